@@ -1,6 +1,7 @@
 """Compile a regex or a JSON Schema into a token-level index, cache it, and constrain generation."""
 
 from tokendex.errors import LimitError, PatternError, SchemaError, TokendexError, TokenizerError
+from tokendex.tokenizers import Vocabulary
 
 __all__ = [
     "LimitError",
@@ -8,4 +9,5 @@ __all__ = [
     "SchemaError",
     "TokendexError",
     "TokenizerError",
+    "Vocabulary",
 ]

@@ -1,0 +1,246 @@
+"""Each token's bytes, the special tokens and the EOS ids: all that an index needs of a tokenizer."""
+
+from __future__ import annotations
+
+import copy
+import hashlib
+import operator
+import os
+import struct
+from collections.abc import Iterable, Mapping
+from typing import Any, SupportsIndex, TypeAlias, Union
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tokendex.errors import FormatError, TokenizerError
+from tokendex.tokenizers.text import TokenText
+
+# The tokenizer classes come from libraries that we must not import, hence `Any`.
+TokenizerLike: TypeAlias = Union["Vocabulary", str, os.PathLike[str], Any]
+TokenIds: TypeAlias = SupportsIndex | Iterable[SupportsIndex]
+
+_MAGIC = b"TDXVOCAB"
+_VERSION = 1
+# Magic, version, the numbers of tokens, unused ids, special ids and EOS ids, and the fingerprint.
+# Then come the offsets and the three lists of ids, and last the tokens' bytes.
+_HEADER = struct.Struct("<8s5I32s")
+_UINT32 = np.dtype("<u4")
+
+
+class Vocabulary:
+    """What each token id adds to a text. Immutable; `==` and `hash` follow the fingerprint.
+
+    `tokens[i]` is the bytes of token `i`, or `None` for an unused id. The EOS ids are always special,
+    and a special token is never text.
+    """
+
+    _data: bytes
+    _offsets: NDArray[np.uint32]  # [token + 1] into `_data`, special tokens included
+    _unused: NDArray[np.uint32]  # sorted ids
+    _special: NDArray[np.uint32]  # sorted ids, EOS included
+    _text: TokenText
+    _digests: Mapping[str, bytes]
+    _label: str
+
+    def __init__(
+        self, tokens: Iterable[bytes | None], eos_token_ids: TokenIds, special_token_ids: TokenIds = ()
+    ) -> None:
+        self._store(*_pack(tokens))
+        self._mark(eos_token_ids, special_token_ids)
+
+    @classmethod
+    def from_tokenizer(cls, tokenizer: TokenizerLike, eos_token_ids: TokenIds | None = None) -> Vocabulary:
+        """The vocabulary of a tokenizer object, a hub name or a path. The tokenizer is never changed.
+
+        `eos_token_ids`, one id or several, replaces the tokenizer's own EOS.
+        """
+        from tokendex.tokenizers.resolve import resolve_vocabulary
+
+        return resolve_vocabulary(tokenizer, eos_token_ids)
+
+    @property
+    def fingerprint(self) -> str:
+        """A hex digest of each id's bytes, the special tokens and the EOS ids."""
+        return self._fingerprint
+
+    @property
+    def eos_token_ids(self) -> tuple[int, ...]:
+        """The ids that end a text, sorted."""
+        return self._eos_token_ids
+
+    def decode(self, ids: Iterable[SupportsIndex]) -> str:
+        """The text of these tokens, special ones left out. Bytes that are not UTF-8 become U+FFFD."""
+        tokens = np.array(_integers(ids, "ids", len(self)), dtype=np.intp)
+        data, offsets = self._text.data, self._text.offsets
+        spans = zip(offsets[tokens].tolist(), offsets[tokens + 1].tolist(), strict=True)
+        return b"".join([data[start:end] for start, end in spans]).decode(errors="replace")
+
+    def __len__(self) -> int:
+        return len(self._offsets) - 1
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Vocabulary):
+            return NotImplemented
+        return self._fingerprint == other._fingerprint
+
+    def __hash__(self) -> int:
+        return hash(self._fingerprint)
+
+    def __repr__(self) -> str:
+        return f"<Vocabulary {self._fingerprint[:12]}: {len(self):,} tokens, EOS {list(self._eos_token_ids)}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Vocabulary._from_bytes, (self._to_bytes(),), {"_label": self._label}
+
+    def __copy__(self) -> Vocabulary:
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        return twin
+
+    def __deepcopy__(self, memo: object) -> Vocabulary:
+        return self
+
+    def _token_bytes(self, token_id: int) -> bytes | None:
+        """A token's bytes, even if it is special. `None` for an unused id."""
+        start, end = self._offsets[token_id : token_id + 2].tolist()
+        return None if start == end and token_id in self._unused else self._data[start:end]
+
+    def _with_label(self, label: str) -> Vocabulary:
+        if label == self._label:
+            return self
+        twin = copy.copy(self)
+        twin._label = label
+        return twin
+
+    def _with_eos(self, eos_token_ids: TokenIds) -> Vocabulary:
+        """The same tokens with other EOS ids. The former ones stay special."""
+        twin = copy.copy(self)
+        twin._mark(eos_token_ids, self._special)
+        if np.array_equal(twin._special, self._special):
+            twin._text = self._text
+        return twin
+
+    def _to_bytes(self) -> bytes:
+        eos = np.array(self._eos_token_ids, dtype=_UINT32)
+        counts = len(self), len(self._unused), len(self._special), len(eos)
+        header = _HEADER.pack(_MAGIC, _VERSION, *counts, bytes.fromhex(self._fingerprint))
+        arrays = self._offsets, self._unused, self._special, eos
+        return b"".join([header, *(array.tobytes() for array in arrays), self._data])
+
+    @staticmethod
+    def _from_bytes(data: bytes | memoryview) -> Vocabulary:
+        """Load what `_to_bytes` wrote. The fingerprint is worked out anew, and is the checksum."""
+        view = memoryview(data)
+        if len(view) < _HEADER.size or view[: len(_MAGIC)] != _MAGIC:
+            raise FormatError("This is not a stored vocabulary.")
+        _, version, size, *counts, fingerprint = _HEADER.unpack_from(view)
+        if version != _VERSION:
+            raise FormatError(f"The stored vocabulary has format {version}; this tokendex reads {_VERSION}.")
+        damaged = FormatError("The stored vocabulary is damaged.")
+        start = _HEADER.size + _UINT32.itemsize * (size + 1 + sum(counts))
+        if start > len(view):
+            raise damaged
+        numbers = np.frombuffer(bytes(view[_HEADER.size : start]), dtype=_UINT32)
+        offsets, unused, special, eos = np.split(numbers, np.cumsum([size + 1, *counts[:2]]))
+        if offsets[0] != 0 or offsets[-1] != len(view) - start or (offsets[1:] < offsets[:-1]).any():
+            raise damaged
+        self = object.__new__(Vocabulary)
+        self._store(bytes(view[start:]), offsets, unused)
+        try:
+            self._mark(eos, special)
+        except TokenizerError:
+            raise damaged from None
+        if self._fingerprint != fingerprint.hex() or not np.array_equal(self._special, special):
+            raise damaged
+        return self
+
+    def _store(self, data: bytes, offsets: NDArray[np.uint32], unused: NDArray[np.uint32]) -> None:
+        self._data, self._offsets, self._unused = data, offsets, unused
+        self._digests = {"vocabulary": digest_parts(offsets.data, unused.data, data)}
+        self._label = f"{len(self):,} tokens"
+
+    def _mark(self, eos_token_ids: TokenIds, special_token_ids: TokenIds) -> None:
+        eos = sorted_ids(eos_token_ids, "eos_token_ids", len(self))
+        if not eos:
+            raise TokenizerError("eos_token_ids is empty. Pass the id of the token that ends a text.")
+        special = {*eos, *sorted_ids(special_token_ids, "special_token_ids", len(self))}
+        self._eos_token_ids = eos
+        self._special = np.array(sorted(special), dtype=_UINT32)
+        self._text = _without(self._special, self._data, self._offsets)
+        self._digests = {
+            "vocabulary": self._digests["vocabulary"],
+            "special tokens": digest_parts(self._special.data),
+            "EOS": digest_parts(np.array(eos, dtype=_UINT32).data),
+        }
+        self._fingerprint = digest_parts(*self._digests.values()).hex()
+
+
+def digest_parts(*parts: bytes | memoryview) -> bytes:
+    """A SHA-256 over length-prefixed parts."""
+    digest = hashlib.sha256()
+    for part in parts:
+        digest.update(memoryview(part).nbytes.to_bytes(8, "little"))
+        digest.update(part)
+    return digest.digest()
+
+
+def sorted_ids(ids: TokenIds, argument: str, size: int | None = None) -> tuple[int, ...]:
+    """One id or several, as a sorted tuple with no repeats."""
+    return tuple(sorted(set(_integers(ids, argument, size))))
+
+
+def _integers(ids: Any, argument: str, size: int | None) -> list[int]:
+    values = ids.tolist() if hasattr(ids, "tolist") else ids
+    several = isinstance(values, Iterable) and not isinstance(values, str | bytes)
+    values = list(values) if several else [values]
+    if set(map(type, values)) - {int}:
+        for value in values:
+            if isinstance(value, bool) or not isinstance(value, SupportsIndex):
+                raise TokenizerError(f"{argument} takes token ids, which are integers; got {value!r:.80}.")
+        values = list(map(operator.index, values))
+    if size is not None and values and not 0 <= min(values) <= max(values) < size:
+        stray = min(values) if min(values) < 0 else max(values)
+        raise TokenizerError(
+            f"{argument} holds {stray}, but this vocabulary has {size:,} ids, counted from 0. "
+            "Check that the ids and the tokenizer belong to the same model."
+        )
+    return values
+
+
+def _pack(tokens: Iterable[bytes | None]) -> tuple[bytes, NDArray[np.uint32], NDArray[np.uint32]]:
+    """The tokens' bytes end to end, their offsets, and the unused ids."""
+    if not isinstance(tokens, Iterable) or isinstance(tokens, Mapping | set | frozenset | str | bytes):
+        raise TokenizerError(
+            f"tokens must list each id's bytes in order; got {type(tokens).__name__}. "
+            "For a tokenizer, a name or a path, call Vocabulary.from_tokenizer."
+        )
+    pieces: list[Any] = list(tokens)
+    unused = []
+    if set(map(type, pieces)) - {bytes}:
+        for token_id, piece in enumerate(pieces):
+            if piece is None:
+                unused.append(token_id)
+                pieces[token_id] = b""
+            elif not isinstance(piece, bytes | bytearray):
+                raise TokenizerError(
+                    f"Token {token_id} is {piece!r:.80}. Pass each token as the bytes that it adds to a "
+                    "text, or None for an unused id."
+                )
+    offsets = np.zeros(len(pieces) + 1, dtype=_UINT32)
+    np.cumsum(np.fromiter(map(len, pieces), dtype=_UINT32, count=len(pieces)), out=offsets[1:])
+    offsets.flags.writeable = False
+    return b"".join(pieces), offsets, np.array(unused, dtype=_UINT32)
+
+
+def _without(hidden: NDArray[np.uint32], data: bytes, offsets: NDArray[np.uint32]) -> TokenText:
+    """The tokens with the `hidden` ones made empty."""
+    starts, ends = offsets[hidden], offsets[hidden + 1]
+    # Between two hidden tokens, every offset moves back by the same number of bytes.
+    removed = np.concatenate([[0], np.cumsum(ends - starts)]).astype(np.uint32)
+    runs = np.diff(hidden.astype(np.intp), prepend=-1, append=len(offsets) - 1)
+    text_offsets = offsets - np.repeat(removed, runs)
+    text_offsets.flags.writeable = False
+    view = memoryview(data)
+    kept = zip([0, *ends.tolist()], [*starts.tolist(), len(data)], strict=True)
+    return TokenText(b"".join([view[start:end] for start, end in kept if start < end]), text_offsets)
