@@ -1,0 +1,79 @@
+"""Remembers each tokenizer's vocabularies, outside the tokenizer and for no longer than it lives."""
+
+from __future__ import annotations
+
+import os
+import threading
+import weakref
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias, TypeVar
+
+from tokendex.tokenizers.reader import Stamp
+from tokendex.tokenizers.vocabulary import Vocabulary
+
+# The EOS ids that the caller passed, or None for the tokenizer's own.
+Eos: TypeAlias = tuple[int, ...] | None
+_Key = TypeVar("_Key")
+
+_MAX_EOS_CHOICES = 16
+_MAX_HELD = 16
+
+
+@dataclass(slots=True)
+class _Entry:
+    owner: object  # A weak reference to the tokenizer, or else the tokenizer, so that its id stays its own.
+    stamp: Stamp
+    stamped: object
+    vocabularies: dict[Eos, Vocabulary] = field(default_factory=dict)
+
+    def is_current(self, subject: Any) -> bool:
+        stamped = self.stamp(subject)
+        if stamped != self.stamped:
+            return False
+        # Equal parts that were replaced compare by identity next time, which takes no walk through them.
+        self.stamped = stamped
+        return True
+
+
+class Memo:
+    """Vocabularies by tokenizer and EOS. `get` takes no lock; hold `lock` to read a tokenizer and `put`."""
+
+    def __init__(self) -> None:
+        self._weak: dict[Hashable, _Entry] = {}
+        # Names, paths, and objects that take no weak reference. Only the latest few are kept.
+        self._held: dict[Hashable, _Entry] = {}
+        self._renew_lock()
+        if hasattr(os, "register_at_fork"):
+            os.register_at_fork(after_in_child=self._renew_lock)
+
+    def get(self, key: Hashable, subject: Any, eos: Eos) -> Vocabulary | None:
+        entry = self._weak.get(key) or self._held.get(key)
+        return entry.vocabularies.get(eos) if entry and entry.is_current(subject) else None
+
+    def put(
+        self, key: Hashable, subject: Any, eos: Eos, stamp: Stamp, read: Callable[[], Vocabulary]
+    ) -> Vocabulary:
+        """Keep what `read` gives. The stamp is taken first, so a mutation during the read is seen later."""
+        entry = self._weak.get(key) or self._held.get(key)
+        if entry is None or not entry.is_current(subject):
+            entry = _Entry(subject, stamp, stamp(subject))
+        vocabulary = read()
+        _insert(entry.vocabularies, eos, vocabulary, _MAX_EOS_CHOICES)
+        weak = self._weak
+        try:
+            entry.owner = weakref.ref(subject, lambda _: weak.pop(key, None))
+        except TypeError:
+            _insert(self._held, key, entry, _MAX_HELD)
+        else:
+            weak[key] = entry
+        return vocabulary
+
+    def _renew_lock(self) -> None:
+        self.lock = threading.RLock()
+
+
+def _insert(table: dict[_Key, Any], key: _Key, value: object, limit: int) -> None:
+    table[key] = value
+    if len(table) > limit:
+        del table[next(iter(table))]
