@@ -1,0 +1,65 @@
+"""What a compile may spend. Work is counted, never timed, so every machine refuses the same patterns."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from tokendex.errors import LimitError
+
+# A unit of work is about a microsecond of a desktop core, and holds at most about 200 bytes.
+REGEX_WORK = 2_500_000
+SCHEMA_WORK = 5_000_000
+# States are numbered in 32 bits, and so are their edges.
+_MOST_STATES = 2**26
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Limits:
+    """What a compile may spend. Limits never change an index, so they are no part of its key.
+
+    `max_states` bounds the byte automaton. `max_work` bounds the steps of all phases together;
+    `None` stands for 2,500,000 with a regex and 5,000,000 with a schema.
+    """
+
+    max_states: int = 2_000_000
+    max_work: int | None = None
+
+    def __post_init__(self) -> None:
+        _require_positive("max_states", self.max_states)
+        if self.max_work is not None:
+            _require_positive("max_work", self.max_work)
+        if self.max_states > _MOST_STATES:
+            raise ValueError(f"max_states can be at most {_MOST_STATES}, not {self.max_states}.")
+
+
+def _require_positive(name: str, value: object) -> None:
+    if not isinstance(value, int) or isinstance(value, bool) or value < 1:
+        raise ValueError(f"{name} must be a positive integer, not {value!r}.")
+
+
+class Budget:
+    """The running account of one compile."""
+
+    __slots__ = ("left", "max_states", "max_work")
+
+    def __init__(self, limits: Limits | None = None, default_work: int = REGEX_WORK) -> None:
+        limits = limits or Limits()
+        self.max_states = limits.max_states
+        self.max_work = self.left = limits.max_work or default_work
+
+    def spend(self, work: int) -> None:
+        self.left -= work
+        if self.left < 0:
+            raise _exceeded("work", "max_work", self.max_work)
+
+    def check_states(self, count: int) -> None:
+        if count > self.max_states:
+            raise _exceeded("states", "max_states", self.max_states)
+
+
+def _exceeded(what: str, name: str, value: int) -> LimitError:
+    return LimitError(
+        f"The pattern needs more {what} than the limit {name}={value} allows. Simplify it, or raise the "
+        f"limit: limits=Limits({name}={4 * value}) in Python, --{name.replace('_', '-')} {4 * value} "
+        "on the command line."
+    )

@@ -1,0 +1,323 @@
+"""A parser for the syntax of Python's `re`. It keeps its own stack, so no nesting is too deep for it."""
+
+from __future__ import annotations
+
+import re
+import sys
+import unicodedata
+from dataclasses import dataclass, field
+from typing import NoReturn
+
+from tokendex.automaton import charsets, unicode
+from tokendex.automaton.charsets import QUOTED, CharSet
+from tokendex.automaton.expression import ANYTHING, EMPTY, Expr, Expressions
+from tokendex.errors import PatternError
+
+ASCII, DOTALL, IGNORECASE, MULTILINE, VERBOSE = map(int, (re.A, re.S, re.I, re.M, re.X))
+FLAG_LETTERS = {"a": ASCII, "i": IGNORECASE, "m": MULTILINE, "s": DOTALL, "u": 0, "x": VERBOSE}
+
+_PLAIN = re.compile(r"[^\\.\[{()*+?^$|]+")
+_PLAIN_IF_VERBOSE = re.compile(r"[^\\.\[{()*+?^$|# \t\n\r\v\f]+")
+_IGNORED_IF_VERBOSE = re.compile(r"[ \t\n\r\v\f]+|#(?:[^\\\n]|\\.)*+", re.DOTALL)
+_COMMENT = re.compile(r"\?#(?:[^\\)]|\\.)*+\)", re.DOTALL)
+_COUNTS = re.compile(r"([0-9]+)\}|([0-9]*),([0-9]*)\}")
+_FLAGS = re.compile(r"\?([aiLmsux]*)(?:-([imsx]+))?([:)])")
+_GROUP_NAME = re.compile(r"\?P<([^>]*)>")
+_HEX = {
+    "x": re.compile("[0-9a-fA-F]{2}"),
+    "u": re.compile("[0-9a-fA-F]{4}"),
+    "U": re.compile("[0-9a-fA-F]{8}"),
+}
+_OCTAL = re.compile("0[0-7]{0,2}|[0-7]{3}")
+_OCTAL_IN_CLASS = re.compile("[0-7]{1,3}")
+_CHARACTER_NAME = re.compile(r"\{([^}]*)\}")
+_CONTROLS = {"a": 7, "b": 8, "t": 9, "n": 10, "v": 11, "f": 12, "r": 13}
+_REPEATS = {"*": (0, None), "+": (1, None), "?": (0, 1)}
+_MOST_COUNT = 2**32 - 2  # As in `re`.
+_BACK_REFERENCE = "A back reference", "Write out the texts that the group can match"
+_REFUSED_GROUPS = {
+    "?P=": _BACK_REFERENCE,
+    "?>": ("An atomic group", "Use a plain group, (?:...)"),
+    "?(": ("A conditional group", "Write each case as a branch of its own"),
+}
+
+# What came last in a branch, which decides whether a repeat may follow.
+_ATOM, _ANCHOR, _REPEAT = range(3)
+
+
+@dataclass(slots=True)
+class _Group:
+    position: int
+    opening: str  # "?=", "?!", "?<=", "?<!", or "" for a group that only groups.
+    outer_flags: int
+    branches: list[list[Expr]] = field(default_factory=lambda: [[]])
+
+
+def parse_regex(expressions: Expressions, pattern: str, flags: int = 0) -> Expr:
+    """The texts for which `re.fullmatch(pattern, text, flags)` holds. Put it in a scope to embed it."""
+    parser = RegexParser(expressions, pattern, flags)
+    branches = parser.branches()
+    ends = (expressions.end(), parser.dollar(0), parser.dollar(MULTILINE)) if "$" in pattern else ()
+    for branch in branches:  # These anchors always hold, and would only slow the derivatives.
+        if branch and branch[0] == expressions.start():
+            del branch[0]
+        if branch and branch[-1] in ends:
+            del branch[-1]
+    return expressions.choice([expressions.sequence(branch) for branch in branches])
+
+
+class RegexParser:
+    """Another dialect overrides `escape`, `character`, `character_class`, `dot`, `dollar` and `opening`."""
+
+    def __init__(self, expressions: Expressions, pattern: str, flags: int = 0, plane: int = 0) -> None:
+        self.expressions, self.pattern, self.flags = expressions, pattern, flags
+        self.plane = plane  # 0, or QUOTED for the content of a JSON string.
+        self.position = 0
+        self._names: set[str] = set()
+        self._stack = [_Group(0, "", flags)]
+        self._kind_letters = ""
+
+    def branches(self) -> list[list[Expr]]:
+        """The outermost alternatives, each as the list of its parts."""
+        pattern, stack, last = self.pattern, self._stack, _ANCHOR
+        self.expressions.budget.spend(len(pattern) // 2)
+        while (start := self.position) < len(pattern):
+            parts, verbose = stack[-1].branches[-1], self.flags & VERBOSE
+            if plain := self.take(_PLAIN_IF_VERBOSE if verbose else _PLAIN):
+                parts += map(self.literal, map(ord, plain[0]))
+                last = _ATOM
+                continue
+            if verbose and self.take(_IGNORED_IF_VERBOSE):
+                continue
+            char = pattern[start]
+            self.position += 1
+            if char == "|":
+                stack[-1].branches.append([])
+                last = _ANCHOR
+            elif char == "(":
+                if not self.take(_COMMENT):
+                    self._open(start)
+                    last = _ANCHOR
+            elif char == ")":
+                self._close(start)
+                last = _ATOM
+            elif counts := self._counts(char, start):
+                if last != _ATOM:
+                    cause = (
+                        "A repeat follows another" if last == _REPEAT else "A repeat has nothing to repeat"
+                    )
+                    self.fail(
+                        cause, start, f"Put what repeats in a group, or write \\{char} for the character"
+                    )
+                if not self.skip("?") and self.skip("+"):
+                    self.refuse("A possessive repeat", "Leave out its '+'", start)
+                parts[-1], last = self.expressions.repeat(parts[-1], *counts), _REPEAT
+            else:
+                parts.append(self._atom(char, start))
+                is_anchor = char in "^$" or (char == "\\" and pattern[start + 1] in "AbBZz")
+                last = _ANCHOR if is_anchor else _ATOM
+        if len(stack) > 1:
+            self.fail(
+                "A '(' is never closed", stack[-1].position, "Add a ')', or write \\( for the character"
+            )
+        return stack[0].branches
+
+    def take(self, token: re.Pattern[str]) -> re.Match[str] | None:
+        if found := token.match(self.pattern, self.position):
+            self.position = found.end()
+        return found
+
+    def skip(self, text: str) -> bool:
+        if found := self.pattern.startswith(text, self.position):
+            self.position += len(text)
+        return found
+
+    def fail(self, cause: str, position: int, remedy: str) -> NoReturn:
+        near = self.pattern[position : position + 20]
+        raise PatternError(f"{cause}, at position {position} of the regex ({near!r}). {remedy}.", position)
+
+    def refuse(self, construct: str, remedy: str, position: int) -> NoReturn:
+        self.fail(f"{construct} cannot be enforced", position, remedy)
+
+    def chars(self, chars: CharSet) -> Expr:
+        return self.expressions.chars(charsets.quoted(chars) if self.plane else chars)
+
+    def literal(self, code: int) -> Expr:
+        if self.flags & IGNORECASE:
+            return self._folded((code, code + 1), re.escape(chr(code)))
+        return self.expressions.symbol(self.plane + code)
+
+    def _folded(self, chars: CharSet, source: str) -> Expr:
+        self.expressions.budget.spend(10 if len(source) < 3 and source.isascii() else 200 + len(chars))
+        return self.chars(unicode.ignoring_case(chars, source, bool(self.flags & ASCII)))
+
+    def _atom(self, char: str, start: int) -> Expr:
+        if char == "[":
+            chars = self.character_class(start)
+            if self.flags & IGNORECASE:
+                return self._folded(chars, self.pattern[start : self.position])
+            return self.chars(chars)
+        if char == "\\":
+            return self.escape(start)
+        if char == ".":
+            return self.chars(self.dot())
+        if char == "$":
+            return self.dollar(self.flags)
+        if char == "^":
+            lines = [self.expressions.behind(self.literal(10))] if self.flags & MULTILINE else []
+            return self.expressions.choice([self.expressions.start(), *lines])
+        return self.literal(ord(char))
+
+    def dot(self) -> CharSet:
+        return charsets.complement(() if self.flags & DOTALL else charsets.of("\n"))
+
+    def dollar(self, flags: int) -> Expr:
+        expressions = self.expressions
+        newline = expressions.concat(
+            expressions.symbol(self.plane + 10), ANYTHING if flags & MULTILINE else EMPTY
+        )
+        return expressions.ahead(expressions.optional(newline))
+
+    def _counts(self, char: str, start: int) -> tuple[int, int | None] | None:
+        if char != "{":
+            return _REPEATS.get(char)
+        if not (found := self.take(_COUNTS)):
+            return None
+        texts = (found[1], found[1]) if found[1] else (found[2] or "0", found[3])
+        least, most = (int(text.lstrip("0")[:11] or 0) for text in texts)
+        if max(least, most) > _MOST_COUNT:
+            self.fail("A repeat's count is too large", start, "Use * or + for any number")
+        if texts[1] and least > most:
+            self.fail("A repeat's least count is above its most", start, "Swap them")
+        return least, most if texts[1] else None
+
+    def _open(self, start: int) -> None:
+        outer_flags = self.flags
+        if (opening := self.opening(start)) is not None:
+            self._stack.append(_Group(start, opening, outer_flags))
+
+    def opening(self, start: int) -> str | None:
+        """Read what follows a '('. None if it sets flags and opens no group."""
+        if not self.pattern.startswith("?", self.position) or self.skip("?:"):
+            return ""
+        for lookaround in "?=", "?!", "?<=", "?<!":
+            if self.skip(lookaround):
+                return lookaround
+        for refused, (construct, remedy) in _REFUSED_GROUPS.items():
+            if self.skip(refused):
+                self.refuse(construct, remedy, start)
+        if name := self.take(_GROUP_NAME):
+            if not name[1].isidentifier() or name[1] in self._names:
+                self.fail("A group's name is malformed or taken", start, "Give each group its own identifier")
+            self._names.add(name[1])
+            return ""
+        if not (flags := self.take(_FLAGS)) or flags[0] == "?)":
+            self.fail("A group has an unknown or unfinished form", start, "The syntax is that of Python's re")
+        return self._set_flags(flags[1], flags[2] or "", flags[3] == ")", start)
+
+    def _set_flags(self, on: str, off: str, is_global: bool, start: int) -> str | None:
+        if is_global:
+            if off or len(self._stack) > 1 or self._stack[0].branches != [[]]:
+                self.fail("Global flags can only be set, and only at the start", start, "Use (?flags:...)")
+            on = self._kind_letters = self._kind_letters + on
+        if "L" in on or ("a" in on and "u" in on) or set(on) & set(off):
+            self.fail("The flags clash, or name a locale", start, "Use either 'a' or 'u', and each flag once")
+        self.flags |= sum({FLAG_LETTERS[letter] for letter in on})
+        self.flags &= ~sum({FLAG_LETTERS[letter] for letter in off}, ASCII * ("u" in on))
+        return None if is_global else ""
+
+    def _close(self, start: int) -> None:
+        if len(self._stack) == 1:
+            self.fail("A ')' closes no group", start, "Write \\) for the character")
+        expressions, group = self.expressions, self._stack.pop()
+        self.flags = group.outer_flags
+        body = expressions.choice([expressions.sequence(branch) for branch in group.branches])
+        if group.opening in ("?=", "?!"):
+            rest = expressions.concat(body, ANYTHING)
+            body = expressions.ahead(rest if group.opening == "?=" else expressions.complement(rest))
+        elif group.opening:
+            chars = expressions.one_symbol(body)
+            if chars is None:
+                construct = "A lookbehind of other than one character"
+                self.refuse(construct, "Put a lookahead before that text instead", group.position)
+            body = expressions.behind(chars, negated=group.opening == "?<!")
+        self._stack[-1].branches[-1].append(body)
+
+    def escape(self, start: int) -> Expr:
+        """Read what follows a backslash outside a class."""
+        if self.skip("A"):
+            return self.expressions.start()
+        if self.skip("Z") or (sys.version_info >= (3, 14) and self.skip("z")):
+            return self.expressions.end()
+        if self.skip("b"):
+            return self.boundary(holds=True)
+        if self.skip("B"):
+            # Before Python 3.14, it does not match the empty text.
+            empty = self.expressions.sequence([self.expressions.start(), self.expressions.end()])
+            other = ANYTHING if sys.version_info >= (3, 14) else self.expressions.complement(empty)
+            return self.expressions.concat(self.expressions.ahead(other), self.boundary(holds=False))
+        found = self.character(start, in_class=False)
+        return self.literal(found) if isinstance(found, int) else self.chars(found)
+
+    def boundary(self, *, holds: bool) -> Expr:
+        expressions = self.expressions
+        word = self.chars(unicode.category("w", bool(self.flags & ASCII)))
+        before_word = expressions.concat(word, ANYTHING)
+        rests = before_word, expressions.complement(before_word)
+        return expressions.choice(
+            expressions.concat(expressions.behind(word, negated=negated), expressions.ahead(rest))
+            for negated, rest in zip((holds, not holds), rests, strict=True)
+        )
+
+    def character(self, start: int, *, in_class: bool) -> int | CharSet:
+        """Read the code point or the category that follows a backslash."""
+        if octal := self.take(_OCTAL_IN_CLASS if in_class else _OCTAL):
+            return self._code_point(int(octal[0], 8), 0x100, start)
+        char = self.pattern[self.position : self.position + 1]
+        self.position += 1
+        if not char:
+            self.fail("A backslash ends the pattern", start, "Write two for the character")
+        if char in "dDsSwW":
+            return unicode.category(char, bool(self.flags & ASCII))
+        if char in _HEX and (digits := self.take(_HEX[char])):
+            return self._code_point(int(digits[0], 16), QUOTED, start)
+        if char == "N" and (name := self.take(_CHARACTER_NAME)):
+            try:
+                return ord(unicodedata.lookup(name[1]))
+            except (KeyError, TypeError, UnicodeError):
+                self.fail("No one character has this name", start, "Write its code point, as in \\u00e9")
+        if char in "123456789" and not in_class:
+            self.refuse(*_BACK_REFERENCE, start)
+        if char not in _CONTROLS and char.isascii() and char.isalnum():
+            self.fail("An escape is unknown or unfinished", start, "The syntax is that of Python's re")
+        return _CONTROLS.get(char, ord(char))
+
+    def _code_point(self, code: int, stop: int, start: int) -> int:
+        if code >= stop:
+            self.fail("An escape's value is out of range", start, f"Keep it below {stop:#x}")
+        return code
+
+    def character_class(self, start: int) -> CharSet:
+        """Read what follows a '['."""
+        negated, pieces = self.skip("^"), list[tuple[int, int]]()
+        while not (pieces and self.skip("]")):
+            here, first = self.position, self._member(start)
+            if not self.pattern.startswith("-]", self.position) and self.skip("-"):
+                last = self._member(start)
+                if not isinstance(first, int) or not isinstance(last, int) or first > last:
+                    self.fail("A range is malformed", here, "Put its lower character first, or write \\-")
+                pieces.append((first, last + 1))
+            elif isinstance(first, int):
+                pieces.append((first, first + 1))
+            else:
+                self.expressions.budget.spend(len(first) // 4)
+                pieces += charsets.spans(first)
+        chars = charsets.from_spans(pieces)
+        return charsets.complement(chars) if negated else chars
+
+    def _member(self, start: int) -> int | CharSet:
+        if self.position >= len(self.pattern):
+            self.fail("A '[' is never closed", start, "Add a ']', or write \\[ for the character")
+        self.position += 1
+        char = self.pattern[self.position - 1]
+        return self.character(self.position - 1, in_class=True) if char == "\\" else ord(char)

@@ -1,0 +1,58 @@
+"""Unicode classes and case folding, read from the interpreter's own `re` so that both always agree."""
+
+from __future__ import annotations
+
+import re
+import warnings
+from functools import cache, lru_cache
+
+import numpy as np
+
+from tokendex.automaton import charsets
+from tokendex.automaton.charsets import QUOTED, CharSet
+
+_MAY_USE_TABLES = re.compile(r"\\[wWdDsSbBpPN]|\(\?[a-zA-Z]*i")
+
+
+def may_use_tables(pattern: str) -> bool:
+    """A cautious scan: False means that the pattern is the same under every version of Unicode."""
+    return _MAY_USE_TABLES.search(pattern) is not None
+
+
+def every_code_point(stop: int = QUOTED) -> str:
+    return np.arange(stop, dtype="<u4").tobytes().decode("utf-32-le", "surrogatepass")
+
+
+@cache
+def category(letter: str, ascii_only: bool) -> CharSet:
+    """The set of `\\w`, `\\d`, `\\s` or one of their capitals."""
+    if letter.isupper():
+        return charsets.complement(category(letter.lower(), ascii_only))
+    runs = re.compile(rf"[\{letter}][\{letter}]*", re.ASCII if ascii_only else 0)
+    text = every_code_point(128 if ascii_only else QUOTED)
+    return tuple(bound for run in runs.finditer(text) for bound in run.span())
+
+
+@cache
+def _cased() -> tuple[str, CharSet]:
+    """Every character that a change of case reads or writes, and all the others."""
+    found: set[str] = set()
+    text = every_code_point()
+    for start in range(0, len(text), 256):
+        page = text[start : start + 256]
+        if page.lower() != page or page.upper() != page:
+            for char in page:
+                if char.lower() != char or char.upper() != char:
+                    found.update(char, char.lower(), char.upper())
+    return "".join(sorted(found)), charsets.complement(charsets.of(found))
+
+
+@lru_cache(maxsize=4096)
+def ignoring_case(chars: CharSet, source: str, ascii_only: bool) -> CharSet:
+    """What `source`, one character or one class, matches when case is ignored. `chars` is what it matches
+    otherwise. `re` folds in ways that no table states, so ask it about each character that has a case."""
+    cased, caseless = _cased()
+    with warnings.catch_warnings(action="ignore", category=FutureWarning):
+        matched = re.findall(source, cased, re.IGNORECASE | (re.ASCII if ascii_only else 0))
+    kept = charsets.intersection(*sorted((chars, caseless), key=len, reverse=True))
+    return charsets.union(kept, charsets.of(matched))
