@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import re
 from collections.abc import Mapping
@@ -44,7 +45,7 @@ class BackendReader(Reader):
 
     def content(self) -> list[bytes]:
         # A BPE model's own serialisation is mostly merges, which decide no bytes and are slow to write.
-        model = self._unigram_state or json.dumps(self._model_pieces).encode()
+        model = self._unigram_state or _serialise(self._model_pieces)
         rest = json.dumps([self._model_settings, sorted(self._added.items())])
         return [model, self._decoder, rest.encode()]
 
@@ -123,6 +124,15 @@ class _Collector:
     def decode_chain(self, pieces: list[str | None]) -> list[str]:
         self.pieces = pieces
         return []
+
+
+def _serialise(pieces: list[Any]) -> bytes:
+    """Bytes that no other list gives. A join is over twice as fast as JSON, where it is unambiguous."""
+    with contextlib.suppress(TypeError):  # An unused id.
+        joined = "\uffff".join(["joined", *pieces])
+        if joined.count("\uffff") == len(pieces):
+            return joined.encode()
+    return json.dumps(pieces).encode()
 
 
 def added_flags(added: Mapping[int, Any]) -> dict[int, bool]:

@@ -19,9 +19,9 @@ Edit: TypeAlias = Callable[[str], str]
 
 _TO_BYTES = {"ByteLevel": spelling.byte_level, "ByteFallback": spelling.byte_fallback}
 _REFUSED = {
-    "WordPiece": "it puts spaces between words, and keeps the ## of a first token",
-    "BPEDecoder": "it makes an end-of-word suffix a space everywhere but at the end of a text",
-    "CTC": "it merges repeated tokens",
+    "WordPiece": "gives a token one text at the start and another after a word",
+    "BPEDecoder": "makes an end-of-word suffix a space everywhere but at the end of a text",
+    "CTC": "merges repeated tokens",
 }
 
 
@@ -54,7 +54,7 @@ def interpret(decoder: Step) -> Decoding:
         elif kind in _TO_BYTES or kind in _EDITS:
             raise unreadable(f"its decoder's {kind} step acts on tokens that an earlier step has joined")
         else:
-            raise unreadable(f"its decoder is {kind}, and {_REFUSED.get(kind, 'we do not know that one')}")
+            raise unreadable(f"its decoder is {kind}, which {_REFUSED.get(kind, 'tokendex does not know')}")
     return Decoding(edits, to_bytes or spelling.plain)
 
 

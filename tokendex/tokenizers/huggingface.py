@@ -75,7 +75,7 @@ class FastReader(TransformersReader):
         return stamp
 
     def _decodes_its_own_way(self) -> bool:
-        return any(
+        return "decode" in vars(self.tokenizer.backend_tokenizer) or any(
             not getattr(getattr(self.tokenizer, name), "__module__", "").startswith(
                 "transformers.tokenization_utils"
             )
@@ -149,10 +149,12 @@ class PythonReader(TransformersReader):
 def special_tokens_stamp(tokenizer: Any) -> object:
     """Changes with the EOS, and whenever `add_special_tokens` flags a token.
 
-    The public `special_tokens_map` copies the extra special tokens, of which there can be thousands.
+    The public properties are slow, and copy the extra special tokens, of which there can be thousands.
     Here their list stands for itself: comparing it with itself is free, and its length shows growth.
     """
     members = vars(tokenizer)
     named = members.get("_special_tokens_map", {})
     extra = members.get("_extra_special_tokens") or named.get("additional_special_tokens") or ()
-    return tokenizer.eos_token_id, list(named.values()), extra, len(extra)
+    # A class may keep its EOS in a property of its own.
+    in_map = "eos_token" in named and not hasattr(type(tokenizer), "eos_token_id")
+    return None if in_map else tokenizer.eos_token_id, list(named.values()), extra, len(extra)

@@ -27,7 +27,7 @@ class LlamaReader(Reader):
         self._ids = range(llama_cpp.llama_vocab_n_tokens(self._vocab))
 
     def label(self) -> str:
-        return os.path.basename(self.tokenizer.model_path)
+        return os.path.basename(str(self.tokenizer.model_path))
 
     def eos_token_ids(self) -> list[int] | None:
         """Every token at which llama.cpp ends a generation."""

@@ -15,7 +15,7 @@ from tokendex.tokenizers.reader import Reader
 
 # Without one of these, transformers cannot tell which class a folder's tokenizer has.
 _CONFIGS = ("tokenizer_config.json", "config.json")
-_LONE_FILES = ("tokenizer.json", "tekken.json", "tokenizer.model", "spiece.model")
+_LONE_FILES = ("tokenizer.json", "tekken.json", "*.model", "*.model.v*")
 
 
 class _JsonFileReader(BackendReader):
@@ -46,9 +46,7 @@ def load_path(location: str) -> Reader:
         if not path.is_dir():
             return _load_file(path)
         if not any((path / name).exists() for name in _CONFIGS):
-            for name in _LONE_FILES:
-                if (path / name).exists():
-                    return _load_file(path / name)
+            return _load_file(_lone_file(path))
         return _load_pretrained(str(path), None)
     except TokenizerError:
         raise
@@ -92,6 +90,16 @@ def _load_pretrained(name: str, revision: str | None) -> Reader:
     return reader_for(tokenizer)
 
 
+def _lone_file(folder: Path) -> Path:
+    for pattern in _LONE_FILES:
+        found = sorted(folder.glob(pattern))
+        if len(found) > 1:
+            raise ValueError(f"the folder holds both {found[0].name} and {found[1].name}")
+        if found:
+            return found[0]
+    raise FileNotFoundError(f"the folder holds none of {', '.join(_CONFIGS + _LONE_FILES)}")
+
+
 def _load_file(path: Path) -> Reader:
     with path.open("rb") as file:
         head = file.read(4096)
@@ -99,7 +107,6 @@ def _load_file(path: Path) -> Reader:
         from llama_cpp import Llama
 
         return reader_for(Llama(str(path), vocab_only=True, verbose=False))
-    # A SentencePiece model opens with a newline's byte and a length, which is below that of "{".
     if not head.lstrip().startswith(b"{"):
         from sentencepiece import SentencePieceProcessor
 

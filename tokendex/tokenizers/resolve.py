@@ -42,11 +42,11 @@ def resolve_vocabulary(
     eos = None if eos_token_ids is None else sorted_ids(eos_token_ids, "eos_token_ids")
     if isinstance(tokenizer, Vocabulary) and (eos is None or eos == tokenizer.eos_token_ids):
         return tokenizer
-    if isinstance(tokenizer, str | os.PathLike):
-        return _resolve_name(tokenizer, eos, revision, shelf)
     key = id(tokenizer)
-    if known := _objects.get(key, tokenizer, eos):
+    if (known := _objects.get(key, tokenizer, eos)) is not None:
         return known
+    if isinstance(tokenizer, (str, os.PathLike)):
+        return _resolve_name(tokenizer, eos, revision, shelf)
     with _objects.lock:
         if known := _objects.get(key, tokenizer, eos):
             return known
