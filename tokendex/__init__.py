@@ -1,13 +1,19 @@
 """Compile a regex or a JSON Schema into a token-level index, cache it, and constrain generation."""
 
+from tokendex.automaton import Limits
 from tokendex.errors import LimitError, PatternError, SchemaError, TokendexError, TokenizerError
+from tokendex.index import Index, compile_index, compile_json_index
 from tokendex.tokenizers import Vocabulary
 
 __all__ = [
+    "Index",
     "LimitError",
+    "Limits",
     "PatternError",
     "SchemaError",
     "TokendexError",
     "TokenizerError",
     "Vocabulary",
+    "compile_index",
+    "compile_json_index",
 ]

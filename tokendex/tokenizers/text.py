@@ -5,10 +5,54 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
+from tokendex.tokenizers.trie import Trie
+
+LONGEST = 255  # Lengths are kept in a byte.
+
 
 class TokenText:
-    """Token `t` adds `data[offsets[t]:offsets[t + 1]]` to a text. One that is never text adds nothing."""
+    """Token `t` adds `data[offsets[t]:offsets[t + 1]]` to a text. One that is never text adds nothing.
+
+    The other forms are made on first use: a cache hit needs none of them. They take no lock, so that a
+    `fork` can strand none. Threads that race only do the same work twice.
+    """
 
     def __init__(self, data: bytes, offsets: NDArray[np.uint32]) -> None:
         self.data = data
         self.offsets = offsets  # [token + 1]
+        self._trie: Trie | None = None
+        self._after_quotes: Trie | None = None
+        self._lengths: NDArray[np.uint8] | None = None
+        self._short: dict[int, NDArray[np.uint8]] = {}
+
+    @property
+    def trie(self) -> Trie:
+        """Its words are the tokens."""
+        if self._trie is None:
+            offsets = self.offsets.astype(np.intp)
+            self._trie = Trie(np.frombuffer(self.data, np.uint8), offsets[:-1], offsets[1:])
+        return self._trie
+
+    @property
+    def after_quotes(self) -> Trie:
+        """Its words are all that follows a `"` within a token."""
+        if self._after_quotes is None:
+            data, offsets = np.frombuffer(self.data, np.uint8), self.offsets.astype(np.intp)
+            quotes = np.flatnonzero(data == ord('"'))
+            self._after_quotes = Trie(data, quotes + 1, offsets[np.searchsorted(offsets, quotes, "right")])
+        return self._after_quotes
+
+    @property
+    def lengths(self) -> NDArray[np.uint8]:
+        """[token] -> how many characters begin in it, up to `LONGEST`. Stored indexes rely on this count."""
+        if self._lengths is None:
+            continuing = np.flatnonzero(np.frombuffer(self.data, np.int8) < -64)
+            lengths = np.diff(self.offsets - np.searchsorted(continuing, self.offsets))
+            self._lengths = np.minimum(lengths, LONGEST).astype(np.uint8)
+        return self._lengths
+
+    def short(self, most: int) -> NDArray[np.uint8]:
+        """The packed bits of the tokens whose length is at most this."""
+        if most not in self._short:
+            self._short[most] = np.packbits(self.lengths <= most, bitorder="little")
+        return self._short[most]

@@ -1,0 +1,46 @@
+"""Compile with no cache."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, Unpack
+
+from tokendex.automaton import Limits
+from tokendex.index.index import Index
+from tokendex.index.source import RegexLike, Source, regex_source, schema_source
+from tokendex.tokenizers import TokenizerLike, Vocabulary
+from tokendex.tokenizers.vocabulary import TokenIds
+
+if TYPE_CHECKING:
+    from tokendex.schema import SchemaOptions
+
+
+def compile_index(
+    regex: RegexLike,
+    tokenizer: TokenizerLike,
+    *,
+    eos_token_ids: TokenIds | None = None,
+    limits: Limits | None = None,
+) -> Index:
+    """The index of the texts for which `re.fullmatch(regex, text)` holds."""
+    return compile_source(regex_source(regex), Vocabulary.from_tokenizer(tokenizer, eos_token_ids), limits)
+
+
+def compile_json_index(
+    schema: Any,
+    tokenizer: TokenizerLike,
+    *,
+    eos_token_ids: TokenIds | None = None,
+    limits: Limits | None = None,
+    **options: Unpack[SchemaOptions],
+) -> Index:
+    """An index of JSON texts that are valid under the schema: a dict, a boolean, JSON text or a type."""
+    source = schema_source(schema, leading_space=False, **options)
+    return compile_source(source, Vocabulary.from_tokenizer(tokenizer, eos_token_ids), limits)
+
+
+def compile_source(source: Source, vocabulary: Vocabulary, limits: Limits | None = None) -> Index:
+    from tokendex.index.build import (
+        build_tables,
+    )  # A process that only loads indexes never needs the compiler.
+
+    return Index(build_tables(source, vocabulary, limits), vocabulary)

@@ -1,0 +1,220 @@
+"""The index: which tokens each state allows, and where each of them leads."""
+
+from __future__ import annotations
+
+import operator
+from typing import TYPE_CHECKING, Any, NoReturn, SupportsIndex
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tokendex.automaton.automaton import FINISHED, INITIAL
+from tokendex.index import format as stored
+from tokendex.index.masks import mask_bytes
+from tokendex.index.tables import Tables
+from tokendex.tokenizers import TokenizerLike, Vocabulary
+
+if TYPE_CHECKING:
+    from tokendex.index.deadlines import Deadlines
+
+_INT32 = np.dtype(np.int32)
+_MEMO_BYTES = 8 << 20
+
+# For stepping in plain Python: byte -> class, state -> the start of its shape's row, those rows,
+# state -> the place before its first target, the targets.
+_Stepper = tuple[bytes, memoryview, bytes, memoryview, memoryview]
+
+
+class Index:
+    """A pattern compiled against a vocabulary. Immutable, thread-safe and picklable.
+
+    Get one from `get_index`, `compile_index` or their JSON twins. A state is an opaque integer.
+    """
+
+    __slots__ = (
+        "__weakref__",
+        "_data",
+        "_lazy_deadlines",
+        "_mask_ids",
+        "_memo",
+        "_offsets",
+        "_stepper",
+        "_tables",
+        "_vocabulary",
+        "_words",
+    )
+
+    _final_state = FINISHED
+
+    def __init__(self, tables: Tables, vocabulary: Vocabulary) -> None:
+        self._tables, self._vocabulary = tables, vocabulary
+        self._data, self._offsets = vocabulary._text.data, vocabulary._text.offsets.data
+        self._mask_ids = tables.mask_ids.data
+        self._words = mask_bytes(len(vocabulary)) // 4
+        self._memo: dict[int, NDArray[np.int32]] = {}
+        self._stepper: _Stepper | None = None
+        self._lazy_deadlines: Deadlines | None = None
+
+    @property
+    def initial_state(self) -> int:
+        """The state before any token."""
+        return INITIAL
+
+    @property
+    def vocabulary(self) -> Vocabulary:
+        return self._vocabulary
+
+    @property
+    def notes(self) -> list[str]:
+        """How the schema was narrowed, and what of it is not enforced. Empty for a regex."""
+        return list(self._tables.notes)
+
+    def is_accepting(self, state: int) -> bool:
+        """Whether the text may end here."""
+        return bool(self._mask_id(state) & 1)
+
+    def allowed_tokens(self, state: int) -> NDArray[np.intp]:
+        """The ids of the tokens that may come next, sorted."""
+        bits = np.unpackbits(self._mask_words(self._mask_id(state)).view(np.uint8), bitorder="little")
+        return bits.view(np.bool_).nonzero()[0]
+
+    def fill_bitmask(self, state: int, out: NDArray[np.int32]) -> None:
+        """Set bit `t & 31` of `out[t >> 5]` for each allowed token `t`, and clear every other bit."""
+        try:
+            if out.dtype is _INT32 and len(out) == self._words and state > 0:
+                out[:] = self._memo[self._mask_ids[state]]
+                return
+        except (LookupError, TypeError, AttributeError):
+            pass
+        words = self._mask_words(self._mask_id(state))
+        view = out if isinstance(out, np.ndarray) else _as_array(out)
+        if view.dtype != _INT32 or view.ndim != 1 or len(view) < len(words):
+            raise ValueError(
+                f"The bitmask is {view.dtype} of shape {view.shape}. "
+                f"Pass a row of at least {len(words)} int32 words."
+            )
+        view[: len(words)] = words
+        if len(view) > len(words):
+            view[len(words) :] = 0
+
+    def next_state(self, state: int, token_id: SupportsIndex) -> int | None:
+        """The state after the token, or None if the token is not allowed."""
+        token: Any = token_id
+        try:
+            offsets = self._offsets
+            data = self._data[offsets[token] : offsets[token + 1]]
+            if data and token >= 0 and state > 0 and self._mask_ids[state]:
+                classes, rows, slots, firsts, targets = self._stepper or self._make_stepper()
+                for byte_class in data.translate(classes):
+                    slot = slots[rows[state] + byte_class]
+                    if not slot:
+                        return None
+                    state = targets[firsts[state] + slot]
+                return state if self._mask_ids[state] else None
+        except (IndexError, TypeError):
+            pass
+        ends = self.is_accepting(state) & (operator.index(token_id) in self._vocabulary.eos_token_ids)
+        return FINISHED if ends else None
+
+    def forced_bytes(self, state: int) -> bytes:
+        """What every completion from the state starts with. It can stop inside a character."""
+        from tokendex.index.forced import forced_bytes
+
+        return forced_bytes(self, state)
+
+    def to_bytes(self) -> bytes:
+        """The index without its vocabulary. The same inputs give the same bytes in every process."""
+        return stored.write(self._tables, self._vocabulary)
+
+    @classmethod
+    def from_bytes(cls, data: bytes | bytearray | memoryview, vocabulary: TokenizerLike) -> Index:
+        """Load what `to_bytes` gave. Damaged data, or another vocabulary, raises a `TokendexError`."""
+        if not isinstance(vocabulary, Vocabulary):
+            vocabulary = Vocabulary.from_tokenizer(vocabulary)
+        if not isinstance(data, bytes):
+            data = memoryview(data).tobytes()  # The index must not change with the caller's buffer.
+        return cls(stored.read(data, vocabulary), vocabulary)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Index.from_bytes, (self.to_bytes(), self._vocabulary)
+
+    def __copy__(self) -> Index:
+        return self
+
+    def __deepcopy__(self, memo: object) -> Index:
+        return self
+
+    def __repr__(self) -> str:
+        return f"<Index: {len(self._mask_ids) - INITIAL:,} states over {len(self._vocabulary):,} tokens>"
+
+    def _mask_id(self, state: int) -> int:
+        """States with the same id have the same mask."""
+        try:
+            if state > 0 and (mask_id := self._mask_ids[state]):
+                return mask_id
+        except (IndexError, TypeError):
+            pass
+        _reject(state)
+
+    def _mask_words(self, mask_id: int) -> NDArray[np.int32]:
+        words = self._memo.get(mask_id)
+        if words is None:
+            bits = self._tables.masks.expand(mask_id >> 1, self._vocabulary._text)
+            if mask_id & 1:
+                for eos in self._vocabulary.eos_token_ids:
+                    bits[eos >> 3] |= 1 << (eos & 7)
+            words = bits.view(_INT32)
+            words.setflags(write=False)
+            if len(self._memo) * len(bits) >= _MEMO_BYTES:
+                self._memo.clear()
+            self._memo[mask_id] = words
+        return words
+
+    def _make_stepper(self) -> _Stepper:
+        automaton = self._tables.automaton
+        degrees = automaton.degrees()
+        firsts = degrees.cumsum(dtype=np.int32) - degrees - 1
+        rows = np.multiply(automaton.shapes, automaton.slots.shape[1], dtype=np.int32, casting="unsafe")
+        classes, slots = automaton.byte_class.tobytes(), automaton.slots.tobytes()
+        self._stepper = classes, rows.data, slots, firsts.data, automaton.targets.data
+        return self._stepper
+
+    def _advance(self, state: int, data: bytes) -> int | None:
+        """The state after these bytes, or None if tokens can finish no match from there."""
+        classes, rows, slots, firsts, targets = self._stepper or self._make_stepper()
+        for byte_class in data.translate(classes):
+            if not (slot := slots[rows[state] + byte_class]):
+                return None
+            state = targets[firsts[state] + slot]
+        return state if self._mask_ids[state] else None
+
+    @property
+    def _deadlines(self) -> Deadlines:
+        if self._lazy_deadlines is None:
+            from tokendex.index.deadlines import Deadlines
+
+            self._lazy_deadlines = Deadlines(self._tables, self._vocabulary)
+        return self._lazy_deadlines
+
+    @property
+    def _nbytes(self) -> int:
+        """An upper bound on the memory that the index holds."""
+        automaton, masks = self._tables.automaton, self._tables.masks
+        held = 24 * len(self._mask_ids) + 4 * len(automaton.targets) + 2 * automaton.slots.size
+        held += masks.dense.size + 5 * len(masks.flips) + 9 * len(masks.cuts)
+        return 4096 + held + min(8 * len(masks.cuts) * self._words, _MEMO_BYTES + 4 * self._words)
+
+
+def _reject(state: object) -> NoReturn:
+    raise ValueError(
+        f"{state!r} is no state of this index. Start from index.initial_state, and go on only with what "
+        "next_state returns; None means that the token was not allowed."
+    )
+
+
+def _as_array(out: Any) -> NDArray[Any]:
+    """A view of a torch tensor on the CPU, or of anything else that lends its memory."""
+    try:
+        return np.asarray(out.numpy() if hasattr(out, "numpy") else memoryview(out))
+    except TypeError:
+        raise ValueError(f"A {type(out).__name__} cannot be filled here. Pass a NumPy int32 array.") from None
