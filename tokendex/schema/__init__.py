@@ -1,0 +1,23 @@
+"""JSON Schema to expression. Describing a schema is light; the translator loads only for a compile."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+from tokendex.schema.describe import describe_schema, may_use_unicode
+from tokendex.schema.options import SchemaOptions
+
+if TYPE_CHECKING:
+    from tokendex.automaton.expression import Expr, Expressions
+
+__all__ = ["SchemaOptions", "describe_schema", "may_use_unicode", "translate_schema"]
+
+
+def translate_schema(
+    expressions: Expressions, text: str, options: Mapping[str, object]
+) -> tuple[Expr, tuple[str, ...]]:
+    """The expression of a described schema, and a note for each narrowing that is particular to it."""
+    from tokendex.schema.translate import translate
+
+    return translate(expressions, text, options)

@@ -1,0 +1,60 @@
+"""The options of a schema: their types, their defaults and their canonical form."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+from typing import Any, TypedDict
+
+from tokendex.errors import SchemaError
+
+
+class SchemaOptions(TypedDict, total=False):
+    """What every function that takes a schema also takes. `None` lets the schema's size decide."""
+
+    whitespace: str
+    additional_properties: bool
+    max_depth: int | None
+    max_length: int | None
+    max_items: int | None
+    max_digits: int
+    ignore: Collection[str]
+
+
+DEFAULTS: Mapping[str, Any] = {
+    "whitespace": " ?",
+    "additional_properties": False,
+    "max_depth": None,
+    "max_length": None,
+    "max_items": None,
+    "max_digits": 20,
+    "ignore": [],
+}
+
+
+def changed_options(options: Mapping[str, object]) -> dict[str, Any]:
+    """The options that differ from their defaults, checked, as JSON values, in the order of their names."""
+    checked = {name: _checked(name, options[name]) for name in sorted(options)}
+    return {name: value for name, value in checked.items() if value != DEFAULTS[name]}
+
+
+def _checked(name: str, value: object) -> object:
+    if name not in DEFAULTS:
+        raise SchemaError(f"There is no schema option {name!r}. The options are {', '.join(DEFAULTS)}.")
+    if name == "ignore":
+        expected = 'a list of keywords, such as ["uniqueItems"]'
+        if isinstance(value, list | tuple | set | frozenset) and all(isinstance(word, str) for word in value):
+            return sorted(set(value))
+    elif name == "whitespace":
+        expected = 'a regex as a string, such as " ?"'
+        if isinstance(value, str):
+            return value
+    elif name == "additional_properties":
+        expected = "True or False"
+        if isinstance(value, bool):
+            return value
+    else:
+        least = int(name == "max_digits")
+        expected = f"an integer from {least} up"
+        if value is DEFAULTS[name] or (type(value) is int and value >= least):
+            return value
+    raise SchemaError(f"The schema option {name} must be {expected}, not {value!r}.")
