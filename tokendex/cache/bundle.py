@@ -1,0 +1,121 @@
+"""A bundle: a cache's entries, vocabularies and aliases in one ZIP file."""
+
+from __future__ import annotations
+
+import os
+import zipfile
+import zlib
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+from tokendex.cache import keys
+from tokendex.cache.audit import Auditor
+from tokendex.cache.faults import reason
+from tokendex.cache.locks import remove_quietly
+from tokendex.cache.stores import LAYOUT
+from tokendex.cache.stores.files import FileStore
+from tokendex.errors import FormatError
+
+# The member that marks a bundle, and gives its version.
+_MARK = "tokendex-bundle"
+_ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError, ValueError)
+
+Progress = Callable[[list[str]], Iterable[str]]
+
+
+class Transfer(NamedTuple):
+    names: list[str]
+    refused: dict[str, str]  # name -> why
+
+    @property
+    def entries(self) -> int:
+        return sum(name.endswith(keys.INDEX) for name in self.names)
+
+
+def export_bundle(store: FileStore, path: str, progress: Progress = iter) -> Transfer:
+    """The same files give the same bundle. `@cache` values stay out: they are signed for one user."""
+    temporary = f"{path}.{os.urandom(6).hex()}.tmp"
+    names = [file.name for file in store.scan() if not file.name.endswith(keys.VALUE)]
+    try:
+        with zipfile.ZipFile(temporary, "x") as bundle:
+
+            def add(name: str, data: bytes) -> None:
+                member = zipfile.ZipInfo(name)
+                member.create_system, member.external_attr = 3, 0o644 << 16
+                bundle.writestr(member, data, zipfile.ZIP_DEFLATED)
+
+            add(_MARK, LAYOUT.encode())
+            transfer = _copy(names, lambda name: store.get(name, touch=False), add, progress)
+        os.replace(temporary, path)
+    finally:
+        remove_quietly(temporary)
+    return transfer
+
+
+def import_bundle(store: FileStore, path: str, progress: Progress = iter) -> Transfer:
+    """Raises FormatError if this is no bundle, and OSError if the store cannot be written."""
+    with _open(path) as bundle:
+        members = {member.filename: member for member in bundle.infolist() if member.filename != _MARK}
+
+        def read(name: str) -> bytes | None:
+            return _read(bundle, members[name], store.max_size) if name in members else None
+
+        # Only a name of ours is ever written, and such a name has no separator in it.
+        names = [name for name in members if keys.is_stored_name(name) and not name.endswith(keys.VALUE)]
+        transfer = _copy(names, read, store.put, progress)
+    transfer.refused.update(
+        dict.fromkeys(sorted(members.keys() - names), "This does not belong in a bundle.")
+    )
+    return transfer
+
+
+def _copy(
+    names: list[str],
+    read: Callable[[str], bytes | None],
+    write: Callable[[str, bytes], None],
+    progress: Progress,
+) -> Transfer:
+    auditor, transfer = Auditor(read), Transfer([], {})
+    # A vocabulary goes before its entries, so that an interruption leaves no entry without one.
+    for name in progress(
+        sorted(names, key=lambda name: (keys.family(name), name.endswith(keys.INDEX), name))
+    ):
+        try:
+            if (data := read(name)) is None:
+                continue
+            auditor.check(name, data)
+        except (FormatError, OSError) as error:
+            transfer.refused[name] = f"{reason(error)}."
+        else:
+            write(name, data)
+            transfer.names.append(name)
+    return transfer
+
+
+def _open(path: str) -> zipfile.ZipFile:
+    bundle = None
+    try:
+        bundle = zipfile.ZipFile(path)
+        layout = _read(bundle, bundle.getinfo(_MARK), 100).decode()
+        if layout == LAYOUT:
+            return bundle
+        problem = f"it has the format {layout!r}, and this release reads {LAYOUT!r}"
+    except OSError as error:
+        problem = reason(error)
+    except (KeyError, FormatError, *_ZIP_ERRORS):
+        problem = "it is damaged, or was not made by `tokendex export`"
+    if bundle is not None:
+        bundle.close()
+    raise FormatError(f"Cannot import {path}: {problem}.")
+
+
+def _read(bundle: zipfile.ZipFile, member: zipfile.ZipInfo, max_size: int) -> bytes:
+    if member.file_size > max_size:
+        raise FormatError(f"It takes {member.file_size:,} bytes, and max_size is {max_size:,}.")
+    try:
+        if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+            raise NotImplementedError
+        with bundle.open(member) as file:
+            return file.read(member.file_size + 1)
+    except _ZIP_ERRORS:
+        raise FormatError("It is damaged in the bundle.") from None

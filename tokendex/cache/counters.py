@@ -1,0 +1,118 @@
+"""Counts of look-ups, in this process and added up across processes."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+import sys
+import threading
+import time
+import weakref
+from typing import NamedTuple
+
+from tokendex.cache.forks import PerProcess
+from tokendex.cache.stores.files import FileStore
+
+# The places of the counts, in memory and in a line of the file.
+MEMORY, DISK, SHARED, MISS, _SAVED_NS = range(5)
+OUTCOMES = ("memory", "disk", "shared", "miss")
+
+# Processes append lines of counts to the first file. When it is full, it becomes the second.
+COUNTER_FILES = _CURRENT, _PREVIOUS = "counters", "counters.previous"
+_FULL_BYTES = 4096
+_FLUSH_SECONDS = 1.0
+
+
+class Stats(NamedTuple):
+    """How look-ups ended. A miss is a compile."""
+
+    memory_hits: int = 0
+    disk_hits: int = 0
+    shared_hits: int = 0
+    misses: int = 0
+    seconds_saved: float = 0.0  # what the disk hits and the shared hits once took to compile
+
+    @property
+    def hits(self) -> int:
+        return self.memory_hits + self.disk_hits + self.shared_hits
+
+
+class Counters(PerProcess):
+    """Hits are counted in memory. They reach the disk once a second at most, with each miss, and at exit."""
+
+    def __init__(self, store: FileStore | None) -> None:
+        self._store = None if store is None or store.read_only else store
+        super().__init__()
+
+    def _start(self) -> None:
+        self._lock = threading.Lock()
+        self._counts = [0] * 5
+        self._flushed = [0] * 5
+        self._used: dict[str, None] = {}  # entries served from memory since the last flush, oldest first
+        self._flush_at = 0.0
+
+    @property
+    def stats(self) -> Stats:
+        with self._lock:
+            return _as_stats(self._counts)
+
+    def count(self, outcome: int, name: str, saved_ns: int = 0) -> None:
+        with self._lock:
+            self._counts[outcome] += 1
+            self._counts[_SAVED_NS] += saved_ns
+            if outcome == MEMORY:
+                self._used.pop(name, None)
+                self._used[name] = None
+        if outcome > DISK or time.monotonic() >= self._flush_at:
+            self.flush()
+
+    def flush(self) -> None:
+        """Write the counts, and tell the disk which of its entries memory has served."""
+        with self._lock:
+            first, self._flush_at = not self._flush_at, time.monotonic() + _FLUSH_SECONDS
+            new = [count - flushed for count, flushed in zip(self._counts, self._flushed, strict=True)]
+            used, self._used, self._flushed = self._used, {}, self._counts.copy()
+        if self._store is None:
+            return
+        if first and (workers := sys.modules.get("multiprocessing.util")):
+            # A forked worker leaves through `os._exit`, which runs these and no `atexit` function.
+            workers.Finalize(self, _flush_if_alive, (weakref.ref(self),), exitpriority=0)
+        for name in used:
+            self._store.touch(name)
+        with contextlib.suppress(OSError):
+            if any(new) and self._store.append(_CURRENT, _line(new)) > _FULL_BYTES:
+                _fold(self._store)
+
+
+def _flush_if_alive(reference: weakref.ref[Counters]) -> None:
+    if (counters := reference()) is not None:
+        counters.flush()
+
+
+def read_totals(store: FileStore) -> Stats:
+    return _as_stats(_add_up(store, *COUNTER_FILES))
+
+
+def _fold(store: FileStore) -> None:
+    """Only the previous file is summed into one line: a slow writer may still have the current one open."""
+    with store.chore("counters") as ours:
+        if ours and (store.size_of(_CURRENT) or 0) > _FULL_BYTES:
+            total = _add_up(store, _PREVIOUS)
+            os.replace(store.root + _CURRENT, store.root + _PREVIOUS)
+            store.append(_CURRENT, _line(total))
+
+
+def _line(counts: list[int]) -> bytes:
+    # The first line break ends whatever a full disk or a crash left unfinished.
+    return b"\n%d %d %d %d %d;" % tuple(counts)
+
+
+def _add_up(store: FileStore, *names: str) -> list[int]:
+    text = b"\n".join(store.get(name, touch=False) or b"" for name in names)
+    lines = re.findall(rb"\n" + b" ".join([rb"(\d{1,24})"] * 5) + b";", text)
+    return [sum(int(line[place]) for line in lines) for place in range(5)]
+
+
+def _as_stats(counts: list[int]) -> Stats:
+    return Stats(counts[MEMORY], counts[DISK], counts[SHARED], counts[MISS], counts[_SAVED_NS] / 1e9)

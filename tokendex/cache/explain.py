@@ -1,0 +1,52 @@
+"""Why a key missed: the nearest entry that is there, and the parts in which the two differ."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Iterable
+
+from tokendex.cache.entry import TOKENIZER_PARTS, Parts
+
+# Without a title in common, another pattern is near only if it is this much alike.
+_LEAST_LIKENESS = 0.6
+_COMPARED_CHARACTERS = 2000
+
+
+def changed_parts(wanted: Parts, stored: Parts) -> list[str]:
+    same_pattern = (wanted.source.kind, wanted.source.text) == (stored.source.kind, stored.source.text)
+    same = {
+        "pattern": same_pattern,
+        "options": wanted.source.options == stored.source.options,
+        **{part: wanted.digests[part] == stored.digests[part] for part in TOKENIZER_PARTS},
+        "compiler": wanted.compiler == stored.compiler,
+        # Whether the version counts at all follows from the pattern.
+        "Unicode version": wanted.unicode_version == stored.unicode_version or not same_pattern,
+    }
+    return [part for part, is_same in same.items() if not is_same]
+
+
+def nearest(wanted: Parts, entries: Iterable[Parts]) -> Parts | None:
+    ranked = [(rank, entry) for entry in entries if (rank := _rank(wanted, entry)) is not None]
+    return min(ranked, key=lambda pair: pair[0])[1] if ranked else None
+
+
+def _rank(wanted: Parts, stored: Parts) -> tuple[float, ...] | None:
+    changed = changed_parts(wanted, stored)
+    same_title = bool(wanted.title) and wanted.title == stored.title
+    same_tokenizer = wanted.fingerprint == stored.fingerprint or wanted.tokenizer == stored.tokenizer
+    likeness = 1.0
+    if "pattern" in changed and not same_title:
+        # An entry with another title is another pattern of the manifest, however alike the two look.
+        if wanted.fingerprint != stored.fingerprint or (wanted.title and stored.title):
+            return None
+        likeness = _likeness(wanted.source.text, stored.source.text)
+    if not changed or likeness < _LEAST_LIKENESS:
+        return None
+    return likeness < 1, not same_tokenizer, "vocabulary" in changed, len(changed), not same_title, -likeness
+
+
+def _likeness(one: str, other: str) -> float:
+    matcher = difflib.SequenceMatcher(None, one[:_COMPARED_CHARACTERS], other[:_COMPARED_CHARACTERS])
+    if matcher.real_quick_ratio() < _LEAST_LIKENESS or matcher.quick_ratio() < _LEAST_LIKENESS:
+        return 0.0
+    return min(matcher.ratio(), 0.99)

@@ -1,0 +1,21 @@
+"""A fault in the cache never fails a request. It goes to `logging`, once for each cause."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+
+_reported: dict[Hashable, object] = {}
+
+
+def warn_once(cause: Hashable, message: str) -> None:
+    mine = object()
+    if _reported.setdefault(cause, mine) is mine:
+        import logging
+
+        logging.getLogger("tokendex.cache").warning("%s", message)
+
+
+def reason(error: BaseException) -> str:
+    """An error in a few words, without the path that an `OSError` repeats."""
+    words = error.strerror if isinstance(error, OSError) and error.strerror else str(error)
+    return words.rstrip(".") or type(error).__name__

@@ -1,0 +1,289 @@
+"""The order of a look-up: memory, disk, the shared store, and then a compile."""
+
+from __future__ import annotations
+
+import os
+import weakref
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
+
+from tokendex.automaton import Limits
+from tokendex.cache.counters import COUNTER_FILES, DISK, MEMORY, MISS, SHARED, Counters, Stats
+from tokendex.cache.disk import Disk
+from tokendex.cache.entry import Parts, compile_timed, load_index, pack_entry
+from tokendex.cache.faults import reason, warn_once
+from tokendex.cache.keys import index_name
+from tokendex.cache.locks import SingleFlight
+from tokendex.cache.log import log_look_up
+from tokendex.cache.memory import Held, Memory
+from tokendex.cache.settings import DIRECTORY_VARIABLE, Settings, default_directory, read_settings
+from tokendex.cache.shared import SharedStore
+from tokendex.cache.stores import Store
+from tokendex.cache.stores.files import FileStore
+from tokendex.index import Index, RegexLike, Source, regex_source, schema_source
+from tokendex.tokenizers import TokenIds, TokenizerLike, Vocabulary, resolve_vocabulary
+
+if TYPE_CHECKING:
+    from tokendex.schema import SchemaOptions
+
+Compiler = Callable[[Source, Vocabulary, Limits | None], tuple[Index, int]]
+
+
+class Found(NamedTuple):
+    value: Index
+    outcome: int
+    saved_ns: int = 0
+    store_error: Exception | None = None
+
+
+class IndexCache:
+    """Compiles each index once, and keeps it in memory, on disk and, if there is one, in a shared store.
+
+    No fault of the cache fails a request: it goes to the `tokendex.cache` logger, once for each cause.
+    A setting that is left out comes from its `TOKENDEX_*` variable, or else has its default.
+
+    Args:
+        directory: Where the files go. By default, the user's own cache directory.
+        max_size: The bound on disk, in bytes or as text such as "500M". By default 1 GiB.
+        max_memory: The bound in memory. By default 256 MiB.
+        read_only: Write nothing to the directory or to the shared store.
+        shared: A `redis://` or `diskcache://` URL, or an object with `get(name)` and `put(name, data)`.
+        shared_timeout: The seconds that the shared store has to answer. By default 0.5.
+        lock_timeout: The seconds to wait for another's compile before taking over. By default 30.
+        log: A file to which look-ups are appended, for `tokendex check --log`.
+        disable: Keep nothing, and compile on every call.
+    """
+
+    def __init__(
+        self,
+        directory: str | os.PathLike[str] | None = None,
+        *,
+        max_size: int | str | None = None,
+        max_memory: int | str | None = None,
+        read_only: bool | None = None,
+        shared: str | Store | None = None,
+        shared_timeout: float | None = None,
+        lock_timeout: float | None = None,
+        log: str | os.PathLike[str] | None = None,
+        disable: bool | None = None,
+    ) -> None:
+        self._open(
+            read_settings(
+                directory=directory,
+                max_size=max_size,
+                max_memory=max_memory,
+                read_only=read_only,
+                shared=shared,
+                shared_timeout=shared_timeout,
+                lock_timeout=lock_timeout,
+                log=log,
+                disable=disable,
+            )
+        )
+
+    def get_index(
+        self,
+        regex: RegexLike,
+        tokenizer: TokenizerLike,
+        *,
+        eos_token_ids: TokenIds | None = None,
+        limits: Limits | None = None,
+    ) -> Index:
+        """The index of a regex: what `compile_index` gives, compiled only if no tier holds it."""
+        return self._get(regex_source(regex), tokenizer, eos_token_ids, limits)
+
+    def get_json_index(
+        self,
+        schema: Any,
+        tokenizer: TokenizerLike,
+        *,
+        eos_token_ids: TokenIds | None = None,
+        limits: Limits | None = None,
+        **options: Unpack[SchemaOptions],
+    ) -> Index:
+        """The index of a JSON Schema: what `compile_json_index` gives. A hit does not translate it."""
+        source = schema_source(schema, leading_space=False, **options)
+        return self._get(source, tokenizer, eos_token_ids, limits)
+
+    @property
+    def stats(self) -> Stats:
+        """How this object's look-ups in this process have ended so far."""
+        return self._counters.stats
+
+    def clear(self) -> None:
+        """Empty memory, and remove tokendex's own files from the directory. A shared store is left alone."""
+        self._memory.clear()
+        if self._disk is not None and not self._settings.read_only:
+            self._counters.flush()
+            try:
+                self._disk.store.clear(also=COUNTER_FILES)
+            except OSError as error:
+                directory = self._disk.store.directory
+                warn_once((directory, "clear"), f"Cannot clear the cache at {directory}: {reason(error)}.")
+
+    def __repr__(self) -> str:
+        place = repr(self._disk.store.directory) if self._disk else "with no directory"
+        return f"<IndexCache {place}{f', shared {self._shared.label}' if self._shared else ''}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return IndexCache._with_settings, (self._settings,)
+
+    def __deepcopy__(self, memo: object) -> IndexCache:
+        """A cache is a service, like an open file: the copies of what holds it go on sharing it."""
+        return self
+
+    @staticmethod
+    def _with_settings(settings: Settings) -> IndexCache:
+        cache = object.__new__(IndexCache)
+        cache._open(settings)
+        return cache
+
+    def _open(self, settings: Settings) -> None:
+        directory = None if settings.disable else settings.directory or default_directory()
+        store = None
+        if directory is not None:
+            private = settings.directory is None
+            store = FileStore(directory, settings.max_size, read_only=settings.read_only, private=private)
+        shared = None if settings.disable else settings.shared
+        self._settings = settings
+        self._memory = Memory(0 if settings.disable else settings.max_memory)
+        self._disk = None if store is None else Disk(store)
+        self._shared = None if shared is None else SharedStore(shared, settings.shared_timeout)
+        self._flight = SingleFlight(
+            settings.lock_timeout, None if store is None or store.read_only else store.claim
+        )
+        self._counters = Counters(store)
+        weakref.finalize(self, self._counters.flush)
+
+    def _get(
+        self,
+        source: Source,
+        tokenizer: TokenizerLike,
+        eos_token_ids: TokenIds | None = None,
+        limits: Limits | None = None,
+    ) -> Index:
+        vocabulary = resolve_vocabulary(tokenizer, eos_token_ids, shelf=self._disk)
+        return self._look_up(source, vocabulary, limits).value
+
+    def _look_up(
+        self,
+        source: Source,
+        vocabulary: Vocabulary,
+        limits: Limits | None,
+        title: str = "",
+        compiler: Compiler = compile_timed,
+    ) -> Found:
+        held = self._memory.get((source, vocabulary.fingerprint))
+        if held is not None:
+            name, found = held.name, Found(held.value, MEMORY)
+        else:
+            name = index_name(source, vocabulary)
+            found = self._from_disk(name, source, vocabulary) or self._from_afar(
+                name, source, vocabulary, limits, title, compiler
+            )
+        self._counters.count(found.outcome, name, found.saved_ns)
+        if self._settings.log is not None:
+            log_look_up(self._settings.log, found.outcome, name, source, vocabulary)
+        return found
+
+    def _from_disk(self, name: str, source: Source, vocabulary: Vocabulary) -> Found | None:
+        if self._disk is None or (loaded := self._disk.load(name, vocabulary)) is None:
+            return None
+        self._hold(name, source, vocabulary, loaded[0])
+        return Found(loaded[0], DISK, loaded[1])
+
+    def _from_afar(
+        self,
+        name: str,
+        source: Source,
+        vocabulary: Vocabulary,
+        limits: Limits | None,
+        title: str,
+        compiler: Compiler,
+    ) -> Found:
+        """Fetch it from the shared store or compile it, unless another does so while we wait."""
+
+        def look() -> Found | None:
+            held = self._memory.get((source, vocabulary.fingerprint))
+            return Found(held.value, MEMORY) if held else self._from_disk(name, source, vocabulary)
+
+        def make() -> Found:
+            if fetched := self._from_shared(name, vocabulary):
+                data, index, compile_ns = fetched
+            else:
+                index, compile_ns = compiler(source, vocabulary, limits)
+                data = pack_entry(Parts.of(source, vocabulary, title), index.to_bytes(), compile_ns, limits)
+            self._hold(name, source, vocabulary, index)
+            error = self._to_disk(name, data, vocabulary)
+            if fetched:
+                return Found(index, SHARED, compile_ns, error)
+            if self._shared is not None and not self._settings.read_only:
+                self._shared.put(name, data)
+            return Found(index, MISS, 0, error)
+
+        if self._settings.disable:
+            return Found(compiler(source, vocabulary, limits)[0], MISS)
+        return self._flight.run(name, look, make)
+
+    def _from_shared(self, name: str, vocabulary: Vocabulary) -> tuple[bytes, Index, int] | None:
+        if self._shared is None or (data := self._shared.get(name)) is None:
+            return None
+        try:
+            return data, *load_index(name, data, vocabulary)
+        except Exception as error:
+            label = self._shared.label
+            message = f"Cannot use {name} from {label}: {reason(error)}. Such an entry counts as a miss."
+            warn_once((label, "damage"), message)
+            return None
+
+    def _hold(self, name: str, source: Source, vocabulary: Vocabulary, index: Index) -> None:
+        held = Held(index, name, index._nbytes + len(source.text))
+        self._memory.put((source, vocabulary.fingerprint), held)
+
+    def _to_disk(self, name: str, data: bytes, vocabulary: Vocabulary) -> Exception | None:
+        if self._disk is not None and not self._settings.read_only:
+            self._counters.flush()  # The write may evict, so the disk must first learn what is in use.
+            try:
+                self._disk.write_entry(name, data, vocabulary)
+            except (OSError, MemoryError) as error:
+                self._disk.report_write(error)
+                return error
+        return None
+
+
+_defaults: dict[str | None, IndexCache] = {}
+
+
+def default_cache() -> IndexCache:
+    """The cache behind `get_index`. It reads its variables on first use, and if TOKENDEX_CACHE_DIR changes."""
+    directory = os.environ.get(DIRECTORY_VARIABLE)
+    cache = _defaults.get(directory)
+    if cache is None:
+        cache = _defaults.setdefault(directory, IndexCache())
+        for former in set(_defaults) - {directory}:
+            _defaults.pop(former, None)
+    return cache
+
+
+def get_index(
+    regex: RegexLike,
+    tokenizer: TokenizerLike,
+    *,
+    eos_token_ids: TokenIds | None = None,
+    limits: Limits | None = None,
+) -> Index:
+    """The index of a regex on a tokenizer's vocabulary: from memory, then from disk, or else compiled."""
+    return default_cache()._get(regex_source(regex), tokenizer, eos_token_ids, limits)
+
+
+def get_json_index(
+    schema: Any,
+    tokenizer: TokenizerLike,
+    *,
+    eos_token_ids: TokenIds | None = None,
+    limits: Limits | None = None,
+    **options: Unpack[SchemaOptions],
+) -> Index:
+    """`get_index` for a JSON Schema: a dict, a boolean, JSON text, or a Pydantic model or type."""
+    source = schema_source(schema, leading_space=False, **options)
+    return default_cache()._get(source, tokenizer, eos_token_ids, limits)

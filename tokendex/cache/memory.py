@@ -1,0 +1,49 @@
+"""The indexes that a process holds: bounded in bytes, least recently used out first."""
+
+from __future__ import annotations
+
+import threading
+from collections import OrderedDict
+from collections.abc import Hashable
+from typing import NamedTuple
+
+from tokendex.cache.forks import PerProcess
+from tokendex.index import Index
+
+
+class Held(NamedTuple):
+    value: Index
+    name: str  # of its entry on disk
+    size: int
+
+
+class Memory(PerProcess):
+    def __init__(self, max_bytes: int) -> None:
+        self._max_bytes = max_bytes
+        self._held: OrderedDict[Hashable, Held] = OrderedDict()
+        super().__init__()
+
+    def _start(self) -> None:
+        self._lock = threading.Lock()
+        self._bytes = sum(held.size for held in self._held.values())
+
+    def get(self, key: Hashable) -> Held | None:
+        with self._lock:
+            held = self._held.get(key)
+            if held is not None:
+                self._held.move_to_end(key)
+            return held
+
+    def put(self, key: Hashable, held: Held) -> None:
+        if held.size > self._max_bytes:
+            return
+        with self._lock:
+            if self._held.setdefault(key, held) is held:
+                self._bytes += held.size
+            while self._bytes > self._max_bytes:
+                self._bytes -= self._held.popitem(last=False)[1].size
+
+    def clear(self) -> None:
+        with self._lock:
+            self._held.clear()
+            self._bytes = 0

@@ -1,0 +1,65 @@
+"""A diskcache directory as a store, with none of its pickling."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from typing import Any
+
+import diskcache
+from diskcache.core import MODE_BINARY, MODE_RAW
+
+from tokendex.cache.stores import LAYOUT
+from tokendex.tokenizers.vocabulary import digest_parts
+
+_DIGEST_SIZE = 32
+
+
+class _BytesOnly(diskcache.Disk):  # type: ignore[misc]
+    """diskcache unpickles any row that is marked as a pickle. To us, such a row is missing."""
+
+    def get(self, key: Any, raw: bool) -> Any:
+        return super().get(key, True)
+
+    def fetch(self, mode: int, filename: str | None, value: Any, read: bool) -> Any:
+        if mode not in (MODE_RAW, MODE_BINARY) or (filename and not self._is_inside(filename)):
+            return None
+        return super().fetch(mode, filename, value, False)
+
+    def remove(self, file_path: str) -> None:
+        if self._is_inside(file_path):
+            super().remove(file_path)
+
+    def _is_inside(self, filename: str) -> bool:
+        folder = os.path.join(os.path.realpath(self._directory), "")
+        return os.path.realpath(os.path.join(folder, filename)).startswith(folder)
+
+
+class DiskcacheStore:
+    """Each value carries a checksum, because diskcache returns a truncated file as a hit."""
+
+    def __init__(self, url: str, timeout: float) -> None:
+        from urllib.request import url2pathname
+
+        self._directory = os.path.expanduser(url2pathname(url.partition("://")[2]))
+        self._timeout = timeout
+        self._cache: Any = None
+
+    def get(self, name: str) -> bytes | None:
+        if self._cache is None and not os.path.isdir(self._directory):
+            return None  # Opening it would create it.
+        with self._opened() as cache:
+            value = cache.get(f"{LAYOUT}:{name}")
+        if isinstance(value, bytes) and value[:_DIGEST_SIZE] == digest_parts(value[_DIGEST_SIZE:]):
+            return value[_DIGEST_SIZE:]
+        return None
+
+    def put(self, name: str, data: bytes) -> None:
+        with self._opened() as cache:
+            cache.set(f"{LAYOUT}:{name}", digest_parts(data) + data)
+
+    def _opened(self) -> contextlib.closing[Any]:
+        """An SQLite connection must not outlive its thread or cross a fork, so each call has its own."""
+        if self._cache is None:
+            self._cache = diskcache.Cache(self._directory, self._timeout, _BytesOnly)
+        return contextlib.closing(self._cache)

@@ -1,0 +1,222 @@
+"""The default store: a directory of immutable files, bounded in bytes."""
+
+from __future__ import annotations
+
+import contextlib
+import errno
+import os
+import re
+import stat
+import time
+from collections.abc import Iterable, Iterator
+
+from tokendex.cache.eviction import BLOCK, Stored, blocks, footprint, over_bound, with_unused_vocabularies
+from tokendex.cache.keys import STORED_NAME
+from tokendex.cache.locks import BINARY, NO_WAIT, file_claim, opened, remove_quietly, try_lock
+from tokendex.cache.stores import LAYOUT
+
+_READ = os.O_RDONLY | BINARY | NO_WAIT
+_APPEND = os.O_WRONLY | os.O_APPEND | os.O_CREAT | BINARY | NO_WAIT
+_CAN_TOUCH_DESCRIPTORS = os.utime in os.supports_fd
+_WORK_FILE = rf"(?:{STORED_NAME}|sweep|counters)\.[0-9a-f]+\.(?:tmp|lock)"
+# Where there are no locks to tell whether a work file's owner lives, its age has to.
+_ABANDONED_SECONDS = 600
+_TIDY_SECONDS = 60
+
+# A file with one byte for each block in use. Writers append to it, which takes no lock, and each
+# sweep sets it right. So a write knows whether the bound is passed without listing the directory.
+_USAGE = "usage"
+
+
+class FileStore:
+    """A file's modification time is its last use. Unfinished files and locks lie in `work/`."""
+
+    def __init__(
+        self, directory: str, max_size: int, *, read_only: bool = False, private: bool = False
+    ) -> None:
+        self.directory, self.max_size, self.read_only = directory, max_size, read_only
+        self.root = os.path.join(directory, LAYOUT, "")
+        self._work = os.path.join(self.root, "work", "")
+        self._private = private
+        self._next_tidy = 0.0
+
+    def get(self, name: str, *, touch: bool = True) -> bytes | None:
+        try:
+            descriptor = os.open(self.root + name, _READ)
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+        try:
+            size = os.fstat(descriptor).st_size
+            data = os.read(descriptor, size)
+            while len(data) < size and (more := os.read(descriptor, size - len(data))):
+                data += more
+            if touch and not self.read_only:
+                try:  # noqa: SIM105 (this is the path of a hit, and `suppress` takes longer)
+                    os.utime(descriptor if _CAN_TOUCH_DESCRIPTORS else self.root + name)
+                except OSError:
+                    pass
+            return data
+        finally:
+            os.close(descriptor)
+
+    def put(self, name: str, data: bytes) -> None:
+        self.require_room(len(data))
+        if time.monotonic() >= self._next_tidy:
+            self._next_tidy = time.monotonic() + _TIDY_SECONDS
+            self.prepare()
+            self.tidy()
+        for attempts_left in reversed(range(4)):
+            try:
+                self._write(name, data)
+                break
+            except FileNotFoundError:  # The cache was cleared or tidied under us.
+                if not attempts_left:
+                    raise
+                with contextlib.suppress(FileNotFoundError):
+                    self.prepare()
+        self._charge(name, blocks(len(data)))
+
+    def require_room(self, *sizes: int) -> None:
+        """Raise OSError unless files of these sizes may be written, and fit together."""
+        if self.read_only:
+            raise OSError(errno.EROFS, "the cache is set to be read-only")
+        if (needed := BLOCK * sum(map(blocks, sizes))) > self.max_size:
+            raise OSError(errno.EFBIG, f"it takes {needed:,} bytes, and max_size is {self.max_size:,}")
+
+    def size_of(self, name: str) -> int | None:
+        try:
+            return os.stat(self.root + name).st_size
+        except OSError:
+            return None
+
+    def touch(self, name: str) -> None:
+        if not self.read_only:
+            with contextlib.suppress(OSError):
+                os.utime(self.root + name)
+
+    def append(self, name: str, data: bytes) -> int:
+        """Add to one of the store's own small files, and give its new size."""
+        try:
+            return append(self.root + name, data)
+        except FileNotFoundError:
+            self.prepare()
+            return append(self.root + name, data)
+
+    def scan(self) -> list[Stored]:
+        files = []
+        for item in _listing(self.root, STORED_NAME):
+            with contextlib.suppress(FileNotFoundError):
+                status = item.stat(follow_symlinks=False)
+                files.append(Stored(status.st_mtime_ns, item.name, status.st_size))
+        return files
+
+    def remove(self, names: Iterable[str]) -> None:
+        """Remove all that can be, then raise the first error if there was one."""
+        errors = []
+        for name in names:
+            try:
+                os.unlink(self.root + name)
+            except (FileNotFoundError, NotADirectoryError):
+                pass
+            except OSError as error:
+                errors.append(error)
+        if errors:
+            raise errors[0]
+
+    def clear(self, also: Iterable[str] = ()) -> list[Stored]:
+        files = self.scan()
+        self.remove([*(file.name for file in with_unused_vocabularies(files, files)), *also, _USAGE])
+        self.tidy()
+        for folder in self._work, self.root:
+            with contextlib.suppress(OSError):
+                os.rmdir(folder)
+        return files
+
+    def claim(self, name: str) -> contextlib.AbstractContextManager[bool]:
+        """Enter to get False if another process holds this claim."""
+        with contextlib.suppress(OSError):
+            if not os.path.isdir(self._work):
+                self.prepare()
+        return file_claim(f"{self._work}{name}.lock")
+
+    def chore(self, name: str) -> contextlib.AbstractContextManager[bool]:
+        """A claim that nobody waits for. It lapses each minute, in case its holder hangs."""
+        return self.claim(f"{name}.{int(time.time()) // 60}")
+
+    def prepare(self) -> None:
+        if self._private:
+            os.makedirs(self.directory, 0o700, exist_ok=True)
+            if os.name == "posix" and os.stat(self.directory).st_mode & 0o077:
+                os.chmod(self.directory, stat.S_IRWXU)
+        os.makedirs(self._work, exist_ok=True)
+
+    def tidy(self) -> None:
+        """Remove what killed processes left behind. A living one holds a lock on its work files."""
+        with contextlib.suppress(OSError):
+            for item in _listing(self._work, _WORK_FILE):
+                with contextlib.suppress(OSError):
+                    with opened(item.path, os.O_RDONLY) as descriptor:
+                        free = try_lock(descriptor)
+                        if free is None:
+                            free = time.time() - item.stat().st_mtime > _ABANDONED_SECONDS
+                        if free and os.name != "nt":
+                            os.unlink(item.path)
+                    if free and os.name == "nt":  # Windows removes only closed files.
+                        os.unlink(item.path)
+
+    def _write(self, name: str, data: bytes) -> None:
+        # No fsync: what a power cut tears fails its checksum, and is a miss.
+        temporary = f"{self._work}{name}.{os.urandom(6).hex()}.tmp"
+        try:
+            with opened(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL) as descriptor:
+                try_lock(descriptor)
+                left = memoryview(data)
+                while left:
+                    left = left[os.write(descriptor, left) :]
+            os.replace(temporary, self.root + name)
+        except BaseException:
+            remove_quietly(temporary)
+            raise
+
+    def _charge(self, name: str, added: int) -> None:
+        try:
+            used = self.append(_USAGE, bytes(added))
+        except PermissionError:  # It is another user's, so the sweep will replace it.
+            remove_quietly(self.root + _USAGE)
+            used = added
+        # A usage file that starts with us says nothing of what was here before.
+        if used == added or used * BLOCK > self.max_size:
+            with self.chore("sweep") as ours:
+                if ours:
+                    self._sweep(name)
+
+    def _sweep(self, newest: str) -> None:
+        # Others write on while we hold the claim, and leave the sweeping to us.
+        for _ in range(3):
+            before = self.size_of(_USAGE) or 0
+            files = self.scan()
+            victims = over_bound(files, self.max_size, newest)
+            self.remove(file.name for file in victims)
+            with opened(self.root + _USAGE, os.O_WRONLY | os.O_CREAT) as descriptor:
+                since = max(0, os.fstat(descriptor).st_size - before)
+                used = (footprint(files) - footprint(victims)) // BLOCK + since
+                os.ftruncate(descriptor, used)
+            if used * BLOCK <= self.max_size:
+                break
+
+
+def append(path: str, data: bytes) -> int:
+    """Add to a file in one write, which other processes' writes do not split, and give its new size."""
+    descriptor = os.open(path, _APPEND, 0o666)
+    try:
+        if os.write(descriptor, data) < len(data):
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        return os.fstat(descriptor).st_size
+    finally:
+        os.close(descriptor)
+
+
+def _listing(folder: str, pattern: str) -> Iterator[os.DirEntry[str]]:
+    is_ours = re.compile(pattern).fullmatch
+    with contextlib.suppress(FileNotFoundError, NotADirectoryError), os.scandir(folder) as items:
+        yield from (item for item in items if is_ours(item.name) and not item.is_dir(follow_symlinks=False))
