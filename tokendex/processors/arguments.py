@@ -1,0 +1,55 @@
+"""Checks and conversions of what engines and users hand over. Nothing here imports torch."""
+
+from __future__ import annotations
+
+import operator
+import sys
+from typing import TYPE_CHECKING, Any, SupportsIndex, TypeAlias, TypeVar, Union
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tokendex.errors import TokendexError
+
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    import torch
+
+Logits = TypeVar("Logits", bound=Union[NDArray[Any], "torch.Tensor"])
+Tokens: TypeAlias = Union["Sequence[int]", "Sequence[Sequence[int]]", NDArray[Any], "torch.Tensor"]
+
+
+class UsageError(TokendexError, ValueError):
+    """A plug-in was given arguments that it cannot honour."""
+
+
+def is_tensor(value: object) -> bool:
+    # A tensor cannot exist before its owner has imported torch.
+    return isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ()))
+
+
+def check_logits(logits: Any) -> None:
+    if isinstance(logits, np.ndarray):
+        floating = logits.dtype.kind == "f"
+    else:
+        floating = is_tensor(logits) and logits.is_floating_point()
+    if not floating:
+        raise UsageError(
+            "The logits must be a NumPy array or a torch tensor of floats; "
+            f"got {getattr(logits, 'dtype', type(logits).__name__)}."
+        )
+
+
+def token_array(tokens: Any) -> NDArray[np.int64]:
+    """Token ids on the host, in the shape in which they came."""
+    array = np.asarray(tokens.cpu().numpy() if is_tensor(tokens) else tokens)
+    if array.ndim == 0 or (array.dtype.kind not in "iu" and array.size):
+        raise UsageError(f"Expected a sequence of token ids, which are integers; got {tokens!r:.80}.")
+    return array.astype(np.int64, copy=False)
+
+
+def whole_number(name: str, value: object, least: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, SupportsIndex) or operator.index(value) < least:
+        raise UsageError(f"{name} must be a whole number, {least} or more; got {value!r:.80}.")
+    return operator.index(value)

@@ -1,0 +1,91 @@
+"""The free text before a `start_after` marker: what each token does to the search for it."""
+
+from __future__ import annotations
+
+import functools
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tokendex.tokenizers import Vocabulary
+
+
+class Marker:
+    """A search for the first occurrence of `text`. Its state is the number of bytes matched so far.
+
+    Special tokens count by their spelling, so the marker may be one of them, or hold several.
+    """
+
+    def __init__(self, text: str, vocabulary: Vocabulary) -> None:
+        self.text = text
+        self.vocabulary = vocabulary
+        pattern = text.encode(errors="surrogatepass")
+        self.found = len(pattern)
+        self.forbidden = len(pattern) + 1
+        table = _search_table(pattern)
+        # [matched, token] -> bytes matched afterwards, `found` or `forbidden`
+        self.after = np.empty((self.found, len(vocabulary)), dtype=np.min_scalar_type(self.forbidden))
+        # [matched] -> for each token that completes the marker, its bytes past the marker's end
+        self.leftovers: list[dict[int, bytes]] = []
+
+        data, offsets = np.frombuffer(vocabulary._data, np.uint8), vocabulary._offsets.astype(np.intp)
+        never = [*vocabulary.eos_token_ids, *vocabulary._unused.tolist()]
+        special = set(vocabulary._special.tolist())
+        for matched in range(self.found):
+            after, stops = _scan(table, matched, data, offsets)
+            after[never] = self.forbidden
+            leftovers = {}
+            for token in np.flatnonzero(after == self.found).tolist():
+                leftover = vocabulary._data[stops[token] : offsets[token + 1]]
+                if leftover and token in special:
+                    after[token] = self.forbidden  # its leftover is not text, so no match can start with it
+                else:
+                    leftovers[token] = leftover
+            self.after[matched] = after
+            self.leftovers.append(leftovers)
+
+    def ends(self, prompt: NDArray[np.int64]) -> bool:
+        """Whether the prompt ends with the marker, whitespace aside."""
+        count = self.found + 8
+        while True:
+            ids = [token for token in prompt[-count:].tolist() if 0 <= token < len(self.vocabulary)]
+            tail = b"".join(self.vocabulary._token_bytes(token) or b"" for token in ids)
+            text = tail.decode(errors="ignore")
+            solid = text.rstrip()
+            if len(solid) > self.found or count >= len(prompt):
+                break
+            count *= 4
+        if self.text.isspace():
+            return self.text in text[len(solid) :]
+        return solid.endswith(self.text.rstrip())
+
+
+@functools.lru_cache(maxsize=8)
+def marker_for(text: str, vocabulary: Vocabulary) -> Marker:
+    return Marker(text, vocabulary)
+
+
+def _search_table(pattern: bytes) -> NDArray[np.intp]:
+    """Knuth, Morris and Pratt's automaton: [bytes matched, byte] -> bytes matched."""
+    table = np.zeros((len(pattern), 256), dtype=np.intp)
+    fallback = 0
+    for matched, byte in enumerate(pattern):
+        table[matched] = table[fallback]
+        fallback = int(table[fallback, byte])
+        table[matched, byte] = matched + 1
+    return table
+
+
+def _scan(
+    table: NDArray[np.intp], matched: int, data: NDArray[np.uint8], offsets: NDArray[np.intp]
+) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """Read each token until it ends or completes the marker. Gives the state and the offset reached."""
+    states = np.full(len(offsets) - 1, matched, dtype=np.intp)
+    stops, ends = offsets[:-1].copy(), offsets[1:]
+    reading = np.flatnonzero(stops < ends)
+    while len(reading):
+        place = stops[reading]
+        states[reading] = reached = table[states[reading], data[place]]
+        stops[reading] = place = place + 1
+        reading = reading[(reached < len(table)) & (place < ends[reading])]
+    return states, stops

@@ -1,0 +1,38 @@
+"""A mask as the plug-ins pass it around.
+
+It is the bytes of a bitmask's little-endian words. Bytes hash once and compare by content, so every
+memo of masks is shared by all the processors of a process, however briefly each one lives.
+"""
+
+from __future__ import annotations
+
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Mask: TypeAlias = bytes
+
+# The score that allowed tokens get when an earlier processor has banned them all. It is low enough for
+# beam search to prefer any other beam, and stays finite in half precision at a temperature of 0.01.
+RESCUE_SCORE = -100.0
+
+
+def from_words(words: NDArray[np.int32]) -> Mask:
+    return words.astype("<i4", copy=False).tobytes()
+
+
+def from_flags(allowed: NDArray[np.bool_]) -> Mask:
+    bits = np.packbits(allowed, bitorder="little").tobytes()
+    return bits + bytes(-len(bits) % 4)
+
+
+def to_flags(mask: Mask, width: int) -> NDArray[np.bool_]:
+    """Whether each of `width` columns is allowed. Those past the vocabulary are not."""
+    return np.unpackbits(np.frombuffer(mask, np.uint8), count=width, bitorder="little").view(np.bool_)
+
+
+def first_allowed(mask: Mask) -> int:
+    """The lowest allowed id. If its score is not banned, the row needs no rescue."""
+    byte = len(mask) - len(mask.lstrip(b"\0"))
+    return 8 * byte + (mask[byte] & -mask[byte]).bit_length() - 1
