@@ -14,6 +14,7 @@ from tokendex.index.masks import UNCUT, Masks
 from tokendex.index.sparse_walk import Reached, walk_sparsely
 from tokendex.tokenizers.text import TokenText
 
+_WIDE = 32  # Bytes. A state with fewer is cheap to walk alone.
 _LEAST_TWINNED = 64  # Fewer than this fit in a walk of effects that their twins need anyway.
 
 
@@ -53,7 +54,7 @@ def _twins(machine: Machine, states: Indices, like: Indices, live: Flags) -> Ind
     In an object that takes any key, each letter of a listed key has such a state.
     """
     twins = np.zeros_like(states)
-    wide = (machine.width.take(machine.shapes.take(states)) > 32).nonzero()[0]
+    wide = (machine.width.take(machine.shapes.take(states)) > _WIDE).nonzero()[0]
     if len(wide) < _LEAST_TWINNED:
         return twins
     widest_slot = machine.bytes_per_slot(np.ones(256, np.bool_)).argmax(axis=1)
