@@ -255,7 +255,7 @@ _defaults: dict[str | None, IndexCache] = {}
 
 
 def default_cache() -> IndexCache:
-    """The cache behind `get_index`. It reads its variables on first use, and if TOKENDEX_CACHE_DIR changes."""
+    """The cache behind `get_index`. It reads its variables anew only when TOKENDEX_CACHE_DIR changes."""
     directory = os.environ.get(DIRECTORY_VARIABLE)
     cache = _defaults.get(directory)
     if cache is None:

@@ -1,4 +1,4 @@
-"""The stored form of a `@cache` value. It is a pickle, so it is signed, and never loaded unless that holds."""
+"""The stored form of a `@cache` value. It is a pickle, so it is loaded only if its signature holds."""
 
 from __future__ import annotations
 

@@ -169,7 +169,8 @@ def _class_contents(kind: type) -> list[Any]:
 
 def _home(named: Any) -> tuple[str, str]:
     """Where a function or a class is defined. Every script is `__main__`, so a script counts by its file."""
-    names = getattr(named, "__globals__", None) or getattr(sys.modules.get(named.__module__), "__dict__", {})
+    is_class = isinstance(named, type)
+    names = getattr(sys.modules.get(named.__module__), "__dict__", {}) if is_class else named.__globals__
     module = str(names.get("__name__", named.__module__))
     if module in ("__main__", "__mp_main__"):
         module = os.path.abspath(names["__file__"]) if "__file__" in names else "__main__"

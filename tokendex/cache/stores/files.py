@@ -144,11 +144,15 @@ class FileStore:
         return self.claim(f"{name}.{int(time.time()) // 60}")
 
     def prepare(self) -> None:
-        if self._private:
-            os.makedirs(self.directory, 0o700, exist_ok=True)
-            if os.name == "posix" and os.stat(self.directory).st_mode & 0o077:
-                os.chmod(self.directory, stat.S_IRWXU)
-        os.makedirs(self._work, exist_ok=True)
+        try:
+            if self._private:
+                os.makedirs(self.directory, stat.S_IRWXU, exist_ok=True)
+                if os.name == "posix" and os.stat(self.directory).st_mode & 0o077:
+                    os.chmod(self.directory, stat.S_IRWXU)
+            os.makedirs(self._work, exist_ok=True)
+        except FileExistsError:  # Either a file is in the way, or the folder has just been removed again.
+            if any(map(os.path.isfile, [self.directory, os.path.dirname(self._work)])):
+                raise NotADirectoryError(errno.ENOTDIR, os.strerror(errno.ENOTDIR)) from None
 
     def tidy(self) -> None:
         """Remove what killed processes left behind. A living one holds a lock on its work files."""

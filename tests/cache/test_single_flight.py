@@ -1,0 +1,125 @@
+"""Many ask for one cold key: one compiles, and the others wait, but never for ever."""
+
+import signal
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from tests.cache.support import PHONE, TOY, finish, is_right, run, start, wait_for
+from tokendex import IndexCache
+from tokendex.cache import entry
+
+# A wait of this length would outlast the tests' own time-outs.
+FOR_EVER = 100_000
+HOLD = """
+    before_each_compile(lambda pattern: (Path("holding").touch(), time.sleep(600)))
+    get_index(PHONE, TOY)
+"""
+ASK = """
+    from concurrent.futures import ThreadPoolExecutor
+
+    before_each_compile(lambda pattern: time.sleep(0.3))
+    cache = IndexCache()
+    Path(f"ready-{os.getpid()}").touch()
+    wait_for("go")
+    with ThreadPoolExecutor(4) as threads:
+        indexes = list(threads.map(lambda _: cache.get_index(PHONE, TOY), range(4)))
+    assert all(is_right(index, PHONE) for index in indexes)
+    report(cache.stats.misses)
+"""
+
+
+def start_crowd(cwd, first="pass", **variables):
+    """Three processes of four threads each, all let go at once."""
+    crowd = [start(f"    {first}{ASK}", cwd, **variables) for _ in range(3)]
+    for process in crowd:
+        wait_for(cwd / f"ready-{process.pid}")
+    (cwd / "go").touch()
+    return crowd
+
+
+def compiles(crowd):
+    return sum(finish(process)[0] for process in crowd)
+
+
+@pytest.fixture
+def holder(folder, tmp_path):
+    """A process in the middle of compiling PHONE."""
+    with start(HOLD, tmp_path) as process:
+        try:
+            wait_for(tmp_path / "holding")
+            yield process
+        finally:
+            process.kill()
+
+
+def test_one_of_many_processes_and_threads_compiles(folder, tmp_path):
+    assert compiles(start_crowd(tmp_path, TOKENDEX_LOCK_TIMEOUT=FOR_EVER)) == 1
+
+
+def test_one_takes_over_as_soon_as_the_holder_dies(holder, tmp_path):
+    crowd = start_crowd(tmp_path, TOKENDEX_LOCK_TIMEOUT=FOR_EVER)
+    time.sleep(0.7)
+    assert [process.poll() for process in crowd] == [None] * 3
+    holder.kill()
+    assert compiles(crowd) == 1
+
+
+def test_one_takes_over_when_the_holder_hangs(holder, tmp_path):
+    holder.send_signal(signal.SIGSTOP)
+    assert compiles(start_crowd(tmp_path, TOKENDEX_LOCK_TIMEOUT=3)) == 1
+
+
+def test_another_key_does_not_wait_and_clear_does_not_break_the_lock(holder, folder):
+    assert run("report(is_right(get_index('yes', TOY), 'yes'))", TOKENDEX_LOCK_TIMEOUT=FOR_EVER)[0]
+    IndexCache(folder).clear()
+    assert len(list(folder.glob("*/work/*.lock"))) == 1
+
+
+def test_a_file_system_without_locks_costs_double_work_and_nothing_more(folder, tmp_path):
+    results = [finish(process) for process in start_crowd(tmp_path, "forbid_locks()")]
+    assert 1 <= sum(misses for misses, _ in results) <= 3
+    assert all(["no locks" in line for line in warnings] == [True] for _, warnings in results)
+    cache = IndexCache(folder)
+    cache.get_index(PHONE, TOY)
+    assert cache.stats.disk_hits == 1
+
+
+def test_threads_with_no_disk_wait_for_their_own_key_only(folder, monkeypatch):
+    cache, real = IndexCache(folder, read_only=True, lock_timeout=FOR_EVER), entry.compile_source
+    compiling, release = threading.Event(), threading.Event()
+
+    def slowly(source, *args):
+        if source.text == PHONE:
+            compiling.set()
+            assert release.wait(60)
+        return real(source, *args)
+
+    monkeypatch.setattr(entry, "compile_source", slowly)
+    with ThreadPoolExecutor(8) as threads:
+        waiting = [threads.submit(cache.get_index, PHONE, TOY) for _ in range(8)]
+        assert compiling.wait(60)
+        assert is_right(cache.get_index("yes", TOY), "yes")
+        release.set()
+    assert len({id(future.result()) for future in waiting}) == 1
+    assert (cache.stats.misses, cache.stats.hits) == (2, 7)
+
+
+def test_a_child_forked_during_a_compile_inherits_no_lock(folder, tmp_path):
+    """The parent dies holding the key. If the child held a copy of any lock, it would wait for itself."""
+    script = """
+        import threading
+
+        parent, cache = os.getpid(), IndexCache()
+        before_each_compile(lambda _: os.getpid() == parent and (Path("holding").touch(), time.sleep(600)))
+        threading.Thread(target=cache.get_index, args=(PHONE, TOY), daemon=True).start()
+        wait_for("holding")
+        with cache._memory._lock, cache._counters._lock:
+            if os.fork():
+                os._exit(0)
+            signal.alarm(60)
+            report([is_right(cache.get_index(PHONE, TOY), PHONE), cache.stats.misses])
+    """
+    assert run(script, tmp_path, TOKENDEX_LOCK_TIMEOUT=FOR_EVER)[0] == [True, 1]

@@ -1,0 +1,125 @@
+"""`tokendex check`: is the cache warm? It compiles nothing and writes nothing."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import click
+
+from tokendex.cache import IndexCache
+from tokendex.cache.entry import Parts
+from tokendex.cache.faults import reason
+from tokendex.cache.log import LookUp, read_log
+from tokendex.cli import output
+from tokendex.cli.inputs import InputError
+from tokendex.cli.listing import read_entries
+from tokendex.cli.options import given, make_plan, open_cache, plan_options, report_options
+from tokendex.cli.output import BAD_INPUT, FAILED, FINE
+
+
+class _Findings(NamedTuple):
+    hits: int
+    misses: list[Parts]
+    errors: list[str]
+    status: int = FINE  # of the errors
+
+
+@click.command(short_help="Fail unless the cache is warm.")
+@click.argument("manifest", required=False)
+@click.option("--log", metavar="FILE", help="Check the look-ups of a run that had TOKENDEX_LOG=FILE.")
+@click.option("--min-hit-rate", type=float, default=1.0, metavar="R", help="From 0 to 1. By default 1.")
+@plan_options
+@report_options
+def check(
+    manifest: str | None,
+    log: str | None,
+    min_hit_rate: float,
+    cache_dir: str | None,
+    as_json: bool,
+    **options: Any,
+) -> int:
+    """Fail if too few of a MANIFEST's entries, or of a log's look-ups, are hits.
+
+    It names each miss and, where a near entry exists, the part of the key that changed.
+    """
+    if not 0 <= min_hit_rate <= 1:
+        raise InputError(f"--min-hit-rate must be from 0 to 1, such as 0.95; got {min_hit_rate:g}.")
+    if (log is None) == (manifest is None and not given(options)):
+        raise InputError("Give either a manifest or --log FILE.")
+    cache = open_cache(cache_dir, read_only=True, log="")
+    findings = _check_plan(cache, options, manifest) if log is None else _check_log(log)
+    total = findings.hits + len(findings.misses)
+    rate = findings.hits / total if total else 0.0
+    status = max(findings.status, FINE if total and rate >= min_hit_rate else FAILED)
+    misses = _explain(findings.misses, cache, from_log=log is not None)
+    if as_json:
+        figures = {"hits": findings.hits, "misses": len(misses), "hit_rate": rate}
+        verdict = {"min_hit_rate": min_hit_rate, "passed": status == FINE}
+        output.say_json(figures | verdict | {"missed": misses, "errors": findings.errors})
+        return status
+    for line in dict.fromkeys(f"miss  {m['name']} for {m['tokenizer']}: {m['reason']}" for m in misses):
+        output.say(line)
+    if total:
+        share = f"{findings.hits:,} of {total:,} hit ({rate:.1%}), and {min_hit_rate:.1%} must"
+        output.say(f"{'Failed' if status else 'Passed'}: {share}.")
+    return status
+
+
+def _check_plan(cache: IndexCache, options: dict[str, Any], manifest: str | None) -> _Findings:
+    jobs, errors = make_plan(options, manifest).jobs(cache._disk)
+    if cache._settings.disable:
+        output.complain("TOKENDEX_DISABLE is set, so every look-up is a miss.")
+    misses = []
+    for job in output.progress(jobs, unit="entry"):
+        parts = Parts.of(job.source, job.vocabulary, job.pattern.title)
+        on_disk = cache._disk is not None and cache._disk.load(parts.name, job.vocabulary)
+        if not on_disk and not cache._from_shared(parts.name, job.vocabulary):
+            misses.append(parts)
+    return _Findings(len(jobs) - len(misses), misses, errors, BAD_INPUT if errors else FINE)
+
+
+def _check_log(path: str) -> _Findings:
+    look_ups: list[LookUp] = []
+    error = None
+    try:
+        with open(path, "rb") as lines:
+            look_ups, unreadable = read_log(lines)
+        if unreadable:  # The line that is lost may be the miss.
+            error = f"{path}, line {unreadable[0]}: this is not a look-up that tokendex logged."
+        elif not look_ups:
+            error = f"{path} holds no look-ups. Was TOKENDEX_LOG set for the run?"
+    except OSError as cause:
+        error = f"Cannot read {path}: {reason(cause)}. Was TOKENDEX_LOG set for the run?"
+    if error:
+        output.complain(error)
+    misses = [look_up.parts for look_up in look_ups if look_up.outcome == "miss"]
+    return _Findings(len(look_ups) - len(misses), misses, [error] if error else [], FAILED if error else FINE)
+
+
+def _explain(misses: list[Parts], cache: IndexCache, *, from_log: bool) -> list[dict[str, Any]]:
+    from tokendex.cache.explain import changed_parts, nearest
+
+    store = cache._disk.store if cache._disk and misses else None
+    # A run stores what it misses. Such an entry was not there to be near.
+    missed = {parts.name for parts in misses}
+    entries = read_entries(store) if store else []
+    stored = [entry.parts for file, entry in entries if entry and file.name not in missed]
+    reports: dict[str, dict[str, Any]] = {}
+    for parts in {parts.name: parts for parts in misses}.values():
+        near = nearest(parts, stored)
+        changed = changed_parts(parts, near) if near else []
+        if not from_log and store and store.size_of(parts.name) is not None:
+            near, changed, why = None, [], "its file is damaged or cannot be read"
+        elif near:
+            other = output.shortened(near.source.text) if "pattern" in changed else near.tokenizer
+            why = f"{' and '.join(changed)} changed (the near entry is for {other})"
+        else:
+            why = "no entry is near it"
+        reports[parts.name] = {"changed": changed, "near": near and near.name, "reason": why}
+    return [
+        {"name": parts.title or output.shortened(parts.source.text), "tokenizer": parts.tokenizer}
+        | output.source_fields(parts.source)
+        | {"key": parts.name}
+        | reports[parts.name]
+        for parts in misses
+    ]

@@ -1,0 +1,75 @@
+"""Read what users hand us: text files as any editor saves them, and schemas in files or in modules."""
+
+from __future__ import annotations
+
+import codecs
+import json
+import os
+import re
+import sys
+from typing import Any
+
+from tokendex.cache.faults import reason
+from tokendex.errors import TokendexError
+
+# UTF-32's mark starts with UTF-16's, so it comes first.
+_MARKS = [
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+]
+
+
+class InputError(TokendexError):
+    """A file or an argument of a command cannot be used."""
+
+
+def read_text(path: str) -> str:
+    """UTF-8, UTF-16 or UTF-32, with or without a byte order mark, and with any line ends."""
+    try:
+        with open(path, "rb") as file:
+            data = file.read()
+    except (OSError, ValueError) as error:
+        raise InputError(f"Cannot read {path}: {reason(error)}.") from None
+    encoding = next((name for mark, name in _MARKS if data.startswith(mark)), None)
+    encoding = encoding or json.detect_encoding(data).removesuffix("-sig")
+    try:
+        text = data.decode(encoding)
+    except UnicodeDecodeError as error:
+        line = data[: error.start].decode(encoding, "replace").count("\n") + 1
+        raise InputError(f"{path}, line {line}: this is not {encoding.upper()}. Save it as UTF-8.") from None
+    return re.sub(r"\r\n?", "\n", text.lstrip("\ufeff"))
+
+
+def locate(path: str, folder: str) -> str:
+    return os.path.normpath(os.path.join(folder, os.path.expanduser(path)))
+
+
+def load_schema(name: str, folder: str) -> Any:
+    """A file's JSON text, or the object that `module:Model` names. Both are looked for from `folder`."""
+    path = locate(name, folder)
+    if re.fullmatch(r"[\w.]+:[^\W\d][\w.]*", name) and not os.path.exists(path):
+        return _import_model(name, folder)
+    text = read_text(path)
+    try:
+        json.loads(text, parse_int=str)
+    except json.JSONDecodeError as error:
+        place = f"{path}, line {error.lineno}, column {error.colno}"
+        raise InputError(f"{place}: this is not JSON. {error.msg.removesuffix(' at')}.") from None
+    except RecursionError:
+        raise InputError(f"{path} is nested too deeply.") from None
+    return text
+
+
+def _import_model(name: str, folder: str) -> Any:
+    import contextlib
+    import pkgutil
+
+    if (folder := os.path.abspath(folder)) not in sys.path:
+        sys.path.insert(0, folder)
+    try:
+        with contextlib.redirect_stdout(sys.stderr):  # What a module prints must not spoil --json.
+            return pkgutil.resolve_name(name)
+    except (Exception, SystemExit) as error:
+        raise InputError(f"Cannot import {name}: {type(error).__name__}: {reason(error)}.") from None

@@ -1,0 +1,101 @@
+"""The TOML manifest that `warm` and `check` read."""
+
+from __future__ import annotations
+
+import difflib
+import os
+import tomllib
+from collections.abc import Mapping
+from typing import Any
+
+from tokendex.automaton import Limits
+from tokendex.cli.inputs import InputError, locate, read_text
+from tokendex.cli.plan import PatternSpec, Plan, TokenizerSpec
+
+# The keys of each table, and what their values may be.
+_TEXT, _SWITCH, _NUMBER = "a string", "true or false", "an integer"
+_TEXTS, _IDS, _LIST, _TABLE = "a list of strings", "an integer or a list of integers", "a list", "a table"
+_TOP = {"tokenizers": _LIST, "regex": _TABLE, "schema": _TABLE, "limits": _TABLE}
+_TOKENIZER = {"name": _TEXT, "revision": _TEXT, "eos_token_ids": _IDS}
+_REGEX = {"pattern": _TEXT, "leading_space": _SWITCH}
+_SCHEMA = {
+    "source": _TEXT,
+    "leading_space": _SWITCH,
+    "whitespace": _TEXT,
+    "additional_properties": _SWITCH,
+    "max_depth": _NUMBER,
+    "max_length": _NUMBER,
+    "max_items": _NUMBER,
+    "max_digits": _NUMBER,
+    "ignore": _TEXTS,
+}
+_LIMITS = {"max_states": _NUMBER, "max_work": _NUMBER}
+
+
+def read_manifest(path: str) -> Plan:
+    text = read_text(path)
+    try:
+        return _plan(tomllib.loads(text), os.path.dirname(path))
+    except tomllib.TOMLDecodeError as error:
+        problem = str(error).replace("at end of document", f"at line {len(text.splitlines())}, the last")
+        hint = " Put a regex in single quotes, which keep its backslashes." * ("\\" in problem)
+        raise InputError(f"{path} is not TOML: {problem}.{hint}") from None
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def _plan(manifest: dict[str, Any], folder: str) -> Plan:
+    _check(manifest, _TOP, "the manifest")
+    tokenizers = [
+        _tokenizer(_entry(value, _TOKENIZER, f"tokenizer {place}"), folder)
+        for place, value in enumerate(manifest.get("tokenizers", []), 1)
+    ]
+    patterns = []
+    for kind, keys, main_key in ("regex", _REGEX, "pattern"), ("schema", _SCHEMA, "source"):
+        for title, value in manifest.get(kind, {}).items():
+            if title == "tokenizers" and isinstance(value, list):
+                raise ValueError(f"'tokenizers' stands under [{kind}]. Move it to the top of the file.")
+            options = _entry(value, keys, f"{kind}.{title}")
+            patterns.append(PatternSpec(kind, options.pop(main_key), options, title, folder))
+    limits = _check(manifest.get("limits", {}), _LIMITS, "[limits]")
+    return Plan(tokenizers, patterns, Limits(**limits) if limits else None)
+
+
+def _tokenizer(entry: dict[str, Any], folder: str) -> TokenizerSpec:
+    shown = name = entry["name"]
+    path = locate(name, folder)
+    if name.startswith((".", "~")) or (name and os.path.exists(path)):
+        name = os.path.abspath(path)
+    eos = entry.get("eos_token_ids")
+    eos = eos if eos is None else tuple(eos) if isinstance(eos, list) else (eos,)
+    return TokenizerSpec(shown, name, entry.get("revision"), eos)
+
+
+def _entry(value: Any, keys: Mapping[str, str], place: str) -> dict[str, Any]:
+    """An entry is a table, or a string that stands for the table's first key."""
+    main_key = next(iter(keys))
+    if isinstance(value, str):
+        return {main_key: value}
+    if not isinstance(value, dict):
+        raise ValueError(f"{place} must be a string or a table, not {value!r:.60}.")
+    if main_key not in _check(value, keys, place):
+        raise ValueError(f"{place} needs the key {main_key!r}.")
+    return value
+
+
+def _check(table: dict[str, Any], keys: Mapping[str, str], place: str) -> dict[str, Any]:
+    for key, value in table.items():
+        if key not in keys:
+            close = difflib.get_close_matches(key.lower(), keys, 1)
+            remedy = f"Did you mean {close[0]!r}?" if close else f"The keys are {', '.join(keys)}."
+            raise ValueError(f"{place} has the unknown key {key!r}. {remedy}")
+        if not _is(value, keys[key]):
+            raise ValueError(f"{key!r} in {place} must be {keys[key]}, not {value!r:.60}.")
+    return table
+
+
+def _is(value: Any, expected: str) -> bool:
+    if isinstance(value, list) and expected in (_TEXTS, _IDS):
+        return all(_is(item, _TEXT if expected == _TEXTS else _NUMBER) for item in value)
+    kinds = {_TEXT: str, _SWITCH: bool, _NUMBER: int, _IDS: int, _LIST: list, _TABLE: dict}
+    return type(value) is kinds.get(expected)

@@ -1,0 +1,132 @@
+"""The options that several commands share, and what they stand for."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+
+from tokendex.automaton import Limits
+from tokendex.cache import IndexCache
+from tokendex.cache.settings import DIRECTORY_VARIABLE, read_settings
+from tokendex.cache.stores.files import FileStore
+from tokendex.cli.inputs import InputError
+from tokendex.cli.plan import PatternSpec, Plan, TokenizerSpec
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def _together(*options: Callable[[Any], Any]) -> Callable[[F], F]:
+    def decorate(command: F) -> F:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+cache_dir_option = click.option(
+    "--cache-dir",
+    metavar="DIR",
+    help=f"The cache's directory. By default {DIRECTORY_VARIABLE}, or the user's.",
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Report as JSON.")
+report_options = _together(cache_dir_option, json_option)
+
+_SCHEMA_OPTIONS: dict[str, dict[str, Any]] = {
+    "whitespace": {"metavar": "REGEX", "help": "What may stand between JSON tokens."},
+    "additional_properties": {"is_flag": True, "help": "Allow properties that a schema does not list."},
+    "max_depth": {"type": int, "help": "How deep recursive and free-form values may nest."},
+    "max_length": {"type": int, "help": "What a larger maxLength narrows to."},
+    "max_items": {"type": int, "help": "What a larger maxItems narrows to."},
+    "max_digits": {"type": int, "help": "The digits on each side of a number's point."},
+    "ignore": {"multiple": True, "metavar": "KEYWORD", "help": "Leave a keyword unenforced. Repeatable."},
+}
+
+
+def _flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+# A command takes these as `**options`, and hands them to `make_plan`.
+plan_options = _together(
+    click.option("--tokenizer", multiple=True, metavar="NAME", help="A hub name or a path. Repeatable."),
+    click.option("--revision", help="The tokenizer's revision on the hub."),
+    click.option(
+        "--eos", multiple=True, type=int, metavar="ID", help="An EOS id, in place of its own. Repeatable."
+    ),
+    click.option("--regex", multiple=True, help="A pattern. Repeatable."),
+    click.option("--schema", multiple=True, metavar="FILE", help="A file or module:Model. Repeatable."),
+    click.option("--leading-space", is_flag=True, help="Allow one space before the match."),
+    *(click.option(_flag(name), **settings) for name, settings in _SCHEMA_OPTIONS.items()),
+)
+limit_options = _together(
+    click.option("--max-states", type=int, help="The most states that a compile may make."),
+    click.option("--max-work", type=int, help="The most work that a compile may do."),
+)
+
+
+def given(options: dict[str, Any]) -> dict[str, Any]:
+    return {name: v for name, v in options.items() if v is not None and v is not False and v != ()}
+
+
+def make_plan(options: dict[str, Any], manifest: str | None = None) -> Plan:
+    """What `plan_options` and `limit_options` ask for, added to a manifest if there is one."""
+    options = given(options)
+    _require(options, ["revision", "eos"], "tokenizer")
+    _require(options, list(_SCHEMA_OPTIONS), "schema")
+    _require(options, ["leading_space"], "regex", "schema")
+    plan = Plan([], [], None)
+    if manifest is not None:
+        from tokendex.cli.manifest import read_manifest
+
+        plan = read_manifest(manifest)
+
+    def pick(*names: str) -> dict[str, Any]:
+        return {name: options[name] for name in names if name in options}
+
+    for name in options.get("tokenizer", ()):
+        plan.tokenizers.append(TokenizerSpec(name, name, options.get("revision"), options.get("eos")))
+    for regex in options.get("regex", ()):
+        plan.patterns.append(PatternSpec("regex", regex, pick("leading_space")))
+    for schema in options.get("schema", ()):
+        plan.patterns.append(PatternSpec("schema", schema, pick("leading_space", *_SCHEMA_OPTIONS)))
+    if not plan.tokenizers:
+        raise InputError(f"{manifest} lists no `tokenizers`." if manifest else "Give a --tokenizer.")
+    if not plan.patterns:
+        missing = f"{manifest} has nothing under [regex] or [schema]."
+        raise InputError(missing if manifest else "Give a --regex or a --schema.")
+    if limits := pick("max_states", "max_work"):
+        try:
+            return plan._replace(limits=dataclasses.replace(plan.limits or Limits(), **limits))
+        except ValueError as error:
+            raise InputError(str(error)) from None
+    return plan
+
+
+def _require(options: dict[str, Any], names: list[str], *needed: str) -> None:
+    for name in names:
+        if name in options and options.keys().isdisjoint(needed):
+            raise InputError(f"{_flag(name)} applies only to {' or '.join(map(_flag, needed))}.")
+
+
+def open_cache(cache_dir: str | None, **arguments: Any) -> IndexCache:
+    """Unlike a request, a command refuses a bad `TOKENDEX_*` variable."""
+    if cache_dir == "":
+        raise InputError("--cache-dir is empty.")
+    try:
+        return IndexCache._with_settings(read_settings(strict=True, directory=cache_dir, **arguments))
+    except ValueError as error:
+        raise InputError(str(error)) from None
+
+
+def open_store(cache_dir: str | None, *, writable: bool = False) -> FileStore:
+    """The directory's files, which can be looked after even while the cache is turned off."""
+    disk = open_cache(cache_dir, disable=False)._disk
+    if disk is None:
+        raise click.ClickException("There is no cache directory. Give a --cache-dir.")
+    if writable and disk.store.read_only:
+        raise click.ClickException("TOKENDEX_READ_ONLY is set, so the cache cannot be changed.")
+    return disk.store

@@ -1,0 +1,81 @@
+"""What a command is to work on: every pattern, for every tokenizer."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
+
+from tokendex.automaton import Limits
+from tokendex.cli.inputs import load_schema
+from tokendex.cli.output import complain, one_line, shortened
+from tokendex.errors import TokendexError
+from tokendex.index import Source, regex_source, schema_source
+from tokendex.tokenizers import Vocabulary, VocabularyShelf, resolve_vocabulary
+
+T = TypeVar("T")
+
+
+class TokenizerSpec(NamedTuple):
+    shown: str
+    name: str  # on the hub, or a path
+    revision: str | None = None
+    eos_token_ids: tuple[int, ...] | None = None
+
+    def load(self, shelf: VocabularyShelf | None) -> Vocabulary:
+        vocabulary = resolve_vocabulary(self.name, self.eos_token_ids, revision=self.revision, shelf=shelf)
+        return vocabulary._with_label(self.shown)
+
+
+class PatternSpec(NamedTuple):
+    kind: str  # "regex" or "schema"
+    text: str  # the regex, or the schema's file or `module:Model`
+    options: dict[str, Any]
+    title: str = ""  # its name in a manifest
+    folder: str = ""  # what a schema's name is relative to
+
+    @property
+    def shown(self) -> str:
+        return self.title or shortened(self.text)
+
+    def load(self) -> Source:
+        if self.kind == "regex":
+            return regex_source(self.text, **self.options)
+        return schema_source(load_schema(self.text, self.folder), **self.options)
+
+
+class Job(NamedTuple):
+    pattern: PatternSpec
+    source: Source
+    tokenizer: TokenizerSpec
+    vocabulary: Vocabulary
+
+    def __str__(self) -> str:
+        return f"{self.pattern.shown} for {self.tokenizer.shown}"
+
+
+class Plan(NamedTuple):
+    tokenizers: list[TokenizerSpec]
+    patterns: list[PatternSpec]
+    limits: Limits | None
+
+    def jobs(self, shelf: VocabularyShelf | None) -> tuple[list[Job], list[str]]:
+        """All that can be loaded. What cannot is reported at once, and is also given back."""
+        errors: list[str] = []
+
+        def attempt(shown: str, load: Callable[..., T], *args: Any) -> T | None:
+            try:
+                return load(*args)
+            except TokendexError as error:
+                errors.append(one_line(str(error) if shown in str(error) else f"{shown}: {error}"))
+                complain(errors[-1])
+                return None
+
+        sources = [(pattern, attempt(pattern.shown, pattern.load)) for pattern in self.patterns]
+        vocabularies = [(each, attempt(each.shown, each.load, shelf)) for each in self.tokenizers]
+        jobs = [
+            Job(pattern, source, tokenizer, vocabulary)
+            for tokenizer, vocabulary in vocabularies
+            for pattern, source in sources
+            if vocabulary is not None and source is not None
+        ]
+        return jobs, errors

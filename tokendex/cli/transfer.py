@@ -1,0 +1,62 @@
+"""`tokendex export` and `tokendex import`."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import click
+
+from tokendex.cache.faults import reason
+from tokendex.cache.keys import INDEX
+from tokendex.cli import output
+from tokendex.cli.options import open_store, report_options
+from tokendex.cli.output import FAILED, FINE
+
+if TYPE_CHECKING:
+    from tokendex.cache.bundle import Transfer
+
+
+@click.command("export", short_help="Write the cache to one file.")
+@click.argument("file")
+@report_options
+def export_cache(file: str, cache_dir: str | None, as_json: bool) -> int:
+    """Write the entries and their vocabularies to FILE, for an image or a machine with no network."""
+    from tokendex.cache.bundle import export_bundle
+
+    store = open_store(cache_dir)
+    if not any(stored.name.endswith(INDEX) for stored in store.scan()):
+        raise click.ClickException(f"The cache at {store.directory} has no entries. Warm it first.")
+    try:
+        transfer = export_bundle(store, file, output.progress)
+    except OSError as error:
+        raise click.ClickException(f"Cannot write {file}: {reason(error)}.") from None
+    return _report(transfer, f"Exported {output.entries(transfer.entries)} to {file}.", as_json)
+
+
+@click.command("import", short_help="Add an exported file to the cache.")
+@click.argument("file")
+@report_options
+def import_cache(file: str, cache_dir: str | None, as_json: bool) -> int:
+    """Verify what FILE holds, and add to the cache all of it that is sound."""
+    from tokendex.cache.bundle import import_bundle
+
+    store = open_store(cache_dir, writable=True)
+    try:
+        transfer = import_bundle(store, file, output.progress)
+    except OSError as error:
+        raise click.ClickException(f"Cannot store in {store.directory}: {reason(error)}.") from None
+    for name in [name for name in transfer.names if store.size_of(name) is None]:
+        transfer.names.remove(name)
+        transfer.refused[name] = "It does not fit. Raise TOKENDEX_MAX_SIZE."
+    return _report(transfer, f"Imported {output.entries(transfer.entries)} from {file}.", as_json)
+
+
+def _report(transfer: Transfer, summary: str, as_json: bool) -> int:
+    for name, problem in transfer.refused.items():
+        output.complain(f"{name} is left out. {problem}")
+    if as_json:
+        failed = [{"file": name, "problem": problem} for name, problem in transfer.refused.items()]
+        output.say_json({"entries": transfer.entries, "files": len(transfer.names), "failed": failed})
+    else:
+        output.say(summary)
+    return FAILED if transfer.refused else FINE

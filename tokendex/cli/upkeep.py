@@ -1,0 +1,153 @@
+"""`tokendex clear`, `prune` and `verify`."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+import time
+
+import click
+
+from tokendex.cache import keys
+from tokendex.cache.counters import COUNTER_FILES
+from tokendex.cache.disk import read_alias
+from tokendex.cache.entry import read_entry
+from tokendex.cache.eviction import Stored, over_bound, with_unused_vocabularies
+from tokendex.cache.faults import reason
+from tokendex.cache.settings import parse_size
+from tokendex.cache.stores.files import FileStore
+from tokendex.cli import output
+from tokendex.cli.inputs import InputError
+from tokendex.cli.listing import describe, read_entries
+from tokendex.cli.options import open_store, report_options
+from tokendex.cli.output import FAILED, FINE
+from tokendex.errors import FormatError, TokenizerError
+from tokendex.tokenizers import resolve_vocabulary
+
+_SECONDS_IN = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
+
+
+@click.command(short_help="Remove everything.")
+@report_options
+def clear(cache_dir: str | None, as_json: bool) -> None:
+    """Remove tokendex's own files, and the counts. Other files and a shared store are left alone."""
+    _report_removed(open_store(cache_dir, writable=True).clear(also=COUNTER_FILES), as_json)
+
+
+@click.command(short_help="Remove entries by tokenizer, age or size.")
+@click.option("--tokenizer", multiple=True, metavar="NAME", help="Remove its entries. Repeatable.")
+@click.option("--older-than", metavar="AGE", help="Remove what has not been used for 12h, 30d or 2w.")
+@click.option("--max-size", metavar="SIZE", help="Then remove the least recently used, down to 500M or 2GiB.")
+@report_options
+def prune(
+    tokenizer: tuple[str, ...],
+    older_than: str | None,
+    max_size: str | None,
+    cache_dir: str | None,
+    as_json: bool,
+) -> None:
+    """Remove entries, what killed processes left behind, and vocabularies that have no entries.
+
+    With both --tokenizer and --older-than, an entry goes only if it matches both.
+    """
+    store = open_store(cache_dir, writable=True)
+    try:
+        bound = store.max_size if max_size is None else parse_size(max_size)
+    except ValueError as error:
+        raise InputError(f"--max-size {error}.") from None
+    files = store.scan()
+    chosen = set(files) if tokenizer or older_than is not None else set()
+    if older_than is not None:
+        cutoff = time.time() - _parse_age(older_than)
+        chosen = {file for file in chosen if file.used_ns / 1e9 <= cutoff}
+    if tokenizer:
+        names = _entries_of(tokenizer, store)
+        chosen = {file for file in chosen if file.name in names}
+    going = with_unused_vocabularies(files, chosen)
+    going += over_bound(set(files).difference(going), bound)
+    going += _dangling_aliases(set(files).difference(going), store)
+    store.remove(file.name for file in going)
+    store.tidy()
+    _report_removed(going, as_json)
+
+
+@click.command(short_help="Check every file.")
+@click.option("--rebuild", is_flag=True, help="Also compile each entry again, and compare.")
+@click.option("--fix", is_flag=True, help="Remove what fails.")
+@report_options
+def verify(rebuild: bool, fix: bool, cache_dir: str | None, as_json: bool) -> int:
+    """Check every file against its checksums and its key."""
+    from tokendex.cache.audit import Auditor
+
+    store = open_store(cache_dir, writable=fix)
+    auditor = Auditor(lambda name: store.get(name, touch=False))
+    names, problems = sorted(file.name for file in store.scan()), {}
+    for name in output.progress(names):
+        data = None
+        try:
+            if (data := store.get(name, touch=False)) is not None:
+                auditor.check(name, data, rebuild=rebuild)
+        except (FormatError, OSError) as error:
+            problems[name] = f"{output.one_line(reason(error))}."
+            with contextlib.suppress(FormatError):
+                entry = read_entry(name, data or b"")
+                problems[name] += f" It is {describe(entry)} for {entry.parts.tokenizer}."
+    if fix:
+        store.remove(problems)
+        store.tidy()
+    if as_json:
+        failed = [{"file": name, "problem": problem} for name, problem in problems.items()]
+        output.say_json({"checked": len(names), "failed": failed, "removed": len(problems) * fix})
+    else:
+        for name, problem in problems.items():
+            output.say(f"{'removed' if fix else 'failed'}  {name}: {problem}")
+        remedy = " and removed" if fix else ". `tokendex verify --fix` removes what fails"
+        verdict = f"{len(problems):,} failed{remedy}" if problems else "all are sound"
+        output.say(f"Checked {output.counted(len(names), 'file')}: {verdict}.")
+    return FAILED if problems and not fix else FINE
+
+
+def _parse_age(text: str) -> float:
+    if match := re.fullmatch(r"(\d+(?:\.\d+)?) *([smhdw])", text.strip()):
+        return float(match[1]) * _SECONDS_IN[match[2]]
+    raise InputError(
+        f"--older-than takes a number and a unit, such as 90s, 15m, 12h, 30d or 2w; got {text!r}."
+    )
+
+
+def _entries_of(tokenizers: tuple[str, ...], store: FileStore) -> set[str]:
+    """The entries with these tokenizers' tokens, whatever their EOS. A listed name is not loaded."""
+    entries = {file.name: entry.parts for file, entry in read_entries(store) if entry}
+    digests = set()
+    for name in tokenizers:
+        listed = {
+            parts.digests["vocabulary"]
+            for parts in entries.values()
+            if name == parts.tokenizer or (len(name) >= 12 and parts.fingerprint.startswith(name))
+        }
+        try:
+            # Any EOS will do, and a tokenizer that has none of its own needs one.
+            digests |= listed or {resolve_vocabulary(name, 0)._digests["vocabulary"]}
+        except TokenizerError as error:
+            raise InputError(f"No entry is listed under {name}, and it cannot be loaded. {error}") from None
+    return {name for name, parts in entries.items() if parts.digests["vocabulary"] in digests}
+
+
+def _dangling_aliases(files: set[Stored], store: FileStore) -> list[Stored]:
+    names = {file.name for file in files}
+
+    def dangles(name: str) -> bool:
+        try:
+            return keys.vocabulary_name(read_alias(name, store.get(name, touch=False) or b"")) not in names
+        except (FormatError, OSError):
+            return True
+
+    return [file for file in files if file.name.endswith(keys.ALIAS) and dangles(file.name)]
+
+
+def _report_removed(files: list[Stored], as_json: bool) -> None:
+    entries, freed = sum(file.name.endswith(keys.INDEX) for file in files), sum(file.size for file in files)
+    if as_json:
+        output.say_json({"entries": entries, "files": len(files), "size": freed})
+    else:
+        output.say(f"Removed {output.entries(entries)}, and freed {output.size(freed)}.")

@@ -1,0 +1,139 @@
+"""`tokendex warm`."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import time
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import click
+
+from tokendex.automaton import Limits
+from tokendex.cache import IndexCache
+from tokendex.cache.counters import MISS, SHARED
+from tokendex.cache.disk import Disk
+from tokendex.cache.entry import compile_timed
+from tokendex.cache.faults import reason
+from tokendex.cache.index_cache import Compiler
+from tokendex.cache.keys import index_name
+from tokendex.cli import output
+from tokendex.cli.options import limit_options, make_plan, open_cache, plan_options, report_options
+from tokendex.cli.output import BAD_INPUT, FAILED, FINE
+from tokendex.cli.plan import Job
+from tokendex.errors import TokendexError
+
+
+class _Result(NamedTuple):
+    job: Job
+    outcome: str  # "hit", "compiled" or "failed"
+    seconds: float = 0.0
+    size: int = 0
+    error: str | None = None
+    status: int = FINE
+
+    def to_json(self) -> dict[str, Any]:
+        names = {"name": self.job.pattern.shown, "tokenizer": self.job.tokenizer.shown}
+        figures = {field: getattr(self, field) for field in ("outcome", "seconds", "size", "error")}
+        return names | output.source_fields(self.job.source) | {"key": _name(self.job)} | figures
+
+
+@click.command(short_help="Compile what the cache lacks.")
+@click.argument("manifest", required=False)
+@plan_options
+@limit_options
+@click.option("--jobs", type=click.IntRange(min=1), help="How many compiles at once. By default, all cores.")
+@report_options
+def warm(manifest: str | None, jobs: int | None, cache_dir: str | None, as_json: bool, **options: Any) -> int:
+    """Compile every pattern for every tokenizer, unless the cache has it.
+
+    They come from a TOML MANIFEST, from the options, or from both.
+    """
+    plan, cache = make_plan(options, manifest), open_cache(cache_dir)
+    if (disk := cache._disk) is None:
+        cause = "TOKENDEX_DISABLE is set" if cache._settings.disable else "there is no cache directory"
+        raise click.ClickException(f"Nothing can be stored, because {cause}.")
+    work, errors = plan.jobs(disk)
+    results = []
+    for result in output.progress(_run(cache, disk, work, plan.limits, jobs), len(work), unit="entry"):
+        results.append(result)
+        if result.error is not None:
+            output.complain(f"{result.job}: {result.error}")
+        elif not as_json:
+            figures = f"{output.duration(result.seconds):>10}{output.size(result.size):>11}"
+            output.say(f"{result.outcome:8}{figures}  {result.job}")
+    results = [_unless_evicted(result, disk) for result in results]
+    totals = {word: sum(r.outcome == word for r in results) for word in ("hit", "compiled", "failed")}
+    if as_json:
+        output.say_json(totals | {"entries": [result.to_json() for result in results], "errors": errors})
+    elif len(results) > 1:
+        summary = ", ".join(f"{number:,} {word}" for word, number in totals.items() if number)
+        output.say(f"{output.entries(len(results))}: {summary}.")
+    return max([BAD_INPUT if errors else FINE, *(result.status for result in results)])
+
+
+def _run(
+    cache: IndexCache, disk: Disk, work: list[Job], limits: Limits | None, jobs: int | None
+) -> Iterator[_Result]:
+    """Threads look up and store, as in any process that uses the cache. Only the compiles go elsewhere."""
+    missing = {name for name in map(_name, work) if disk.store.size_of(name) is None}
+    jobs = min(jobs or _cores(), len(missing))
+    if jobs <= 1:
+        yield from (_warm(cache, disk, job, limits, compile_timed) for job in work)
+        return
+    from concurrent.futures import ThreadPoolExecutor
+
+    from tokendex.cli.workers import Workers
+
+    threads = ThreadPoolExecutor(jobs)
+    with contextlib.closing(Workers()) as workers:
+        try:
+            yield from threads.map(lambda job: _warm(cache, disk, job, limits, workers.compile), work)
+        finally:
+            threads.shutdown(wait=False, cancel_futures=True)
+
+
+def _warm(cache: IndexCache, disk: Disk, job: Job, limits: Limits | None, compiler: Compiler) -> _Result:
+    start, name = time.perf_counter(), _name(job)
+    try:
+        found = cache._look_up(job.source, job.vocabulary, limits, job.pattern.title, compiler)
+    except Exception as error:
+        if isinstance(error, TokendexError):
+            return _Result(job, "failed", error=output.one_line(str(error)), status=BAD_INPUT)
+        return _Result(job, "failed", error=f"{type(error).__name__}: {reason(error)}.", status=FAILED)
+    seconds = time.perf_counter() - start
+    data = None if found.store_error else disk.read(name)
+    if data is None:
+        cause = "TOKENDEX_READ_ONLY is set" if disk.store.read_only else _too_small(disk)
+        cause = reason(found.store_error) if found.store_error else cause
+        return _not_stored(job, disk.store.directory, cause)
+    with contextlib.suppress(OSError):  # A hit does not need its vocabulary, but `export` does.
+        disk.write_vocabulary(job.vocabulary)
+    if (shared := cache._shared) and found.outcome != SHARED and not disk.store.read_only:  # noqa: SIM102
+        if cache._from_shared(name, job.vocabulary) is None and not shared.put(name, data):
+            return _not_stored(job, shared.label, shared.fault)
+    return _Result(job, "compiled" if found.outcome == MISS else "hit", seconds, len(data))
+
+
+def _unless_evicted(result: _Result, disk: Disk) -> _Result:
+    if result.error is None and disk.store.size_of(_name(result.job)) is None:
+        result = _not_stored(result.job, disk.store.directory, _too_small(disk))
+        output.complain(f"{result.job}: {result.error}")
+    return result
+
+
+def _not_stored(job: Job, place: str, cause: str) -> _Result:
+    return _Result(job, "failed", error=f"Cannot store it in {place}: {cause}.", status=FAILED)
+
+
+def _too_small(disk: Disk) -> str:
+    return f"it was removed again; raise TOKENDEX_MAX_SIZE, which is {output.size(disk.store.max_size)}"
+
+
+def _name(job: Job) -> str:
+    return index_name(job.source, job.vocabulary)
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
