@@ -5,7 +5,7 @@
 """
 
 import functools
-from importlib.resources import files
+from importlib.util import find_spec
 from pathlib import Path
 
 from tokendex import Vocabulary
@@ -25,7 +25,7 @@ FAMILIES = (*HUB_NAMES, *MISTRAL_FILES)
 
 
 def mistral_file(name):
-    return Path(str(files("mistral_common") / "data" / MISTRAL_FILES[name]))
+    return Path(find_spec("mistral_common").origin).parent / "data" / MISTRAL_FILES[name]
 
 
 def fresh_tokenizer(name):

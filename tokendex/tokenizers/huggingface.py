@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from tokendex.errors import TokenizerError
@@ -36,6 +38,15 @@ class TransformersReader(Reader):
             )
         return eos
 
+    @contextmanager
+    def _running_its_code(self) -> Iterator[None]:
+        try:
+            yield
+        except TokenizerError:
+            raise
+        except Exception as error:
+            raise unreadable(f"{type(self.tokenizer).__name__} raised {error!r:.200}") from error
+
     def _decode(self, ids: list[int]) -> str:
         text: str = self.tokenizer.decode(
             ids, clean_up_tokenization_spaces=False, spaces_between_special_tokens=False
@@ -55,7 +66,9 @@ class FastReader(TransformersReader):
         if self._decodes_its_own_way():
             skipped = {*tokens.special, *self.tokenizer.added_tokens_decoder}
             ids = [i for i, piece in enumerate(tokens.pieces) if piece and i not in skipped]
-            if not spelling.decoder_agrees(self._decode, tokens.pieces, ids):
+            with self._running_its_code():
+                agrees = spelling.decoder_agrees(self._decode, tokens.pieces, ids)
+            if not agrees:
                 raise unreadable(
                     f"{type(self.tokenizer).__name__}.decode rewrites the text that its backend gives",
                     "To constrain the backend's text, pass tokenizer.backend_tokenizer with eos_token_ids",
@@ -90,12 +103,8 @@ class PythonReader(TransformersReader):
     """
 
     def tokens(self) -> Tokens:
-        try:
+        with self._running_its_code():
             return self._tokens()
-        except TokenizerError:
-            raise
-        except Exception as error:
-            raise unreadable(f"{type(self.tokenizer).__name__} raised {error!r}") from error
 
     def watch(self) -> Stamp:
         def stamp(tokenizer: Any) -> object:

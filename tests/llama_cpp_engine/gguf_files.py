@@ -1,0 +1,84 @@
+"""Writes GGUF files from real models, with no torch."""
+
+import json
+from pathlib import Path
+
+import gguf
+import numpy as np
+import safetensors
+from huggingface_hub import hf_hub_download
+
+from tests import families
+
+KIND = gguf.TokenType
+
+
+def smollm2_file(name):
+    return Path(hf_hub_download(families.HUB_NAMES["smollm2"], name))
+
+
+def write_smollm2(path):
+    """SmolLM2-135M-Instruct, with its real weights in 8 bits."""
+    config = json.loads(smollm2_file("config.json").read_bytes())
+    heads = {"q_proj": config["num_attention_heads"], "k_proj": config["num_key_value_heads"]}
+    writer = gguf.GGUFWriter(path, "llama")
+    writer.add_block_count(config["num_hidden_layers"])
+    writer.add_context_length(config["max_position_embeddings"])
+    writer.add_embedding_length(config["hidden_size"])
+    writer.add_feed_forward_length(config["intermediate_size"])
+    writer.add_head_count(heads["q_proj"])
+    writer.add_head_count_kv(heads["k_proj"])
+    writer.add_rope_freq_base(config["rope_theta"])
+    writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
+    _add_smollm2_vocabulary(writer, config)
+    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
+    for name, tensor in sorted(safetensors.deserialize(smollm2_file("model.safetensors").read_bytes())):
+        # A bfloat16 is the upper half of a float32.
+        weights = (np.frombuffer(tensor["data"], np.uint16).astype(np.uint32) << 16).view(np.float32)
+        weights = weights.reshape(tensor["shape"])
+        if count := heads.get(name.split(".")[-2]):
+            # llama.cpp rotates neighbouring rows of a head together, and transformers its two halves.
+            weights = weights.reshape(count, 2, -1, weights.shape[1]).swapaxes(1, 2).reshape(weights.shape)
+        kind = gguf.GGMLQuantizationType.Q8_0 if weights.ndim == 2 else gguf.GGMLQuantizationType.F32
+        writer.add_tensor(names.get_name(name, [".weight"]), gguf.quantize(weights, kind), raw_dtype=kind)
+    _finish(writer)
+
+
+def _add_smollm2_vocabulary(writer, config):
+    tokenizer = json.loads(smollm2_file("tokenizer.json").read_bytes())
+    vocab = tokenizer["model"]["vocab"]
+    special = {token["id"] for token in tokenizer["added_tokens"] if token["special"]}
+    writer.add_tokenizer_model("gpt2")
+    writer.add_tokenizer_pre("smollm")
+    writer.add_token_list(sorted(vocab, key=vocab.get))
+    writer.add_token_types([KIND.CONTROL if i in special else KIND.NORMAL for i in range(len(vocab))])
+    writer.add_token_merges(tokenizer["model"]["merges"])
+    writer.add_bos_token_id(config["bos_token_id"])
+    writer.add_eos_token_id(config["eos_token_id"])
+    writer.add_unk_token_id(0)
+    writer.add_add_bos_token(False)
+    writer.add_chat_template(json.loads(smollm2_file("tokenizer_config.json").read_bytes())["chat_template"])
+
+
+def write_sentencepiece(path, extra=()):
+    """Mistral's SentencePiece vocabulary with no weights. `extra` lists more tokens, each with its kind."""
+    model = families.tokenizer("sentencepiece")
+    kinds = {KIND.UNKNOWN: model.is_unknown, KIND.CONTROL: model.is_control, KIND.BYTE: model.is_byte}
+    tokens = [
+        (model.id_to_piece(i), next((kind for kind, holds in kinds.items() if holds(i)), KIND.NORMAL))
+        for i in range(len(model))
+    ]
+    tokens += extra
+    writer = gguf.GGUFWriter(path, "llama")
+    writer.add_tokenizer_model("llama")
+    writer.add_token_list([name for name, _ in tokens])
+    writer.add_token_types([kind for _, kind in tokens])
+    writer.add_eos_token_id(model.eos_id())
+    _finish(writer)
+
+
+def _finish(writer):
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_tensors_to_file()
+    writer.close()
