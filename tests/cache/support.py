@@ -74,7 +74,7 @@ def before_each_compile(action):
 
 def environment(**changes):
     """A value of None removes the variable."""
-    merged = {**os.environ, "PYTHONPATH": str(ROOT), **changes}
+    merged = {**os.environ, "PYTHONPATH": str(ROOT), "PYTHONDONTWRITEBYTECODE": None, **changes}
     return {name: str(value) for name, value in merged.items() if value is not None}
 
 

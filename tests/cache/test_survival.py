@@ -204,3 +204,26 @@ def test_without_locks_leftovers_go_by_their_age(folder):
     age(old, 3600)
     run("forbid_locks(); get_index('yes', TOY)")
     assert (old.exists(), young.exists()) == (False, True)
+
+
+def test_a_link_in_the_cache_never_leads_a_write_out_of_it(folder, tmp_path):
+    (folder / "tokendex-v1").mkdir(parents=True)
+    (tmp_path / "outside").write_text("mine")
+    for name in "usage", "counters":
+        (folder / "tokendex-v1" / name).symlink_to(tmp_path / "outside")
+    assert run(THREE_REQUESTS) == ([True, 0, 3], [])
+    assert (tmp_path / "outside").read_text() == "mine"
+
+
+def test_a_huge_foreign_file_is_replaced_without_being_read(folder, caplog):
+    IndexCache(folder).get_index(PHONE, TOY)
+    (path,) = entry_files(folder)
+    os.truncate(path, 3 << 30)
+    assert is_right(IndexCache(folder).get_index(PHONE, TOY), PHONE)
+    assert "larger than max_size" in caplog.text
+    assert path.stat().st_size < 10_000
+
+
+def test_a_process_that_ends_does_not_bring_back_a_removed_directory(folder):
+    run("import shutil; get_index(PHONE, TOY), get_index(PHONE, TOY); shutil.rmtree('cache')", folder.parent)
+    assert not folder.exists()

@@ -39,13 +39,12 @@ class Parts(NamedTuple):
 
     @property
     def name(self) -> str:
-        versions = self.compiler, self.unicode_version
-        return keys.name_of_parts(self.source, self.fingerprint, self.digests, *versions)
+        return keys.name_of_parts(self.source, self.fingerprint, self.compiler, self.unicode_version)
 
     def to_json(self) -> dict[str, Any]:
         return {
             **self._asdict(),
-            "source": [self.source.kind, self.source.text, self.source.options],
+            "source": list(self.source),
             "digests": {part: digest.hex() for part, digest in self.digests.items()},
         }
 

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import difflib
+import re
+from collections import defaultdict
 from collections.abc import Iterable
 
 from tokendex.cache.entry import TOKENIZER_PARTS, Parts
@@ -10,6 +12,7 @@ from tokendex.cache.entry import TOKENIZER_PARTS, Parts
 # Without a title in common, another pattern is near only if it is this much alike.
 _LEAST_LIKENESS = 0.6
 _COMPARED_CHARACTERS = 2000
+_COMPARED_ENTRIES = 200
 
 
 def changed_parts(wanted: Parts, stored: Parts) -> list[str]:
@@ -25,9 +28,24 @@ def changed_parts(wanted: Parts, stored: Parts) -> list[str]:
     return [part for part, is_same in same.items() if not is_same]
 
 
-def nearest(wanted: Parts, entries: Iterable[Parts]) -> Parts | None:
-    ranked = [(rank, entry) for entry in entries if (rank := _rank(wanted, entry)) is not None]
-    return min(ranked, key=lambda pair: pair[0])[1] if ranked else None
+class Neighbours:
+    """The entries that are there, most recently used first, grouped so that a miss is compared with few."""
+
+    def __init__(self, entries: Iterable[Parts]) -> None:
+        self._groups: defaultdict[tuple[str, ...], list[Parts]] = defaultdict(list)
+        for entry in entries:
+            for group in _groups_of(entry):
+                if len(self._groups[group]) < _COMPARED_ENTRIES:
+                    self._groups[group].append(entry)
+
+    def nearest(self, wanted: Parts) -> Parts | None:
+        entries = (entry for group in _groups_of(wanted) for entry in self._groups[group])
+        ranked = [(rank, entry) for entry in entries if (rank := _rank(wanted, entry)) is not None]
+        return min(ranked, key=lambda pair: pair[0])[1] if ranked else None
+
+
+def _groups_of(parts: Parts) -> list[tuple[str, ...]]:
+    return [("pattern", parts.source.text), ("title", parts.title), ("tokenizer", parts.fingerprint)]
 
 
 def _rank(wanted: Parts, stored: Parts) -> tuple[float, ...] | None:
@@ -46,7 +64,9 @@ def _rank(wanted: Parts, stored: Parts) -> tuple[float, ...] | None:
 
 
 def _likeness(one: str, other: str) -> float:
-    matcher = difflib.SequenceMatcher(None, one[:_COMPARED_CHARACTERS], other[:_COMPARED_CHARACTERS])
+    """From 0 to below 1. It compares words and marks, of which a schema has far fewer than letters."""
+    first, second = (re.findall(r"\w{2,}|.", text[:_COMPARED_CHARACTERS]) for text in (one, other))
+    matcher = difflib.SequenceMatcher(None, first, second)
     if matcher.real_quick_ratio() < _LEAST_LIKENESS or matcher.quick_ratio() < _LEAST_LIKENESS:
         return 0.0
     return min(matcher.ratio(), 0.99)

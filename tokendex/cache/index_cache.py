@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import weakref
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 from tokendex.automaton import Limits
 from tokendex.cache.counters import COUNTER_FILES, DISK, MEMORY, MISS, SHARED, Counters, Stats
@@ -15,7 +15,7 @@ from tokendex.cache.faults import reason, warn_once
 from tokendex.cache.keys import index_name
 from tokendex.cache.locks import SingleFlight
 from tokendex.cache.log import log_look_up
-from tokendex.cache.memory import Held, Memory
+from tokendex.cache.memory import Memory
 from tokendex.cache.settings import DIRECTORY_VARIABLE, Settings, default_directory, read_settings
 from tokendex.cache.shared import SharedStore
 from tokendex.cache.stores import Store
@@ -29,11 +29,9 @@ if TYPE_CHECKING:
 Compiler = Callable[[Source, Vocabulary, Limits | None], tuple[Index, int]]
 
 
-class Found(NamedTuple):
-    value: Index
-    outcome: int
-    saved_ns: int = 0
-    store_error: Exception | None = None
+# An index, where it came from, the nanoseconds of compiling that this saved, and why it could not be stored.
+# It is a plain tuple because every hit makes one.
+Found = tuple[Index, int, int, Exception | None]
 
 
 class IndexCache:
@@ -163,7 +161,7 @@ class IndexCache:
         limits: Limits | None = None,
     ) -> Index:
         vocabulary = resolve_vocabulary(tokenizer, eos_token_ids, shelf=self._disk)
-        return self._look_up(source, vocabulary, limits).value
+        return self._look_up(source, vocabulary, limits)[0]
 
     def _look_up(
         self,
@@ -175,22 +173,25 @@ class IndexCache:
     ) -> Found:
         held = self._memory.get((source, vocabulary.fingerprint))
         if held is not None:
-            name, found = held.name, Found(held.value, MEMORY)
+            name = held[1]
+            found: Found = held[0], MEMORY, 0, None
         else:
             name = index_name(source, vocabulary)
             found = self._from_disk(name, source, vocabulary) or self._from_afar(
                 name, source, vocabulary, limits, title, compiler
             )
-        self._counters.count(found.outcome, name, found.saved_ns)
+        _, outcome, saved_ns, _ = found
+        self._counters.count(outcome, name, saved_ns)
         if self._settings.log is not None:
-            log_look_up(self._settings.log, found.outcome, name, source, vocabulary)
+            log_look_up(self._settings.log, outcome, name, source, vocabulary)
         return found
 
     def _from_disk(self, name: str, source: Source, vocabulary: Vocabulary) -> Found | None:
         if self._disk is None or (loaded := self._disk.load(name, vocabulary)) is None:
             return None
-        self._hold(name, source, vocabulary, loaded[0])
-        return Found(loaded[0], DISK, loaded[1])
+        index, compile_ns = loaded
+        self._hold(name, source, vocabulary, index)
+        return index, DISK, compile_ns, None
 
     def _from_afar(
         self,
@@ -205,7 +206,7 @@ class IndexCache:
 
         def look() -> Found | None:
             held = self._memory.get((source, vocabulary.fingerprint))
-            return Found(held.value, MEMORY) if held else self._from_disk(name, source, vocabulary)
+            return (held[0], MEMORY, 0, None) if held else self._from_disk(name, source, vocabulary)
 
         def make() -> Found:
             if fetched := self._from_shared(name, vocabulary):
@@ -216,13 +217,13 @@ class IndexCache:
             self._hold(name, source, vocabulary, index)
             error = self._to_disk(name, data, vocabulary)
             if fetched:
-                return Found(index, SHARED, compile_ns, error)
+                return index, SHARED, compile_ns, error
             if self._shared is not None and not self._settings.read_only:
                 self._shared.put(name, data)
-            return Found(index, MISS, 0, error)
+            return index, MISS, 0, error
 
         if self._settings.disable:
-            return Found(compiler(source, vocabulary, limits)[0], MISS)
+            return compiler(source, vocabulary, limits)[0], MISS, 0, None
         return self._flight.run(name, look, make)
 
     def _from_shared(self, name: str, vocabulary: Vocabulary) -> tuple[bytes, Index, int] | None:
@@ -237,8 +238,7 @@ class IndexCache:
             return None
 
     def _hold(self, name: str, source: Source, vocabulary: Vocabulary, index: Index) -> None:
-        held = Held(index, name, index._nbytes + len(source.text))
-        self._memory.put((source, vocabulary.fingerprint), held)
+        self._memory.put((source, vocabulary.fingerprint), index, name, index._nbytes + len(source.text))
 
     def _to_disk(self, name: str, data: bytes, vocabulary: Vocabulary) -> Exception | None:
         if self._disk is not None and not self._settings.read_only:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import hashlib
 import re
-from collections.abc import Mapping
 
 from tokendex.index import COMPILER_REVISION, Source
 from tokendex.tokenizers import Vocabulary
@@ -13,16 +12,6 @@ INDEX, VOCABULARY, ALIAS, VALUE = ".index", ".vocabulary", ".alias", ".value"
 # Only files with such a name are ever counted, exported or removed.
 STORED_NAME = r"(?:[0-9a-f]{16}-[0-9a-f]{64}\.index|[0-9a-f]{64}\.(?:vocabulary|alias|value))"
 
-_PARTS = (
-    b"pattern %d\n%s\n"
-    b"options %d\n%s\n"
-    b"vocabulary 32\n%s\n"
-    b"special tokens 32\n%s\n"
-    b"EOS 32\n%s\n"
-    b"compiler %d\n%s\n"
-    b"Unicode version %d\n%s\n"
-)
-
 
 def compiler() -> str:
     return str(COMPILER_REVISION)
@@ -30,25 +19,21 @@ def compiler() -> str:
 
 def index_name(source: Source, vocabulary: Vocabulary) -> str:
     """Where this release keeps the index of this source on this vocabulary."""
-    return name_of_parts(
-        source, vocabulary.fingerprint, vocabulary._digests, compiler(), source.unicode_version
+    return name_of_parts(source, vocabulary.fingerprint, compiler(), source.unicode_version)
+
+
+def name_of_parts(source: Source, fingerprint: str, revision: str, unicode: str) -> str:
+    """The fingerprint is a digest of three more parts: vocabulary, special tokens and EOS."""
+    kind, text, options = source
+    parts = (
+        f"kind {len(kind)}\n{kind}\n"
+        f"pattern {len(text)}\n{text}\n"
+        f"options {len(options)}\n{options}\n"
+        f"fingerprint {len(fingerprint)}\n{fingerprint}\n"
+        f"compiler {len(revision)}\n{revision}\n"
+        f"Unicode version {len(unicode)}\n{unicode}\n"
     )
-
-
-def name_of_parts(
-    source: Source, fingerprint: str, digests: Mapping[str, bytes], compiler: str, unicode_version: str
-) -> str:
-    pattern = f"{source.kind}:{source.text}".encode("utf-8", "surrogatepass")
-    options = source.options.encode("utf-8", "surrogatepass")
-    revision, unicode = compiler.encode(), unicode_version.encode()
-    parts = _PARTS % (
-        len(pattern), pattern,
-        len(options), options,
-        digests["vocabulary"], digests["special tokens"], digests["EOS"],
-        len(revision), revision,
-        len(unicode), unicode,
-    )  # fmt: skip
-    return f"{fingerprint[:16]}-{hashlib.sha256(parts).hexdigest()}{INDEX}"
+    return f"{fingerprint[:16]}-{hashlib.sha256(parts.encode('utf-8', 'surrogatepass')).hexdigest()}{INDEX}"
 
 
 def vocabulary_name(fingerprint: str) -> str:

@@ -15,6 +15,8 @@ T = TypeVar("T")
 BINARY = getattr(os, "O_BINARY", 0)
 # Without this, opening a named pipe that lies where a file should would wait for ever.
 NO_WAIT = getattr(os, "O_NONBLOCK", 0)
+# A link in a directory that others can write to must not lead our writes out of it.
+NO_LINKS = getattr(os, "O_NOFOLLOW", 0)
 
 
 class _Descriptors(PerProcess):
@@ -32,7 +34,7 @@ class _Descriptors(PerProcess):
     @contextlib.contextmanager
     def opened(self, path: str, flags: int) -> Iterator[int]:
         ticket = object()
-        self._open[ticket] = descriptor = os.open(path, flags | BINARY | NO_WAIT, 0o666)
+        self._open[ticket] = descriptor = os.open(path, flags | BINARY | NO_WAIT | NO_LINKS, 0o666)
         try:
             yield descriptor
         finally:

@@ -5,16 +5,12 @@ from __future__ import annotations
 import threading
 from collections import OrderedDict
 from collections.abc import Hashable
-from typing import NamedTuple
 
 from tokendex.cache.forks import PerProcess
 from tokendex.index import Index
 
-
-class Held(NamedTuple):
-    value: Index
-    name: str  # of its entry on disk
-    size: int
+# An index, the name of its entry on disk, and its size.
+Held = tuple[Index, str, int]
 
 
 class Memory(PerProcess):
@@ -25,7 +21,7 @@ class Memory(PerProcess):
 
     def _start(self) -> None:
         self._lock = threading.Lock()
-        self._bytes = sum(held.size for held in self._held.values())
+        self._bytes = sum(size for _, _, size in self._held.values())
 
     def get(self, key: Hashable) -> Held | None:
         with self._lock:
@@ -34,14 +30,15 @@ class Memory(PerProcess):
                 self._held.move_to_end(key)
             return held
 
-    def put(self, key: Hashable, held: Held) -> None:
-        if held.size > self._max_bytes:
+    def put(self, key: Hashable, index: Index, name: str, size: int) -> None:
+        if size > self._max_bytes:
             return
+        held = index, name, size
         with self._lock:
             if self._held.setdefault(key, held) is held:
-                self._bytes += held.size
+                self._bytes += size
             while self._bytes > self._max_bytes:
-                self._bytes -= self._held.popitem(last=False)[1].size
+                self._bytes -= self._held.popitem(last=False)[1][2]
 
     def clear(self) -> None:
         with self._lock:

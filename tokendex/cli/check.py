@@ -19,7 +19,7 @@ from tokendex.cli.output import BAD_INPUT, FAILED, FINE
 
 class _Findings(NamedTuple):
     hits: int
-    misses: list[Parts]
+    misses: list[tuple[str, Parts]]  # each with the name that the user knows it by
     errors: list[str]
     status: int = FINE  # of the errors
 
@@ -74,7 +74,7 @@ def _check_plan(cache: IndexCache, options: dict[str, Any], manifest: str | None
         parts = Parts.of(job.source, job.vocabulary, job.pattern.title)
         on_disk = cache._disk is not None and cache._disk.load(parts.name, job.vocabulary)
         if not on_disk and not cache._from_shared(parts.name, job.vocabulary):
-            misses.append(parts)
+            misses.append((job.pattern.shown, parts))
     return _Findings(len(jobs) - len(misses), misses, errors, BAD_INPUT if errors else FINE)
 
 
@@ -92,21 +92,23 @@ def _check_log(path: str) -> _Findings:
         error = f"Cannot read {path}: {reason(cause)}. Was TOKENDEX_LOG set for the run?"
     if error:
         output.complain(error)
-    misses = [look_up.parts for look_up in look_ups if look_up.outcome == "miss"]
+    misses = [
+        (output.shortened(parts.source.text), parts) for outcome, parts in look_ups if outcome == "miss"
+    ]
     return _Findings(len(look_ups) - len(misses), misses, [error] if error else [], FAILED if error else FINE)
 
 
-def _explain(misses: list[Parts], cache: IndexCache, *, from_log: bool) -> list[dict[str, Any]]:
-    from tokendex.cache.explain import changed_parts, nearest
+def _explain(misses: list[tuple[str, Parts]], cache: IndexCache, *, from_log: bool) -> list[dict[str, Any]]:
+    from tokendex.cache.explain import Neighbours, changed_parts
 
     store = cache._disk.store if cache._disk and misses else None
     # A run stores what it misses. Such an entry was not there to be near.
-    missed = {parts.name for parts in misses}
+    missed = {parts.name: parts for _, parts in misses}
     entries = read_entries(store) if store else []
-    stored = [entry.parts for file, entry in entries if entry and file.name not in missed]
+    stored = Neighbours(entry.parts for file, entry in entries if entry and file.name not in missed)
     reports: dict[str, dict[str, Any]] = {}
-    for parts in {parts.name: parts for parts in misses}.values():
-        near = nearest(parts, stored)
+    for parts in missed.values():
+        near = stored.nearest(parts)
         changed = changed_parts(parts, near) if near else []
         if not from_log and store and store.size_of(parts.name) is not None:
             near, changed, why = None, [], "its file is damaged or cannot be read"
@@ -117,9 +119,9 @@ def _explain(misses: list[Parts], cache: IndexCache, *, from_log: bool) -> list[
             why = "no entry is near it"
         reports[parts.name] = {"changed": changed, "near": near and near.name, "reason": why}
     return [
-        {"name": parts.title or output.shortened(parts.source.text), "tokenizer": parts.tokenizer}
+        {"name": shown, "tokenizer": parts.tokenizer}
         | output.source_fields(parts.source)
         | {"key": parts.name}
         | reports[parts.name]
-        for parts in misses
+        for shown, parts in misses
     ]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import os
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -16,6 +17,8 @@ from tokendex.cli.inputs import InputError
 from tokendex.cli.plan import PatternSpec, Plan, TokenizerSpec
 
 F = TypeVar("F", bound=Callable[..., Any])
+# No request waits on a command, and a store that is slow for a moment should not fail it.
+_SHARED_TIMEOUT = 5
 
 
 def _together(*options: Callable[[Any], Any]) -> Callable[[F], F]:
@@ -116,6 +119,8 @@ def open_cache(cache_dir: str | None, **arguments: Any) -> IndexCache:
     """Unlike a request, a command refuses a bad `TOKENDEX_*` variable."""
     if cache_dir == "":
         raise InputError("--cache-dir is empty.")
+    if not os.environ.get("TOKENDEX_SHARED_TIMEOUT"):
+        arguments["shared_timeout"] = _SHARED_TIMEOUT
     try:
         return IndexCache._with_settings(read_settings(strict=True, directory=cache_dir, **arguments))
     except ValueError as error:

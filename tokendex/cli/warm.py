@@ -97,23 +97,25 @@ def _run(
 def _warm(cache: IndexCache, disk: Disk, job: Job, limits: Limits | None, compiler: Compiler) -> _Result:
     start, name = time.perf_counter(), _name(job)
     try:
-        found = cache._look_up(job.source, job.vocabulary, limits, job.pattern.title, compiler)
+        _, outcome, _, store_error = cache._look_up(
+            job.source, job.vocabulary, limits, job.pattern.title, compiler
+        )
     except Exception as error:
         if isinstance(error, TokendexError):
             return _Result(job, "failed", error=output.one_line(str(error)), status=BAD_INPUT)
         return _Result(job, "failed", error=f"{type(error).__name__}: {reason(error)}.", status=FAILED)
     seconds = time.perf_counter() - start
-    data = None if found.store_error else disk.read(name)
+    data = None if store_error else disk.read(name)
     if data is None:
         cause = "TOKENDEX_READ_ONLY is set" if disk.store.read_only else _too_small(disk)
-        cause = reason(found.store_error) if found.store_error else cause
+        cause = reason(store_error) if store_error else cause
         return _not_stored(job, disk.store.directory, cause)
     with contextlib.suppress(OSError):  # A hit does not need its vocabulary, but `export` does.
         disk.write_vocabulary(job.vocabulary)
-    if (shared := cache._shared) and found.outcome != SHARED and not disk.store.read_only:  # noqa: SIM102
-        if cache._from_shared(name, job.vocabulary) is None and not shared.put(name, data):
-            return _not_stored(job, shared.label, shared.fault)
-    return _Result(job, "compiled" if found.outcome == MISS else "hit", seconds, len(data))
+    shared = None if outcome == SHARED or disk.store.read_only else cache._shared
+    if shared and not cache._from_shared(name, job.vocabulary) and not shared.put(name, data):
+        return _not_stored(job, shared.label, shared.fault)
+    return _Result(job, "compiled" if outcome == MISS else "hit", seconds, len(data))
 
 
 def _unless_evicted(result: _Result, disk: Disk) -> _Result:

@@ -12,7 +12,7 @@ from collections.abc import Iterable, Iterator
 
 from tokendex.cache.eviction import BLOCK, Stored, blocks, footprint, over_bound, with_unused_vocabularies
 from tokendex.cache.keys import STORED_NAME
-from tokendex.cache.locks import BINARY, NO_WAIT, file_claim, opened, remove_quietly, try_lock
+from tokendex.cache.locks import BINARY, NO_LINKS, NO_WAIT, file_claim, opened, remove_quietly, try_lock
 from tokendex.cache.stores import LAYOUT
 
 _READ = os.O_RDONLY | BINARY | NO_WAIT
@@ -22,6 +22,8 @@ _WORK_FILE = rf"(?:{STORED_NAME}|sweep|counters)\.[0-9a-f]+\.(?:tmp|lock)"
 # Where there are no locks to tell whether a work file's owner lives, its age has to.
 _ABANDONED_SECONDS = 600
 _TIDY_SECONDS = 60
+# A reader with a smaller bound than the writer's still hits, but a huge foreign file is never loaded.
+_ALWAYS_READ = 1 << 30
 
 # A file with one byte for each block in use. Writers append to it, which takes no lock, and each
 # sweep sets it right. So a write knows whether the bound is passed without listing the directory.
@@ -47,6 +49,8 @@ class FileStore:
             return None
         try:
             size = os.fstat(descriptor).st_size
+            if size > _ALWAYS_READ and size > self.max_size:
+                raise OSError(errno.EFBIG, "it is larger than max_size")
             data = os.read(descriptor, size)
             while len(data) < size and (more := os.read(descriptor, size - len(data))):
                 data += more
@@ -97,10 +101,12 @@ class FileStore:
     def append(self, name: str, data: bytes) -> int:
         """Add to one of the store's own small files, and give its new size."""
         try:
-            return append(self.root + name, data)
+            return append(self.root + name, data, NO_LINKS)
         except FileNotFoundError:
+            if not os.path.isdir(self.directory):  # Counts at exit must not bring a removed cache back.
+                raise
             self.prepare()
-            return append(self.root + name, data)
+            return append(self.root + name, data, NO_LINKS)
 
     def scan(self) -> list[Stored]:
         files = []
@@ -185,12 +191,13 @@ class FileStore:
     def _charge(self, name: str, added: int) -> None:
         try:
             used = self.append(_USAGE, bytes(added))
-        except PermissionError:  # It is another user's, so the sweep will replace it.
+        except OSError:  # It may be another user's. The sweep will replace it.
             remove_quietly(self.root + _USAGE)
             used = added
         # A usage file that starts with us says nothing of what was here before.
         if used == added or used * BLOCK > self.max_size:
-            with self.chore("sweep") as ours:
+            # If the directory has been removed meanwhile, there is nothing to sweep.
+            with self.chore("sweep") as ours, contextlib.suppress(FileNotFoundError):
                 if ours:
                     self._sweep(name)
 
@@ -209,9 +216,9 @@ class FileStore:
                 break
 
 
-def append(path: str, data: bytes) -> int:
+def append(path: str, data: bytes, flags: int = 0) -> int:
     """Add to a file in one write, which other processes' writes do not split, and give its new size."""
-    descriptor = os.open(path, _APPEND, 0o666)
+    descriptor = os.open(path, _APPEND | flags, 0o666)
     try:
         if os.write(descriptor, data) < len(data):
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
