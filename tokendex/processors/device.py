@@ -28,7 +28,9 @@ TABLE_BYTES = 32 << 20
 class MaskTable:
     """The most recently used masks, for logits of one width on one device."""
 
-    def __init__(self, device: torch.device, width: int, max_bytes: int = TABLE_BYTES) -> None:
+    def __init__(
+        self, device: torch.device, width: int, apply: Applier, max_bytes: int = TABLE_BYTES
+    ) -> None:
         self._width = width
         columns = -(-width // 32) + 1
         self._capacity = max(1, max_bytes // (4 * columns))
@@ -38,7 +40,7 @@ class MaskTable:
             self.words = torch.empty((self._capacity, columns), dtype=torch.int32, device=device)
         self._slots: OrderedDict[Mask, int] = OrderedDict()
         self._lock = threading.Lock()
-        self._apply: Applier = _fused_or_plain if _has_kernel(device) else apply_with_torch
+        self._apply = apply
 
     def apply(self, logits: torch.Tensor, masks: Sequence[Mask | None]) -> torch.Tensor:
         if len(masks) > self._capacity:
@@ -90,7 +92,7 @@ def apply_with_torch(logits: torch.Tensor, table: torch.Tensor, slots: torch.Ten
 
 @functools.lru_cache(maxsize=8)
 def _table(device: torch.device, width: int, stream: int) -> MaskTable:
-    return MaskTable(device, width)
+    return MaskTable(device, width, _fused_or_plain if _has_kernel(device) else apply_with_torch)
 
 
 def _has_kernel(device: torch.device) -> bool:

@@ -121,7 +121,7 @@ class History:
             if len(weights) < length:
                 stream = hashlib.shake_128(self._seed).digest(8 * (2 * length + 256))
                 self._weights = weights = np.frombuffer(stream, dtype="<u8")
-            parents = np.einsum("ij,j->i", ids[:, :-1].view(np.uint64), weights[: length - 1]).tolist()
+            parents = (ids[:, :-1].view(np.uint64) @ weights[: length - 1]).tolist()
             tokens, weight = ids[:, -1].tolist(), weights.item(length - 1)
         rows: list[_Row | None] = []
         for number, (parent, token) in enumerate(zip(parents, tokens, strict=True)):

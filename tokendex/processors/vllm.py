@@ -22,6 +22,7 @@ from tokendex.processors.constraint import Constraint, Cursor
 from tokendex.processors.masking import masked
 from tokendex.processors.masks import Mask, from_flags
 from tokendex.tokenizers import Vocabulary, resolve_vocabulary
+from tokendex.tokenizers.vocabulary import sorted_ids
 
 if TYPE_CHECKING:
     import torch
@@ -235,7 +236,12 @@ def _constraint(arguments: dict[str, Any], vocabulary: Vocabulary, count_tokens:
         source = regex_source(regex, leading_space=bool(leading_space))
     if budget is not None:
         budget = whole_number(f"{_PREFIX}max_new_tokens", budget, least=1)
-    return Constraint(default_cache()._get(source, vocabulary), budget if count_tokens else None, marker)
+    build = _shared_constraint if isinstance(marker, str | None) else Constraint  # which refuses it
+    return build(default_cache()._get(source, vocabulary), budget if count_tokens else None, marker)
+
+
+# Requests with the same arguments share their masks.
+_shared_constraint = functools.lru_cache(maxsize=32)(Constraint)
 
 
 @functools.cache
@@ -260,8 +266,9 @@ def _vocabulary(model_config: Any) -> Vocabulary:
             vocabulary = resolve_vocabulary(model_config.tokenizer, revision=revision)
         else:
             vocabulary = resolve_vocabulary(getattr(tokenizer, "mistral", tokenizer))
-        defaults = getattr(model_config, "try_get_generation_config", dict)()
-        more = np.ravel(defaults.get("eos_token_id") if defaults.get("eos_token_id") is not None else [])
-        eos = {*vocabulary.eos_token_ids, *(token for token in more.tolist() if 0 <= token < len(vocabulary))}
+        defaults: dict[str, Any] = getattr(model_config, "try_get_generation_config", dict)()
+        more = defaults.get("eos_token_id")
+        eos = {*vocabulary.eos_token_ids, *sorted_ids(() if more is None else more, "eos_token_id")}
+        eos = {token for token in eos if 0 <= token < len(vocabulary)}
         _vocabularies[id(model_config)] = model_config, resolve_vocabulary(vocabulary, eos)
     return _vocabularies[id(model_config)][1]

@@ -1,0 +1,108 @@
+"""Time a call of our logits processor beside XGrammar's, on the CPU and 131,072 tokens.
+
+    pip install apache-tvm-ffi && pip install --no-deps xgrammar
+    python benchmarks/processors.py
+
+Exits 0 if ours is no slower by the geometric mean at each batch size, and if step 2,000 costs at most
+twice step 20. XGrammar overwrites its input, and we return a new tensor: `copy` is the price of that.
+"""
+
+import itertools
+import statistics
+import sys
+import tempfile
+import time
+from importlib.resources import files
+
+import torch
+import xgrammar
+from mistral_common.tokens.tokenizers.tekken import Tekkenizer
+from xgrammar.contrib.hf import LogitsProcessor
+
+from tokendex import IndexCache, Vocabulary
+from tokendex.processors import RegexLogitsProcessor
+
+BATCHES = 1, 32
+REPEATS = 5
+PROMPT_LENGTH = 64
+SENTENCE = "The committee met on Tuesday to review the budget and agreed that the roof must be repaired"
+STRING = r'"(?:[^"\\\x00-\x1f]|\\["\\/bfnrt])*"'
+# From masks that allow a few tokens to masks that allow nearly all.
+CASES = {
+    "phone": (r"\([0-9]{3}\) [0-9]{3}-[0-9]{4}", "(415) 555-0132"),
+    "words": (r"[A-Za-z]+(?: [A-Za-z]+)*", SENTENCE),
+    "json": (
+        rf'\{{ ?"name" ?: ?{STRING} ?, ?"age" ?: ?[0-9]+ ?, ?"active" ?: ?(?:true|false) ?\}}',
+        '{"name": "Test User", "age": 34, "active": true}',
+    ),
+    "string": (STRING, f'"{SENTENCE}"'),
+    "line": (r"[^\n]*", SENTENCE),
+}
+
+
+def step_times(processor, tokens, batch, width):
+    """Yield each step's seconds. As in `generate`, a step gets new ids and new logits."""
+    prompts = torch.randint(1000, width, (batch, PROMPT_LENGTH))
+    sequences = torch.cat([prompts, torch.tensor([tokens] * batch)], dim=1)
+    logits = torch.randn(batch, width)
+    for step, token in enumerate(tokens):
+        ids, scores = sequences[:, : PROMPT_LENGTH + step].clone(), logits.clone()
+        start = time.perf_counter()
+        result = processor(ids, scores)
+        yield time.perf_counter() - start
+        assert result[-1, token] == logits[-1, token]
+        assert processor is copy or result[-1, 0] == -torch.inf
+
+
+def copy(ids, scores):
+    return scores.clone()
+
+
+def main(cache):
+    tokenizer = Tekkenizer.from_file(str(files("mistral_common") / "data" / "tekken_240911.json"))
+    vocabulary = Vocabulary.from_tokenizer(tokenizer)
+    width, specials = len(vocabulary), tokenizer.num_special_tokens
+    pieces = [b""] * specials + [tokenizer.id_to_byte_piece(token) for token in range(specials, width)]
+    compiler = xgrammar.GrammarCompiler(xgrammar.TokenizerInfo(pieces, stop_token_ids=[tokenizer.eos_id]))
+    met = True
+
+    print(f"{'case':8}{'batch':>6}{'tokendex µs':>14}{'XGrammar µs':>14}{'copy µs':>10}{'ratio':>8}")
+    for batch in BATCHES:
+        ratios = []
+        for name, (regex, text) in CASES.items():
+            tokens, grammar = tokenizer.encode(text, bos=False, eos=True), compiler.compile_regex(regex)
+            runs = [], [], []
+            for _ in range(REPEATS):
+                processors = (
+                    RegexLogitsProcessor(regex, vocabulary, cache=cache),
+                    LogitsProcessor(grammar),
+                    copy,
+                )
+                for means, processor in zip(runs, processors, strict=True):
+                    means.append(statistics.mean(step_times(processor, tokens, batch, width)))
+            ours, theirs, floor = (statistics.median(means) * 1e6 for means in runs)
+            print(f"{name:8}{batch:6}{ours:14.0f}{theirs:14.0f}{floor:10.0f}{ours / theirs:8.2f}")
+            ratios.append(ours / theirs)
+        print(f"{'mean':8}{batch:6}{statistics.geometric_mean(ratios):46.2f}")
+        met &= statistics.geometric_mean(ratios) <= 1
+
+    print(f"\n{'batch':>6}{'step 20 µs':>14}{'step 2,000 µs':>16}{'ratio':>8}")
+    tokens = tokenizer.encode(" ".join([SENTENCE] * 130), bos=False, eos=False)[:2011]
+    for batch in BATCHES:
+        processor = RegexLogitsProcessor(CASES["words"][0], vocabulary, cache=cache)
+        # Two generations take turns, so that both windows of 21 steps meet the same machine.
+        windows = [
+            itertools.islice(step_times(processor, tokens, batch, width), step - 10, step + 11)
+            for step in (20, 2000)
+        ]
+        early, late = (
+            statistics.median(times) * 1e6 for times in zip(*zip(*windows, strict=True), strict=True)
+        )
+        print(f"{batch:6}{early:14.0f}{late:16.0f}{late / early:8.2f}")
+        met &= late <= 2 * early
+    return 0 if met else 1
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as directory:
+        sys.exit(main(IndexCache(directory)))

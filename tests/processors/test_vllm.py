@@ -1,0 +1,110 @@
+"""The vLLM processor's own logic, with stand-ins. `scripts/test-engines` runs it under vLLM's classes."""
+
+import enum
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import torch
+
+from tests.processors.serving import EOS, WIDTH, model_config, serve_by_row, serve_by_slot
+from tokendex.processors.vllm import TokendexLogitsProcessor
+
+Direction = enum.Enum("Direction", ["UNIDIRECTIONAL", "SWAP"])
+CONFIG = SimpleNamespace(model_config=model_config())
+
+
+def added(extra_args, output, config=CONFIG):
+    """A processor of the `BatchUpdate` interface with one request."""
+    processor = TokendexLogitsProcessor(config, torch.device("cpu"), False)
+    request = (0, SimpleNamespace(extra_args=extra_args), None, output)
+    processor.update_state(SimpleNamespace(removed=[], added=[request], moved=[]))
+    return processor
+
+
+def allowed(processor):
+    return processor.apply(torch.zeros(1, WIDTH))[0].isfinite().nonzero().flatten().tolist()
+
+
+@pytest.mark.parametrize("drafts", [0, 3])
+def test_recycled_slots_mixed_batches_and_speculative_rows(drafts):
+    states = SimpleNamespace(
+        all_token_ids=SimpleNamespace(gpu=torch.zeros(3, 64, dtype=torch.int32)),
+        total_len=SimpleNamespace(gpu=torch.zeros(3, dtype=torch.int32)),
+        prompt_len=SimpleNamespace(np=np.zeros(3, dtype=np.int32)),
+    )
+    processor = TokendexLogitsProcessor(CONFIG, states)
+
+    def admit(request, slot):
+        states.prompt_len.np[slot] = len(request.prompt)
+        assert processor.add_request(slot, request) != request.free
+
+    def mask(running, logits, ctx):
+        for slot, request in running.items():
+            tokens = torch.tensor(request.prompt + request.output)
+            states.all_token_ids.gpu[slot, : len(tokens)] = tokens
+            states.total_len.gpu[slot] = len(tokens)
+        return processor.apply(logits, ctx)
+
+    serve_by_slot(admit, mask, SimpleNamespace, drafts)
+
+
+def test_rows_that_are_added_removed_moved_and_swapped():
+    processor = TokendexLogitsProcessor(CONFIG, torch.device("cpu"), False)
+    serve_by_row(processor, SimpleNamespace, SimpleNamespace, Direction)
+
+
+def test_placeholders_are_not_tokens_and_tokens_may_be_taken_back():
+    output = []
+    processor = added({"tokendex_regex": "12"}, output)
+    (one,) = allowed(processor)
+    output[:] = [one, -1]
+    (two,) = allowed(processor)
+    output[1] = two
+    assert allowed(processor) == [EOS]
+    output.clear()
+    assert allowed(processor) == [one]
+
+
+@pytest.mark.parametrize("eos", [0, [0, 2]])
+def test_the_generation_configs_eos_ids_count_too(eos):
+    config = SimpleNamespace(model_config=model_config(eos))
+    assert allowed(added({"tokendex_regex": ""}, [], config)) == [0, EOS]
+
+
+@pytest.mark.parametrize(
+    ("extra_args", "message"),
+    [
+        ({"tokendex_regex": "("}, "position"),
+        ({"tokendex_regex": 3}, "not a pattern"),
+        ({"tokendex_regex": r"(a)\1"}, "(?i)back-?reference"),
+        ({"tokendex_schema": "{"}, "JSON"),
+        ({"tokendex_schema": {"type": "nothing"}}, "nothing"),
+        ({"tokendex_schema": {}, "tokendex_colour": 1}, "colour"),
+        ({"tokendex_regex": "a", "tokendex_schema": {}}, "exactly one"),
+        ({"tokendex_regexp": "a"}, "got tokendex_regexp"),
+        ({"tokendex_regex": "a", "tokendex_whitespace": ""}, "tokendex_whitespace is not"),
+        ({"tokendex_regex": "a", "tokendex_leading_space": "no"}, "0 or 1"),
+        ({"tokendex_regex": "a", "tokendex_max_new_tokens": "9"}, "max_new_tokens must"),
+        ({"tokendex_regex": "a", "tokendex_start_after": "x" * 5000}, "start_after"),
+    ],
+    ids=range(12),
+)
+def test_a_bad_request_fails_alone(extra_args, message, caplog):
+    with pytest.raises(ValueError, match=message):
+        TokendexLogitsProcessor.validate_params(SimpleNamespace(extra_args=extra_args))
+    # Should it reach the worker all the same, it ends at once, and the engine goes on.
+    assert allowed(added(extra_args, [])) == [EOS]
+    assert "cannot constrain a request" in caplog.text
+
+
+def test_without_the_tokenizer_a_budget_is_not_held_against_a_request():
+    extra_args = {"tokendex_regex": "positive", "tokendex_max_new_tokens": 2}
+    TokendexLogitsProcessor.validate_params(SimpleNamespace(extra_args=extra_args))
+    assert len(allowed(added(extra_args, []))) == 1
+
+
+def test_two_constraints_on_one_request_are_refused():
+    params = SimpleNamespace(extra_args={"tokendex_regex": "a"}, structured_outputs=object())
+    with pytest.raises(ValueError, match="structured_outputs"):
+        TokendexLogitsProcessor.validate_params(params)

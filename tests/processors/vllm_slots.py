@@ -1,0 +1,101 @@
+"""The processor under vLLM's current classes. Run by `scripts/test-engines`, which installs vLLM."""
+
+import pytest
+import torch
+import vllm.v1.worker.cpu.shm  # noqa: F401  (vLLM's own stand-ins for pinned memory and streams)
+from vllm import SamplingParams
+from vllm.config import DeviceConfig, ModelConfig, VllmConfig
+from vllm.exceptions import VLLMValidationError
+from vllm.v1.engine.input_processor import InputProcessor
+from vllm.v1.worker.gpu.sample.logits_processor import (
+    LogitsContext,
+    LogitsProcessor,
+    build_custom_logits_processors,
+)
+from vllm.v1.worker.gpu.sample.sampler import Sampler
+from vllm.v1.worker.gpu.states import RequestState
+
+from tests.processors.serving import NAME, WIDTH, serve_by_slot
+from tokendex.cache import IndexCache, default_cache
+from tokendex.processors import vllm as plugin
+
+CLASS = "tokendex.processors.vllm:TokendexLogitsProcessor"
+CPU = torch.device("cpu")
+
+
+@pytest.fixture(scope="module")
+def config():
+    model = ModelConfig(NAME, max_model_len=64, model_impl="vllm", logits_processors=[CLASS])
+    return VllmConfig(model_config=model, device_config=DeviceConfig("cpu"))
+
+
+@pytest.fixture(scope="module")
+def front_end(config):
+    """Admit a request as the server does, and give the parameters that the worker would get."""
+    inputs = InputProcessor(config)
+
+    def admit(extra_args):
+        prompt = {"type": "token", "prompt_token_ids": [1, 504]}
+        params = SamplingParams(max_tokens=40, extra_args=extra_args)
+        return inputs.process_inputs("request", prompt, params, ("generate",)).sampling_params
+
+    return admit
+
+
+def worker(config):
+    states = RequestState(3, 64, 64, 3, WIDTH, CPU, use_dense_all_token_ids=True)
+    (processor,) = build_custom_logits_processors(config, states, False, [CLASS])
+    assert isinstance(processor, LogitsProcessor)
+    return states, Sampler(config, 3, WIDTH, CPU, states, custom_logits_processors=[processor])
+
+
+@pytest.mark.parametrize("drafts", [0, 2])
+def test_recycled_slots_mixed_batches_and_speculative_rows(config, front_end, drafts):
+    states, sampler = worker(config)
+
+    def admit(request, slot):
+        states.free_indices = [slot]
+        states.add_request(str(slot), len(request.prompt), request.prompt + request.output, 0, 40)
+        sampler.add_request(slot, front_end(request.extra_args))
+        states.apply_staged_writes()
+        sampler.apply_staged_writes()
+
+    def mask(running, logits, ctx):
+        for slot, request in running.items():
+            states.all_token_ids.stage_write(slot, len(request.prompt), request.output)
+            states.total_len.stage_write_elem(slot, len(request.prompt + request.output))
+        states.apply_staged_writes()
+        return sampler.apply_sampling_params(logits, **vars(ctx))
+
+    serve_by_slot(admit, mask, LogitsContext, drafts, copies=1)
+
+
+def test_the_front_end_compiles_and_the_worker_finds_it_on_disk(config, front_end, monkeypatch):
+    misses = default_cache().stats.misses
+    params = front_end({"tokendex_regex": "seen (once|twice)"})
+    assert default_cache().stats.misses == misses + 1
+
+    workers_cache = IndexCache()
+    monkeypatch.setattr(plugin, "default_cache", lambda: workers_cache)
+    monkeypatch.setattr(plugin, "_vocabularies", {})
+    worker(config)[1].add_request(0, params)
+    assert (workers_cache.stats.disk_hits, workers_cache.stats.misses) == (1, 0)
+
+
+def test_a_pattern_warmed_by_the_models_name_is_a_hit(front_end):
+    IndexCache().get_index("warmed", NAME)
+    misses = default_cache().stats.misses
+    front_end({"tokendex_regex": "warmed"})
+    assert default_cache().stats.misses == misses
+
+
+@pytest.mark.parametrize(
+    ("extra_args", "message"),
+    [
+        ({"tokendex_regex": "("}, "position"),
+        ({"tokendex_regex": "123", "tokendex_max_new_tokens": 3}, "4 tokens"),
+    ],
+)
+def test_the_front_end_refuses_a_bad_request(front_end, extra_args, message):
+    with pytest.raises(VLLMValidationError, match=message):
+        front_end(extra_args)
