@@ -34,8 +34,7 @@ def paths(request, monkeypatch):
         monkeypatch.setattr(sparse_walk, "_BATCH", 3)
         monkeypatch.setattr(sparse_walk, "_WIDE", 6)
         monkeypatch.setattr(sparse_walk, "_WORTH_EFFECTS", 0)
-        monkeypatch.setattr(effect_walk, "_LEAST_ALIKE", 2)
-        monkeypatch.setattr(effect_walk, "_MOST_ALIKE", 5)
+        monkeypatch.setattr(effect_walk, "_MOST_MEMBERS", 5)
     elif request.param == "no shortcut":
         monkeypatch.setattr(machine, "_MOST_DENSE_CELLS", 0)
         monkeypatch.setattr(sparse_walk, "_WIDE", 0)

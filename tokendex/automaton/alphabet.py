@@ -35,8 +35,10 @@ class Alphabet(dict[Expr, int]):
         return bisect_right(self._bounds, symbol) - 1
 
     def symbols(self, mask: int) -> CharSet:
+        skipped = (mask & -mask).bit_length() - 1  # Most sets are a few bits, high up in a large alphabet.
+        mask >>= skipped
         changes = bin(mask ^ mask << 1)[:1:-1]
         bounds, bit = [], -1
         while (bit := changes.find("1", bit + 1)) >= 0:
-            bounds.append(self._bounds[bit])
+            bounds.append(self._bounds[skipped + bit])
         return tuple(bounds)

@@ -10,8 +10,11 @@ from tokendex.automaton.alphabet import Alphabet
 from tokendex.automaton.expression import (
     ANYTHING,
     AT_START,
+    CHARS,
+    CONCAT,
     EMPTY,
     LOOKS_BEHIND,
+    MAY_DEAD_END,
     NOTHING,
     UNBOUNDED,
     Expr,
@@ -26,6 +29,8 @@ Edges = dict[Expr, int]  # Remainder -> the mask of the symbols that lead to it.
 Step = tuple[Edges, Expr, bool]
 
 _MOST_DEPTH = 24
+# The body of a repeat of this many is derived once and copied, if it has no more states than that.
+_LEAST_COPIED, _MOST_COPIED = 12, 48
 
 
 class _TooDeep(Exception):
@@ -53,6 +58,7 @@ class Derivatives:
         self._terms = Terms(expressions)
         self._spend = expressions.budget.spend
         self._steps: dict[Expr | tuple[Expr, int], Step] = {}
+        self._copied: dict[Expr, Edges] = {}
         self._depth = 0
 
     def step(self, expr: Expr) -> Step:
@@ -83,14 +89,11 @@ class Derivatives:
             self._spend(2 + len(step[0]) * self.alphabet.cost)
         return step
 
-    def _merge(self, many: Iterable[Edges]) -> Edges:
-        by_mask: dict[int, list[Expr]] = {}
+    def _merge(self, many: Iterable[Edges], by_mask: dict[int, list[Expr]] | None = None) -> Edges:
+        by_mask = by_mask or {}
         for edges in many:
             for remainder, mask in edges.items():
-                if mask in by_mask:
-                    by_mask[mask].append(remainder)
-                else:
-                    by_mask[mask] = [remainder]
+                by_mask.setdefault(mask, []).append(remainder)
         parts: list[tuple[int, list[Expr]]] = []
         seen = 0
         for mask, remainders in by_mask.items():
@@ -148,19 +151,52 @@ class Derivatives:
 
     def _choice(self, expr: Expr, options: tuple[Expr, ...], _: None, context: int) -> Step:
         self._spend(len(options))
-        edges, conditions, accepts = zip(*[self._step(option, context) for option in options], strict=True)
-        condition = self.expressions.choice(conditions) if any(conditions) else NOTHING
-        return self._merge(edges), condition, any(accepts)
+        nodes, by_mask, steps = self.expressions.nodes, dict[int, list[Expr]](), []
+        for option in options:  # Most begin with a plain symbol, and need no step of their own.
+            kind, head, tail = nodes[option]
+            if kind == CONCAT and nodes[head][0] == CHARS:
+                by_mask.setdefault(self.alphabet[head], []).append(tail)
+            else:
+                steps.append(self._step(option, context))
+        conditions = [condition for _, condition, _ in steps if condition != NOTHING]
+        edges = self._merge([step[0] for step in steps], by_mask)
+        return (
+            edges,
+            self.expressions.choice(conditions) if conditions else NOTHING,
+            any([s[2] for s in steps]),
+        )
 
     def _repeat(self, expr: Expr, body: Expr, counts: tuple[int, int], context: int) -> Step:
         least, most = counts
         first, condition, accepts = self._step(body, context)
+        if _LEAST_COPIED <= most < UNBOUNDED or body in self._copied:
+            first = self._copied.get(body) or self._as_blocks(body, first)
         repeat, used = self.expressions.repeat, int(most < UNBOUNDED)
         edges = self._then(first, repeat(body, max(least - 1, 0), most - used))
         if least > 1 and condition != NOTHING:  # Empty matches here can stand for all that are still due.
             skipping = self._then(first, repeat(body, 0, most - 2 * used))
             edges = self._merge([edges, self._provided(condition, skipping, context)])
         return (edges, condition, accepts) if least else _closed(edges, True)
+
+    def _as_blocks(self, body: Expr, first: Edges) -> Edges:
+        """The edges of a repeat's body, with the rest of the body as a block wherever it can be one."""
+        if self.expressions.flags[body] & MAY_DEAD_END:
+            return first
+        block = self.expressions.block
+        pairs = [(block(rest) if self._is_prefix_free(rest) else rest, mask) for rest, mask in first.items()]
+        self._copied[body] = _gather(pairs)
+        return self._copied[body]
+
+    def _is_prefix_free(self, expr: Expr) -> bool:
+        """False also for an expression with many derivatives."""
+        seen = [expr]
+        for remainder in seen:
+            edges, _, accepts = self._step(remainder, 0)
+            seen += [rest for rest in edges if rest not in seen]
+            self._spend(1 + len(edges))
+            if len(seen) > _MOST_COPIED or (accepts and (edges or remainder == expr)):
+                return False
+        return True
 
     def _both(self, expr: Expr, operands: tuple[Expr, ...], _: None, context: int) -> Step:
         steps = [self._step(operand, context) for operand in operands]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from graphlib import TopologicalSorter
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,16 +23,18 @@ def determinize(expressions: Expressions, root: Expr) -> tuple[Automaton, NDArra
     derivatives = Derivatives(expressions)
     root = expressions.scope(root)
     graphs: dict[Expr, Graph] = {}
+    inner: dict[Expr, list[Expr]] = {}
     pending = [root]
     while pending:
         if (expr := pending.pop()) not in graphs:
             graphs[expr] = explore(derivatives, expr)
-            pending += sorted(graphs[expr].blocks())
+            inner[expr] = sorted(graphs[expr].blocks())
+            pending += inner[expr]
 
     speller = Speller(derivatives.alphabet, expressions.budget)
     templates: dict[Expr, Template] = {}
     empty: set[Expr] = set()
-    for expr in sorted(graphs):  # A block is older than whatever holds it, so the root comes last.
+    for expr in TopologicalSorter(inner).static_order():
         graph = trim(graphs[expr], empty) if expressions.flags[expr] & MAY_DEAD_END else graphs[expr]
         if graph is None:
             empty.add(expr)

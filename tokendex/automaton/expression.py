@@ -89,9 +89,13 @@ class Expressions:
         return self.sequence([self.symbol(plane + ord(char)) for char in text])
 
     def sequence(self, parts: Sequence[Expr]) -> Expr:
+        nodes, flags, add = self.nodes, self.flags, self._add
         result = EMPTY
         for part in reversed(parts):
-            result = self.concat(part, result)
+            if result > EMPTY and nodes[part][0] == CHARS:  # Nearly every part of a long pattern.
+                result = add((CONCAT, part, result), flags[result] & ~NULLABLE)
+            else:
+                result = self.concat(part, result)
         return result
 
     def concat(self, left: Expr, right: Expr) -> Expr:

@@ -76,15 +76,17 @@ class RegexParser:
         self._names: set[str] = set()
         self._stack = [_Group(0, "", flags)]
         self._kind_letters = ""
+        self._known_literals: dict[int, dict[str, Expr]] = {}  # By flags.
 
     def branches(self) -> list[list[Expr]]:
         """The outermost alternatives, each as the list of its parts."""
         pattern, stack, last = self.pattern, self._stack, _ANCHOR
         self.expressions.budget.spend(len(pattern) // 2)
         while (start := self.position) < len(pattern):
+            self.expressions.budget.spend(2)
             parts, verbose = stack[-1].branches[-1], self.flags & VERBOSE
             if plain := self.take(_PLAIN_IF_VERBOSE if verbose else _PLAIN):
-                parts += map(self.literal, map(ord, plain[0]))
+                parts += self._literals(plain[0])
                 last = _ATOM
                 continue
             if verbose and self.take(_IGNORED_IF_VERBOSE):
@@ -146,6 +148,10 @@ class RegexParser:
         if self.flags & IGNORECASE:
             return self._folded((code, code + 1), re.escape(chr(code)))
         return self.expressions.symbol(self.plane + code)
+
+    def _literals(self, text: str) -> list[Expr]:
+        known = self._known_literals.setdefault(self.flags, {})
+        return [known.get(char) or known.setdefault(char, self.literal(ord(char))) for char in text]
 
     def _folded(self, chars: CharSet, source: str) -> Expr:
         self.expressions.budget.spend(10 if len(source) < 3 and source.isascii() else 200 + len(chars))

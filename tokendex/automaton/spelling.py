@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +18,9 @@ from tokendex.automaton.limits import Budget
 _BEYOND_ASCII = charsets.intersection(CHARACTERS, (0x80, QUOTED))
 _MUST_ESCAPE = charsets.union((0, 0x20), charsets.of('"\\'))
 _PLAIN_ASCII = charsets.difference((0, 0x80), _MUST_ESCAPE)
+
+# The spans of the characters of a set that are read as one byte, as longer UTF-8, and as an escape.
+_Spelling = tuple[list[tuple[int, int]], list[tuple[int, int]], list[tuple[int, int]]]
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -44,10 +49,10 @@ class Speller(dict[tuple[int, ...], Plan]):
     def __init__(self, alphabet: Alphabet, budget: Budget) -> None:
         self._alphabet, self._budget = alphabet, budget
         self._templates: dict[tuple[Runs, ...], Template] = {}
-        self._symbols: dict[int, CharSet] = {}
+        self._spellings: dict[int, _Spelling] = {}
         self.shapes: dict[bytes, int] = {bytes(256): 0}
 
-    def _shape(self, runs: Runs) -> tuple[int, list[int]]:
+    def _shape(self, runs: Sequence[tuple[int, int, int]]) -> tuple[int, list[int]]:
         """The shape of a state with these edges, and the target of each slot."""
         row, slots = bytearray(256), dict[int, int]()
         for start, stop, target in runs:
@@ -69,54 +74,46 @@ class Speller(dict[tuple[int, ...], Plan]):
 
     def __missing__(self, masks: tuple[int, ...]) -> Plan:
         for mask in masks:
-            if mask not in self._symbols:
-                self._symbols[mask] = self._alphabet.symbols(mask)
-        sets = [self._symbols[mask] for mask in masks]
+            if mask not in self._spellings:
+                symbols = self._alphabet.symbols(mask)
+                self._budget.spend(4 + len(symbols) * self._alphabet.cost // 4)
+                self._spellings[mask] = _spelling(symbols)
+        spellings = [self._spellings[mask] for mask in masks]
+        runs = [(start, stop, edge) for edge, ways in enumerate(spellings) for start, stop in ways[0]]
         if masks and masks[-1] > ASCII_BITS:
-            plan = self._plan(sets)
+            plan = self._with_decoders(runs, spellings)
         else:
-            runs = [(*span, edge) for edge, chars in enumerate(sets) for span in charsets.spans(chars)]
-            plan = Plan(self._shape(tuple(runs))[0], None, ())
+            plan = Plan(self._shape(runs)[0], None, ())
         self[masks] = plan
         return plan
 
-    def _plan(self, sets: list[CharSet]) -> Plan:
-        self._budget.spend(sum(10 + len(chars) * self._alphabet.cost for chars in sets))
-        single, wide, escaped = _spellings(sets)
-        runs = [(*span, edge) for edge, chars in enumerate(single) for span in charsets.spans(chars)]
-        direct = tuple(edge for edge, chars in enumerate(single) if chars)
+    def _with_decoders(self, runs: list[tuple[int, int, int]], spellings: list[_Spelling]) -> Plan:
+        direct = tuple([edge for edge, ways in enumerate(spellings) if ways[0]])
         decoders = []
-        for make, spelt in (utf8_decoder, wide), (escape_decoder, escaped):
-            if exits := tuple(edge for edge, chars in enumerate(spelt) if chars):
-                spans = [(*span, n) for n, edge in enumerate(exits) for span in charsets.spans(spelt[edge])]
-                decoder = make(tuple(sorted(spans)))
-                unused = len(sets) + len(runs)
-                entries = {state: 0 for _, _, state in decoder.entry}
-                label = {state: unused + position for position, state in enumerate(entries)}
-                runs += [(start, stop, label[state]) for start, stop, state in decoder.entry]
-                decoders.append((self._template(decoder), exits, tuple(entries)))
-        if len({byte for start, stop, _ in runs for byte in range(start, stop)}) < sum(
-            b - a for a, b, _ in runs
-        ):
+        for way, make in (1, utf8_decoder), (2, escape_decoder):
+            if exits := tuple([edge for edge, ways in enumerate(spellings) if ways[way]]):
+                spans = [(*span, n) for n, edge in enumerate(exits) for span in spellings[edge][way]]
+                self._budget.spend(20 + 2 * len(spans))
+                decoder, unused = make(tuple(sorted(spans))), len(spellings) + len(runs)
+                labels: dict[int, int] = {}
+                runs += [(a, b, labels.setdefault(to, unused + len(labels))) for a, b, to in decoder.entry]
+                decoders.append((self._template(decoder), exits, tuple(labels)))
+        if any(before[1] > after[0] for before, after in pairwise(sorted(runs))):
             raise AssertionError("One byte would stand both inside and outside a JSON string.")
-        return Plan(self._shape(tuple(runs))[0], direct, tuple(decoders))
+        return Plan(self._shape(runs)[0], direct, tuple(decoders))
 
 
-def _spellings(sets: list[CharSet]) -> tuple[list[CharSet], list[CharSet], list[CharSet]]:
-    """For each edge, the characters that it reads as one byte, as longer UTF-8, and as an escape.
-
-    Inside a JSON string, a character that needs no escape has one only where the vertex does not tell it from
-    its kind. Free text has every spelling, a key or a constant has one, and no vertex needs a large decoder.
-    """
-    single, wide, escaped = [], [], []
-    for symbols in sets:
-        plain = charsets.intersection(symbols, (0, QUOTED))
-        inside = tuple(bound - QUOTED for bound in charsets.intersection(symbols, (QUOTED, 2 * QUOTED)))
+def _spelling(symbols: CharSet) -> _Spelling:
+    """Inside a JSON string, a character that needs no escape has one only where the set does not tell it from
+    its kind. Free text has every spelling, a key or a constant has one, and no vertex needs a large decoder."""
+    if symbols[-1] <= 0x80:
+        return list(charsets.spans(symbols)), [], []
+    single, wide = charsets.intersection(symbols, (0, 0x80)), charsets.intersection(symbols, (0x80, QUOTED))
+    inside = tuple([bound - QUOTED for bound in charsets.intersection(symbols, (QUOTED, 2 * QUOTED))])
+    if inside:
         beyond = charsets.intersection(inside, _BEYOND_ASCII)
-        ascii_sets = charsets.intersection(plain, (0, 0x80)), charsets.intersection(inside, _PLAIN_ASCII)
-        single.append(charsets.union(*ascii_sets))
-        wide.append(charsets.union(charsets.intersection(plain, _BEYOND_ASCII), beyond))
+        single = charsets.union(single, charsets.intersection(inside, _PLAIN_ASCII))
+        wide = charsets.union(wide, beyond)
         if inside != CHARACTERS:
             inside = charsets.intersection(inside, _MUST_ESCAPE) + (beyond if beyond == _BEYOND_ASCII else ())
-        escaped.append(inside)
-    return single, wide, escaped
+    return list(charsets.spans(single)), list(charsets.spans(wide)), list(charsets.spans(inside))

@@ -35,8 +35,10 @@ def build_masks(machine: Machine, text: TokenText, live: Flags) -> tuple[Masks, 
         mask_of[starts[~reached.given_up]] = masks[~reached.given_up]
 
     def add_wide(starts: Indices) -> None:
-        for group, effects, effect_of_token in walk_effects(machine, text.trie, starts):
-            mask_of[starts.take(group)] = builder.add_group(live.take(effects), effect_of_token)
+        for walked in walk_effects(machine, text.trie, starts):
+            mask_of[walked.members] = builder.add_group(
+                live.take(walked.effects), walked.tokens, walked.effect_of
+            )
 
     reached = walk_sparsely(machine, text.trie, alone)
     add(alone, np.zeros_like(alone), reached)
@@ -66,10 +68,8 @@ def _twins(machine: Machine, states: Indices, like: Indices, live: Flags) -> Ind
 
     starts = states.take(wide)
     loops = widest(starts)
-    # A state that most bytes do not leave is not like the loop that the rest lead to.
-    similar = 2 * machine.width.take(machine.shapes.take(starts)) > machine.width.take(
-        machine.shapes.take(loops)
-    )
+    widths = machine.width.take(machine.shapes)
+    similar = 4 * widths.take(starts) > 3 * widths.take(loops)
     loops *= (widest(loops) == loops) & live.take(loops) & similar
     is_twin = np.zeros(machine.size, np.bool_)
     is_twin[like.take(loops)] = True

@@ -10,7 +10,6 @@ from tokendex.automaton.limits import Budget, Limits
 from tokendex.index.distances import distances, token_edges
 from tokendex.index.effect_walk import walk_effects
 from tokendex.index.machine import Machine
-from tokendex.index.masks import mask_bytes
 from tokendex.index.sparse_walk import walk_sparsely
 from tokendex.index.tables import Tables
 from tokendex.tokenizers import Vocabulary
@@ -47,14 +46,15 @@ class Deadlines:
             return None
         words = self._masks.get((state, tokens_left))
         if words is None:
-            allowed = np.zeros(8 * mask_bytes(len(self._vocabulary)), np.bool_)
-            starts = np.array([state])
+            allowed, starts = np.zeros(len(self._vocabulary), np.bool_), np.array([state])
             reached = walk_sparsely(self._machine, self._trie, starts)
             allowed[reached.words] = self._least.take(reached.ends) < tokens_left
-            for _, ends, effects in walk_effects(self._machine, self._trie, starts[reached.given_up]):
-                allowed[: len(effects)] = (self._least.take(ends[:, 0]) < tokens_left).take(effects)
+            for walked in walk_effects(self._machine, self._trie, starts[reached.given_up]):
+                allowed[walked.tokens] = (
+                    self._least.take(walked.effects[:, 0]).take(walked.effect_of) < tokens_left
+                )
             allowed[list(self._vocabulary.eos_token_ids)] = self._accepting[state]
-            words = np.packbits(allowed, bitorder="little").view("<i4")
+            words = self._vocabulary._text.pack(slice(len(allowed)), allowed).view(np.int32)
             words.flags.writeable = False
             if len(self._masks) >= _MOST_REMEMBERED:
                 self._masks.clear()

@@ -20,10 +20,9 @@ def token_edges(machine: Machine, trie: Trie, starts: Indices) -> tuple[Indices,
     """The sources and the targets of the distinct moves that one token makes from these states."""
     reached = walk_sparsely(machine, trie, starts)
     pairs = [distinct(starts.take(reached.starts) << 32 | reached.ends)]
-    wide = starts[reached.given_up]
-    for group, effects, effect_of_token in walk_effects(machine, trie, wide):
-        ends = effects[np.bincount(effect_of_token, minlength=len(effects)) > 0]
-        pairs.append(distinct((wide.take(group) << 32 | ends)[ends != DEAD]))
+    for walked in walk_effects(machine, trie, starts[reached.given_up]):
+        ends = walked.effects[np.bincount(walked.effect_of, minlength=len(walked.effects)) > 0]
+        pairs.append(distinct((walked.members << 32 | ends)[ends != DEAD]))
     edges = np.concatenate(pairs)
     return edges >> 32, edges & 0xFFFFFFFF
 

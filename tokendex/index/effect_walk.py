@@ -7,40 +7,37 @@ so a table of (effect, byte class) -> effect makes a depth of the trie cost one 
 from __future__ import annotations
 
 from collections.abc import Iterator
-from itertools import pairwise
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tokendex.index.arrays import Indices, distinct, row_bytes, run_starts
+from tokendex.index.arrays import Indices, distinct, row_bytes
 from tokendex.index.machine import Machine
 from tokendex.tokenizers.trie import Trie
 
-# The distinctions that states make multiply in a group's effects. States of one shape make the same ones,
-# so they are walked together. The rest share walks in smaller groups.
-_LEAST_ALIKE, _MOST_ALIKE, _MOST_MIXED = 40, 512, 96
+# The distinctions that states make multiply in a group's effects, and each walk has a fixed cost. States of
+# one shape make the same distinctions, so they stay together.
+_MOST_MEMBERS = 512
 _UNKNOWN = -1
 
 
-def walk_effects(
-    machine: Machine, trie: Trie, starts: Indices
-) -> Iterator[tuple[Indices, NDArray[np.int32], NDArray[np.int32]]]:
-    """For each group: its positions among the starts, [effect, member] -> state, and [token] -> effect."""
+@dataclass(frozen=True, slots=True)
+class Walked:
+    members: Indices  # [member] -> state
+    effects: NDArray[np.int32]  # [effect, member] -> state
+    tokens: Indices  # Those that some member can read.
+    effect_of: NDArray[np.int32]  # [position in `tokens`] -> effect
+
+
+def walk_effects(machine: Machine, trie: Trie, starts: Indices) -> Iterator[Walked]:
     if not len(starts):
         return
     node_classes = np.frombuffer(trie.byte.tobytes().translate(machine.byte_class.tobytes()), np.uint8)
-    for group in _groups(machine.shapes.take(starts)):
-        yield group, *_walk(machine, trie, node_classes, starts.take(group))
-
-
-def _groups(shapes: Indices) -> Iterator[Indices]:
-    order = shapes.argsort(kind="stable")
-    bounds = [*run_starts(shapes.take(order)).nonzero()[0].tolist(), len(order)]
-    alike = [order[start:stop] for start, stop in pairwise(bounds) if stop - start >= _LEAST_ALIKE]
-    mixed = (np.bincount(shapes).take(shapes) < _LEAST_ALIKE).nonzero()[0]
-    for members, most in [*[(members, _MOST_ALIKE) for members in alike], (mixed, _MOST_MIXED)]:
-        if len(members):
-            yield from np.array_split(members, -(-len(members) // most))
+    shapes = machine.shapes.take(starts)
+    starts = starts.take(np.lexsort([shapes, machine.width.take(shapes)]))
+    for members in np.array_split(starts, -(-len(starts) // _MOST_MEMBERS)):
+        yield _walk(machine, trie, node_classes, members)
 
 
 class _Effects:
@@ -55,7 +52,7 @@ class _Effects:
         self.table[: 1 << self.shift] = 0
         self.numbers = dict(zip(row_bytes(self.rows[:2]), range(2), strict=True))
 
-    def learn(self, keys: Indices) -> None:
+    def learn(self, keys: NDArray[np.int32]) -> None:
         width, numbers, known = self.rows.shape[1], self.numbers, len(self.numbers)
         self._machine.budget.spend(25 + len(keys) * (32 + width) // 64)
         classes = keys & ((1 << self.shift) - 1)
@@ -71,26 +68,29 @@ class _Effects:
         self.table[keys] = found << self.shift
 
 
-def _walk(
-    machine: Machine, trie: Trie, node_classes: NDArray[np.uint8], starts: Indices
-) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
-    effects = _Effects(machine, starts)
+def _walk(machine: Machine, trie: Trie, node_classes: NDArray[np.uint8], members: Indices) -> Walked:
+    effects, first_child = _Effects(machine, members), trie.first_child.data
     at = np.zeros(len(node_classes), np.int32)  # [node] -> effect
     at[0] = 1 << effects.shift
-    first, stop = 1, trie.first_child[1]
+    first, stop = 1, first_child[1]
     while first < stop:
-        machine.budget.spend(8 + int(stop - first) // 256)
-        keys = np.add(at.take(trie.parent[first:stop]), node_classes[first:stop], dtype=np.intp)
+        machine.budget.spend(10 + (stop - first) // 200)
+        keys = at.take(trie.parent[first:stop])
+        keys += node_classes[first:stop]
         found = effects.table.take(keys, out=at[first:stop], mode="wrap")
-        unknown = (found < 0).nonzero()[0]
-        if len(unknown):
+        if found[found.argmin()] < 0:
+            unknown = (found < 0).nonzero()[0]
             keys = keys.take(unknown)
             effects.learn(distinct(keys))
             found[unknown] = effects.table.take(keys)
-        alive = (found != 0).tobytes()
-        first, stop = trie.first_child[first + alive.find(1)], trie.first_child[first + alive.rfind(1) + 1]
+        alive = found.astype(np.bool_).tobytes()
         if 1 not in alive:
             break
+        first, stop = first_child[first + alive.find(1)], first_child[first + alive.rfind(1) + 1]
     at[0] = 0  # Tokens that are never text.
-    machine.budget.spend(len(trie.node_of_word) // 256)
-    return effects.rows[: len(effects.numbers)], at.take(trie.node_of_word) >> effects.shift
+    machine.budget.spend(len(trie.node_of_word) // 200)
+    effect_of = at.take(trie.node_of_word)
+    tokens = (effect_of != 0).nonzero()[0]
+    return Walked(
+        members, effects.rows[: len(effects.numbers)], tokens, effect_of.take(tokens) >> effects.shift
+    )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NoReturn, SupportsIndex
 
 import numpy as np
@@ -10,19 +11,19 @@ from numpy.typing import NDArray
 
 from tokendex.automaton.automaton import FINISHED, INITIAL
 from tokendex.index import format as stored
-from tokendex.index.masks import mask_bytes
 from tokendex.index.tables import Tables
 from tokendex.tokenizers import TokenizerLike, Vocabulary
 
 if TYPE_CHECKING:
     from tokendex.index.deadlines import Deadlines
 
-_INT32 = np.dtype(np.int32)
+_ARRAY, _INT32 = np.ndarray, np.dtype(np.int32)
 _MEMO_BYTES = 8 << 20
+_MOST_LISTED = 4096  # A list is read faster than a memoryview, but takes time to make.
 
 # For stepping in plain Python: byte -> class, state -> the start of its shape's row, those rows,
 # state -> the place before its first target, the targets.
-_Stepper = tuple[bytes, memoryview, bytes, memoryview, memoryview]
+_Stepper = tuple[bytes, Sequence[int], Sequence[int], Sequence[int], Sequence[int]]
 
 
 class Index:
@@ -33,11 +34,10 @@ class Index:
 
     __slots__ = (
         "__weakref__",
-        "_data",
         "_lazy_deadlines",
         "_mask_ids",
         "_memo",
-        "_offsets",
+        "_pieces",
         "_stepper",
         "_tables",
         "_vocabulary",
@@ -48,9 +48,9 @@ class Index:
 
     def __init__(self, tables: Tables, vocabulary: Vocabulary) -> None:
         self._tables, self._vocabulary = tables, vocabulary
-        self._data, self._offsets = vocabulary._text.data, vocabulary._text.offsets.data
-        self._mask_ids = tables.mask_ids.data
-        self._words = mask_bytes(len(vocabulary)) // 4
+        self._pieces = vocabulary._text.pieces
+        self._mask_ids: Sequence[int] = tables.mask_ids.data
+        self._words = vocabulary._text.mask_bytes // 4
         self._memo: dict[int, NDArray[np.int32]] = {}
         self._stepper: _Stepper | None = None
         self._lazy_deadlines: Deadlines | None = None
@@ -81,12 +81,14 @@ class Index:
     def fill_bitmask(self, state: int, out: NDArray[np.int32]) -> None:
         """Set bit `t & 31` of `out[t >> 5]` for each allowed token `t`, and clear every other bit."""
         try:
-            if out.dtype is _INT32 and len(out) == self._words and state > 0:
-                out[:] = self._memo[self._mask_ids[state]]
-                return
-        except (LookupError, TypeError, AttributeError):
-            pass
-        words = self._mask_words(self._mask_id(state))
+            words = self._memo.get(self._mask_ids[state]) if state > 0 else None
+        except (IndexError, TypeError):
+            _reject(state)
+        if words is None:
+            words = self._mask_words(self._mask_id(state))
+        if type(out) is _ARRAY and out.dtype is _INT32 and len(out) == self._words:
+            out[...] = words
+            return
         view = out if isinstance(out, np.ndarray) else _as_array(out)
         if view.dtype != _INT32 or view.ndim != 1 or len(view) < len(words):
             raise ValueError(
@@ -99,20 +101,17 @@ class Index:
 
     def next_state(self, state: int, token_id: SupportsIndex) -> int | None:
         """The state after the token, or None if the token is not allowed."""
-        token: Any = token_id
         try:
-            offsets = self._offsets
-            data = self._data[offsets[token] : offsets[token + 1]]
-            if data and token >= 0 and state > 0 and self._mask_ids[state]:
+            if (data := self._pieces[token_id]) and state > 0 and self._mask_ids[state]:
                 classes, rows, slots, firsts, targets = self._stepper or self._make_stepper()
-                for byte_class in data.translate(classes):
-                    slot = slots[rows[state] + byte_class]
-                    if not slot:
+                for byte_class in data.translate(classes):  # As `_advance`, without the cost of a call.
+                    if not (slot := slots[rows[state] + byte_class]):
                         return None
                     state = targets[firsts[state] + slot]
                 return state if self._mask_ids[state] else None
         except (IndexError, TypeError):
-            pass
+            if isinstance(token_id, np.ndarray):  # A 0-d array is an integer, but has no hash.
+                return self.next_state(state, operator.index(token_id))
         ends = self.is_accepting(state) & (operator.index(token_id) in self._vocabulary.eos_token_ids)
         return FINISHED if ends else None
 
@@ -175,8 +174,11 @@ class Index:
         degrees = automaton.degrees()
         firsts = degrees.cumsum(dtype=np.int32) - degrees - 1
         rows = np.multiply(automaton.shapes, automaton.slots.shape[1], dtype=np.int32, casting="unsafe")
-        classes, slots = automaton.byte_class.tobytes(), automaton.slots.tobytes()
-        self._stepper = classes, rows.data, slots, firsts.data, automaton.targets.data
+        arrays = rows, automaton.slots.ravel(), firsts, automaton.targets, self._tables.mask_ids
+        row_of, slots, first_of, targets, self._mask_ids = (
+            array.tolist() if len(array) <= _MOST_LISTED else array.data for array in arrays
+        )
+        self._stepper = automaton.byte_class.tobytes(), row_of, slots, first_of, targets
         return self._stepper
 
     def _advance(self, state: int, data: bytes) -> int | None:
@@ -201,6 +203,7 @@ class Index:
         """An upper bound on the memory that the index holds."""
         automaton, masks = self._tables.automaton, self._tables.masks
         held = 24 * len(self._mask_ids) + 4 * len(automaton.targets) + 2 * automaton.slots.size
+        held += 40 * min(4 * len(automaton.targets) + automaton.slots.size, 5 * _MOST_LISTED)
         held += masks.dense.size + 5 * len(masks.flips) + 9 * len(masks.cuts)
         return 4096 + held + min(8 * len(masks.cuts) * self._words, _MEMO_BYTES + 4 * self._words)
 

@@ -17,7 +17,7 @@ from tokendex.index.sparse_walk import walk_sparsely
 from tokendex.tokenizers.text import TokenText
 
 # With fewer states of many bytes, and fewer states in all, walking each costs less than this search.
-_LEAST_WIDE, _LEAST_STATES = 256, 16_384
+_LEAST_WIDE, _LEAST_STATES = 2048, 16_384
 _WEIGHTS = np.frombuffer(hashlib.shake_128(b"").digest(8 * 257), "<i8").astype(np.int64) | 1
 
 

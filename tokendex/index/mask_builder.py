@@ -15,20 +15,21 @@ from tokendex.index.arrays import (
     run_starts,
     spread,
 )
-from tokendex.index.masks import UNCUT, Masks, mask_bytes
+from tokendex.index.masks import ALL_BITS, FIRST_DENSE, NO_TOKENS, UNCUT, Masks
 from tokendex.tokenizers.text import TokenText
 
 _BITS = (1 << np.arange(8)).astype(np.uint8)
+_TOKENS_PER_PATCHED = 256  # A patch that flips more than one token in this many is long.
 _RECENT = 32  # How many dense masks a new one is compared with.
 
 
 class MaskBuilder:
-    """Until `finish`, dense mask `n` is numbered `~n`, and the others count up from the empty one."""
+    """Until `finish`, the masks that are no patch have their numbers negated, and the others count from 1."""
 
     def __init__(self, text: TokenText, budget: Budget) -> None:
         self._text, self._budget = text, budget
         self._tokens = len(text.offsets) - 1
-        self._dense: list[NDArray[np.uint8]] = []
+        self._whole = [np.full(text.mask_bytes, bits, np.uint8) for bits in (0, 255)]  # Then the dense ones.
         # (parent, cut, patch) -> mask. A patch is an array of place << 8 | flips.
         self._patched: dict[tuple[int, int, bytes], int] = {(0, UNCUT, b""): 0}
 
@@ -48,73 +49,80 @@ class MaskBuilder:
             np.intp,
         )
 
-    def _add_bits(self, allowed: Flags) -> int:
+    def _add_whole(self, tokens: Indices, allowed: Flags) -> int:
         """Add one large mask: as a patch to a like one if that is much smaller, or else dense."""
-        bits = np.zeros(mask_bytes(self._tokens), np.uint8)
-        bits[: -(-self._tokens // 8)] = np.packbits(allowed, bitorder="little")
-        recent = range(max(len(self._dense) - _RECENT, 0), len(self._dense))
-        self._budget.spend(10 + (40 + len(recent)) * len(bits) // 4096)
-        choices = [(0, bits), *[(~number, bits ^ self._dense[number]) for number in recent]]
-        parent, flips = min(choices, key=lambda choice: np.count_nonzero(choice[1]))
-        places = flips.nonzero()[0]
+        bits, count = self._text.pack(tokens, allowed), len(self._whole)
+        tried = [NO_TOKENS, ALL_BITS, *range(max(count - _RECENT, FIRST_DENSE), count)]
+        self._budget.spend(10 + len(tokens) // 400 + len(tried) * len(bits) // 4096)
+        parent = min(tried, key=lambda number: np.count_nonzero(bits != self._whole[number]))
+        flips = bits ^ self._whole[parent]
+        places = (flips != 0).nonzero()[0]
         if len(places) > len(bits) // 4:
-            self._dense.append(bits)
-            return ~(len(self._dense) - 1)
+            self._whole.append(bits)
+            return -count
         patch = (places << 8 | flips.take(places)).astype(np.uint32).tobytes()
-        return self._patched.setdefault((parent, UNCUT, patch), len(self._patched)) if patch else parent
+        return self._patched.setdefault((-parent, UNCUT, patch), len(self._patched)) if patch else -parent
 
-    def add_group(self, allows: Flags, effect_of_token: NDArray[np.int32]) -> Indices:
+    def add_group(self, allows: Flags, tokens: Indices, effect_of: NDArray[np.int32]) -> Indices:
         """Add a mask for each column of [effect, state] -> whether the state allows that effect's tokens."""
-        self._budget.spend(100 + len(allows) + allows.size // 256 + self._tokens // 128)
+        self._budget.spend(100 + len(allows) + allows.size // 256 + len(tokens) // 100)
+        if not len(tokens):
+            return np.zeros(allows.shape[1], np.intp)
         mask_of_state, states = number_rows(allows.T)
         allows = allows.take(states, axis=1)
         class_of_effect, effects = number_rows(allows)
         # A cell is the tokens of one class and one length. Cells are in the order of their lengths.
-        cell_of_token = np.multiply(self._text.lengths, len(effects), dtype=np.intp)
-        cell_of_token += class_of_effect.take(effect_of_token)
-        sizes = np.bincount(cell_of_token)
+        cell_of = np.multiply(self._text.lengths.take(tokens), len(effects), dtype=np.intp)
+        cell_of += class_of_effect.take(effect_of)
+        sizes = np.bincount(cell_of)
         cells = sizes.nonzero()[0]
-        holds = np.ascontiguousarray(
-            allows.take(effects.take(cells % len(effects)), axis=0).T
-        )  # [mask, cell]
-        lengths = cells // len(effects)
+        lengths, classes = np.divmod(cells, len(effects))
+        holds = allows.take(effects.take(classes), axis=0)  # [cell, mask]
         bases, cuts = self._choose_bases(holds, sizes.take(cells).astype(np.int32), lengths)
 
-        numbers = np.zeros(len(holds) + 1, np.intp)  # [mask], and last the empty one
+        numbers = np.zeros(len(states) + 1, np.intp)  # [mask], and last the empty one
         chosen = np.zeros(len(sizes), np.bool_)
-        for base in (bases == np.arange(len(holds))).nonzero()[0]:
-            chosen[cells] = holds[base]
-            numbers[base] = self._add_bits(chosen.take(cell_of_token))
-        inherited = holds.take(bases, axis=0) & (lengths <= np.where(bases < 0, -1, cuts)[:, None])
-        owners, flipped = (holds != inherited).nonzero()
-        tokens, rows = _tokens_of(cells.take(flipped), cell_of_token, sizes)
-        return self.add_patches(numbers.take(bases), cuts, owners.take(rows), tokens).take(mask_of_state)
+        for base in (bases == np.arange(len(states))).nonzero()[0]:
+            chosen[cells] = holds[:, base]
+            numbers[base] = self._add_whole(tokens, chosen.take(cell_of))
+        inherited = holds.take(bases, axis=1) & (lengths[:, None] <= np.where(bases < 0, -1, cuts))
+        flipped, owners = (holds != inherited).nonzero()
+        places, rows = _places_of(cells.take(flipped), cell_of, sizes)
+        masks = self.add_patches(numbers.take(bases), cuts, owners.take(rows), tokens.take(places))
+        return masks.take(mask_of_state)
 
     def _choose_bases(
         self, holds: Flags, sizes: NDArray[np.int32], lengths: Indices
     ) -> tuple[Indices, Indices]:
         """[mask] -> the mask that it is a patch of (itself for a base, -1 for none), and its cut."""
-        firsts = run_starts(lengths).nonzero()[0]
-        cut_choices = lengths.take(firsts)
-        cut_choices[-1] = UNCUT
-        held = np.add.reduceat(holds * sizes, firsts, axis=1)  # [mask, length] -> tokens
-        totals = held.sum(axis=1)
-        bases, cuts, costs = np.full(len(holds), -1), np.full(len(holds), UNCUT), totals.copy()
-        # The largest mask whose patch is still long becomes a base, and all try it.
-        while (costly := costs > self._tokens // 256 + 16).any():
-            self._budget.spend(40 + holds.size // 128)
-            base = int((totals * costly).argmax())
-            differing = np.add.reduceat((holds != holds[base]) * sizes, firsts, axis=1)
-            by_cut = ((differing - held).cumsum(axis=1) + totals[:, None])[:, ::-1]
-            best, least = by_cut.argmin(axis=1), by_cut.min(axis=1)
-            better = least < costs
-            bases[better], costs[better] = base, least[better]
-            cuts[better] = cut_choices[::-1].take(best[better])
+        is_last = np.append(lengths[1:] != lengths[:-1], True)
+        lasts = is_last.nonzero()[0][::-1]  # Of each length. Ties go to the longest cut.
+        cut_choices = lengths.take(lasts)
+        cut_choices[0] = UNCUT
+        held = holds * sizes[:, None]
+        totals = held.sum(axis=0)
+        changes = (
+            sizes[:, None] - 2 * held
+        )  # [cell, mask] -> what the patch grows by if the base has the cell
+        bases, cuts, costs = np.full(len(totals), -1), np.full(len(totals), UNCUT), totals.copy()
+        # The largest mask whose patch is still long becomes a base, and the others try it.
+        while (costly := costs > self._tokens // _TOKENS_PER_PATCHED + 16).any():
+            base, trying = int((totals * costly).argmax()), (costs > 16).nonzero()[0]
+            inside = holds[:, base].nonzero()[0]
+            self._budget.spend(50 + len(inside) * len(trying) // 128)
+            growth = np.zeros((len(inside) + 1, len(trying)), np.int32)
+            changes.take(inside, axis=0).take(trying, axis=1).cumsum(axis=0, out=growth[1:])
+            by_cut = growth.take(inside.searchsorted(lasts, "right"), axis=0)
+            least = by_cut.min(axis=0) + totals.take(trying)
+            better = least < costs.take(trying)
+            masks = trying[better]
+            bases[masks], costs[masks] = base, least[better]
+            cuts[masks] = cut_choices.take(by_cut.argmin(axis=0)[better])
         return bases, cuts
 
     def finish(self, numbers: Indices) -> tuple[Masks, Indices]:
         """The masks, and the final form of these numbers."""
-        count = len(self._dense)
+        count = len(self._whole) - 1
 
         def final(masks: Indices) -> Indices:
             return np.where(masks > 0, masks + count, -masks)
@@ -122,7 +130,7 @@ class MaskBuilder:
         parents, cuts, patches = zip(*[(0, UNCUT, b"")] * count, *self._patched, strict=True)
         entries = np.frombuffer(b"".join(patches), np.uint32)
         masks = Masks(
-            np.array(self._dense, np.uint8).reshape(count, mask_bytes(self._tokens)),
+            np.array(self._whole)[FIRST_DENSE:],
             final(np.array(parents)),
             np.array(cuts, np.uint8),
             offsets_of(np.array(list(map(len, patches))) // entries.itemsize),
@@ -132,11 +140,11 @@ class MaskBuilder:
         return masks, final(numbers)
 
 
-def _tokens_of(cells: Indices, cell_of_token: Indices, sizes: Indices) -> tuple[Indices, Indices]:
-    """The tokens of each of these cells in turn, and the position of the cell that each is from."""
+def _places_of(cells: Indices, cell_of: Indices, sizes: Indices) -> tuple[Indices, Indices]:
+    """The places in `cell_of` of each of these cells in turn, and the position of the cell that each is of."""
     wanted = np.zeros(len(sizes), np.bool_)
     wanted[cells] = True
-    tokens = wanted.take(cell_of_token).nonzero()[0]
-    tokens = np.sort(cell_of_token.take(tokens) << 32 | tokens) & 0xFFFFFFFF
+    places = wanted.take(cell_of).nonzero()[0]
+    places = np.sort(cell_of.take(places) << 32 | places) & 0xFFFFFFFF
     positions, rows = spread(offsets_of(sizes * wanted).take(cells), sizes.take(cells))
-    return tokens.take(positions), rows
+    return places.take(positions), rows

@@ -11,17 +11,18 @@ from tokendex.automaton.automaton import Integers
 from tokendex.tokenizers.text import LONGEST, TokenText
 
 UNCUT = LONGEST
+NO_TOKENS, ALL_BITS, FIRST_DENSE = range(3)
 
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Masks:
-    """Sets of text tokens as packed bits. Mask 0 is empty, and the dense masks follow it.
+    """Sets of text tokens as packed bits. Mask 0 has no bit set, mask 1 has all, and the dense masks follow.
 
     Every other mask is an earlier one, less the tokens longer than its cut, with the bits of its patch flipped.
     Near the bound of a repeat, masks differ by length and little else, so the cut leaves short patches.
     """
 
-    dense: NDArray[np.uint8]  # [mask - 1, byte of the mask]
+    dense: NDArray[np.uint8]  # [mask - 2, byte of the mask]
     parents: Integers  # [mask]
     cuts: NDArray[np.uint8]  # [mask] -> a length in characters, or UNCUT
     patch_offsets: Integers  # [mask + 1] into the two below
@@ -30,25 +31,21 @@ class Masks:
 
     def expand(self, mask: int, text: TokenText) -> NDArray[np.uint8]:
         """The mask's bits in a new array."""
-        chain = []
-        while mask > len(self.dense):
+        chain, (dense, size) = [], self.dense.shape
+        while mask >= FIRST_DENSE + dense:
             chain.append(mask)
             mask = self.parents.item(mask)
-        bits: NDArray[np.uint8] = (
-            self.dense[mask - 1].copy() if mask else np.zeros(self.dense.shape[1], np.uint8)
-        )
+        bits: NDArray[np.uint8]
+        if mask >= FIRST_DENSE:
+            bits = self.dense[mask - FIRST_DENSE].copy()
+        else:
+            bits = np.frombuffer(bytearray(b"\xff" if mask == ALL_BITS else b"\0") * size, np.uint8)
         for link in reversed(chain):
             if (cut := self.cuts.item(link)) != UNCUT:
-                short = text.short(cut)
-                bits[: len(short)] &= short
+                bits &= text.short(cut)
             start, stop = self.patch_offsets.item(link), self.patch_offsets.item(link + 1)
             if start < stop:
                 places, flips = self.places[start:stop].astype(np.intp), self.flips[start:stop]
-                bits[places] = bits[places] ^ flips if mask else flips
+                bits[places] = flips if mask == NO_TOKENS else bits[places] ^ flips
             mask = link
         return bits
-
-
-def mask_bytes(tokens: int) -> int:
-    """The size of a mask: whole words of 32 bits."""
-    return -(-tokens // 32) * 4

@@ -16,8 +16,9 @@ from tokendex.tokenizers.trie import Trie
 _BATCH = 2048
 # A start that has more than `_WIDE` steps to try at one depth is given up, once such starts together cost
 # more than a walk of effects does.
-_WIDE, _WORTH_EFFECTS = 1200, 40_000
-_STEPS_PER_WORK = 40
+_WIDE, _WORTH_EFFECTS = 300, 30_000
+_FIRST_STEP = 8  # A step from the root stands for the many that follow it.
+_STEPS_PER_WORK = 32
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,6 +50,7 @@ def walk_sparsely(machine: Machine, trie: Trie, starts: Indices, twins: Indices 
 class _Walk:
     def __init__(self, machine: Machine, trie: Trie, given_up: Flags) -> None:
         self._machine, self._trie, self._given_up = machine, trie, given_up
+        self._worth_effects = _WORTH_EFFECTS
 
     def levels(
         self, first: int, starts: Indices, twins: Indices | None
@@ -66,7 +68,7 @@ class _Walk:
                 widths = machine.width.take(shapes)
                 by_state = (widths < counts) & (nodes < len(trie.child_table))
                 np.minimum(counts, widths, out=counts, where=by_state)
-            self._give_up_wide(first, owners, counts)
+            self._give_up_wide(first, owners, counts, 1 if nodes[0] else _FIRST_STEP)
             if by_state is None:
                 children, rows = spread(trie.first_child.take(nodes), counts)
             else:  # Where the state has fewer bytes than the node has children, try the bytes.
@@ -90,13 +92,14 @@ class _Walk:
             owners, nodes, states = owners.take(rows.take(differ)), children.take(differ), states.take(differ)
             yield owners + first, nodes, states, others
 
-    def _give_up_wide(self, first: int, owners: Indices, counts: Indices) -> None:
+    def _give_up_wide(self, first: int, owners: Indices, counts: Indices, weight: int) -> None:
         total = int(counts.sum())
-        if total > _WORTH_EFFECTS:
+        if total * weight > self._worth_effects:
             steps = np.bincount(owners, counts)
-            wide = steps > _WIDE
-            if (saved := int(steps[wide].sum())) > _WORTH_EFFECTS:
+            wide = steps * weight > _WIDE
+            if (saved := int(steps[wide].sum())) * weight > self._worth_effects:
                 self._given_up[first : first + len(wide)] |= wide
                 counts *= ~wide.take(owners)
                 total -= saved
+                self._worth_effects = 0  # That walk is now due, and has room for more.
         self._machine.budget.spend(40 + (total + 2 * len(owners)) // _STEPS_PER_WORK)
