@@ -1,0 +1,156 @@
+"""The regexes of `pattern`: ECMA-262 with its Unicode flag, searched for in the decoded string."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from functools import cache
+from itertools import groupby
+
+from tokendex.automaton import charsets, unicode
+from tokendex.automaton.charsets import CHARACTERS, QUOTED, CharSet
+from tokendex.automaton.expression import ANYTHING, Expr, Expressions
+from tokendex.automaton.regex import ASCII, DOTALL, MULTILINE, RegexParser
+
+_LINE_ENDS = charsets.of("\n\r\u2028\u2029")
+_SPACES = charsets.union(
+    _LINE_ENDS, charsets.of("\t\v\f \xa0\u1680\u202f\u205f\u3000\ufeff"), charsets.between("\u2000", "\u200a")
+)
+_GROUP_NAME = re.compile(r"\?<[^=!>][^>]*>")
+_OPEN_COUNT = re.compile(r"\\.|\[(?:[^\\\]]|\\.)*\]|(\{,[0-9]*\})", re.DOTALL)
+_CONTROL = re.compile(r"c([A-Za-z])")
+_BRACED = re.compile(r"u\{([0-9a-fA-F]{1,6})\}")
+_SURROGATE_PAIR = re.compile(r"u([dD][89abAB][0-9a-fA-F]{2})\\u([dD][c-fC-F][0-9a-fA-F]{2})")
+_PROPERTY = re.compile(r"([pP])\{(?:(?:General_Category|gc)=)?([^}]*)\}")
+_NOT_IN_ECMA = re.compile("[aNU]")
+_LONG_NAMES = """
+    Letter=L Cased_Letter=Lu,Ll,Lt LC=Lu,Ll,Lt Uppercase_Letter=Lu Lowercase_Letter=Ll Titlecase_Letter=Lt
+    Modifier_Letter=Lm Other_Letter=Lo Mark=M Combining_Mark=M Nonspacing_Mark=Mn Spacing_Mark=Mc
+    Enclosing_Mark=Me Number=N Decimal_Number=Nd digit=Nd Letter_Number=Nl Other_Number=No Punctuation=P punct=P
+    Connector_Punctuation=Pc Dash_Punctuation=Pd Open_Punctuation=Ps Close_Punctuation=Pe
+    Initial_Punctuation=Pi Final_Punctuation=Pf Other_Punctuation=Po Symbol=S Math_Symbol=Sm
+    Currency_Symbol=Sc Modifier_Symbol=Sk Other_Symbol=So Separator=Z Space_Separator=Zs Line_Separator=Zl
+    Paragraph_Separator=Zp Other=C Control=Cc cntrl=Cc Format=Cf Surrogate=Cs Private_Use=Co Unassigned=Cn
+"""
+_CATEGORIES = {name: codes.split(",") for name, codes in (pair.split("=") for pair in _LONG_NAMES.split())}
+_OTHER_PROPERTIES = {"Any": (0, QUOTED), "ASCII": (0, 128)}
+
+
+def any_text(expressions: Expressions, plane: int = QUOTED) -> Expr:
+    return expressions.repeat(
+        expressions.chars(charsets.quoted(CHARACTERS) if plane else CHARACTERS), 0, None
+    )
+
+
+def search(expressions: Expressions, pattern: str, plane: int = QUOTED) -> Expr:
+    """The texts in which the pattern finds a match."""
+    for found in _OPEN_COUNT.finditer(pattern) if "{," in pattern else ():
+        if found[1]:
+            EcmaParser(expressions, pattern, plane).fail(
+                "Engines differ on whether '{,n}' is a repeat", found.start(), "Write {0,n}"
+            )
+    text, start, end = any_text(expressions, plane), expressions.start(), expressions.end()
+    closed, unclosed = [], []
+    for parts in EcmaParser(expressions, pattern, plane).branches():
+        parts = parts[1:] if parts[:1] == [start] else [text, *parts]
+        if parts[-1:] == [end]:
+            closed.append(expressions.scope(expressions.sequence(parts[:-1])))
+        else:  # ANYTHING swallows the other attempts once one has matched.
+            unclosed.append(expressions.scope(expressions.sequence([*parts, ANYTHING])))
+    if unclosed:
+        return expressions.intersection([text, expressions.choice(closed + unclosed)])
+    return expressions.choice(closed)
+
+
+@cache
+def _categories() -> dict[str, list[tuple[int, int]]]:
+    spans: dict[str, list[tuple[int, int]]] = {}
+    start = 0
+    for code, run in groupby(map(unicodedata.category, unicode.every_code_point())):
+        stop = start + len(list(run))
+        for name in code, code[0]:
+            spans.setdefault(name, []).append((start, stop))
+        start = stop
+    return spans
+
+
+class EcmaParser(RegexParser):
+    """Also takes what schemas borrow from other dialects with one clear meaning, such as `\\A` and `(?i)`."""
+
+    def __init__(self, expressions: Expressions, pattern: str, plane: int) -> None:
+        super().__init__(expressions, pattern, ASCII, plane)
+
+    def dot(self) -> CharSet:
+        return charsets.complement(() if self.flags & DOTALL else _LINE_ENDS)
+
+    def dollar(self, flags: int) -> Expr:
+        return super().dollar(flags) if flags & MULTILINE else self.expressions.end()
+
+    def opening(self, start: int) -> str | None:
+        return "" if self.take(_GROUP_NAME) else super().opening(start)
+
+    def escape(self, start: int) -> Expr:
+        if self.skip("z"):
+            return self.expressions.end()
+        if self.skip("B"):
+            return self.boundary(holds=False)
+        if self.skip("k<"):
+            self.refuse("A back reference", "Write out the texts that the group can match", start)
+        return super().escape(start)
+
+    def character(self, start: int, *, in_class: bool) -> int | CharSet:
+        if self.skip("s"):
+            return _SPACES
+        if self.skip("S"):
+            return charsets.complement(_SPACES)
+        if found := self.take(_PROPERTY):
+            chars = self._property(found[2], start)
+            return chars if found[1] == "p" else charsets.complement(chars)
+        if found := self.take(_CONTROL):
+            return ord(found[1]) % 32
+        if found := self.take(_SURROGATE_PAIR):
+            return ord(bytes.fromhex(found[1] + found[2]).decode("utf-16-be"))
+        if found := self.take(_BRACED):
+            return self._code_point(int(found[1], 16), QUOTED, start)
+        if self.take(_NOT_IN_ECMA):
+            self.fail("An escape is unknown", start, "The syntax is that of ECMA-262")
+        return super().character(start, in_class=in_class)
+
+    def _property(self, name: str, start: int) -> CharSet:
+        if name in _OTHER_PROPERTIES:
+            return _OTHER_PROPERTIES[name]
+        codes = _CATEGORIES.get(name, [name])
+        if codes[0] not in _categories():
+            self.refuse("A property other than a general category", "List its characters in a class", start)
+        self.expressions.budget.spend(500)
+        return charsets.from_spans(span for code in codes for span in _categories()[code])
+
+    def character_class(self, start: int) -> CharSet:
+        negated, members = self.skip("^"), list[int | CharSet]()
+        while not self.skip("]"):
+            here, first = self.position, self._member(start)
+            if self.pattern.startswith("-]", self.position) or not self.skip("-"):
+                members.append(first)
+            elif not isinstance(last := self._member(start), int) or not isinstance(first, int):
+                members += first, ord("-"), last
+            elif first > last:
+                self.fail("A range is malformed", here, "Put its lower character first, or write \\-")
+            else:
+                members.append((first, last + 1))
+        chars = charsets.union(
+            *[(member, member + 1) if isinstance(member, int) else member for member in members]
+        )
+        self.expressions.budget.spend(len(members) + len(chars) // 4)
+        return charsets.complement(chars) if negated else chars
+
+    def _folded(self, chars: CharSet, source: str) -> Expr:
+        # The base class asks `re` about the source, which is in another dialect here.
+        negated = source.startswith("[^")
+        listed = charsets.complement(chars) if negated else chars
+        letters = charsets.intersection(listed, charsets.from_spans([(65, 91), (97, 123)]))
+        swapped = [(start ^ 32, (stop - 1 ^ 32) + 1) for start, stop in charsets.spans(letters)]
+        beyond = charsets.intersection(listed, (128, QUOTED))
+        if beyond not in ((), (128, QUOTED)) and "\\s" not in source.lower():
+            self.refuse("Ignoring case beyond ASCII", "List both cases in a class", self.position)
+        listed = charsets.union(listed, charsets.from_spans(swapped))
+        return self.chars(charsets.complement(listed) if negated else listed)

@@ -1,0 +1,200 @@
+"""The members of an object whose keys it does not list.
+
+An automaton cannot tell that such a key comes twice, and parsers differ on which of its values they keep. So
+nothing here relies on two extra keys being distinct unless it can show it, or on one value among several.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import product
+from typing import NamedTuple
+
+from tokendex.automaton import charsets
+from tokendex.automaton.charsets import CHARACTERS, QUOTED
+from tokendex.automaton.expression import NOTHING, Expr
+from tokendex.schema.context import Context, Write
+from tokendex.schema.formula import FALSE, TRUE, Formula, Kind, count_bounds
+from tokendex.schema.report import places_of, refusal
+from tokendex.schema.syntax import Move
+from tokendex.schema.values import STRING
+
+_MOST_TERMS = 8
+_MOST_CLASSES = 16
+_FEW_KEYS = 64
+_GROUPS = 7  # Keys whose checksums differ are distinct.
+_MOST_COUNTED = 4
+
+
+class _Class(NamedTuple):
+    """Keys that the same subschemas apply to."""
+
+    keys: Formula  # A projection on strings.
+    value: Formula
+    found: int  # A bit for each SOME that such a member satisfies.
+
+
+class _State(NamedTuple):
+    members: int  # How many have come, if there is a most.
+    found: int
+    groups: frozenset[int] | None  # The checksums seen, or None once there are enough.
+
+
+class Extras:
+    def __init__(
+        self, context: Context, listed: list[str], admitted: Formula, each: list[Formula], write: Write
+    ) -> None:
+        self._context, self._formulas, self._syntax = context, context.formulas, context.syntax
+        self._listed, self._each, self._write = dict.fromkeys(listed), each, write
+        self._admitted = self._unlisted(admitted)
+        self._key_texts: dict[tuple[Formula, int | None], Expr] = {}
+        self._sizes: dict[tuple[tuple[_Class, ...], int], int] = {}
+
+    @property
+    def size(self) -> int:
+        return sum(self._sizes.values())
+
+    def _unlisted(self, keys: Formula, positive: bool = True) -> Formula:
+        """A set of keys or its complement, simplified by knowing that a key is not a listed one."""
+
+        def change(atom: Formula) -> Formula:
+            enum = atom.args[0] if atom.kind is Kind.NOT else atom
+            if enum.kind is Kind.ENUM and all(key in self._listed for key in enum.args):
+                return FALSE if enum is atom else TRUE
+            return atom
+
+        projection = self._context.logic.project(keys, STRING, positive)
+        return (
+            projection
+            if projection is TRUE or projection is FALSE
+            else self._formulas.substitute(projection, change)
+        )
+
+    def are_possible(self) -> bool:
+        return bool(self._classes([]))
+
+    def few_keys(self) -> list[str]:
+        """All the keys that can come, if they are few."""
+        keys = self._formulas.any(group.keys for group in self._classes([]))
+        found = self._context.logic.candidates(keys, STRING) or []
+        found = [key for key in found if key not in self._listed and self._context.logic.holds(keys, key)]
+        return found if len(found) <= _FEW_KEYS else []
+
+    def onward(self, state: Formula) -> tuple[Expr, bool]:
+        """The extra members and the closing brace, in a state that names no key; and whether none need come."""
+        terms, whole = self._formulas.terms(state, _MOST_TERMS)
+        if not whole:
+            self._context.allowance.notes.add(
+                "an object keeps only some of the ways in which it can be valid"
+            )
+        searching = (Kind.SOME, Kind.AT_LEAST)
+        may_end = (
+            self._formulas.substitute(state, lambda atom: FALSE if atom.kind in searching else TRUE) is TRUE
+        )
+        return self._syntax.expressions.choice(map(self._members, terms)), may_end
+
+    def _classes(self, atoms: list[Formula]) -> list[_Class]:
+        if self._admitted is FALSE:
+            return []
+        formulas, classes = self._formulas, [_Class(self._admitted, TRUE, 0)]
+        demands = [(atom.args[1], atom.args[0], 0) for atom in self._each + atoms if atom.kind is Kind.EACH]
+        searches = [atom for atom in atoms if atom.kind is Kind.SOME]
+        demands += [(atom.args[1], atom.args[0], 1 << bit) for bit, atom in enumerate(searches)]
+        alike: dict[tuple[Formula, int], list[Formula]] = {}
+        for value, keys, bit in demands:
+            alike.setdefault((value, bit), []).append(keys)
+        for (value, bit), sets in sorted(alike.items(), key=lambda item: item[0][0] is not FALSE):
+            inside, outside = (self._unlisted(formulas.any(sets), positive) for positive in (True, False))
+            split = [old._replace(keys=formulas.all((old.keys, outside))) for old in classes]
+            if len(classes) > _MOST_CLASSES:
+                self._context.allowance.notes.add(
+                    "an extra key matches few of an object's many patterns at once"
+                )
+                classes = classes[:1]
+            split += [
+                _Class(formulas.all((old.keys, inside)), formulas.all((old.value, value)), old.found | bit)
+                for old in classes
+            ]
+            classes = [new for new in split if new.value is not FALSE and self._has_texts(new.keys)]
+        return classes
+
+    def _has_texts(self, keys: Formula) -> bool:
+        return keys is TRUE or (keys is not FALSE and self._context.strings.content(keys)[0] != NOTHING)
+
+    def _members(self, term: Formula) -> Expr:
+        atoms, notes = list(term.operands(Kind.ALL)), self._context.allowance.notes
+        least, most = count_bounds(term)
+        searches = [atom for atom in atoms if atom.kind is Kind.SOME]
+        classes = [group for group in self._classes(atoms) if self._write(group.value) != NOTHING]
+        if not classes or most == 0:
+            return NOTHING
+        if any(atom.args[1] is not TRUE for atom in searches):
+            notes.add(
+                "where some extra member must fail a schema, all that it applies to do", places_of(searches)
+            )
+        counting = [atom for atom in atoms if atom.kind is Kind.AT_LEAST]
+        if least > _MOST_COUNTED:
+            if len(self._listed) >= least:
+                return NOTHING
+            cause = f" by more than {_MOST_COUNTED} keys that the schema does not list"
+            raise refusal(places_of(counting)[0], cause, "list the keys in 'properties'")
+        if least > 1:
+            notes.add("extra keys count as distinct only if their checksums differ", places_of(counting))
+        if most is not None:
+            limiting = [atom for atom in atoms if atom.kind is Kind.AT_MOST]
+            most = self._context.allowance.at_most("items", max(least, len(searches)), most, limiting)
+        everything = (1 << len(searches)) - 1
+
+        def moves(state: _State) -> Iterator[Move[_State]]:
+            if most is not None and state.members >= most:
+                return
+            checksums = [None] if state.groups is None or least < 2 else list(range(_GROUPS))
+            for group, checksum in product(classes, checksums):
+                groups = None if state.groups is None or checksum is None else state.groups | {checksum}
+                target = _State(
+                    state.members + (most is not None),
+                    state.found | group.found,
+                    None if groups is None or len(groups) >= least else groups,
+                )
+                if (key := self._key(group.keys, checksum)) != NOTHING:
+                    yield [key, self._syntax.colon, self._write(group.value)], target
+
+        def is_final(state: _State) -> bool:
+            return state.found == everything and state.groups is None
+
+        start = _State(0, 0, frozenset() if least > 1 else None)
+        members, size = self._syntax.elements(start, moves, is_final, "}")
+        # Chains that differ only in their most count share their states.
+        kind = tuple(classes), least if least > 1 else 0
+        self._sizes[kind] = max(size, self._sizes.get(kind, 0))
+        return members
+
+    def _key(self, keys: Formula, checksum: int | None) -> Expr:
+        if (keys, checksum) not in self._key_texts:
+            syntax, expressions = self._syntax, self._syntax.expressions
+            if keys is TRUE and checksum is None:
+                text = syntax.string_other_than(self._listed)
+            else:
+                content, size = self._context.strings.content(keys)
+                taken = [key for key in self._listed if self._context.logic.holds(keys, key) is not False]
+                words = expressions.choice(expressions.literal(key, quoted=True) for key in taken)
+                content = expressions.difference(content, words)
+                if checksum is not None:
+                    content = expressions.intersection([content, self._with_checksum(checksum)])
+                text = (
+                    NOTHING
+                    if syntax.decider.is_empty(content)
+                    else syntax.string(content, size + sum(map(len, taken)))
+                )
+            self._key_texts[keys, checksum] = text
+        return self._key_texts[keys, checksum]
+
+    def _with_checksum(self, checksum: int) -> Expr:
+        """The texts whose ASCII codes add up to it."""
+        adding = [charsets.of(map(chr, range(step, 128, _GROUPS))) for step in range(_GROUPS)]
+        adding[0] = charsets.union(adding[0], charsets.intersection(CHARACTERS, (128, QUOTED)))
+        rows = [
+            [(charsets.quoted(chars), (total + step) % _GROUPS) for step, chars in enumerate(adding)]
+            for total in range(_GROUPS)
+        ]
+        return self._syntax.expressions.machine(rows, {checksum})

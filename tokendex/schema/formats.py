@@ -1,0 +1,120 @@
+"""The standard formats, as ECMA-262 patterns that match the whole string."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+
+class Format(NamedTuple):
+    valid: str  # Everything that it matches is valid.
+    plausible: str | None = None  # Everything valid matches it. None: `valid` is exact.
+    narrowing: str = ""  # A note, where `valid` leaves out texts in common use.
+    brief: str = ""  # A part of `valid` with few states, for where each state is repeated for each length.
+
+
+_HEX = "[0-9A-Fa-f]"
+_ANYTHING = "[^]*"
+
+_FOURTH = "(?:0[48]|[2468][048]|[13579][26])"
+_YEAR = r"(?:[1-9]\d\d\d|0[1-9]\d\d|00[1-9]\d|000[1-9])"
+_DAY = r"(?:(?:0[1-9]|1[0-2])-(?:0[1-9]|1\d|2[0-8])|(?:0[13-9]|1[0-2])-(?:29|30)|(?:0[13578]|1[02])-31)"
+_DATE = rf"(?:{_YEAR}-{_DAY}|(?:\d\d{_FOURTH}|{_FOURTH}00)-02-29)"
+_ANY_DATE = rf"(?:{_DATE}|0000-\d\d-\d\d)"
+_MINUTE = r"(?:[01]\d|2[0-3]):[0-5]\d"
+_TIME = rf"{_MINUTE}:[0-5]\d(?:\.\d{{1,9}})?(?:[Zz]|[+-]{_MINUTE})"
+_ANY_TIME = rf"{_MINUTE}:[0-6]\d(?:\.\d+)?(?:[Zz]|[+-]{_MINUTE})"
+
+
+def _duration(count: str) -> str:
+    time = f"T(?:{count}H(?:{count}M(?:{count}S)?)?|{count}M(?:{count}S)?|{count}S)"
+    date = f"(?:{count}Y(?:{count}M(?:{count}D)?)?|{count}M(?:{count}D)?|{count}D)"
+    return f"P(?:{date}(?:{time})?|{time}|{count}W)"
+
+
+_OCTET = r"(?:25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)"
+_IPV4 = rf"(?:{_OCTET}\.){{3}}{_OCTET}"
+
+
+def _ipv6() -> str:
+    group = f"{_HEX}{{1,4}}"
+    forms = [f"(?:{group}:){{6}}(?:{group}:{group}|{_IPV4})"]
+    for before in range(8):
+        after = [f"(?:{group}:){{0,{6 - before}}}{group}"] if before < 7 else []
+        after += [f"(?:{group}:){{0,{5 - before}}}{_IPV4}"] if before < 6 else []
+        forms.append(f"{f'(?:{group}:){{{before}}}' if before else ':'}:(?:{'|'.join(after)})?")
+    return f"(?:{'|'.join(forms)})"
+
+
+_IPV6 = _ipv6()
+
+# Two hyphens in third and fourth place mark Punycode, whose rules are not regular.
+_ALNUM = "[A-Za-z0-9]"
+_LABEL = f"{_ALNUM}(?:-?{_ALNUM}(?:-?{_ALNUM}(?:-*{_ALNUM})*)?)?"
+_HOSTNAME = rf"(?=.{{1,63}}$){_LABEL}(?:\.{_LABEL})*"
+_ATOM = "[A-Za-z0-9!#$%&'*+/=?^_`{|}~-]+"
+_EMAIL = rf"{_ATOM}(?:\.{_ATOM})*@{_LABEL}(?:\.{_LABEL})+"
+
+_PERCENT = f"%{_HEX}{_HEX}"
+_IRI_CHARS = r"\u00a0-\ud7ff\uf900-\ufdcf\ufdf0-\uffef" + "".join(
+    rf"\u{{{plane:x}0000}}-\u{{{plane:x}fffd}}" for plane in range(1, 14)
+)
+
+
+def _uri(more: str, literal: str, *, relative: bool) -> str:
+    """The grammar of RFC 3986, with more characters and the given pattern for a host in brackets."""
+
+    def char(others: str) -> str:
+        return f"(?:[A-Za-z0-9._~!$&'()*+,;={more}{others}-]|{_PERCENT})"
+
+    host = rf"(?:\[(?:{literal})\]|{char('')}*)" if literal else f"{char('')}*"
+    path = f"(?:/{char(':@/')}*)?"
+    rooted = rf"//(?:{char(':')}*@)?{host}(?::\d*)?{path}|/(?:{char(':@')}{char(':@/')}*)?"
+    start = f"[A-Za-z][A-Za-z0-9+.-]*:(?:{rooted}|{char(':@')}{char(':@/')}*)?"
+    if relative:
+        start = f"(?:{start}|{rooted}|{char('@')}+{path})?"
+    return rf"{start}(?:\?{char(':@/?')}*)?(?:#{char(':@/?')}*)?"
+
+
+def _uri_format(more: str, *, relative: bool) -> Format:
+    plausible = _uri(r"\u0080-\u{10ffff}" if more else "", r"[^\]]+", relative=relative)
+    return Format(_uri(more, _IPV6, relative=relative), plausible, "", _uri(more, "", relative=relative))
+
+
+_POINTER = "(?:/(?:[^~/]|~[01])*)*"
+_NAME_CHAR = rf"(?:\w|{_PERCENT})"
+_VARIABLE = rf"{_NAME_CHAR}(?:\.?{_NAME_CHAR})*(?::[1-9]\d{{0,3}}|\*)?"
+_TEMPLATE = rf"(?:[!#$&(-;=?-\[\]_a-z~{_IRI_CHARS}]|{_PERCENT}|\{{[+#./;?&]?{_VARIABLE}(?:,{_VARIABLE})*\}})*"
+
+
+def _regex(depth: int) -> str:
+    """Regexes that ECMA-262 and Python both take."""
+    escape = r"\\[dDwWsSnrt.*+?^$(){}|/\[\]\\]"
+    ranges = r"a-z|a-f|A-Z|A-F|0-9|1-9"
+    atoms = [r"[^\\^$*+?(){}|\[\]]", escape, rf"\[\^?(?:[\w .,:;/@#%=+*?!$]|{ranges}|{escape})+-?\]"]
+    if depth:
+        atoms.append(rf"\((?:\?:)?{_regex(depth - 1)}\)")
+    return rf"(?:(?:{'|'.join(atoms)})(?:(?:[*+?]|\{{\d{{1,2}},?\}}|\{{[01],[1-9]\d{{0,2}}\}})\??)?|[|^$])*"
+
+
+_ASCII_ONLY = "only ASCII is produced"
+FORMATS = {
+    "date": Format(_DATE, _ANY_DATE),
+    "time": Format(_TIME, _ANY_TIME),
+    "date-time": Format(f"{_DATE}[Tt]{_TIME}", f"{_ANY_DATE}[Tt ]{_ANY_TIME}"),
+    "duration": Format(_duration(r"\d{1,9}"), "[Pp][^]+"),
+    "uuid": Format(f"{_HEX}{{8}}(?:-{_HEX}{{4}}){{3}}-{_HEX}{{12}}"),
+    "email": Format(_EMAIL, "[^]*@[^]*"),
+    "idn-email": Format(_EMAIL, "[^]*@[^]*", _ASCII_ONLY),
+    "hostname": Format(_HOSTNAME, "[A-Za-z0-9.-]+"),
+    "idn-hostname": Format(_HOSTNAME, "[^]+", _ASCII_ONLY),
+    "ipv4": Format(_IPV4),
+    "ipv6": Format(_IPV6),
+    "uri": _uri_format("", relative=False),
+    "uri-reference": _uri_format("", relative=True),
+    "iri": _uri_format(_IRI_CHARS, relative=False),
+    "iri-reference": _uri_format(_IRI_CHARS, relative=True),
+    "uri-template": Format(_TEMPLATE, _ANYTHING),
+    "json-pointer": Format(_POINTER),
+    "relative-json-pointer": Format(rf"(?:0|[1-9]\d*)(?:#|{_POINTER})", r"\d[^]*"),
+    "regex": Format(_regex(2), _ANYTHING, "only common syntax is produced, with groups two deep"),
+}

@@ -1,0 +1,211 @@
+"""A schema as a Boolean formula over atoms. Equal formulas are one object.
+
+A formula means exactly what its schema does, so it can be negated. Narrowing comes later, when a formula
+without negations is turned into text.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterable
+from enum import IntEnum, auto
+from typing import Any
+
+from tokendex.automaton.limits import Budget
+from tokendex.schema.values import ANY_TYPE, identity, type_of
+
+
+class Kind(IntEnum):
+    """Each comment gives the arguments. A set of keys is a formula that those keys satisfy."""
+
+    ALL = auto()  # operands
+    ANY = auto()  # operands
+    ONE = auto()  # operands, of which exactly one holds
+    NOT = auto()  # an operand
+    RECUR = auto()  # the location of a schema that holds this reference to itself
+    TYPE = auto()  # a mask of types
+    ENUM = auto()  # the identities of the values
+    UNSURE = auto()  # Validators disagree on it, so neither it nor its negation is taken to hold.
+
+    # These hold for every value outside their domain.
+    AT_LEAST = auto()  # a count of characters, items or members
+    AT_MOST = auto()
+    INTEGER = auto()  # whether 1.0 counts as one
+    MULTIPLE = auto()  # a Fraction
+    ABOVE = auto()  # a Fraction, whether it is left out
+    BELOW = auto()
+    SPELT = auto()  # a pattern that the numeral matches
+    PATTERN = auto()  # a pattern
+    FORMAT = auto()  # a name
+    NUMERAL = auto()  # a formula; the string holds a number that satisfies it
+    ITEM = auto()  # a position, what the item there satisfies if there is one
+    REST = auto()  # a position, what all items from there on satisfy
+    CONTAINS = auto()  # a position, a formula, how many items from there on satisfy it at least and at most
+    UNIQUE = auto()
+    HAS = auto()  # a key
+    MEMBER = auto()  # a key, what its value satisfies if it is there
+    EACH = auto()  # a set of keys, what all their values satisfy
+    SOME = auto()  # a set of keys, what the value of at least one satisfies
+
+    # Marks. They always hold, and only guide the writing.
+    LISTS = auto()  # keys in order, whether they come from 'properties'
+    ADMITS = auto()  # a set of keys that a closed object keeps
+    DEEPER = auto()  # A recursive reference was followed.
+
+
+Place = tuple[str, str]  # A keyword, and the JSON pointer of the schema that has it.
+
+
+class Formula:
+    __slots__ = ("args", "domain", "kind", "places", "types", "values")
+
+    def __init__(self, kind: Kind, args: tuple[Any, ...], types: int, domain: int = ANY_TYPE) -> None:
+        self.kind, self.args, self.domain = kind, args, domain
+        self.types = types  # No value of another type satisfies it.
+        self.places: list[Place] = []
+        self.values: dict[Hashable, Any] = {}  # Of an ENUM, by their identities.
+
+    def operands(self, kind: Kind) -> tuple[Formula, ...]:
+        """The formula, seen as an ALL or an ANY."""
+        return self.args if self.kind is kind else (self,)
+
+
+TRUE = Formula(Kind.ALL, (), ANY_TYPE)
+FALSE = Formula(Kind.ANY, (), 0)
+
+
+class Formulas:
+    """The formulas of one compile. Operands keep their order, which decides that of an object's keys."""
+
+    def __init__(self, budget: Budget) -> None:
+        self.spend = budget.spend
+        self._known: dict[Hashable, Formula] = {}
+        self._atoms: dict[Formula, tuple[Formula, ...]] = {}
+
+    def _add(self, kind: Kind, args: tuple[Any, ...], types: int, domain: int = ANY_TYPE) -> Formula:
+        key = kind, args, domain
+        formula = self._known.get(key)
+        if formula is None:
+            self.spend(2)
+            formula = self._known[key] = Formula(kind, args, types, domain)
+        return formula
+
+    def atom(self, kind: Kind, domain: int, *args: Any) -> Formula:
+        if kind in _VACUOUS_IF_TRUE and args[1] is TRUE:
+            return TRUE
+        if kind is Kind.AT_LEAST and args[0] <= 0:
+            return TRUE
+        return self._add(kind, args, ANY_TYPE, domain)
+
+    def of_type(self, types: int) -> Formula:
+        return TRUE if types == ANY_TYPE else self._add(Kind.TYPE, (types,), types) if types else FALSE
+
+    def enum(self, values: Iterable[Any]) -> Formula:
+        by_identity = {identity(value): value for value in values}
+        if not by_identity:
+            return FALSE
+        self.spend(1 + len(by_identity))
+        formula = self._add(Kind.ENUM, tuple(by_identity), sum(set(map(type_of, by_identity.values()))))
+        formula.values = formula.values or by_identity
+        return formula
+
+    def negate(self, formula: Formula) -> Formula:
+        if formula is TRUE or formula is FALSE:
+            return FALSE if formula is TRUE else TRUE
+        if formula.kind is Kind.NOT:
+            operand: Formula = formula.args[0]
+            return operand
+        if formula.kind is Kind.TYPE:
+            return self.of_type(ANY_TYPE - formula.types)
+        return self._add(Kind.NOT, (formula,), ANY_TYPE)
+
+    def _flatten(self, kind: Kind, operands: Iterable[Formula]) -> dict[Formula, None]:
+        flat: dict[Formula, None] = {}
+        for operand in operands:
+            if operand.kind is kind:
+                flat.update(dict.fromkeys(operand.args))
+            else:
+                flat[operand] = None
+        self.spend(1 + len(flat) // 4)
+        return flat
+
+    def all(self, operands: Iterable[Formula]) -> Formula:
+        flat = self._flatten(Kind.ALL, operands)
+        if len(flat) < 2:
+            return next(iter(flat), TRUE)
+        types = ANY_TYPE
+        for operand in flat:
+            types &= operand.types
+            if operand.kind is Kind.NOT and all(part in flat for part in operand.args[0].operands(Kind.ALL)):
+                return FALSE
+        return self._add(Kind.ALL, tuple(flat), types) if types else FALSE
+
+    def any(self, operands: Iterable[Formula]) -> Formula:
+        flat = self._flatten(Kind.ANY, operands)
+        if len(flat) < 2:
+            return next(iter(flat), FALSE)
+        return TRUE if TRUE in flat else self._add(Kind.ANY, tuple(flat), _types_of_any(flat))
+
+    def one(self, operands: Iterable[Formula]) -> Formula:
+        possible = tuple(operand for operand in operands if operand is not FALSE)
+        if len(possible) < 2:
+            return self.any(possible)
+        return self._add(Kind.ONE, possible, _types_of_any(possible))
+
+    def atoms(self, formula: Formula) -> tuple[Formula, ...]:
+        """What stands under the formula's ALLs and ANYs."""
+        if formula.kind > Kind.ANY:
+            return (formula,)
+        if formula not in self._atoms:
+            found = tuple(dict.fromkeys([atom for part in formula.args for atom in self.atoms(part)]))
+            self.spend(len(formula.args) // 4 + len(found) // 4)
+            self._atoms[formula] = found
+        return self._atoms[formula]
+
+    def substitute(self, formula: Formula, change: Callable[[Formula], Formula]) -> Formula:
+        """The formula with each of its `atoms` changed."""
+        atoms = self.atoms(formula)
+        self.spend(2 + len(atoms) // 2)
+        done = {atom: change(atom) for atom in atoms}
+        if all(old is new for old, new in done.items()):
+            return formula
+
+        def rebuild(part: Formula) -> Formula:
+            if part not in done:
+                operands = [rebuild(operand) for operand in part.args]
+                self.spend(1 + len(operands) // 4)
+                done[part] = self.all(operands) if part.kind is Kind.ALL else self.any(operands)
+            return done[part]
+
+        return rebuild(formula)
+
+    def terms(self, formula: Formula, most: int) -> tuple[list[Formula], bool]:
+        """At most so many conjunctions of atoms that each imply the formula, and whether they cover it."""
+        if formula.kind > Kind.ANY:
+            return [formula], True
+        terms, whole = [TRUE] if formula.kind is Kind.ALL else [], True
+        for operand in formula.args:
+            others, covers = self.terms(operand, most)
+            if formula.kind is Kind.ALL:
+                others, terms = [self.all((term, other)) for term in terms for other in others], []
+            terms = [term for term in dict.fromkeys(terms + others) if term is not FALSE]
+            whole = whole and covers and len(terms) <= most
+            if len(terms) > most:
+                terms = sorted(terms, key=lambda term: len(term.operands(Kind.ALL)))[:most]
+        return terms, whole
+
+
+_VACUOUS_IF_TRUE = frozenset({Kind.MEMBER, Kind.EACH, Kind.ITEM, Kind.REST})
+
+
+def _types_of_any(operands: Iterable[Formula]) -> int:
+    types = 0
+    for operand in operands:
+        types |= operand.types
+    return types
+
+
+def count_bounds(projection: Formula) -> tuple[int, int | None]:
+    """The least and the most characters, items or members that a projection demands in every case."""
+    parts = projection.operands(Kind.ALL)
+    least = max([part.args[0] for part in parts if part.kind is Kind.AT_LEAST], default=0)
+    return least, min([part.args[0] for part in parts if part.kind is Kind.AT_MOST], default=None)

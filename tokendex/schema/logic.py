@@ -1,0 +1,240 @@
+"""Reasoning on formulas: whether a value satisfies one, which values can, and proofs that none does."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from fractions import Fraction
+from typing import Any
+
+from tokendex.schema.formula import FALSE, TRUE, Formula, Formulas, Kind
+from tokendex.schema.projection import Projections
+from tokendex.schema.values import ARRAY, BOOLEAN, NULL, NUMBER, OBJECT, STRING, TYPES, identity, type_of
+
+Verdict = bool | None  # None: validators may disagree, or we cannot tell.
+
+_MOST_PROOF_DEPTH = 4
+_MOST_INTEGERS = 256
+_COMPARISONS = {
+    (Kind.ABOVE, False): operator.ge,
+    (Kind.ABOVE, True): operator.gt,
+    (Kind.BELOW, False): operator.le,
+    (Kind.BELOW, True): operator.lt,
+}
+
+
+@dataclass(slots=True)
+class Demands:
+    """A projection on objects, split into what it demands in every case and the rest."""
+
+    required: dict[str, None] = field(default_factory=dict)
+    members: dict[str, list[Formula]] = field(default_factory=dict)
+    each: list[Formula] = field(default_factory=list)
+    marks: list[Formula] = field(default_factory=list)
+    rest: list[Formula] = field(default_factory=list)
+    values: dict[str, Formula] = field(default_factory=dict)  # Of `Logic.member`.
+
+
+def _unless(decisive: bool, verdicts: Iterable[Verdict]) -> Verdict:
+    result: Verdict = not decisive
+    for verdict in verdicts:
+        if verdict is decisive:
+            return decisive
+        if verdict is None:
+            result = None
+    return result
+
+
+def _all(verdicts: Iterable[Verdict]) -> Verdict:
+    return _unless(False, verdicts)
+
+
+def _any(verdicts: Iterable[Verdict]) -> Verdict:
+    return _unless(True, verdicts)
+
+
+def _not(verdict: Verdict) -> Verdict:
+    return None if verdict is None else not verdict
+
+
+class Logic:
+    def __init__(self, formulas: Formulas, text_matches: Callable[[Formula, str], Verdict]) -> None:
+        self.formulas, self._text_matches = formulas, text_matches
+        self.projections = Projections(formulas, self.disjoint)
+        self.project = self.projections.project
+        self._roughly = Projections(formulas, None).project  # So that one proof does not call for others.
+        self._demands: dict[Formula, Demands] = {}
+        self._void: dict[Formula, bool] = {}
+        self._proof_depth = 0
+
+    def holds(self, formula: Formula, value: object) -> Verdict:
+        return self.evaluate(self.project(formula, type_of(value)), value)
+
+    def evaluate(self, projection: Formula, value: Any) -> Verdict:
+        self.formulas.spend(2)
+        kind, args = projection.kind, projection.args
+        if kind is Kind.ENUM:
+            return identity(value) in projection.values
+        if kind is Kind.ALL or kind is Kind.ANY:
+            return _unless(kind is Kind.ANY, (self.evaluate(part, value) for part in args))
+        if kind is Kind.NOT:
+            return _not(self.evaluate(args[0], value))
+        if kind >= Kind.LISTS:
+            return True
+        if kind is Kind.AT_LEAST or kind is Kind.AT_MOST:
+            return bool(len(value) >= args[0] if kind is Kind.AT_LEAST else len(value) <= args[0])
+        if kind is Kind.UNSURE or kind is Kind.SPELT:
+            return None
+        if projection.domain == NUMBER:
+            return _number_holds(projection, value)
+        if projection.domain == STRING:
+            return self._text_matches(projection, value)
+        if projection.domain == ARRAY:
+            return self._array_holds(kind, args, value)
+        return self._object_holds(kind, args, value)
+
+    def _array_holds(self, kind: Kind, args: tuple[Any, ...], items: list[object]) -> Verdict:
+        if kind is Kind.UNIQUE:
+            return len(set(map(identity, items))) == len(items)
+        concerned = items[args[0] : args[0] + 1 if kind is Kind.ITEM else None]
+        verdicts = [self.holds(args[1], item) for item in concerned]
+        if kind is not Kind.CONTAINS:
+            return _all(verdicts)
+        least, most = args[2], len(items) if args[3] is None else args[3]
+        fewest = verdicts.count(True)
+        fits = {least <= count <= most for count in range(fewest, fewest + verdicts.count(None) + 1)}
+        return fits.pop() if len(fits) == 1 else None
+
+    def _object_holds(self, kind: Kind, args: tuple[Any, ...], members: dict[str, object]) -> Verdict:
+        if kind is Kind.HAS:
+            return args[0] in members
+        if kind is Kind.MEMBER:
+            return args[0] not in members or self.holds(args[1], members[args[0]])
+        pairs = [(self.holds(args[0], key), self.holds(args[1], value)) for key, value in members.items()]
+        if kind is Kind.SOME:
+            return _any(map(_all, pairs))
+        return _all(_any((_not(concerned), fits)) for concerned, fits in pairs)
+
+    def candidates(self, projection: Formula, domain: int) -> list[Any] | None:
+        """Values among which are all that satisfy the projection, if it names a finite set."""
+        if projection is FALSE:
+            return []
+        if domain in (NULL, BOOLEAN):
+            return [None] if domain == NULL else [True, False]
+        if projection.kind is Kind.ENUM:
+            return list(projection.values.values())
+        if projection.kind > Kind.ANY:
+            return None
+        self.formulas.spend(1 + len(projection.args) // 8)
+        parts = [
+            self.candidates(part, domain) if part.kind in (Kind.ALL, Kind.ANY, Kind.ENUM) else None
+            for part in projection.args
+        ]
+        finite = [part for part in parts if part is not None]
+        if projection.kind is Kind.ALL:
+            return min(finite, key=len, default=None)
+        if len(finite) < len(parts):
+            return None
+        return list({identity(value): value for part in finite for value in part}.values())
+
+    def members_of(self, formula: Formula) -> list[Any] | None:
+        """The values that may satisfy the formula, if they are few. A short range of integers counts."""
+        found = []
+        for domain in TYPES:
+            projection = self.project(formula, domain)
+            values = self.candidates(projection, domain)
+            if values is None and domain == NUMBER:
+                values = _integers(projection)
+            if values is None:
+                return None
+            found += [value for value in values if self.evaluate(projection, value) is not False]
+        return found
+
+    def demands(self, projection: Formula) -> Demands:
+        if projection not in self._demands:
+            demands = self._demands[projection] = Demands()
+            self.formulas.spend(3 + len(projection.args) // 2)
+            for part in projection.operands(Kind.ALL):
+                if part.kind is Kind.MEMBER:
+                    demands.members.setdefault(part.args[0], []).append(part.args[1])
+                elif part.kind is Kind.HAS:
+                    demands.required[part.args[0]] = None
+                elif part.kind is Kind.EACH:
+                    demands.each.append(part)
+                else:
+                    (demands.marks if part.kind >= Kind.LISTS else demands.rest).append(part)
+        return self._demands[projection]
+
+    def member(self, demands: Demands, key: str, *, surely: bool = False) -> Formula:
+        """What the value of a key must satisfy. Where in doubt it demands more or, with `surely`, less."""
+        if key in demands.values:
+            return demands.values[key]
+        verdicts = [(self.holds(each.args[0], key), each.args[1]) for each in demands.each]
+        parts = [value for applies, value in verdicts if applies or (applies is None and not surely)]
+        value = self.formulas.all([*demands.members.get(key, ()), *parts])
+        if all(applies is not None for applies, _ in verdicts):
+            demands.values[key] = value
+        return value
+
+    def is_void(self, formula: Formula) -> bool:
+        """True proves that no value satisfies the formula. False proves nothing."""
+        if formula is TRUE or not formula.types:
+            return formula is not TRUE
+        if formula not in self._void:
+            if self._proof_depth >= _MOST_PROOF_DEPTH:
+                return False
+            domains = [domain for domain in TYPES if formula.types & domain]
+            # A proof is about a member's value, so a reference that it follows again is no cycle.
+            outer, self.projections.following = self.projections.following, []
+            self._proof_depth += 1
+            try:
+                self._void[formula] = all(self.is_void_of(self._roughly(formula, d), d) for d in domains)
+            finally:
+                self._proof_depth -= 1
+                self.projections.following = outer
+        return self._void[formula]
+
+    def is_void_of(self, projection: Formula, domain: int) -> bool:
+        if (values := self.candidates(projection, domain)) is not None:
+            return all(self.evaluate(projection, value) is False for value in values)
+        if projection.kind is Kind.ANY:
+            return all(self.is_void_of(part, domain) for part in projection.args)
+        if domain != OBJECT:
+            return False
+        demands = self.demands(projection)
+        return any(self.is_void(self.member(demands, key, surely=True)) for key in demands.required)
+
+    def disjoint(self, first: Formula, second: Formula, domain: int) -> bool:
+        """True proves that no value satisfies both projections."""
+        self.formulas.spend(2)
+        for one, other in (first, second), (second, first):
+            if one.kind is Kind.ANY:
+                return all(self.disjoint(part, other, domain) for part in one.args)
+        if domain != OBJECT:
+            return self.is_void_of(self.formulas.all((first, second)), domain)
+        both = self.demands(first), self.demands(second)
+        for key in both[0].required | both[1].required:
+            if self.is_void(self.formulas.all([self.member(side, key, surely=True) for side in both])):
+                return True
+        return False
+
+
+def _number_holds(atom: Formula, value: Any) -> Verdict:
+    number = Fraction(value)
+    if atom.kind is Kind.INTEGER:
+        return number.denominator == 1 and (atom.args[0] or isinstance(value, int) or None)
+    if atom.kind is Kind.MULTIPLE:
+        return bool(number % atom.args[0] == 0)
+    return bool(_COMPARISONS[atom.kind, atom.args[1]](number, atom.args[0]))
+
+
+def _integers(projection: Formula) -> list[int] | None:
+    parts = projection.operands(Kind.ALL)
+    lows, highs = ([part.args[0] for part in parts if part.kind is kind] for kind in (Kind.ABOVE, Kind.BELOW))
+    if lows and highs and any(part.kind is Kind.INTEGER for part in parts):
+        low, high = math.ceil(max(lows)), math.floor(min(highs))
+        if high - low < _MOST_INTEGERS:
+            return list(range(low, high + 1))
+    return None

@@ -1,0 +1,182 @@
+"""The members of one shape of object. Its keys come in order, each there or not, and then the extra ones.
+
+The state between two keys is what is left of the shape's logic. So a `oneOf`, a `not`, an `if` or a dependency
+costs only as many copies of a member as there are distinct things to remember at that point.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from tokendex.automaton.expression import NOTHING, Expr
+from tokendex.schema.context import Context, Write
+from tokendex.schema.extras import Extras
+from tokendex.schema.formula import FALSE, TRUE, Formula, Kind, count_bounds
+from tokendex.schema.logic import Demands
+from tokendex.schema.values import CONTAINERS, OBJECT
+
+_MOST_STATES_PER_KEY = 64
+
+
+class Layout(NamedTuple):
+    demands: Demands
+    keys: list[str]
+    absent: list[str]  # Keys that never come, not even as extra ones.
+    rest: Formula  # It has no marks, and names only `keys`.
+    admitted: Formula  # The set of keys from which extra ones are drawn.
+
+
+class _Onward(NamedTuple):
+    """What can come in a state."""
+
+    listed: Expr  # A trie of keys, each with all that follows it.
+    extra: Expr
+    may_end: bool
+
+
+_DEAD = _Onward(NOTHING, NOTHING, False)
+_Moves = tuple[Formula, dict[Formula, list[Formula]]]  # The state without the key; values by the state after.
+
+
+def write_members(context: Context, layout: Layout, write: Write) -> Expr:
+    return _Members(context, layout, write).expression()
+
+
+class _Members:
+    def __init__(self, context: Context, layout: Layout, write: Write) -> None:
+        self._context, self._formulas, self._logic = context, context.formulas, context.logic
+        self._write, self._demands = write, layout.demands
+        self._keys, self._start = layout.keys, layout.rest
+        self._extras = Extras(
+            context, layout.keys + layout.absent, layout.admitted, layout.demands.each, write
+        )
+        if layout.rest is not TRUE:
+            self._list_needed_keys(layout)
+            self._start = self._formulas.substitute(layout.rest, self._without_idle_count)
+
+    def _list_needed_keys(self, layout: Layout) -> None:
+        """A key that is counted or searched for must not come twice, so list the extra keys if they are few."""
+        atoms = self._formulas.atoms(layout.rest)
+        if count_bounds(layout.rest)[0] > 1 or sum(atom.kind is Kind.SOME for atom in atoms) > 1:
+            if few := self._extras.few_keys():
+                self._keys = layout.keys + few
+                self._extras = Extras(self._context, self._keys, FALSE, [], self._write)
+
+    def _without_idle_count(self, atom: Formula) -> Formula:
+        if atom.kind is Kind.AT_MOST and atom.args[0] >= len(self._keys) and not self._extras.are_possible():
+            return TRUE
+        return atom
+
+    def expression(self) -> Expr:
+        syntax, expressions = self._context.syntax, self._context.syntax.expressions
+        layers, states = list[dict[Formula, _Moves]](), [self._start]
+        for key in self._keys:
+            layers.append({state: self._moves(state, key) for state in states})
+            following = [target for without, values in layers[-1].values() for target in (without, *values)]
+            states = [state for state in dict.fromkeys(following) if state is not FALSE]
+            if len(states) > _MOST_STATES_PER_KEY:
+                self._context.allowance.notes.add(
+                    "an object keeps only some of the ways in which it can be valid"
+                )
+                states = sorted(states, key=lambda state: len(self._formulas.atoms(state)))[
+                    :_MOST_STATES_PER_KEY
+                ]
+
+        later = {state: _Onward(NOTHING, *self._extras.onward(state)) for state in states}
+        size = self._extras.size
+        for key, layer in zip(reversed(self._keys), reversed(layers), strict=True):
+            current, placed = {}, set()
+            for state, (without, values) in layer.items():
+                options = []
+                for target, formulas in values.items():
+                    if (onward := later.get(target, _DEAD)) != _DEAD:
+                        value = self._write(self._formulas.any(formulas))
+                        after = syntax.after_element(onward.may_end, expressions.choice(onward[:2]), "}")
+                        options.append(expressions.concat(value, after))
+                        if options[-1] not in placed:
+                            placed.add(options[-1])
+                            size += syntax.size(value) + len(key) + 8
+                onward = later.get(without, _DEAD)
+                member = syntax.word(key, expressions.concat(syntax.colon, expressions.choice(options)))
+                if member != NOTHING:
+                    trie = member if onward.listed == NOTHING else syntax.with_word(onward.listed, member)
+                    onward = onward._replace(listed=trie)
+                current[state] = onward
+            later = current
+            self._context.allowance.check(size)
+        onward = later.get(self._start, _DEAD)
+        return syntax.container("{}", onward.may_end, expressions.choice(onward[:2]), size)
+
+    def _moves(self, state: Formula, key: str) -> _Moves:
+        formulas = self._formulas
+        formulas.spend(12)
+        value = self._logic.member(self._demands, key)
+        required = key in self._demands.required
+        if state is TRUE or state is FALSE:
+            return FALSE if required else state, {} if value is FALSE else {state: [value]}
+
+        def if_absent(atom: Formula) -> Formula:
+            if atom.kind in (Kind.HAS, Kind.MEMBER) and atom.args[0] == key:
+                return FALSE if atom.kind is Kind.HAS else TRUE
+            return atom
+
+        values: dict[Formula, list[Formula]] = {}
+        if value is not FALSE:
+            present = formulas.substitute(state, lambda atom: self._if_present(atom, key))
+            for target, part in self._outcomes(present, key, value):
+                values.setdefault(target, []).append(part)
+        return FALSE if required else formulas.substitute(state, if_absent), values
+
+    def _if_present(self, atom: Formula, key: str) -> Formula:
+        formulas, kind, args = self._formulas, atom.kind, atom.args
+        if kind is Kind.HAS:
+            return TRUE if args[0] == key else atom
+        if kind is Kind.AT_LEAST or kind is Kind.AT_MOST:
+            fewer = formulas.atom(kind, OBJECT, args[0] - 1) if args[0] else FALSE
+            if fewer.kind is kind and not fewer.places:
+                fewer.places += atom.places
+            return fewer
+        if kind is Kind.EACH and self._logic.holds(args[0], key) is not False:
+            return formulas.all((formulas.atom(Kind.MEMBER, OBJECT, key, args[1]), atom))
+        if kind is Kind.SOME and self._logic.holds(args[0], key):
+            return formulas.any((formulas.atom(Kind.MEMBER, OBJECT, key, args[1]), atom))
+        return atom
+
+    def _outcomes(self, state: Formula, key: str, value: Formula) -> Iterator[tuple[Formula, Formula]]:
+        """Split the key's values by what they leave of the state."""
+        formulas, is_void = self._formulas, self._logic.is_void
+        pending = [(state, value)]
+        for state, value in pending:
+            tests = {
+                atom.args[1]: atom
+                for atom in formulas.atoms(state)
+                if atom.kind is Kind.MEMBER and atom.args[0] == key
+            }
+            if not tests:
+                if state is not FALSE:
+                    yield state, value
+                continue
+            test = next(iter(tests))
+            opposite = formulas.negate(test)
+
+            def given(
+                fact: Formula, state: Formula = state, tests: dict[Formula, Formula] = tests
+            ) -> Formula:
+                truths = {tests.get(fact): TRUE, tests.get(formulas.negate(fact)): FALSE}
+                return formulas.substitute(state, lambda atom: truths.get(atom, atom))
+
+            passing, failing = formulas.all((value, test)), formulas.all((value, opposite))
+            if is_void(passing) or is_void(failing):
+                pending.append((given(opposite if is_void(passing) else test), value))
+            elif len(pending) > 16 * _MOST_STATES_PER_KEY:
+                self._context.allowance.notes.add(
+                    "an object keeps only some of the ways in which it can be valid"
+                )
+                pending.append((given(test), passing))
+            else:
+                # The state has no negations, so a test may always be taken to fail. That spares the opposite
+                # of a whole array or object.
+                if passing.types & CONTAINERS and opposite not in tests:
+                    failing = value
+                pending += (given(test), passing), (given(opposite), failing)

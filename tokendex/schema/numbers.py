@@ -1,0 +1,228 @@
+"""The numerals whose values satisfy a projection on numbers.
+
+Each atom becomes a test that is exact on numerals without an exponent, whatever it makes of other text. The
+tests combine freely, and the result is cut down to well-formed numerals last.
+"""
+
+from __future__ import annotations
+
+import math
+from fractions import Fraction
+
+from tokendex.automaton import charsets
+from tokendex.automaton.charsets import CharSet
+from tokendex.automaton.expression import ANYTHING, NOTHING, Expr
+from tokendex.schema.ecma import search
+from tokendex.schema.formula import TRUE, Formula, Formulas, Kind
+from tokendex.schema.report import Notes, places_of, refusal
+from tokendex.schema.syntax import Syntax
+from tokendex.schema.values import decimal_places, digits
+
+_MOST_REMAINDERS = 1100
+_MOST_DIVIDING_STATES = 3000
+_MOST_LISTED_MULTIPLES = 1000
+
+
+class Numbers:
+    def __init__(
+        self, syntax: Syntax, formulas: Formulas, notes: Notes, max_digits: int, plane: int = 0
+    ) -> None:
+        self._syntax, self._expressions = syntax, syntax.expressions
+        self._formulas, self._notes = formulas, notes
+        self._max_digits, self._plane = max_digits, plane
+        self._digit = self._digits(0, 9)
+        self._known: dict[Formula, Expr] = {}
+
+    def _set(self, chars: str) -> CharSet:
+        return tuple(bound + self._plane for bound in charsets.of(chars))
+
+    def _digits(self, first: int, last: int) -> Expr:
+        return self._expressions.chars(self._set("0123456789"[first : last + 1]))
+
+    def _text(self, text: str) -> Expr:
+        return self._expressions.literal(text, quoted=bool(self._plane))
+
+    def numerals(self, projection: Formula) -> Expr:
+        if projection not in self._known:
+            self._known[projection] = self._numerals(projection)
+        return self._known[projection]
+
+    def _numerals(self, projection: Formula) -> Expr:
+        expressions, parts = self._expressions, projection.operands(Kind.ALL)
+        whole, places, factor = self._room(projection)
+        tested = [part for part in parts if part.kind is not Kind.INTEGER]
+        if len(tested) < len(parts):
+            places = 0
+        integer = expressions.concat(self._digits(1, 9), expressions.repeat(self._digit, 0, whole - 1))
+        fraction = expressions.concat(self._text("."), expressions.repeat(self._digit, 1, places))
+        numeral = [
+            expressions.optional(self._text("-")),
+            expressions.choice((self._text("0"), integer)),
+            expressions.optional(fraction),
+        ]
+        if projection is TRUE:
+            signs = expressions.optional(expressions.chars(self._set("+-")))
+            exponent = [expressions.chars(self._set("eE")), signs, expressions.repeat(self._digit, 1, 2)]
+            numeral.append(expressions.optional(expressions.sequence(exponent)))
+        result = expressions.sequence(numeral)
+        if tested:
+            zeros = expressions.repeat(expressions.chars(self._set("0.")), 0, None)
+            result = expressions.difference(result, expressions.concat(self._text("-"), zeros))
+            result = expressions.intersection([result, *map(self._test, tested)])
+            if self._syntax.decider.is_empty(result):
+                return NOTHING
+        return self._syntax.sized(result, (whole + places + 5) * factor)
+
+    def _room(self, projection: Formula) -> tuple[int, int, int]:
+        """The most digits before and after the point, and about how many states each of them takes."""
+        whole = places = self._max_digits
+        atoms = [atom.args[0] if atom.kind is Kind.NOT else atom for atom in self._formulas.atoms(projection)]
+        multiples = [atom for atom in atoms if atom.kind is Kind.MULTIPLE]
+        moduli = [_split(atom.args[0])[0] for atom in multiples]
+        factor = math.lcm(*[modulus for modulus in moduli if modulus <= _MOST_REMAINDERS])
+        if factor * whole > _MOST_DIVIDING_STATES:
+            whole = min(whole, max(len(str(factor)) + 3, _MOST_DIVIDING_STATES // factor))
+            self._notes.add(
+                f"narrowed to {whole} digits before the point, unless a bound needs more",
+                places_of(multiples),
+            )
+        for atom in atoms:
+            numbers, beyond = [], False
+            if atom.kind is Kind.ENUM:
+                numbers = list(map(Fraction, atom.values.values()))
+            elif atom.kind in (Kind.ABOVE, Kind.BELOW, Kind.MULTIPLE):
+                numbers, beyond = [atom.args[0]], atom.kind is Kind.MULTIPLE or atom.args[1]
+            for number in numbers:
+                self._formulas.spend(
+                    10 + (number.numerator.bit_length() + number.denominator.bit_length()) // 2
+                )
+                outward = (
+                    beyond and atom.kind is not Kind.MULTIPLE and (number > 0) == (atom.kind is Kind.ABOVE)
+                )
+                whole = max(whole, len(digits(abs(number) + outward)[0]))
+                places = max(places, decimal_places(number) + (beyond and atom.kind is not Kind.MULTIPLE))
+        return whole, places, factor
+
+    def _test(self, formula: Formula) -> Expr:
+        expressions, args = self._expressions, formula.args
+        match formula.kind:
+            case Kind.ALL:
+                return expressions.intersection(map(self._test, args))
+            case Kind.ANY:
+                return expressions.choice(map(self._test, args))
+            case Kind.NOT if args[0].kind is Kind.INTEGER:
+                return expressions.complement(self._multiple(Fraction(1)))
+            case Kind.NOT if args[0].kind is Kind.MULTIPLE and _split(args[0].args[0])[0] > _MOST_REMAINDERS:
+                raise refusal(
+                    args[0].places[0], " in a negation, with so many digits", "use a rounder number"
+                )
+            case Kind.NOT:
+                return expressions.complement(self._test(args[0]))
+            case Kind.ABOVE:
+                return self._above(args[0], args[1])
+            case Kind.BELOW:
+                return expressions.complement(self._above(args[0], not args[1]))
+            case Kind.ENUM:
+                return expressions.choice(self._equal(Fraction(value)) for value in formula.values.values())
+            case Kind.INTEGER:
+                return expressions.repeat(expressions.chars(self._set("-0123456789")), 0, None)
+            case Kind.MULTIPLE if _split(args[0])[0] > _MOST_REMAINDERS:
+                self._notes.add(
+                    f"narrowed to the {_MOST_LISTED_MULTIPLES:,} multiples on each side of 0", formula.places
+                )
+                counts = range(-_MOST_LISTED_MULTIPLES, _MOST_LISTED_MULTIPLES + 1)
+                return expressions.choice(self._equal(count * args[0]) for count in counts)
+            case Kind.MULTIPLE:
+                return self._multiple(args[0])
+            case Kind.SPELT:
+                return search(expressions, args[0], self._plane)
+        return NOTHING
+
+    def _zero_places(self) -> Expr:
+        expressions = self._expressions
+        return expressions.optional(
+            expressions.concat(self._text("."), expressions.repeat(self._text("0"), 0, None))
+        )
+
+    def _equal(self, number: Fraction) -> Expr:
+        expressions, (whole, fraction) = self._expressions, digits(number)
+        self._formulas.spend(15)
+        text = self._text(("-" if number < 0 else "") + whole + ("." + fraction if fraction else ""))
+        return expressions.concat(
+            text, expressions.repeat(self._text("0"), 0, None) if fraction else self._zero_places()
+        )
+
+    def _above(self, bound: Fraction, strict: bool) -> Expr:
+        expressions = self._expressions
+        if bound > 0 or (bound == 0 and strict):
+            return self._magnitude_above(bound, strict)
+        negative = expressions.concat(self._text("-"), self._magnitude_above(-bound, not strict))
+        return expressions.complement(negative)
+
+    def _magnitude_above(self, bound: Fraction, strict: bool) -> Expr:
+        expressions, (whole, fraction) = self._expressions, digits(bound)
+
+        def at_least(count: int) -> Expr:
+            return expressions.concat(expressions.repeat(self._digit, count, count), ANYTHING)
+
+        def compare(digit: str, if_equal: Expr, if_greater: Expr) -> Expr:
+            greater = expressions.concat(self._digits(int(digit) + 1, 9), if_greater)
+            return expressions.choice((expressions.concat(self._text(digit), if_equal), greater))
+
+        rest = ANYTHING
+        if strict:
+            rest = expressions.sequence(
+                [expressions.repeat(self._text("0"), 0, None), self._digits(1, 9), ANYTHING]
+            )
+        for digit in reversed(fraction):
+            rest = compare(digit, rest, ANYTHING)
+        if fraction or strict:
+            rest = expressions.concat(self._text("."), rest)
+        for count, digit in enumerate(reversed(whole)):
+            rest = compare(digit, rest, at_least(count))
+        return expressions.choice((rest, at_least(len(whole) + 1)))
+
+    def _multiple(self, step: Fraction) -> Expr:
+        """With the step as modulus * 10**shift, a multiple's digits end in zeros, and the others divide."""
+        expressions, (modulus, shift) = self._expressions, _split(step)
+        self._formulas.spend(40 * modulus * (1 + max(0, -shift)))
+        sign, zero = expressions.optional(self._text("-")), self._text("0")
+        if shift >= 0:
+            multiple = expressions.concat(self._dividing(modulus, 0), expressions.repeat(zero, shift, shift))
+            return expressions.sequence([sign, expressions.choice((zero, multiple)), self._zero_places()])
+        return expressions.concat(sign, self._dividing(modulus, -shift))
+
+    def _dividing(self, modulus: int, places: int) -> Expr:
+        """Unsigned numerals that the modulus divides once their point has moved so many places to the right."""
+        if modulus == 1 and not places:
+            return self._expressions.repeat(self._digit, 0, None)
+        # A state is the count of places read (-1 before the point), the remainder times ten, and
+        # whether the numeral may end. So remainders that no further digit tells apart are one state.
+        states = [(-1, 0, True)]
+        numbers, rows = {states[0]: 0}, []
+        for read, carried, divides in states:
+            targets: dict[tuple[int, int, bool], str] = {}
+            if read < 0 < places:
+                targets[0, carried, divides] = "."
+            if read == places:
+                targets[read, 0, divides] = "0"
+            else:
+                read += read >= 0
+                for digit in range(10):
+                    ends = (carried + digit) * 10 ** (places - max(read, 0)) % modulus == 0
+                    if read < places or ends:
+                        target = read, (carried + digit) * 10 % modulus, ends
+                        targets[target] = targets.get(target, "") + str(digit)
+            for target in targets:
+                if numbers.setdefault(target, len(states)) == len(states):
+                    states.append(target)
+            rows.append([(self._set(chars), numbers[target]) for target, chars in targets.items()])
+        return self._expressions.machine(rows, {number for state, number in numbers.items() if state[2]})
+
+
+def _split(step: Fraction) -> tuple[int, int]:
+    """A modulus that ten does not divide, and the power of ten that makes the step of it."""
+    whole, fraction = digits(step)
+    significant = (whole + fraction).rstrip("0")
+    shift = len(whole) - len(significant)
+    return int(step / Fraction(10) ** shift), shift

@@ -1,0 +1,227 @@
+"""The objects that satisfy a projection: which shapes it has, and which keys each shape lists, in order.
+
+A choice between shapes that list different keys is split, so that each keeps its own order. All other logic
+stays in the shape as its `rest`, and is decided member by member.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from itertools import combinations
+
+from tokendex.automaton.expression import NOTHING, Expr
+from tokendex.schema.context import Context, Write
+from tokendex.schema.formula import FALSE, TRUE, Formula, Kind
+from tokendex.schema.logic import Demands
+from tokendex.schema.members import Layout, write_members
+from tokendex.schema.values import OBJECT
+
+_MOST_SHAPES = 24  # Beyond the branches of a single choice.
+_FEW_SHAPES = 3
+_MOST_FOREIGN_KEYS = 8
+
+
+def write_object(context: Context, projection: Formula, write: Write) -> Expr:
+    shapes = _split(context, projection)
+    options = [_Shape(context, shape, _rivals(context, shape, shapes)).expression(write) for shape in shapes]
+    return context.syntax.either(options)
+
+
+def _listed(context: Context, formula: Formula) -> list[str] | None:
+    """The keys of each 'properties' in the formula. None if it has none."""
+    marks = [atom for atom in context.formulas.atoms(formula) if atom.kind is Kind.LISTS and atom.args[1]]
+    return [key for mark in marks for key in mark.args[0]] if marks else None
+
+
+def _split(context: Context, projection: Formula) -> list[Formula]:
+    formulas, shapes, pending = context.formulas, list[Formula](), [projection]
+    while pending:
+        shape = pending.pop()
+        parts = shape.operands(Kind.ALL)
+        choice = _choice_of_shapes(context, shape)
+        nested = len(shapes) + len(pending) > 0 and sum(part.kind is Kind.ANY for part in parts) > 1
+        if choice is None or (nested and len(shapes) + len(pending) + len(choice.args) > _MOST_SHAPES):
+            shapes.append(shape)
+            continue
+        for branch in reversed([*choice.args, *_joint_branches(context, choice)]):
+            shape = formulas.all(branch if part is choice else part for part in parts)
+            if not context.logic.is_void_of(shape, OBJECT):
+                pending.append(shape)
+    return list(dict.fromkeys(shapes))
+
+
+def _choice_of_shapes(context: Context, shape: Formula) -> Formula | None:
+    demands = context.logic.demands(shape)
+    choices = [part for part in demands.rest if part.kind is Kind.ANY]
+    known = {
+        key for mark in demands.marks if mark.kind is Kind.LISTS and mark.args[1] for key in mark.args[0]
+    }
+    for choice in choices:
+        lists = [keys for branch in choice.args if (keys := _listed(context, branch)) is not None]
+        if (len(lists) > 1 or choice is shape) and any(not known.issuperset(keys) for keys in lists):
+            return choice
+    return None
+
+
+def _joint_branches(context: Context, choice: Formula) -> list[Formula]:
+    """Where several branches of an anyOf hold, a closed object keeps the keys of them all."""
+    logic = context.logic
+    if (
+        context.additional_properties
+        or len(choice.args) > _FEW_SHAPES
+        or choice in logic.projections.exclusive
+    ):
+        return []
+    silent = [branch for branch in choice.args if not logic.demands(branch).each and _listed(context, branch)]
+    return [
+        context.formulas.all(group)
+        for count in range(2, len(silent) + 1)
+        for group in combinations(silent, count)
+        if not any(logic.disjoint(first, second, OBJECT) for first, second in combinations(group, 2))
+    ]
+
+
+def _rivals(context: Context, shape: Formula, shapes: list[Formula]) -> list[str]:
+    """The keys of the other shapes that a text of this one could also have.
+
+    If they could come as its extra keys, the automaton would have to follow every subset of the shapes.
+    """
+    if len(shapes) <= _FEW_SHAPES or not context.additional_properties:
+        return []
+    if any(each.args[1] is FALSE for each in context.logic.demands(shape).each):
+        return []
+    others = [
+        other for other in shapes if other is not shape and not context.logic.disjoint(shape, other, OBJECT)
+    ]
+    if len(others) < _FEW_SHAPES:
+        return []
+    return [key for other in others for key in _listed(context, other) or ()]
+
+
+def _merged(known: list[str], sequences: Iterable[tuple[str, ...]]) -> list[str]:
+    """The known keys and then the new ones, which keep the order of each sequence where they can."""
+    added: list[str] = []
+    seen = set(known)
+    for sequence in sequences:
+        if seen.isdisjoint(sequence):
+            added += sequence
+        else:
+            position = len(added)
+            for key in reversed(sequence):
+                if key not in seen:
+                    added.insert(position, key)
+                elif key in added:
+                    position = added.index(key)
+        seen.update(sequence)
+    return list(dict.fromkeys(known + added))
+
+
+class _Shape:
+    def __init__(self, context: Context, shape: Formula, rivals: list[str]) -> None:
+        self._context, self._formulas, self._logic = context, context.formulas, context.logic
+        self._demands: Demands = context.logic.demands(shape)
+        self._marked_rest = self._formulas.all(self._demands.rest)
+        self._rivals = rivals
+        self._inner_marks = [
+            atom for atom in self._formulas.atoms(self._marked_rest) if atom.kind >= Kind.LISTS
+        ]
+        marks = self._demands.marks + self._inner_marks
+        closed = not context.additional_properties and any(m.kind is Kind.LISTS and m.args[1] for m in marks)
+        self._admitted = (
+            self._formulas.any(m.args[0] for m in marks if m.kind is Kind.ADMITS) if closed else TRUE
+        )
+
+    def expression(self, write: Write) -> Expr:
+        formulas, demands = self._formulas, self._demands
+        keys = self._keys()
+        rest = formulas.substitute(formulas.all([self._marked_rest, *self._closing(keys)]), self._settled)
+        if rest is FALSE:
+            return NOTHING
+        # Foreign keys are those that only a negation speaks of.
+        listed = set(keys)
+        named = [atom.args[0] for atom in formulas.atoms(rest) if atom.kind in (Kind.HAS, Kind.MEMBER)]
+        foreign = [key for key in dict.fromkeys([*demands.members, *named]) if key not in listed]
+        layout = self._sparing(keys, rest, foreign)
+        result = write_members(self._context, layout, write)
+        if result == NOTHING and foreign:
+            result = write_members(
+                self._context, Layout(demands, keys + foreign, [], rest, self._admitted), write
+            )
+        return result
+
+    def _keys(self) -> list[str]:
+        def sequences(marks: list[Formula], of_properties: bool) -> list[tuple[str, ...]]:
+            return [
+                mark.args[0] for mark in marks if mark.kind is Kind.LISTS and mark.args[1] == of_properties
+            ]
+
+        own = [key for keys in sequences(self._demands.marks, True) for key in keys]
+        keys = _merged(own, sequences(self._inner_marks, True))
+        others = [key for keys in sequences(self._demands.marks + self._inner_marks, False) for key in keys]
+        return list(dict.fromkeys([*keys, *others, *self._demands.required]))
+
+    def _closing(self, keys: list[str]) -> Iterable[Formula]:
+        """A closed object has a key that only a branch lists only where that branch holds."""
+        if self._admitted is TRUE or not self._inner_marks:
+            return
+        formulas = self._formulas
+        own = {key for mark in self._demands.marks if mark.kind is Kind.LISTS for key in mark.args[0]}
+        for key in keys:
+            if (
+                key not in own
+                and key not in self._demands.required
+                and not self._logic.holds(self._admitted, key)
+            ):
+                absent = formulas.atom(Kind.MEMBER, OBJECT, key, FALSE)
+                yield formulas.any((absent, self._listing(self._marked_rest, key)))
+
+    def _listing(self, formula: Formula, key: str) -> Formula:
+        formulas = self._formulas
+        if formula.kind > Kind.ANY:
+            return TRUE if formula.kind is Kind.LISTS and key in formula.args[0] else FALSE
+        formulas.spend(1 + len(formula.args) // 2)
+        inner = [(part, self._listing(part, key)) for part in formula.args]
+        if formula.kind is Kind.ALL:
+            return formulas.any(listing for _, listing in inner)
+        return formulas.any(formulas.all(pair) for pair in inner if pair[1] is not FALSE)
+
+    def _settled(self, atom: Formula) -> Formula:
+        """The atom's truth, where the shape's own demands decide it."""
+        if atom.kind >= Kind.LISTS:
+            return TRUE
+        if atom.kind is not Kind.HAS and atom.kind is not Kind.MEMBER:
+            return atom
+        formulas, logic, key = self._formulas, self._logic, atom.args[0]
+        value = logic.member(self._demands, key)
+        if value is FALSE:
+            return FALSE if atom.kind is Kind.HAS else TRUE
+        if key not in self._demands.required:
+            return atom
+        if atom.kind is Kind.HAS or logic.is_void(formulas.all((value, formulas.negate(atom.args[1])))):
+            return TRUE
+        return FALSE if logic.is_void(formulas.all((value, atom.args[1]))) else atom
+
+    def _sparing(self, keys: list[str], rest: Formula, foreign: list[str]) -> Layout:
+        """A layout that does not count on any foreign key being there. Each is absent, or makes no difference."""
+        formulas, demands, notes = self._formulas, self._demands, self._context.allowance.notes
+        unsure = set(foreign)
+        rest = formulas.substitute(rest, lambda a: FALSE if a.kind is Kind.HAS and a.args[0] in unsure else a)
+        tested = {atom.args[0] for atom in formulas.atoms(rest) if atom.kind is Kind.MEMBER}.union(
+            demands.members
+        )
+        foreign = [key for key in foreign if key in tested]
+        kept = [
+            key
+            for key in foreign
+            if self._logic.member(demands, key) is not FALSE and self._logic.holds(self._admitted, key)
+        ]
+        listed = set(keys)
+        rivals = [key for key in self._rivals if key not in listed]
+        if len(kept) > _MOST_FOREIGN_KEYS or rivals:
+            notes.add("an object with many overlapping shapes has no extra key that another shape lists")
+            kept = []
+        absent = dict.fromkeys([key for key in foreign if key not in kept] + rivals)
+        rest = formulas.substitute(
+            rest, lambda a: TRUE if a.kind is Kind.MEMBER and a.args[0] in absent else a
+        )
+        return Layout(demands, keys + kept, list(absent), rest, self._admitted)

@@ -1,0 +1,318 @@
+"""From a document's keywords to a formula. Only what the root reaches is read."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from decimal import Decimal
+from fractions import Fraction
+from typing import Any
+
+from tokendex.errors import SchemaError
+from tokendex.schema.document import REFERENCES, Document, Location
+from tokendex.schema.extensions import NOTE, NUMERAL, SPELT
+from tokendex.schema.formats import FORMATS
+from tokendex.schema.formula import FALSE, TRUE, Formula, Formulas, Kind, Place
+from tokendex.schema.report import Notes, malformed
+from tokendex.schema.unevaluated import Unevaluated
+from tokendex.schema.values import ANY_TYPE, ARRAY, BOOLEAN, NULL, NUMBER, OBJECT, STRING, is_number, leaves
+
+_TYPES = {
+    "null": NULL,
+    "boolean": BOOLEAN,
+    "number": NUMBER,
+    "integer": NUMBER,
+    "string": STRING,
+    "array": ARRAY,
+    "object": OBJECT,
+}
+_COUNTED = {"Length": STRING, "Items": ARRAY, "Properties": OBJECT}
+
+
+class Reader:
+    def __init__(self, document: Document, formulas: Formulas, notes: Notes) -> None:
+        self._document, self._formulas, self._notes = document, formulas, notes
+        self._unevaluated = Unevaluated(document, formulas, self._formula, self._key_patterns)
+        self._location, self._keyword = document.root, ""  # What is being read.
+
+    def read(self, root: Location) -> Formula:
+        """Read depth first, so that a schema that is begun and not finished marks a recursion."""
+        begun, pending = set[Location](), [root]
+        while pending:
+            location = pending[-1]
+            if location not in begun:
+                begun.add(location)
+                self._formulas.spend(10 + 2 * len(location.keywords))
+                for keyword in reversed(location.keywords):
+                    inner = self._document.subschemas(location, keyword)
+                    pending += [child for child in reversed(inner) if child not in begun]
+            elif pending.pop().formula is None:
+                location.formula = self._read_keywords(location)
+        return self._formula(root)
+
+    def _formula(self, location: Location) -> Formula:
+        return location.formula or self._formulas.atom(Kind.RECUR, ANY_TYPE, location)
+
+    def _read_keywords(self, location: Location) -> Formula:
+        if isinstance(location.value, bool):
+            return TRUE if location.value else FALSE
+        if not isinstance(location.value, dict):
+            raise SchemaError(
+                f"The schema at {location.pointer} must be an object or a boolean, not "
+                f"{location.value!r:.80}. Correct the schema."
+            )
+        if location.draft < 4:
+            raise SchemaError(
+                f"'$schema' at {location.pointer} names draft {location.draft}. Port the schema to draft 4 or later."
+            )
+        for keyword in self._document.keywords_of_later_drafts(location):
+            text = "the draft that '$schema' names has no such keyword, so it constrains nothing"
+            self._notes.add(text, [(keyword, location.pointer)])
+        for keyword, argument in location.keywords.items():
+            if rule := _RULES.get(keyword):
+                self._location, self._keyword = location, keyword
+                location.parts[keyword] = rule(self, argument)
+        return self._formulas.all(location.parts.values())
+
+    @property
+    def _place(self) -> Place:
+        return self._keyword, self._location.pointer
+
+    def _atom(self, kind: Kind, domain: int, *args: Any) -> Formula:
+        atom = self._formulas.atom(kind, domain, *args)
+        if atom is not TRUE:
+            atom.places.append(self._place)
+        return atom
+
+    def _require(self, holds: object, expected: str) -> None:
+        if not holds:
+            raise malformed(self._place, expected, self._location.keywords[self._keyword])
+
+    def _schemas(self, keyword: str = "") -> list[Formula]:
+        return list(map(self._formula, self._document.subschemas(self._location, keyword or self._keyword)))
+
+    def _schema(self, keyword: str = "") -> Formula:
+        """The one schema that a keyword holds, or TRUE if it is not there."""
+        keyword = keyword or self._keyword
+        if keyword not in self._location.keywords:
+            return TRUE
+        if isinstance(argument := self._location.keywords[keyword], list):
+            raise malformed((keyword, self._location.pointer), "one schema", argument)
+        return self._schemas(keyword)[0]
+
+    def _count(self, keyword: str) -> int | None:
+        if keyword not in self._location.keywords:
+            return None
+        count = self._location.keywords[keyword]
+        if not is_number(count) or count < 0 or count != int(count):
+            raise malformed((keyword, self._location.pointer), "an integer from 0 up", count)
+        return int(count)
+
+    def _names(self, argument: Any) -> tuple[str, ...]:
+        self._require(
+            isinstance(argument, list) and all(type(name) is str for name in argument), "a list of keys"
+        )
+        return tuple(argument)
+
+    def _key_patterns(self, location: Location) -> list[Formula]:
+        patterns = location.keywords.get("patternProperties")
+        atoms = [
+            self._formulas.atom(Kind.PATTERN, STRING, pattern)
+            for pattern in (patterns if isinstance(patterns, dict) else ())
+        ]
+        for atom in atoms:
+            if ("patternProperties", location.pointer) not in atom.places[-1:]:
+                atom.places.append(("patternProperties", location.pointer))
+        return atoms
+
+    # The rules. Each takes its keyword's argument.
+
+    def _type(self, argument: Any) -> Formula:
+        names = argument if isinstance(argument, list) else [argument]
+        known = all(isinstance(name, str) and name in _TYPES for name in names)
+        self._require(known, f"one of {', '.join(_TYPES)}, or a list of them")
+        types = self._formulas.of_type(sum({_TYPES[name] for name in names}))
+        if "integer" in names and "number" not in names:
+            return self._formulas.all(
+                (types, self._formulas.atom(Kind.INTEGER, NUMBER, self._location.draft >= 6))
+            )
+        return types
+
+    def _enum(self, argument: Any) -> Formula:
+        values = [argument] if self._keyword == "const" else argument
+        self._require(isinstance(values, list), "a list")
+        numbers = [leaf for leaf in leaves(values) if type(leaf) in (int, Decimal)]
+        self._require(all(map(is_number, numbers)), "of finite numbers, with at most 1,000 digits")
+        return self._formulas.enum(values)
+
+    def _reference(self, _: object) -> Formula:
+        target = self._schemas()[0]
+        if self._keyword == "$recursiveRef" and self._location.draft != 2019:
+            return self._disputed(target)
+        return target
+
+    def _disputed(self, formula: Formula) -> Formula:
+        """A keyword that some validators obey and others skip: enforce it, but never rely on its failing."""
+        return self._formulas.any((formula, self._atom(Kind.UNSURE, ANY_TYPE)))
+
+    def _combine(self, argument: Any) -> Formula:
+        self._require(isinstance(argument, list) and argument, "a list of schemas")
+        formulas = self._formulas
+        return {"allOf": formulas.all, "anyOf": formulas.any, "oneOf": formulas.one}[self._keyword](
+            self._schemas()
+        )
+
+    def _not(self, _: object) -> Formula:
+        return self._formulas.negate(self._schema())
+
+    def _if(self, _: object) -> Formula:
+        formulas, condition = self._formulas, self._schema()
+        marks = [part.args[0] for part in condition.operands(Kind.ALL) if part.kind is Kind.LISTS]
+        tested = [formulas.atom(Kind.LISTS, OBJECT, keys, False) for keys in marks]
+        then = formulas.any((formulas.negate(condition), self._schema("then")))
+        return formulas.all((*tested, then, formulas.any((condition, self._schema("else")))))
+
+    def _bound(self, argument: Any) -> Formula:
+        kind, name = (Kind.ABOVE, "Minimum") if "inimum" in self._keyword else (Kind.BELOW, "Maximum")
+        exclusive = self._keyword.startswith("exclusive")
+        if exclusive and isinstance(argument, bool):
+            return TRUE
+        if (
+            isinstance(argument, Decimal)
+            and argument.is_infinite()
+            and (argument < 0) == (kind is Kind.ABOVE)
+        ):
+            return TRUE
+        self._require(is_number(argument), "a finite number with at most 1,000 digits")
+        exclusive = exclusive or self._location.keywords.get(f"exclusive{name}") is True
+        return self._atom(kind, NUMBER, Fraction(argument), exclusive)
+
+    def _multiple(self, argument: Any) -> Formula:
+        self._require(is_number(argument) and argument > 0, "a number above 0")
+        return self._atom(Kind.MULTIPLE, NUMBER, Fraction(argument))
+
+    def _size(self, _: object) -> Formula:
+        kind = Kind.AT_LEAST if self._keyword.startswith("min") else Kind.AT_MOST
+        return self._atom(kind, _COUNTED[self._keyword[3:]], self._count(self._keyword))
+
+    def _pattern(self, argument: Any) -> Formula:
+        self._require(isinstance(argument, str), "a string")
+        if self._keyword == SPELT:
+            return self._atom(Kind.SPELT, NUMBER, argument)
+        return self._atom(Kind.PATTERN, STRING, argument)
+
+    def _format(self, argument: Any) -> Formula:
+        self._require(isinstance(argument, str), "a string")
+        return self._atom(Kind.FORMAT, STRING, argument) if argument in FORMATS else TRUE
+
+    def _numeral(self, _: object) -> Formula:
+        location, place = self._location, self._place
+        number = self.read(self._document.child(location, NUMERAL))
+        self._keyword, self._location = place[0], location
+        return self._atom(Kind.NUMERAL, STRING, number)
+
+    def _note(self, argument: Any) -> Formula:
+        self._notes.add(f"at {self._location.pointer}, {argument}")
+        return TRUE
+
+    def _items(self, argument: Any) -> Formula:
+        formulas, keywords = self._formulas, self._location.keywords
+        if not isinstance(argument, list):
+            self._require(self._keyword == "items", "a list of schemas")
+            prefix = keywords.get("prefixItems")
+            return self._atom(
+                Kind.REST, ARRAY, len(prefix) if isinstance(prefix, list) else 0, self._schema()
+            )
+        parts = [formulas.atom(Kind.ITEM, ARRAY, *item) for item in enumerate(self._schemas())]
+        if self._keyword == "items":
+            parts.append(self._atom(Kind.REST, ARRAY, len(argument), self._schema("additionalItems")))
+        return formulas.all(parts)
+
+    def _contains(self, _: object) -> Formula:
+        least, most = self._count("minContains"), self._count("maxContains")
+        return self._atom(Kind.CONTAINS, ARRAY, 0, self._schema(), 1 if least is None else least, most)
+
+    def _unique(self, argument: Any) -> Formula:
+        self._require(isinstance(argument, bool), "true or false")
+        return self._atom(Kind.UNIQUE, ARRAY) if argument else TRUE
+
+    def _properties(self, argument: Any) -> Formula:
+        self._require(isinstance(argument, dict), "an object of schemas")
+        atom, named = self._formulas.atom, zip(argument, self._schemas(), strict=True)
+        members = [atom(Kind.MEMBER, OBJECT, key, value) for key, value in named]
+        return self._formulas.all((self._atom(Kind.LISTS, OBJECT, tuple(argument), True), *members))
+
+    def _required(self, argument: Any) -> Formula:
+        keys, atom = self._names(argument), self._formulas.atom
+        mark = atom(Kind.LISTS, OBJECT, keys, False) if keys else TRUE
+        return self._formulas.all((mark, *[atom(Kind.HAS, OBJECT, key) for key in keys]))
+
+    def _each(self, keys: Formula, value: Formula) -> Formula:
+        mark = TRUE if value is FALSE else self._formulas.atom(Kind.ADMITS, OBJECT, keys)
+        return self._formulas.all((mark, self._atom(Kind.EACH, OBJECT, keys, value)))
+
+    def _pattern_properties(self, argument: Any) -> Formula:
+        self._require(isinstance(argument, dict), "an object of schemas")
+        return self._formulas.all(map(self._each, self._key_patterns(self._location), self._schemas()))
+
+    def _additional_properties(self, _: object) -> Formula:
+        formulas, listed = self._formulas, self._location.keywords.get("properties")
+        known = [
+            formulas.enum(listed if isinstance(listed, dict) else ()),
+            *self._key_patterns(self._location),
+        ]
+        return self._each(formulas.negate(formulas.any(known)), self._schema())
+
+    def _property_names(self, _: object) -> Formula:
+        return self._each(self._formulas.negate(self._schema()), FALSE)
+
+    def _dependencies(self, argument: Any) -> Formula:
+        self._require(isinstance(argument, dict), "an object")
+        formulas, parts = self._formulas, []
+        for key, demand in argument.items():
+            if self._keyword == "dependentRequired" or (
+                self._keyword == "dependencies" and type(demand) is list
+            ):
+                demand = self._required(demand)
+            else:
+                demand = self._formula(self._document.child(self._location, self._keyword, key))
+            absent = formulas.any(
+                (formulas.of_type(ANY_TYPE - OBJECT), formulas.atom(Kind.MEMBER, OBJECT, key, FALSE))
+            )
+            parts += formulas.atom(Kind.LISTS, OBJECT, (key,), False), formulas.any((absent, demand))
+        if self._keyword == "dependencies" and self._location.draft >= 2019:
+            return self._disputed(formulas.all(parts))
+        return formulas.all(parts)
+
+    def _unevaluated_properties(self, _: object) -> Formula:
+        return self._unevaluated.properties(self._location, self._schema())
+
+    def _unevaluated_items(self, _: object) -> Formula:
+        return self._unevaluated.items(self._location, self._schema())
+
+
+_RULES: dict[str, Callable[[Reader, Any], Formula]] = {
+    "type": Reader._type,
+    **dict.fromkeys(["enum", "const"], Reader._enum),
+    **dict.fromkeys(REFERENCES, Reader._reference),
+    **dict.fromkeys(["allOf", "anyOf", "oneOf"], Reader._combine),
+    "not": Reader._not,
+    "if": Reader._if,
+    **dict.fromkeys(["minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"], Reader._bound),
+    "multipleOf": Reader._multiple,
+    **{end + counted: Reader._size for end in ("min", "max") for counted in _COUNTED},
+    **dict.fromkeys(["pattern", SPELT], Reader._pattern),
+    "format": Reader._format,
+    NUMERAL: Reader._numeral,
+    NOTE: Reader._note,
+    **dict.fromkeys(["items", "prefixItems"], Reader._items),
+    "contains": Reader._contains,
+    "uniqueItems": Reader._unique,
+    "properties": Reader._properties,
+    "required": Reader._required,
+    "patternProperties": Reader._pattern_properties,
+    "additionalProperties": Reader._additional_properties,
+    "propertyNames": Reader._property_names,
+    **dict.fromkeys(["dependencies", "dependentRequired", "dependentSchemas"], Reader._dependencies),
+    "unevaluatedProperties": Reader._unevaluated_properties,
+    "unevaluatedItems": Reader._unevaluated_items,
+}

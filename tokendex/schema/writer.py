@@ -1,0 +1,122 @@
+"""From a formula to the JSON texts of its values, under one allowance."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Any
+
+from tokendex.automaton.expression import NOTHING, Expr
+from tokendex.schema.arrays import write_array
+from tokendex.schema.context import Context
+from tokendex.schema.formula import FALSE, TRUE, Formula, Kind
+from tokendex.schema.numbers import Numbers
+from tokendex.schema.objects import write_object
+from tokendex.schema.syntax import Move
+from tokendex.schema.values import ARRAY, CONTAINERS, NUMBER, STRING, TYPES, with_plain_integers
+
+_MOST_NESTING = 24
+
+
+class _TooDeep(Exception):
+    """Unwinds the stack, so that the value in its arguments is written first, from the top."""
+
+
+class Writer:
+    def __init__(self, context: Context, numbers: Numbers) -> None:
+        self._context, self._numbers = context, numbers
+        self._formulas, self._logic, self._syntax = context.formulas, context.logic, context.syntax
+        self._allowance = context.allowance
+        self._values: dict[tuple[Formula, int], Expr] = {}
+        self._containers: dict[tuple[Formula, int, int], Expr] = {}
+        self._free: list[Expr] = []  # By depth.
+        self._nesting = 0
+
+    def write(self, formula: Formula) -> Expr:
+        """Texts that all satisfy the formula. NOTHING exactly if there are none."""
+        pending = [(formula, self._allowance.amounts.recursion)]
+        while True:
+            self._nesting = 0
+            try:
+                text = self._value(*pending[-1])
+            except _TooDeep as deeper:
+                pending.append(deeper.args)
+            else:
+                pending.pop()
+                if not pending:
+                    return text
+
+    def _value(self, formula: Formula, recursion: int) -> Expr:
+        if (formula, recursion) not in self._values:
+            if self._nesting > _MOST_NESTING:
+                raise _TooDeep(formula, recursion)
+            self._nesting += 1
+            self._formulas.spend(8)
+            options = [self._typed(formula, domain, recursion) for domain in TYPES if formula.types & domain]
+            text = self._values[formula, recursion] = self._syntax.either(options)
+            self._nesting -= 1
+            self._allowance.check(self._syntax.size(text))
+        return self._values[formula, recursion]
+
+    def _typed(self, formula: Formula, domain: int, recursion: int) -> Expr:
+        projection = self._logic.project(formula, domain)
+        if (candidates := self._logic.candidates(projection, domain)) is not None:
+            return self._constants(projection, candidates, domain)
+        if domain == NUMBER:
+            return self._numbers.numerals(projection)
+        if domain == STRING:
+            return self._context.strings.string(projection)
+        if projection is TRUE:
+            self._allowance.note_free_depth()
+            depth = self._allowance.amounts.free_depth
+            if depth == 0 and formula.types & ~CONTAINERS:
+                return NOTHING
+            return self._free_container(domain, self._free_value(max(depth - 1, 0)))
+        if (key := (projection, domain, recursion)) not in self._containers:
+            self._containers[key] = self._container(*key)
+        return self._containers[key]
+
+    def _constants(self, projection: Formula, candidates: list[Any], domain: int) -> Expr:
+        syntax = self._syntax
+        if domain & (NUMBER | CONTAINERS):
+            candidates = candidates + list(map(with_plain_integers, candidates))
+        valid = [value for value in candidates if self._logic.evaluate(projection, value)]
+        if domain == STRING and len(valid) > 1:
+            literal = syntax.expressions.literal
+            content = syntax.expressions.choice([literal(text, quoted=True) for text in valid])
+            return syntax.string(content, sum(map(len, valid)))
+        return syntax.either(dict.fromkeys(map(syntax.constant, valid)))
+
+    def _container(self, projection: Formula, domain: int, recursion: int) -> Expr:
+        formulas = self._formulas
+        atoms = formulas.atoms(projection)
+        deeper = [atom for atom in atoms if atom.kind is Kind.DEEPER]
+        if deeper and not recursion:
+            text = (
+                f"recursion stops at depth {self._allowance.amounts.recursion}; set max_depth to change that"
+            )
+            self._allowance.notes.add(text, [("$ref", atom.args[0]) for atom in deeper])
+        if any(atom.kind in (Kind.DEEPER, Kind.UNSURE, Kind.ENUM, Kind.NOT) for atom in atoms):
+            truths = {Kind.DEEPER: TRUE if recursion else FALSE, Kind.UNSURE: FALSE}
+            projection = formulas.substitute(projection, lambda atom: truths.get(atom.kind, atom))
+            projection = self._logic.projections.without_constants(projection, domain)
+        if projection is FALSE:
+            return NOTHING
+        write = partial(self._value, recursion=max(0, recursion - bool(deeper)))
+        return (write_array if domain == ARRAY else write_object)(self._context, projection, write)
+
+    def _free_value(self, depth: int) -> Expr:
+        free, syntax = self._free, self._syntax
+        if not free:
+            free.append(
+                syntax.either(self._typed(TRUE, domain, 0) for domain in TYPES if not domain & CONTAINERS)
+            )
+        while len(free) <= depth:
+            containers = [self._free_container(domain, free[-1]) for domain in TYPES if domain & CONTAINERS]
+            free.append(syntax.either([free[0], *containers]))
+        return free[depth]
+
+    def _free_container(self, domain: int, value: Expr) -> Expr:
+        syntax, brackets = self._syntax, "[]" if domain == ARRAY else "{}"
+        loop: Move[int] = [value] if domain == ARRAY else [syntax.any_string, syntax.colon, value], 0
+        elements, size = syntax.elements(0, lambda _: [loop], lambda _: True, brackets[1])
+        return syntax.container(brackets, True, elements, size)
