@@ -34,6 +34,11 @@ class Alphabet(dict[Expr, int]):
     def bit_of(self, symbol: int) -> int:
         return bisect_right(self._bounds, symbol) - 1
 
+    def only_symbol(self, mask: int) -> int | None:
+        bit = mask.bit_length()
+        is_single = mask == 1 << bit - 1 and self._bounds[bit] == self._bounds[bit - 1] + 1
+        return self._bounds[bit - 1] if is_single else None
+
     def symbols(self, mask: int) -> CharSet:
         skipped = (mask & -mask).bit_length() - 1  # Most sets are a few bits, high up in a large alphabet.
         mask >>= skipped

@@ -16,6 +16,7 @@ from tokendex.automaton.expression import (
     LOOKS_BEHIND,
     MAY_DEAD_END,
     NOTHING,
+    REPEAT,
     UNBOUNDED,
     Expr,
     Expressions,
@@ -123,12 +124,12 @@ class Derivatives:
         )
 
     def _then(self, edges: Edges, tail: Expr) -> Edges:
+        if len(edges) == 1 and EMPTY in edges and tail != NOTHING:
+            return {tail: edges[EMPTY]}
         then = self._terms.then
         return _gather([(then(remainder, tail), mask) for remainder, mask in edges.items()])
 
     def _provided(self, condition: Expr, edges: Edges, context: int) -> Edges:
-        if condition == ANYTHING:
-            return edges
         return self._cross(self._step(condition, context)[0], edges, self._terms.provided)
 
     def _constant(self, expr: Expr, accepts: bool, _: None, context: int) -> Step:
@@ -137,17 +138,37 @@ class Derivatives:
     def _chars(self, expr: Expr, chars: object, _: None, context: int) -> Step:
         return {EMPTY: self.alphabet[expr]}, NOTHING, False
 
+    def _either(self, left: Edges, right: Edges) -> Edges:
+        if not sum(left.values()) & sum(right.values()) and len(both := left | right) == len(left) + len(
+            right
+        ):
+            return both
+        return self._merge([left, right])
+
     def _concat(self, expr: Expr, head: Expr, tail: Expr, context: int) -> Step:
-        edges, condition, accepts = self._step(head, context)
+        expressions = self.expressions
+        kind, first, counts = expressions.nodes[head]
+        if kind == CHARS:
+            return {tail: self.alphabet[head]}, NOTHING, False
+        if kind == REPEAT and expressions.nodes[first][0] == CHARS:  # By far the commonest repeat.
+            self._spend(3)
+            edges = {expressions.concat(self._one_less(first, *counts), tail): self.alphabet[first]}
+            condition, accepts = (NOTHING, False) if counts[0] else (ANYTHING, True)
+        else:
+            edges, condition, accepts = self._step(head, context)
+            edges = self._then(edges, tail)
         if condition == NOTHING:
-            if len(edges) == 1 and EMPTY in edges:
-                return {tail: edges[EMPTY]}, NOTHING, False
-            return self._then(edges, tail), NOTHING, False
+            return edges, NOTHING, False
         later, also, tail_accepts = self._step(tail, context)
-        edges = self._merge([self._then(edges, tail), self._provided(condition, later, context)])
         if condition != ANYTHING:
-            also = self.expressions.intersection([condition, also])
-        return edges, also, accepts and tail_accepts
+            later, also = (
+                self._provided(condition, later, context),
+                expressions.intersection([condition, also]),
+            )
+        return self._either(edges, later), also, accepts and tail_accepts
+
+    def _one_less(self, body: Expr, least: int, most: int) -> Expr:
+        return self.expressions.repeat(body, least and least - 1, most - (most < UNBOUNDED))
 
     def _choice(self, expr: Expr, options: tuple[Expr, ...], _: None, context: int) -> Step:
         self._spend(len(options))
@@ -171,10 +192,9 @@ class Derivatives:
         first, condition, accepts = self._step(body, context)
         if _LEAST_COPIED <= most < UNBOUNDED or body in self._copied:
             first = self._copied.get(body) or self._as_blocks(body, first)
-        repeat, used = self.expressions.repeat, int(most < UNBOUNDED)
-        edges = self._then(first, repeat(body, max(least - 1, 0), most - used))
+        edges = self._then(first, self._one_less(body, least, most))
         if least > 1 and condition != NOTHING:  # Empty matches here can stand for all that are still due.
-            skipping = self._then(first, repeat(body, 0, most - 2 * used))
+            skipping = self._then(first, self._one_less(body, 0, most - (most < UNBOUNDED)))
             edges = self._merge([edges, self._provided(condition, skipping, context)])
         return (edges, condition, accepts) if least else _closed(edges, True)
 

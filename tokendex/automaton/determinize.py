@@ -16,6 +16,7 @@ from tokendex.automaton.limits import Budget
 from tokendex.automaton.spelling import Speller, Template
 
 _COPIED_EDGES_PER_WORK = 24
+_FEW_EDGES = 48  # Python copies this many sooner than NumPy starts.
 
 
 def determinize(expressions: Expressions, root: Expr) -> tuple[Automaton, NDArray[np.bool_]] | None:
@@ -42,7 +43,9 @@ def determinize(expressions: Expressions, root: Expr) -> tuple[Automaton, NDArra
             templates[expr] = _Layout(speller, expressions.budget).block(graph, templates)
         else:
             whole, accepting = _Layout(speller, expressions.budget).whole(graph, templates)
-            return Automaton(*_byte_classes(list(speller.shapes)), whole.shapes, whole.targets), accepting
+            return Automaton(
+                *_byte_classes(list(speller.shapes)), np.asarray(whole.shapes), np.asarray(whole.targets)
+            ), accepting
     return None
 
 
@@ -110,20 +113,35 @@ class _Layout:
 
     def _assemble(self, own_shapes: list[int], own_targets: list[int]) -> Template:
         self._budget.check_states(self._states)
-        self._budget.spend(15 * (1 + len(self._copies)) + self._copied_edges // _COPIED_EDGES_PER_WORK)
+        self._budget.spend(20 + 4 * len(self._copies) + self._copied_edges // _COPIED_EDGES_PER_WORK)
         shapes = np.empty(self._states, np.int32)
         targets = np.empty(len(own_targets) + self._copied_edges, np.int32)
         shapes[: len(own_shapes)] = own_shapes
         targets[: len(own_targets)] = own_targets
         copied = targets[len(own_targets) :]
+        few: tuple[list[int], ...] = (
+            [],
+            [],
+            [],
+            [],
+        )  # Small copies go in together: states, shapes, edges, targets.
         for template, rows in self._copies.items():
-            copies = np.array(rows, np.int32)
+            if isinstance(template.targets, list) and len(rows) * len(template.targets) <= _FEW_EDGES:
+                for state, edge, *exits in rows:
+                    few[0].extend(range(state, state + len(template.shapes)))
+                    few[1].extend(template.shapes)
+                    few[2].extend(range(edge, edge + len(template.targets)))
+                    few[3].extend([state + to if to >= 0 else exits[~to] for to in template.targets])
+                continue
+            self._budget.spend(25)
+            copies, inner = np.array(rows, np.int32), np.asarray(template.targets, np.int32)
             first_state, first_edge = copies[:, :1], copies[:, 1:2]
-            moved = first_state + template.targets
-            leaving = np.flatnonzero(template.targets < 0)
-            moved[:, leaving] = copies[:, 2 + ~template.targets[leaving]]
+            moved, leaving = first_state + inner, (inner < 0).nonzero()[0]
+            moved[:, leaving] = copies[:, 2 + ~inner[leaving]]
             shapes[first_state + np.arange(len(template.shapes))] = template.shapes
-            copied[first_edge + np.arange(len(template.targets))] = moved
+            copied[first_edge + np.arange(len(inner))] = moved
+        if few[0]:
+            shapes[few[0]], copied[few[2]] = few[1], few[3]
         return Template(shapes, targets)
 
 

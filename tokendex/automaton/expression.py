@@ -74,7 +74,8 @@ class Expressions:
     def chars(self, chars: CharSet) -> Expr:
         """One symbol of the set."""
         self.budget.spend(2 + len(chars) // 16)
-        chars = charsets.intersection(chars, SYMBOLS)
+        if chars and chars[-1] > SYMBOLS[1]:
+            chars = charsets.intersection(chars, SYMBOLS)
         self.bounds.update(chars)
         return self._add((CHARS, chars, None), 0) if chars else NOTHING
 

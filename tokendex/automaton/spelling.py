@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -23,15 +24,17 @@ _PLAIN_ASCII = charsets.difference((0, 0x80), _MUST_ESCAPE)
 _Spelling = tuple[list[tuple[int, int]], list[tuple[int, int]], list[tuple[int, int]]]
 
 
-@dataclass(frozen=True, eq=False, slots=True)
+@dataclass(eq=False, slots=True)
 class Template:
     """Byte states that can be copied to many places. A block's first state is its entry."""
 
-    shapes: NDArray[np.int32]  # [state]
-    targets: NDArray[np.int32]  # [each state's slots in turn] -> a state of the template, or ~exit
+    shapes: NDArray[np.int32] | list[int]  # [state]
+    targets: (
+        NDArray[np.int32] | list[int]
+    )  # [each state's slots in turn] -> a state of the template, or ~exit
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Plan:
     """The byte state of a vertex. Its slots are the `direct` edges, then each decoder's entry states."""
 
@@ -50,11 +53,13 @@ class Speller(dict[tuple[int, ...], Plan]):
         self._alphabet, self._budget = alphabet, budget
         self._templates: dict[tuple[Runs, ...], Template] = {}
         self._spellings: dict[int, _Spelling] = {}
+        self._one_byte: dict[int, int] = {}  # Byte -> the shape that reads only it.
         self.shapes: dict[bytes, int] = {bytes(256): 0}
 
     def _shape(self, runs: Sequence[tuple[int, int, int]]) -> tuple[int, list[int]]:
         """The shape of a state with these edges, and the target of each slot."""
-        row, slots = bytearray(256), dict[int, int]()
+        row = bytearray(256)
+        slots: dict[int, int] = {}
         for start, stop, target in runs:
             slot = slots.setdefault(target, len(slots) + 1)
             if stop - start == 1:
@@ -65,14 +70,37 @@ class Speller(dict[tuple[int, ...], Plan]):
         return self.shapes.setdefault(bytes(row), len(self.shapes)), list(slots)
 
     def _template(self, decoder: Decoder) -> Template:
-        self._budget.spend(30 + 8 * len(decoder.states))
-        if decoder.states not in self._templates:
-            shapes, targets = zip(*map(self._shape, decoder.states), strict=True)
-            flat = [target for slots in targets for target in slots]
-            self._templates[decoder.states] = Template(np.array(shapes, np.int32), np.array(flat, np.int32))
-        return self._templates[decoder.states]
+        self._budget.spend(4 + 8 * len(decoder.states))
+        template = self._templates.get(decoder.states)
+        if template is None:
+            shapes, targets = [], []
+            for runs in decoder.states:
+                shape, slots = self._shape(runs)
+                shapes.append(shape)
+                targets += slots
+            template = self._templates[decoder.states] = Template(shapes, targets)
+        return template
+
+    def _chain(self, data: bytes) -> Plan:
+        """The plan for one character that has one spelling, as nearly every letter of a word does."""
+        self._budget.spend(8)
+        for byte in data:
+            if byte not in self._one_byte:
+                self._one_byte[byte] = self._shape([(byte, byte + 1, 0)])[0]
+        first, *rest = map(self._one_byte.__getitem__, data)
+        if not rest:
+            return Plan(first, None, ())
+        return Plan(first, (), ((Template(rest, [*range(1, len(rest)), ~0]), (0,), (0,)),))
 
     def __missing__(self, masks: tuple[int, ...]) -> Plan:
+        symbol = self._alphabet.only_symbol(masks[0]) if len(masks) == 1 else None
+        if symbol is None or bisect_right(_MUST_ESCAPE, symbol - QUOTED) % 2:
+            plan = self[masks] = self._plan(masks)
+        else:
+            plan = self[masks] = self._chain(chr(symbol % QUOTED).encode())
+        return plan
+
+    def _plan(self, masks: tuple[int, ...]) -> Plan:
         for mask in masks:
             if mask not in self._spellings:
                 symbols = self._alphabet.symbols(mask)
@@ -81,11 +109,8 @@ class Speller(dict[tuple[int, ...], Plan]):
         spellings = [self._spellings[mask] for mask in masks]
         runs = [(start, stop, edge) for edge, ways in enumerate(spellings) for start, stop in ways[0]]
         if masks and masks[-1] > ASCII_BITS:
-            plan = self._with_decoders(runs, spellings)
-        else:
-            plan = Plan(self._shape(runs)[0], None, ())
-        self[masks] = plan
-        return plan
+            return self._with_decoders(runs, spellings)
+        return Plan(self._shape(runs)[0], None, ())
 
     def _with_decoders(self, runs: list[tuple[int, int, int]], spellings: list[_Spelling]) -> Plan:
         direct = tuple([edge for edge, ways in enumerate(spellings) if ways[0]])
@@ -93,7 +118,7 @@ class Speller(dict[tuple[int, ...], Plan]):
         for way, make in (1, utf8_decoder), (2, escape_decoder):
             if exits := tuple([edge for edge, ways in enumerate(spellings) if ways[way]]):
                 spans = [(*span, n) for n, edge in enumerate(exits) for span in spellings[edge][way]]
-                self._budget.spend(20 + 2 * len(spans))
+                self._budget.spend(12 + 6 * len(spans))
                 decoder, unused = make(tuple(sorted(spans))), len(spellings) + len(runs)
                 labels: dict[int, int] = {}
                 runs += [(a, b, labels.setdefault(to, unused + len(labels))) for a, b, to in decoder.entry]
@@ -108,6 +133,8 @@ def _spelling(symbols: CharSet) -> _Spelling:
     its kind. Free text has every spelling, a key or a constant has one, and no vertex needs a large decoder."""
     if symbols[-1] <= 0x80:
         return list(charsets.spans(symbols)), [], []
+    if symbols[0] >= 0x80 and symbols[-1] <= QUOTED:
+        return [], list(charsets.spans(symbols)), []
     single, wide = charsets.intersection(symbols, (0, 0x80)), charsets.intersection(symbols, (0x80, QUOTED))
     inside = tuple([bound - QUOTED for bound in charsets.intersection(symbols, (QUOTED, 2 * QUOTED))])
     if inside:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 import warnings
 from functools import cache, lru_cache
 
@@ -19,6 +20,10 @@ def may_use_tables(pattern: str) -> bool:
     return _MAY_USE_TABLES.search(pattern) is not None
 
 
+# Up to Unicode 17, no letter, digit or space lies past the first four planes. That is a quarter of the scan.
+_LETTERS_STOP = 0x40000 if int(unicodedata.unidata_version.split(".")[0]) <= 17 else QUOTED
+
+
 def every_code_point(stop: int = QUOTED) -> str:
     return np.arange(stop, dtype="<u4").tobytes().decode("utf-32-le", "surrogatepass")
 
@@ -29,7 +34,7 @@ def category(letter: str, ascii_only: bool) -> CharSet:
     if letter.isupper():
         return charsets.complement(category(letter.lower(), ascii_only))
     runs = re.compile(rf"[\{letter}][\{letter}]*", re.ASCII if ascii_only else 0)
-    text = every_code_point(128 if ascii_only else QUOTED)
+    text = every_code_point(128 if ascii_only else _LETTERS_STOP)
     return tuple(bound for run in runs.finditer(text) for bound in run.span())
 
 
@@ -37,7 +42,7 @@ def category(letter: str, ascii_only: bool) -> CharSet:
 def _cased() -> tuple[str, CharSet]:
     """Every character that a change of case reads or writes, and all the others."""
     found: set[str] = set()
-    text = every_code_point()
+    text = every_code_point(_LETTERS_STOP)
     for start in range(0, len(text), 256):
         page = text[start : start + 256]
         if page.lower() != page or page.upper() != page:

@@ -26,7 +26,7 @@ _UNKNOWN = -1
 class Walked:
     members: Indices  # [member] -> state
     effects: NDArray[np.int32]  # [effect, member] -> state
-    tokens: Indices  # Those that some member can read.
+    tokens: Indices | slice  # At least those that some member can read.
     effect_of: NDArray[np.int32]  # [position in `tokens`] -> effect
 
 
@@ -90,7 +90,9 @@ def _walk(machine: Machine, trie: Trie, node_classes: NDArray[np.uint8], members
     at[0] = 0  # Tokens that are never text.
     machine.budget.spend(len(trie.node_of_word) // 200)
     effect_of = at.take(trie.node_of_word)
-    tokens = (effect_of != 0).nonzero()[0]
-    return Walked(
-        members, effects.rows[: len(effects.numbers)], tokens, effect_of.take(tokens) >> effects.shift
-    )
+    tokens: Indices | slice = slice(len(effect_of))
+    if 3 * np.count_nonzero(effect_of) < len(effect_of):
+        tokens = (effect_of != 0).nonzero()[0]
+        effect_of = effect_of.take(tokens)
+    effect_of >>= effects.shift
+    return Walked(members, effects.rows[: len(effects.numbers)], tokens, effect_of)

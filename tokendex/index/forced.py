@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 def forced_bytes(index: Index, state: int) -> bytes:
     """Follow every tokenization at once, a byte at a time, while all agree. The automaton alone would stop
     short where it offers a byte that the vocabulary cannot spell."""
+    if index.is_accepting(state):
+        return b""
     text = index.vocabulary._text
     data = np.frombuffer(text.data, np.uint8)
     forced = bytearray()

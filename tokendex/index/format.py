@@ -54,9 +54,9 @@ def write(tables: Tables, vocabulary: Vocabulary) -> bytes:
     return _PREFIX.pack(_MAGIC, _VERSION, _checksum(fingerprint, body)) + body
 
 
-def read(data: bytes | memoryview, vocabulary: Vocabulary) -> Tables:
+def read(data: bytes, vocabulary: Vocabulary) -> Tables:
     """The tables are views of the data."""
-    if len(data) < _PREFIX.size + _HEADER.size or data[:4] != _MAGIC:
+    if not isinstance(data, bytes) or len(data) < _PREFIX.size + _HEADER.size or data[:4] != _MAGIC:
         raise FormatError(
             "This is not a stored index, or only the start of one. Pass what Index.to_bytes gave."
         )
@@ -84,7 +84,7 @@ def _below(array: NDArray[Any], bound: int) -> bool:
     return not len(array) or array.item(array.argmax()) < bound  # Far cheaper than `max` on a small array.
 
 
-def _tables(data: bytes | memoryview, sizes: list[int], mask_bytes: int) -> Tables:
+def _tables(data: bytes, sizes: list[int], mask_bytes: int) -> Tables:
     arrays: list[NDArray[Any]] = []
     offset = _PREFIX.size + _HEADER.size
     for width, length in zip(sizes[:_ARRAYS], sizes[_ARRAYS:], strict=True):

@@ -130,8 +130,8 @@ class Index:
         """Load what `to_bytes` gave. Damaged data, or another vocabulary, raises a `TokendexError`."""
         if not isinstance(vocabulary, Vocabulary):
             vocabulary = Vocabulary.from_tokenizer(vocabulary)
-        if not isinstance(data, bytes):
-            data = memoryview(data).tobytes()  # The index must not change with the caller's buffer.
+        if isinstance(data, bytearray | memoryview):
+            data = bytes(data)  # The index must not change with the caller's buffer.
         return cls(stored.read(data, vocabulary), vocabulary)
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -20,6 +20,7 @@ from tokendex.tokenizers.text import TokenText
 
 _BITS = (1 << np.arange(8)).astype(np.uint8)
 _TOKENS_PER_PATCHED = 256  # A patch that flips more than one token in this many is long.
+_FEW_MASKS = 5  # So few are made whole sooner than they are compared by length.
 _RECENT = 32  # How many dense masks a new one is compared with.
 
 
@@ -49,11 +50,11 @@ class MaskBuilder:
             np.intp,
         )
 
-    def _add_whole(self, tokens: Indices, allowed: Flags) -> int:
+    def _add_whole(self, tokens: Indices | slice, allowed: Flags) -> int:
         """Add one large mask: as a patch to a like one if that is much smaller, or else dense."""
         bits, count = self._text.pack(tokens, allowed), len(self._whole)
         tried = [NO_TOKENS, ALL_BITS, *range(max(count - _RECENT, FIRST_DENSE), count)]
-        self._budget.spend(10 + len(tokens) // 400 + len(tried) * len(bits) // 4096)
+        self._budget.spend(10 + len(allowed) // 400 + len(tried) * len(bits) // 4096)
         parent = min(tried, key=lambda number: np.count_nonzero(bits != self._whole[number]))
         flips = bits ^ self._whole[parent]
         places = (flips != 0).nonzero()[0]
@@ -63,16 +64,20 @@ class MaskBuilder:
         patch = (places << 8 | flips.take(places)).astype(np.uint32).tobytes()
         return self._patched.setdefault((-parent, UNCUT, patch), len(self._patched)) if patch else -parent
 
-    def add_group(self, allows: Flags, tokens: Indices, effect_of: NDArray[np.int32]) -> Indices:
+    def add_group(self, allows: Flags, tokens: Indices | slice, effect_of: NDArray[np.int32]) -> Indices:
         """Add a mask for each column of [effect, state] -> whether the state allows that effect's tokens."""
-        self._budget.spend(100 + len(allows) + allows.size // 256 + len(tokens) // 100)
-        if not len(tokens):
+        self._budget.spend(100 + len(allows) + allows.size // 256 + len(effect_of) // 100)
+        if not len(effect_of):
             return np.zeros(allows.shape[1], np.intp)
         mask_of_state, states = number_rows(allows.T)
         allows = allows.take(states, axis=1)
+        if len(states) <= _FEW_MASKS:
+            return np.array([self._add_whole(tokens, mask.take(effect_of)) for mask in allows.T]).take(
+                mask_of_state
+            )
         class_of_effect, effects = number_rows(allows)
         # A cell is the tokens of one class and one length. Cells are in the order of their lengths.
-        cell_of = np.multiply(self._text.lengths.take(tokens), len(effects), dtype=np.intp)
+        cell_of = np.multiply(self._text.lengths[tokens], len(effects), dtype=np.intp)
         cell_of += class_of_effect.take(effect_of)
         sizes = np.bincount(cell_of)
         cells = sizes.nonzero()[0]
@@ -88,7 +93,8 @@ class MaskBuilder:
         inherited = holds.take(bases, axis=1) & (lengths[:, None] <= np.where(bases < 0, -1, cuts))
         flipped, owners = (holds != inherited).nonzero()
         places, rows = _places_of(cells.take(flipped), cell_of, sizes)
-        masks = self.add_patches(numbers.take(bases), cuts, owners.take(rows), tokens.take(places))
+        flips = places if isinstance(tokens, slice) else tokens.take(places)
+        masks = self.add_patches(numbers.take(bases), cuts, owners.take(rows), flips)
         return masks.take(mask_of_state)
 
     def _choose_bases(

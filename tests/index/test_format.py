@@ -1,0 +1,109 @@
+import hashlib
+import os
+import pickle
+import random
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from tests import families
+from tests.oracles import BYTES, NaiveIndex, toy
+from tokendex import Index, TokendexError, Vocabulary, compile_index, compile_json_index
+
+FIXTURE = Path(__file__).parents[1] / "fixtures" / "index-v1.bin"
+# Enough tokens for dense masks, cuts and patches, so that the fixture holds every part of the format.
+FIXTURE_VOCABULARY = toy(
+    *[bytes([byte]) for byte in range(256)],
+    *[f"{number * 37:x}{'é' * (number % 3)}" + '"' * (number % 50 == 0) for number in range(3000)],
+)
+FIXTURE_PATTERN = '"[0-9a-cé]{1,8}"|x.*'
+
+
+def test_an_index_of_format_1_still_opens():
+    index = Index.from_bytes(FIXTURE.read_bytes(), FIXTURE_VOCABULARY)
+    masks = index._tables.masks
+    assert len(masks.dense) and len(masks.flips) and masks.cuts.min() < 8
+    naive = NaiveIndex(FIXTURE_PATTERN, FIXTURE_VOCABULARY)
+    for theirs, ours in naive.paired_states(index):
+        assert index.allowed_tokens(theirs).tolist() == naive.allowed(ours)
+
+
+def test_a_loaded_index_is_the_compiled_one():
+    vocabulary = families.vocabulary("gpt2")
+    index = compile_json_index({"type": "string", "maxLength": 10**9}, vocabulary)
+    buffer = bytearray(index.to_bytes())
+    loaded = Index.from_bytes(buffer, families.tokenizer("gpt2"))
+    buffer[:] = bytes(len(buffer))
+    assert loaded.notes == index.notes != []
+    assert loaded.to_bytes() == index.to_bytes()
+    state, rng = index.initial_state, random.Random(0)
+    for _ in range(150):
+        allowed = index.allowed_tokens(state)
+        assert np.array_equal(loaded.allowed_tokens(state), allowed)
+        token = rng.choice(allowed)
+        assert loaded.next_state(state, token) == index.next_state(state, token)
+        state = index.next_state(state, token)
+
+
+def test_every_process_writes_the_same_bytes():
+    patterns = [r"(?i)\w+(?: \w+){0,3}", "(?=.*[0-9])(?:cat|dog|[0-9é]){2,20}", FIXTURE_PATTERN]
+    script = (
+        "import sys; from tests.index.test_format import *\n"
+        "for pattern in sys.argv[1:]: print(compile_index(pattern, FIXTURE_VOCABULARY).to_bytes().hex())"
+    )
+    environment = os.environ | {"PYTHONHASHSEED": "7"}
+    output = subprocess.check_output(
+        [sys.executable, "-c", script, *patterns[::-1]], env=environment, text=True
+    )
+    assert output.split()[::-1] == [compile_index(p, FIXTURE_VOCABULARY).to_bytes().hex() for p in patterns]
+
+
+def test_truncated_extended_or_altered_data_is_refused():
+    data, rng = compile_index("[a-c]+é|x", BYTES).to_bytes(), random.Random(0)
+    damaged = [data[:length] for length in range(len(data))] + [data + b"\0", data * 2]
+    damaged += [
+        data[:at] + bytes([data[at] ^ 1 << bit]) + data[at + 1 :]
+        for at in range(len(data))
+        for bit in range(8)
+    ]
+    damaged += [rng.randbytes(rng.randrange(400)) for _ in range(200)]
+    damaged += [data[:48] + rng.randbytes(len(data) - 48), pickle.dumps(data), b"{}"]
+    for bad in damaged:
+        with pytest.raises(TokendexError):
+            Index.from_bytes(bad, BYTES)
+
+
+@pytest.mark.parametrize("data", [None, "TDXI", 7])
+def test_what_is_not_bytes_is_refused(data):
+    with pytest.raises(TokendexError, match="to_bytes"):
+        Index.from_bytes(data, BYTES)
+
+
+def test_altered_data_with_a_fresh_checksum_is_refused_or_can_be_walked():
+    data, rng, refused = FIXTURE.read_bytes(), random.Random(0), 0
+    for _ in range(3000):
+        body = bytearray(data[40:])
+        body[rng.randrange(3, rng.choice([70, len(body)]))] = rng.choice([0, 1, 2, 255, rng.randrange(256)])
+        checksum = hashlib.sha256(bytes.fromhex(FIXTURE_VOCABULARY.fingerprint) + body).digest()
+        try:
+            index = Index.from_bytes(data[:8] + checksum + body, FIXTURE_VOCABULARY)
+        except TokendexError:
+            refused += 1
+            continue
+        state = index.initial_state
+        for _ in range(6):
+            allowed = index.allowed_tokens(state)
+            state = (index.next_state(state, rng.choice(allowed)) if len(allowed) else None) or state
+    assert refused > 1000
+
+
+@pytest.mark.parametrize(
+    "other",
+    [toy("a", "c"), toy("b", "a"), toy("a", "b", "c"), Vocabulary([b"a", b"b", b"<eos>"], 2, [1])],
+)
+def test_another_vocabulary_is_refused(other):
+    with pytest.raises(TokendexError, match="another vocabulary"):
+        Index.from_bytes(compile_index("a", toy("a", "b")).to_bytes(), other)
