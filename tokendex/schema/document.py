@@ -9,6 +9,7 @@ from typing import Any
 from urllib.parse import unquote, urljoin
 
 from tokendex.errors import SchemaError
+from tokendex.schema.extensions import NUMERAL
 from tokendex.schema.formula import Formula
 from tokendex.schema.report import malformed, refusal
 
@@ -22,7 +23,7 @@ _HOLD_DEFINITIONS = {"$defs", "definitions"}
 _HOLD_SCHEMAS = {
     *("allOf", "anyOf", "oneOf", "not", "if", "then", "else"),
     *("items", "prefixItems", "additionalItems", "unevaluatedItems", "contains"),
-    *("additionalProperties", "unevaluatedProperties", "propertyNames"),
+    *("additionalProperties", "unevaluatedProperties", "propertyNames", NUMERAL),
 }
 _FIRST_DRAFT = {
     **dict.fromkeys(["const", "contains", "propertyNames"], 6),

@@ -18,10 +18,11 @@ _ANYTHING = "[^]*"
 _FOURTH = "(?:0[48]|[2468][048]|[13579][26])"
 _YEAR = r"(?:[1-9]\d\d\d|0[1-9]\d\d|00[1-9]\d|000[1-9])"
 _DAY = r"(?:(?:0[1-9]|1[0-2])-(?:0[1-9]|1\d|2[0-8])|(?:0[13-9]|1[0-2])-(?:29|30)|(?:0[13578]|1[02])-31)"
-_DATE = rf"(?:{_YEAR}-{_DAY}|(?:\d\d{_FOURTH}|{_FOURTH}00)-02-29)"
-_ANY_DATE = rf"(?:{_DATE}|0000-\d\d-\d\d)"
+DATE = rf"(?:{_YEAR}-{_DAY}|(?:\d\d{_FOURTH}|{_FOURTH}00)-02-29)"
+_ANY_DATE = rf"(?:{DATE}|0000-\d\d-\d\d)"
 _MINUTE = r"(?:[01]\d|2[0-3]):[0-5]\d"
-_TIME = rf"{_MINUTE}:[0-5]\d(?:\.\d{{1,9}})?(?:[Zz]|[+-]{_MINUTE})"
+LOCAL_TIME = rf"{_MINUTE}:[0-5]\d(?:\.\d{{1,9}})?"
+_TIME = f"{LOCAL_TIME}(?:[Zz]|[+-]{_MINUTE})"
 _ANY_TIME = rf"{_MINUTE}:[0-6]\d(?:\.\d+)?(?:[Zz]|[+-]{_MINUTE})"
 
 
@@ -31,21 +32,21 @@ def _duration(count: str) -> str:
     return f"P(?:{date}(?:{time})?|{time}|{count}W)"
 
 
-_OCTET = r"(?:25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)"
-_IPV4 = rf"(?:{_OCTET}\.){{3}}{_OCTET}"
+OCTET = r"(?:25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)"
+IPV4 = rf"(?:{OCTET}\.){{3}}{OCTET}"
 
 
 def _ipv6() -> str:
     group = f"{_HEX}{{1,4}}"
-    forms = [f"(?:{group}:){{6}}(?:{group}:{group}|{_IPV4})"]
+    forms = [f"(?:{group}:){{6}}(?:{group}:{group}|{IPV4})"]
     for before in range(8):
         after = [f"(?:{group}:){{0,{6 - before}}}{group}"] if before < 7 else []
-        after += [f"(?:{group}:){{0,{5 - before}}}{_IPV4}"] if before < 6 else []
+        after += [f"(?:{group}:){{0,{5 - before}}}{IPV4}"] if before < 6 else []
         forms.append(f"{f'(?:{group}:){{{before}}}' if before else ':'}:(?:{'|'.join(after)})?")
     return f"(?:{'|'.join(forms)})"
 
 
-_IPV6 = _ipv6()
+IPV6 = _ipv6()
 
 # Two hyphens in third and fourth place mark Punycode, whose rules are not regular.
 _ALNUM = "[A-Za-z0-9]"
@@ -77,7 +78,7 @@ def _uri(more: str, literal: str, *, relative: bool) -> str:
 
 def _uri_format(more: str, *, relative: bool) -> Format:
     plausible = _uri(r"\u0080-\u{10ffff}" if more else "", r"[^\]]+", relative=relative)
-    return Format(_uri(more, _IPV6, relative=relative), plausible, "", _uri(more, "", relative=relative))
+    return Format(_uri(more, IPV6, relative=relative), plausible, "", _uri(more, "", relative=relative))
 
 
 _POINTER = "(?:/(?:[^~/]|~[01])*)*"
@@ -98,17 +99,17 @@ def _regex(depth: int) -> str:
 
 _ASCII_ONLY = "only ASCII is produced"
 FORMATS = {
-    "date": Format(_DATE, _ANY_DATE),
+    "date": Format(DATE, _ANY_DATE),
     "time": Format(_TIME, _ANY_TIME),
-    "date-time": Format(f"{_DATE}[Tt]{_TIME}", f"{_ANY_DATE}[Tt ]{_ANY_TIME}"),
+    "date-time": Format(f"{DATE}[Tt]{_TIME}", f"{_ANY_DATE}[Tt ]{_ANY_TIME}"),
     "duration": Format(_duration(r"\d{1,9}"), "[Pp][^]+"),
     "uuid": Format(f"{_HEX}{{8}}(?:-{_HEX}{{4}}){{3}}-{_HEX}{{12}}"),
     "email": Format(_EMAIL, "[^]*@[^]*"),
     "idn-email": Format(_EMAIL, "[^]*@[^]*", _ASCII_ONLY),
     "hostname": Format(_HOSTNAME, "[A-Za-z0-9.-]+"),
     "idn-hostname": Format(_HOSTNAME, "[^]+", _ASCII_ONLY),
-    "ipv4": Format(_IPV4),
-    "ipv6": Format(_IPV6),
+    "ipv4": Format(IPV4),
+    "ipv6": Format(IPV6),
     "uri": _uri_format("", relative=False),
     "uri-reference": _uri_format("", relative=True),
     "iri": _uri_format(_IRI_CHARS, relative=False),

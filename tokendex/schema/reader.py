@@ -205,10 +205,7 @@ class Reader:
         return self._atom(Kind.FORMAT, STRING, argument) if argument in FORMATS else TRUE
 
     def _numeral(self, _: object) -> Formula:
-        location, place = self._location, self._place
-        number = self.read(self._document.child(location, NUMERAL))
-        self._keyword, self._location = place[0], location
-        return self._atom(Kind.NUMERAL, STRING, number)
+        return self._atom(Kind.NUMERAL, STRING, self._schema())
 
     def _note(self, argument: Any) -> Formula:
         self._notes.add(f"at {self._location.pointer}, {argument}")
