@@ -17,7 +17,7 @@ FIXTURE = Path(__file__).parents[1] / "fixtures" / "index-v1.bin"
 # Enough tokens for dense masks, cuts and patches, so that the fixture holds every part of the format.
 FIXTURE_VOCABULARY = toy(
     *[bytes([byte]) for byte in range(256)],
-    *[f"{number * 37:x}{'é' * (number % 3)}" + '"' * (number % 50 == 0) for number in range(3000)],
+    *[f"{number * 37:x}{'é' * (number % 3)}" + '"' * (number % 50 == 0) for number in range(900)],
 )
 FIXTURE_PATTERN = '"[0-9a-cé]{1,8}"|x.*'
 

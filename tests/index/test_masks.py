@@ -1,7 +1,6 @@
 """Masks against a naive walk of every token."""
 
 import itertools
-import os
 import random
 import re
 
@@ -63,6 +62,11 @@ def completions(naive, state, most):
     return list(found)
 
 
+def common_start(texts):
+    columns = itertools.takewhile(lambda column: len(set(column)) == 1, zip(*texts, strict=False))
+    return bytes(column[0] for column in columns)
+
+
 def test_every_state_of_small_indexes_agrees_with_the_oracle(paths):
     rng = random.Random(0)
     for _ in range(100):
@@ -78,9 +82,7 @@ def test_every_state_of_small_indexes_agrees_with_the_oracle(paths):
             allowed = naive.allowed(ours)
             assert index.allowed_tokens(theirs).tolist() == allowed, pattern
             assert [t for t in range(len(vocabulary)) if index.next_state(theirs, t) is not None] == allowed
-            assert index.forced_bytes(theirs)[:2] == os.path.commonprefix(completions(naive, ours, 2)), (
-                pattern
-            )
+            assert index.forced_bytes(theirs)[:2] == common_start(completions(naive, ours, 2)), pattern
 
 
 def test_deadlines_forbid_exactly_the_tokens_that_cannot_finish_in_time(paths):

@@ -17,7 +17,7 @@ class Automaton:
     """A deterministic automaton over bytes, in which every state but `DEAD` can reach a match.
 
     `FINISHED` accepts, and no edge enters or leaves it. States that divide the bytes alike share a shape,
-    and each state lists only its distinct targets, so a state costs a few bytes however many classes there are.
+    and each state lists only its distinct targets, so it costs a few bytes however many classes there are.
     """
 
     byte_class: NDArray[np.uint8]  # [256]

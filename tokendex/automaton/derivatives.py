@@ -184,7 +184,7 @@ class Derivatives:
         return (
             edges,
             self.expressions.choice(conditions) if conditions else NOTHING,
-            any([s[2] for s in steps]),
+            any(s[2] for s in steps),
         )
 
     def _repeat(self, expr: Expr, body: Expr, counts: tuple[int, int], context: int) -> Step:

@@ -129,8 +129,8 @@ class Speller(dict[tuple[int, ...], Plan]):
 
 
 def _spelling(symbols: CharSet) -> _Spelling:
-    """Inside a JSON string, a character that needs no escape has one only where the set does not tell it from
-    its kind. Free text has every spelling, a key or a constant has one, and no vertex needs a large decoder."""
+    """Inside a JSON string, a character that needs no escape has one only where the set does not tell it
+    from its kind. Free text has every spelling, a key has one, and no vertex needs a large decoder."""
     if symbols[-1] <= 0x80:
         return list(charsets.spans(symbols)), [], []
     if symbols[0] >= 0x80 and symbols[-1] <= QUOTED:

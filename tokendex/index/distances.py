@@ -44,7 +44,7 @@ def distances(goals: Flags, sources: Indices, targets: Indices, budget: Budget) 
 
 def live_states(machine: Machine, trie: Trie, accepting: Flags) -> Flags:
     """[state] -> whether this vocabulary's tokens can finish a match from it."""
-    live = np.arange(machine.size) != DEAD
+    live: Flags = np.arange(machine.size) != DEAD
     if trie.single_bytes.take(machine.open_bytes).all():
         return live
     # Tokens of one byte settle most states, at far less cost than all the tokens.

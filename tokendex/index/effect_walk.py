@@ -41,7 +41,7 @@ def walk_effects(machine: Machine, trie: Trie, starts: Indices) -> Iterator[Walk
 
 
 class _Effects:
-    """Effect 0 leads nowhere. An effect is known by its number shifted left, to which a byte class is added."""
+    """Effect 0 leads nowhere. An effect goes by its number shifted left, which leaves room for a class."""
 
     def __init__(self, machine: Machine, starts: Indices) -> None:
         self._machine = machine

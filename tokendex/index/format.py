@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 import struct
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,8 @@ from tokendex.tokenizers import Vocabulary
 _MAGIC, _VERSION, _ARRAYS = b"TDXI", 1, 13
 _PREFIX = struct.Struct("<4sI32s")  # Magic, version, checksum.
 _HEADER = struct.Struct(f"<3s{_ARRAYS}B{_ARRAYS}I")  # The fingerprint's start, each array's width and length.
-_TYPES = {1: np.dtype(np.uint8), 2: np.dtype(np.uint16), 4: np.dtype(np.uint32)}
+_BYTE_ARRAYS = itemgetter(0, 2, 6, 8, 11)  # Those whose width is always 1.
+_TYPES: dict[int, np.dtype[Any]] = {1: np.dtype(np.uint8), 2: np.dtype(np.uint16), 4: np.dtype(np.uint32)}
 _REMEDY = "Compile the index again."
 
 
@@ -62,9 +64,7 @@ def read(data: bytes, vocabulary: Vocabulary) -> Tables:
         )
     _, version, checksum = _PREFIX.unpack_from(data)
     if version != _VERSION:
-        raise FormatError(
-            f"The index has format {version}, and this tokendex reads {_VERSION}. Upgrade tokendex."
-        )
+        raise FormatError(f"The index has format {version}, and this tokendex reads {_VERSION}. Upgrade it.")
     start, *sizes = _HEADER.unpack_from(data, _PREFIX.size)
     fingerprint = bytes.fromhex(vocabulary.fingerprint)
     if start != fingerprint[:3]:
@@ -93,7 +93,7 @@ def _tables(data: bytes, sizes: list[int], mask_bytes: int) -> Tables:
     classes, runs, slots, shapes, targets, mask_ids, dense, parents, cuts, offsets, places, flips, notes = (
         arrays
     )
-    if offset != len(data) or any([sizes[which] != 1 for which in (0, 2, 6, 8, 11)]) or sum(runs.data) != 256:
+    if offset != len(data) or _BYTE_ARRAYS(sizes) != (1, 1, 1, 1, 1) or sum(runs.data) != 256:
         raise ValueError("its arrays have the wrong sizes")
     automaton = Automaton(classes.repeat(runs), slots.reshape(-1, max(classes.data) + 1), shapes, targets)
     masks = Masks(dense.reshape(-1, mask_bytes), parents, cuts, offsets, places, flips)
@@ -110,7 +110,7 @@ def _tables(data: bytes, sizes: list[int], mask_bytes: int) -> Tables:
         and len(places) == len(flips) == offsets.item(-1)
         and _below(places, mask_bytes)
         and np.count_nonzero(parents < np.arange(len(parents))) == len(parents) - 1
-        and all([isinstance(note, str) for note in notes_text])
+        and all(isinstance(note, str) for note in notes_text)
     ):
         raise ValueError("a number in it is out of bounds")
     return Tables(automaton, masks, mask_ids, tuple(notes_text))

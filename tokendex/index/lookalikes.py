@@ -1,7 +1,7 @@
 """Find states that no token can tell apart, so that only one of them needs a walk of the trie.
 
-A token sees no further than its own length, so the states far from the bound of a long repeat are alike. Past
-a quote it sees much less, only what follows quotes in tokens, so the strings of a JSON document are alike too.
+A token sees no further than its own length, so the states far from the bound of a long repeat are alike.
+Past a quote it sees only what follows quotes in tokens, so the strings of a JSON document are alike too.
 """
 
 from __future__ import annotations
@@ -64,7 +64,7 @@ class _Partition:
     def __init__(self, machine: Machine, labels: Indices, targets: Indices, stand_ins: int) -> None:
         self._machine, self._targets = machine, targets
         self._count = int(labels.max()) + 1
-        self._labels = np.concatenate([labels, ~np.arange(stand_ins)])  # [state or stand-in]
+        self._labels: Indices = np.concatenate([labels, ~np.arange(stand_ins)])  # [state or stand-in]
         self._sizes = np.bincount(labels, minlength=self._count + machine.size)  # [label]
         self._best = np.zeros_like(self._sizes)  # [label], scratch
         sources = machine.sources()
@@ -87,8 +87,8 @@ class _Partition:
         return self._labels[: self._machine.size]
 
     def _group(self, states: Indices) -> tuple[Indices, Indices] | None:
-        """Group the states by their own and their targets' labels. Gives each one's group and a member of each
-        group, or None in the unlikely case that two hashes collide."""
+        """Group the states by their own and their targets' labels. Gives each one's group and a member of
+        each group, or None in the unlikely case that two hashes collide."""
         degrees = self._machine.degrees.take(states)
         edges, owners = spread(self._machine.first_edge.take(states), degrees)
         self._machine.budget.spend(50 + len(edges) // 12)
@@ -121,4 +121,5 @@ class _Partition:
         self._count += int(fresh[-1])
         self._sizes[new] = sizes
         self._labels[states] = new.take(group)
-        return states[moves.take(group)]
+        moved: Indices = states[moves.take(group)]
+        return moved

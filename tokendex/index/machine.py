@@ -36,7 +36,7 @@ class Machine:
         self._targets = np.zeros(len(self.targets) + self.size, np.int32)
         self._targets[self.sources() + np.arange(1, len(self.targets) + 1)] = self.targets
         self._slots, self._row = automaton.slots.ravel(), self.shapes * self.classes
-        self._dense = None
+        self._dense: NDArray[np.int32] | None = None
         if self.size * self.classes <= _MOST_DENSE_CELLS:
             self._dense = self._targets.take(self._first[:, None] + automaton.slots[self.shapes]).ravel()
 
@@ -46,11 +46,12 @@ class Machine:
 
     def move(self, states: NDArray[np.int32], classes: NDArray[Any]) -> NDArray[np.int32]:
         if self._dense is not None:
-            cells = np.multiply(states, self.classes, dtype=np.intp)
+            cells: Indices = np.multiply(states, self.classes, dtype=np.intp)
             cells += classes
             return self._dense.take(cells)
         at = states.astype(np.intp)
-        return self._targets.take(self._first.take(at) + self._slots.take(self._row.take(at) + classes))
+        edges: Indices = self._first.take(at) + self._slots.take(self._row.take(at) + classes)
+        return self._targets.take(edges)
 
     def bytes_per_slot(self, among: Flags) -> Indices:
         """[shape, slot - 1] -> how many of the chosen bytes take that slot."""
@@ -60,5 +61,6 @@ class Machine:
 
     def per_edge(self, of_slot: NDArray[Any]) -> NDArray[Any]:
         """Spread a table of [shape, slot - 1] over the edges."""
-        shifts = (self.shapes * of_slot.shape[1] - self.first_edge[:-1]).repeat(self.degrees)
-        return of_slot.ravel().take(shifts + np.arange(len(self.targets)))
+        shifts: Indices = (self.shapes * of_slot.shape[1] - self.first_edge[:-1]).repeat(self.degrees)
+        shifts += np.arange(len(self.targets))
+        return of_slot.ravel().take(shifts)

@@ -147,7 +147,7 @@ class MaskBuilder:
 
 
 def _places_of(cells: Indices, cell_of: Indices, sizes: Indices) -> tuple[Indices, Indices]:
-    """The places in `cell_of` of each of these cells in turn, and the position of the cell that each is of."""
+    """The places in `cell_of` of each of these cells in turn, and which of the cells each belongs to."""
     wanted = np.zeros(len(sizes), np.bool_)
     wanted[cells] = True
     places = wanted.take(cell_of).nonzero()[0]

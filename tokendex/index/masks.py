@@ -18,8 +18,8 @@ NO_TOKENS, ALL_BITS, FIRST_DENSE = range(3)
 class Masks:
     """Sets of text tokens as packed bits. Mask 0 has no bit set, mask 1 has all, and the dense masks follow.
 
-    Every other mask is an earlier one, less the tokens longer than its cut, with the bits of its patch flipped.
-    Near the bound of a repeat, masks differ by length and little else, so the cut leaves short patches.
+    Every other mask is an earlier one, less the tokens longer than its cut, with the bits of its patch
+    flipped. Near the bound of a repeat, masks differ by length and little else, so their patches are short.
     """
 
     dense: NDArray[np.uint8]  # [mask - 2, byte of the mask]
