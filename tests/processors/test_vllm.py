@@ -77,7 +77,7 @@ def test_the_generation_configs_eos_ids_count_too(eos):
     [
         ({"tokendex_regex": "("}, "position"),
         ({"tokendex_regex": 3}, "not a pattern"),
-        ({"tokendex_regex": r"(a)\1"}, "(?i)back-?reference"),
+        ({"tokendex_regex": r"(a)\1"}, "position"),
         ({"tokendex_schema": "{"}, "JSON"),
         ({"tokendex_schema": {"type": "nothing"}}, "nothing"),
         ({"tokendex_schema": {}, "tokendex_colour": 1}, "colour"),

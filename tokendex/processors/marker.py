@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,8 +32,7 @@ class Marker:
         data, offsets = np.frombuffer(vocabulary._data, np.uint8), vocabulary._offsets.astype(np.intp)
         never = [*vocabulary.eos_token_ids, *vocabulary._unused.tolist()]
         special = set(vocabulary._special.tolist())
-        for matched in range(self.found):
-            after, stops = _scan(table, matched, data, offsets)
+        for matched, (after, stops) in enumerate(_scans(table, data, offsets)):
             after[never] = self.forbidden
             leftovers = {}
             for token in np.flatnonzero(after == self.found).tolist():
@@ -76,16 +76,29 @@ def _search_table(pattern: bytes) -> NDArray[np.intp]:
     return table
 
 
-def _scan(
-    table: NDArray[np.intp], matched: int, data: NDArray[np.uint8], offsets: NDArray[np.intp]
-) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-    """Read each token until it ends or completes the marker. Gives the state and the offset reached."""
-    states = np.full(len(offsets) - 1, matched, dtype=np.intp)
-    stops, ends = offsets[:-1].copy(), offsets[1:]
-    reading = np.flatnonzero(stops < ends)
-    while len(reading):
-        place = stops[reading]
-        states[reading] = reached = table[states[reading], data[place]]
-        stops[reading] = place = place + 1
-        reading = reading[(reached < len(table)) & (place < ends[reading])]
-    return states, stops
+def _scans(
+    table: NDArray[np.intp], data: NDArray[np.uint8], offsets: NDArray[np.intp]
+) -> Iterator[tuple[NDArray[np.intp], NDArray[np.intp]]]:
+    """From each state in turn, read each token until it ends or completes the marker.
+
+    Yields the state and the offset that each token reached.
+    """
+    starts, ends = offsets[:-1], offsets[1:]
+    empty = starts == ends
+    spelt = np.flatnonzero(~empty)
+    first_bytes = data[starts[spelt]]
+    base = np.zeros(len(starts), dtype=np.intp), starts
+    for matched, row in enumerate(table):
+        # A token whose first byte leads where it does from state 0 ends as it does from there.
+        reading = spelt[(row != table[0])[first_bytes]] if matched else spelt
+        states, stops = base[0].copy(), base[1].copy()
+        states[empty] = states[reading] = matched
+        stops[reading] = starts[reading]
+        while len(reading):
+            place = stops[reading]
+            states[reading] = reached = table[states[reading], data[place]]
+            stops[reading] = place = place + 1
+            reading = reading[(reached < len(table)) & (place < ends[reading])]
+        if not matched:
+            base = states.copy(), stops
+        yield states, stops
