@@ -12,6 +12,7 @@ import click
 from tokendex.cli.check import check
 from tokendex.cli.listing import list_entries, stats
 from tokendex.cli.output import BAD_INPUT, FAILED, complain
+from tokendex.cli.show import show
 from tokendex.cli.transfer import export_cache, import_cache
 from tokendex.cli.upkeep import clear, prune, verify
 from tokendex.cli.warm import warm
@@ -47,7 +48,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[warm, check, stats, list_entries, clear, prune, verify, export_cache, import_cache],
+    commands=[warm, check, show, stats, list_entries, clear, prune, verify, export_cache, import_cache],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     invoke_without_command=True,
     subcommand_metavar="COMMAND [ARGS]...",

@@ -52,5 +52,4 @@ def live_states(machine: Machine, trie: Trie, accepting: Flags) -> Flags:
     edges = machine.sources()[spelt], machine.targets[spelt].astype(np.intp)
     sure = distances(accepting, *edges, machine.budget) != NEVER
     edges = token_edges(machine, trie, (live & ~sure).nonzero()[0])
-    live = distances(sure, *edges, machine.budget) != NEVER
-    return live
+    return np.not_equal(distances(sure, *edges, machine.budget), NEVER, out=live)

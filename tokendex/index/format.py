@@ -59,9 +59,7 @@ def write(tables: Tables, vocabulary: Vocabulary) -> bytes:
 def read(data: bytes, vocabulary: Vocabulary) -> Tables:
     """The tables are views of the data."""
     if not isinstance(data, bytes) or len(data) < _PREFIX.size + _HEADER.size or data[:4] != _MAGIC:
-        raise FormatError(
-            "This is not a stored index, or only the start of one. Pass what Index.to_bytes gave."
-        )
+        raise FormatError("This is not a whole stored index. Pass what Index.to_bytes gave.")
     _, version, checksum = _PREFIX.unpack_from(data)
     if version != _VERSION:
         raise FormatError(f"The index has format {version}, and this tokendex reads {_VERSION}. Upgrade it.")

@@ -75,8 +75,7 @@ class Index:
 
     def allowed_tokens(self, state: int) -> NDArray[np.intp]:
         """The ids of the tokens that may come next, sorted."""
-        bits = np.unpackbits(self._mask_words(self._mask_id(state)).view(np.uint8), bitorder="little")
-        return bits.view(np.bool_).nonzero()[0]
+        return tokens_in(self._mask_words(self._mask_id(state)))
 
     def fill_bitmask(self, state: int, out: NDArray[np.int32]) -> None:
         """Set bit `t & 31` of `out[t >> 5]` for each allowed token `t`, and clear every other bit."""
@@ -144,7 +143,7 @@ class Index:
         return self
 
     def __repr__(self) -> str:
-        return f"<Index: {len(self._mask_ids) - INITIAL:,} states over {len(self._vocabulary):,} tokens>"
+        return f"<Index: {self._state_count:,} states over {len(self._vocabulary):,} tokens>"
 
     def _mask_id(self, state: int) -> int:
         """States with the same id have the same mask."""
@@ -191,6 +190,10 @@ class Index:
         return state if self._mask_ids[state] else None
 
     @property
+    def _state_count(self) -> int:
+        return len(self._mask_ids) - INITIAL
+
+    @property
     def _deadlines(self) -> Deadlines:
         if self._lazy_deadlines is None:
             from tokendex.index.deadlines import Deadlines
@@ -206,6 +209,10 @@ class Index:
         held += 40 * min(4 * len(automaton.targets) + automaton.slots.size, 5 * _MOST_LISTED)
         held += masks.dense.size + 5 * len(masks.flips) + 9 * len(masks.cuts)
         return 4096 + held + min(8 * len(masks.cuts) * self._words, _MEMO_BYTES + 4 * self._words)
+
+
+def tokens_in(words: NDArray[np.int32]) -> NDArray[np.intp]:
+    return np.unpackbits(words.view(np.uint8), bitorder="little").view(np.bool_).nonzero()[0]
 
 
 def _reject(state: object) -> NoReturn:

@@ -1,0 +1,69 @@
+"""What `tokendex show` asks of an index: sample outputs, and where a text stops matching."""
+
+from __future__ import annotations
+
+import random
+from typing import NamedTuple
+
+from tokendex.automaton import charsets
+from tokendex.index import Index
+from tokendex.index.characters import Characters, describe
+from tokendex.index.index import tokens_in
+
+_SPARE_TOKENS = 12  # How far a sample may wander beyond the shortest match.
+
+
+def samples(index: Index, count: int) -> list[str]:
+    """Up to this many distinct matches, of tokens drawn at random. They are the same on every run."""
+    rng, deadlines, found = random.Random(0), index._deadlines, dict[str, None]()
+    for _ in range(4 * count):
+        state: int | None = index.initial_state
+        tokens: list[int] = []
+        budget = deadlines.least_tokens(index.initial_state) + rng.randrange(_SPARE_TOKENS)
+        while state is not None and state != index._final_state:
+            words = deadlines.mask(state, budget - len(tokens))
+            tokens.append(rng.choice(index.allowed_tokens(state) if words is None else tokens_in(words)))
+            state = index.next_state(state, tokens[-1])
+        found[index.vocabulary.decode(tokens)] = None
+        if len(found) == count:
+            break
+    return list(found)
+
+
+class Trace(NamedTuple):
+    verdict: str  # "match", "unfinished", "mismatch", or "unspellable" if only the vocabulary is in the way
+    position: int  # How many characters are fine.
+    next_characters: str  # As a regex; empty if there are none.
+    can_end: bool
+
+
+def trace(index: Index, text: str) -> Trace:
+    characters, state, position = Characters(index), index.initial_state, 0
+    edges = characters.edges(state)
+    for char in text:
+        one = charsets.of(char)
+        following = [target for target, chars in edges.items() if charsets.intersection(chars, one)]
+        if not following:
+            break
+        state, position = following[0], position + 1
+        edges = characters.edges(state)
+    can_end = characters.accepts(state)
+    if position < len(text) or not can_end:
+        verdict = "mismatch" if position < len(text) else "unfinished"
+    elif (spelt := _spellable(index, text)) < len(text):
+        return trace(index, text[:spelt])._replace(verdict="unspellable", position=spelt)
+    else:
+        verdict = "match"
+    return Trace(verdict, position, describe(charsets.union(*edges.values())) if edges else "", can_end)
+
+
+def _spellable(index: Index, text: str) -> int:
+    """The most characters from the start of the text that whole tokens cover."""
+    data, texts = text.encode(), index.vocabulary._text
+    pieces = {texts.pieces[token] for token in range(len(index.vocabulary))}
+    longest, reached = max(map(len, pieces)), {0}
+    for start in range(len(data)):
+        if start in reached:
+            stops = range(start + 1, min(start + longest, len(data)) + 1)
+            reached.update(stop for stop in stops if data[start:stop] in pieces)
+    return len(data[: max(reached)].decode(errors="ignore"))

@@ -1,0 +1,111 @@
+"""`tokendex show`."""
+
+from __future__ import annotations
+
+import unicodedata
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from tokendex.cli import output
+from tokendex.cli.inputs import InputError
+from tokendex.cli.options import limit_options, make_plan, open_cache, plan_options, report_options
+from tokendex.cli.output import BAD_INPUT, FAILED, FINE
+
+if TYPE_CHECKING:
+    from tokendex.cli.probes import Trace
+    from tokendex.index import Index
+
+_CONTEXT = 50  # Characters shown before the mark.
+_VERDICTS = {
+    "match": "The text matches.",
+    "unfinished": "The text is the start of a match, but ends too soon.",
+    "mismatch": "The text stops matching at position {}.",
+    "unspellable": "The text matches, but this tokenizer cannot spell it from position {}.",
+}
+
+
+@click.command(short_help="Look inside an index.")
+@plan_options
+@limit_options
+@click.option(
+    "--samples", type=click.IntRange(min=0), default=3, help="How many outputs to draw. By default 3."
+)
+@click.option("--text", help="Mark where this text stops matching, and say what could come next.")
+@click.option(
+    "--dot",
+    is_flag=False,
+    flag_value="-",
+    metavar="[FILE]",
+    help="Write the automaton as a Graphviz graph, to FILE or else as the only output.",
+)
+@report_options
+def show(
+    samples: int, text: str | None, dot: str | None, cache_dir: str | None, as_json: bool, **options: Any
+) -> int:
+    """Print the states, the size, the narrowings and sample outputs of one pattern for one tokenizer."""
+    from tokendex.cli import graphviz, probes
+
+    plan, cache = make_plan(options), open_cache(cache_dir)
+    if len(plan.tokenizers) > 1 or len(plan.patterns) > 1:
+        raise InputError("Give one --tokenizer, and one --regex or --schema.")
+    if dot == "-" and (as_json or text is not None):
+        raise InputError("--dot takes a FILE when it goes with --text or --json.")
+    jobs, errors = plan.jobs(cache._disk)
+    if errors:
+        return BAD_INPUT
+    index = cache._get(jobs[0].source, jobs[0].vocabulary, None, plan.limits)
+    if dot is not None:
+        with click.open_file(dot, "w", encoding="utf-8") as file:
+            file.writelines(line + "\n" for line in graphviz.dot_lines(index))
+        if dot == "-":
+            return FINE
+    report = _figures(index) | {"samples": probes.samples(index, samples) if samples else []}
+    trace = None if text is None else probes.trace(index, text)
+    if as_json:
+        output.say_json(report | ({} if trace is None else {"text": trace._asdict()}))
+    else:
+        _say_report(report)
+        if trace is not None and text is not None:
+            _say_trace(trace, text)
+    return FINE if trace is None or trace.verdict == "match" else FAILED
+
+
+def _figures(index: Index) -> dict[str, Any]:
+    return {
+        "states": index._state_count,
+        "size": len(index.to_bytes()),
+        "tokens": len(index.vocabulary),
+        "first_tokens": len(index.allowed_tokens(index.initial_state)),
+        "notes": index.notes,
+    }
+
+
+def _say_report(report: dict[str, Any]) -> None:
+    output.say_table(
+        [
+            ("states", f"{report['states']:,}"),
+            ("size", output.size(report["size"])),
+            ("first token", f"{report['first_tokens']:,} of {report['tokens']:,} are allowed"),
+            *[("narrowed", note) for note in report["notes"]],
+            *[("sample", sample or "(the empty text)") for sample in report["samples"]],
+        ]
+    )
+
+
+def _say_trace(trace: Trace, text: str) -> None:
+    output.say("")
+    output.say(_VERDICTS[trace.verdict].format(trace.position))
+    if trace.verdict != "match":
+        start = max(trace.position - _CONTEXT, 0)
+        before = output.printable("..." * bool(start) + text[start : trace.position])
+        output.say(f"  {before}{output.shortened(text[trace.position :], 25)}")
+        output.say(" " * (2 + sum(map(_columns, before))) + "^")
+    if trace.verdict == "unspellable":
+        return
+    choices = [trace.next_characters.replace(" ", "␣")] * bool(trace.next_characters)
+    output.say("What could come next: " + ", or ".join(choices + ["the end"] * trace.can_end))
+
+
+def _columns(char: str) -> int:
+    return 0 if unicodedata.combining(char) else 1 + (unicodedata.east_asian_width(char) in "WF")
