@@ -10,25 +10,30 @@ from tokendex.schema.report import Notes, places_of
 
 
 class Amounts(NamedTuple):
+    extra_depth: (
+        int  # Of the free-form values of extra keys. They stand in every object, and are seldom deep.
+    )
     free_depth: int
     recursion: int
     length: int
     items: int
 
 
-_OPTIONS = {"free_depth": "max_depth", "recursion": "max_depth", "length": "max_length", "items": "max_items"}
+_OPTIONS = dict(zip(Amounts._fields, ["max_depth"] * 3 + ["max_length", "max_items"], strict=True))
 
-# Each is tried in turn, and kept if the automaton is estimated at no more than so many byte states.
+# Each is tried in turn, and kept if the automaton is estimated at no more than so many byte states. With a
+# vocabulary of 131,072 tokens, the default limit on work is reached at about 600,000 states.
 _LADDER = (
-    (Amounts(6, 6, 1000, 100), 150_000),
-    (Amounts(5, 5, 500, 50), 300_000),
-    (Amounts(4, 4, 300, 20), 500_000),
-    (Amounts(3, 3, 300, 20), 800_000),
-    (Amounts(2, 2, 300, 20), 1_200_000),
-    (Amounts(2, 1, 300, 20), 1_200_000),
-    (Amounts(1, 1, 100, 10), 1_200_000),
-    (Amounts(1, 0, 50, 5), 1_200_000),
-    (Amounts(0, 0, 20, 2), None),
+    (Amounts(6, 6, 6, 1000, 100), 250_000),
+    (Amounts(5, 5, 5, 1000, 20), 400_000),
+    (Amounts(4, 5, 4, 1000, 20), 500_000),
+    (Amounts(3, 4, 3, 1000, 20), 600_000),
+    (Amounts(2, 3, 3, 300, 20), 600_000),
+    (Amounts(1, 3, 2, 300, 20), 1_000_000),
+    (Amounts(0, 2, 2, 300, 20), 1_000_000),
+    (Amounts(1, 2, 1, 300, 20), 1_000_000),
+    (Amounts(0, 1, 1, 100, 10), 1_200_000),
+    (Amounts(0, 1, 0, 100, 5), None),
 )
 
 
@@ -39,31 +44,39 @@ class TooLarge(Exception):
 class Allowance:
     """The amounts of one attempt, and the notes of what was narrowed in it."""
 
-    def __init__(self, amounts: Amounts, most_states: int | None) -> None:
-        self.amounts, self._most_states = amounts, most_states
+    def __init__(self, amounts: Amounts, most_states: int | None, fixed: Iterable[str]) -> None:
+        self.amounts, self.most_states = amounts, most_states
+        self._fixed = frozenset(fixed)
         self.notes = Notes()
 
     def check(self, states: int) -> None:
-        if self._most_states is not None and states > self._most_states:
+        if self.most_states is not None and states > self.most_states:
             raise TooLarge
 
-    def lift(self) -> None:
-        self._most_states = None
-
-    def at_most(self, amount: str, least: int, most: int, atoms: Iterable[Formula]) -> int:
-        """What a largest count is narrowed to. The least count wins over the allowance."""
-        allowed: int = max(least, getattr(self.amounts, amount))
+    def at_most(
+        self, amount: str, least: int, most: int, atoms: Iterable[Formula], afford: int | None = None
+    ) -> int:
+        """What a largest count is narrowed to. The least count wins, and then what the user has set."""
+        allowed: int = getattr(self.amounts, amount)
+        if afford is not None and amount not in self._fixed:
+            allowed = min(allowed, afford)
+        allowed = max(least, allowed)
         if most > allowed:
             self.notes.add(f"narrowed to {allowed}; set {_OPTIONS[amount]} to change that", places_of(atoms))
         return min(most, allowed)
 
-    def note_free_depth(self) -> None:
-        if (depth := self.amounts.free_depth) < _LADDER[0][0].free_depth:
-            self.notes.add(f"free-form values nest at most {depth} deep; set max_depth to change that")
+    def depth(self, amount: str) -> int:
+        depth: int = getattr(self.amounts, amount)
+        if depth < _LADDER[0][0].free_depth and amount not in self._fixed:
+            what = "the values of extra keys" if amount == "extra_depth" else "free-form values"
+            self.notes.add(
+                f"the schema is large, so {what} nest at most {depth} deep; set max_depth to change that"
+            )
+        return depth
 
 
 def allowances(options: Mapping[str, Any]) -> Iterator[Allowance]:
     """From the most generous to the least. An amount that the user sets is the same in all."""
     fixed = {amount: options[option] for amount, option in _OPTIONS.items() if options[option] is not None}
     for amounts, most_states in {amounts._replace(**fixed): most for amounts, most in _LADDER}.items():
-        yield Allowance(amounts, most_states)
+        yield Allowance(amounts, most_states, fixed)

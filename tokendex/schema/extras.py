@@ -13,7 +13,7 @@ from typing import NamedTuple
 from tokendex.automaton import charsets
 from tokendex.automaton.charsets import CHARACTERS, QUOTED
 from tokendex.automaton.expression import NOTHING, Expr
-from tokendex.schema.context import Context, Write
+from tokendex.schema.context import ANY_EXTRA, Context, Write
 from tokendex.schema.formula import FALSE, TRUE, Formula, Kind, count_bounds
 from tokendex.schema.report import places_of, refusal
 from tokendex.schema.syntax import Move
@@ -118,6 +118,9 @@ class Extras:
             classes = [new for new in split if new.value is not FALSE and self._has_texts(new.keys)]
         return classes
 
+    def _value(self, group: _Class) -> Expr:
+        return self._write(ANY_EXTRA if group.value is TRUE and self._listed else group.value)
+
     def _has_texts(self, keys: Formula) -> bool:
         return keys is TRUE or (keys is not FALSE and self._context.strings.content(keys)[0] != NOTHING)
 
@@ -125,7 +128,7 @@ class Extras:
         atoms, notes = list(term.operands(Kind.ALL)), self._context.allowance.notes
         least, most = count_bounds(term)
         searches = [atom for atom in atoms if atom.kind is Kind.SOME]
-        classes = [group for group in self._classes(atoms) if self._write(group.value) != NOTHING]
+        classes = [group for group in self._classes(atoms) if self._value(group) != NOTHING]
         if not classes or most == 0:
             return NOTHING
         if any(atom.args[1] is not TRUE for atom in searches):
@@ -157,7 +160,7 @@ class Extras:
                     None if groups is None or len(groups) >= least else groups,
                 )
                 if (key := self._key(group.keys, checksum)) != NOTHING:
-                    yield [key, self._syntax.colon, self._write(group.value)], target
+                    yield [key, self._syntax.colon, self._value(group)], target
 
         def is_final(state: _State) -> bool:
             return state.found == everything and state.groups is None
@@ -177,13 +180,12 @@ class Extras:
             else:
                 content, size = self._context.strings.content(keys)
                 taken = [key for key in self._listed if self._context.logic.holds(keys, key) is not False]
-                words = expressions.choice(expressions.literal(key, quoted=True) for key in taken)
-                content = expressions.difference(content, words)
+                content = expressions.difference(content, syntax.one_of(taken))
                 if checksum is not None:
                     content = expressions.intersection([content, self._with_checksum(checksum)])
                 text = (
                     NOTHING
-                    if syntax.decider.is_empty(content)
+                    if syntax.is_empty(content)
                     else syntax.string(content, size + sum(map(len, taken)))
                 )
             self._key_texts[keys, checksum] = text

@@ -69,7 +69,7 @@ class Numbers:
             zeros = expressions.repeat(expressions.chars(self._set("0.")), 0, None)
             result = expressions.difference(result, expressions.concat(self._text("-"), zeros))
             result = expressions.intersection([result, *map(self._test, tested)])
-            if self._syntax.decider.is_empty(result):
+            if self._syntax.is_empty(result):
                 return NOTHING
         return self._syntax.sized(result, (whole + places + 5) * factor)
 

@@ -25,6 +25,7 @@ _TYPES = {
     "array": ARRAY,
     "object": OBJECT,
 }
+_BRANCHING = {"anyOf", "oneOf", "if"}  # Their keys come after those that the schema lists itself.
 _COUNTED = {"Length": STRING, "Items": ARRAY, "Properties": OBJECT}
 
 
@@ -67,10 +68,9 @@ class Reader:
         for keyword in self._document.keywords_of_later_drafts(location):
             text = "the draft that '$schema' names has no such keyword, so it constrains nothing"
             self._notes.add(text, [(keyword, location.pointer)])
-        for keyword, argument in location.keywords.items():
-            if rule := _RULES.get(keyword):
-                self._location, self._keyword = location, keyword
-                location.parts[keyword] = rule(self, argument)
+        for keyword in sorted(filter(_RULES.__contains__, location.keywords), key=_BRANCHING.__contains__):
+            self._location, self._keyword = location, keyword
+            location.parts[keyword] = _RULES[keyword](self, location.keywords[keyword])
         return self._formulas.all(location.parts.values())
 
     @property

@@ -16,7 +16,7 @@ from tokendex.errors import PatternError, SchemaError
 from tokendex.schema.ecma import any_text
 from tokendex.schema.values import digits
 
-CHARACTER_STATES = 25  # To read any one character of a string, in UTF-8 or as an escape.
+CHARACTER_STATES = 20  # To read any one character of a string, in UTF-8 or as an escape.
 
 _State = TypeVar("_State", bound=Hashable)
 Move = tuple[Sequence[Expr], _State]  # The parts of an item or a member, and the state after it.
@@ -32,6 +32,9 @@ class Syntax:
         self.colon = expressions.sequence([self.gap, self.token(":"), self.gap])
         self._comma = expressions.concat(self.token(","), self.gap)
         self.text = any_text(expressions)
+        self.character: Expr = expressions.nodes[self.text][1]
+        self._empty: dict[Expr, bool] = {}
+        self._others: dict[frozenset[str], Expr] = {}
         self.any_string = self.string(self.text, CHARACTER_STATES)
 
     def _gap(self, whitespace: str) -> Expr:
@@ -51,6 +54,11 @@ class Syntax:
                 "Use spaces, tabs and line ends."
             )
         return gap
+
+    def is_empty(self, expr: Expr) -> bool:
+        if expr not in self._empty:
+            self._empty[expr] = self.decider.is_empty(expr)
+        return self._empty[expr]
 
     def token(self, char: str) -> Expr:
         return self.expressions.symbol(ord(char))
@@ -82,6 +90,10 @@ class Syntax:
             tail = concat(symbol(QUOTED + ord(char)), tail)
         return concat(self.quote, tail)
 
+    def one_of(self, texts: Iterable[str]) -> Expr:
+        """What stands between the quotes of any of the texts."""
+        return self.expressions.choice([self.expressions.literal(text, quoted=True) for text in texts])
+
     def with_word(self, trie: Expr, word: Expr) -> Expr:
         """The choice of both, sharing the word's first symbols with those of the trie that begin alike.
 
@@ -106,12 +118,14 @@ class Syntax:
         return trie
 
     def string_other_than(self, words: Iterable[str]) -> Expr:
-        expressions = self.expressions
-        whole, following = set(words), dict[str, set[str]]()
-        if not whole:
-            return self.any_string
-        for word in whole:
-            expressions.budget.spend(len(word) + len(word) ** 2 // 256)
+        if (whole := frozenset(words)) not in self._others:
+            self._others[whole] = self._string_other_than(whole) if whole else self.any_string
+        return self._others[whole]
+
+    def _string_other_than(self, whole: frozenset[str]) -> Expr:
+        expressions, following = self.expressions, dict[str, set[str]]()
+        for word in sorted(whole):
+            expressions.budget.spend(3 * len(word) + len(word) ** 2 // 256)
             following.setdefault(word, set())
             for length in range(len(word)):
                 following.setdefault(word[:length], set()).add(word[length])

@@ -18,8 +18,9 @@ from tokendex.schema.numbers import Numbers
 from tokendex.schema.options import DEFAULTS, changed_options
 from tokendex.schema.reader import Reader
 from tokendex.schema.report import Notes
-from tokendex.schema.strings import Strings, Texts
+from tokendex.schema.strings import Strings
 from tokendex.schema.syntax import Syntax
+from tokendex.schema.texts import Texts
 from tokendex.schema.writer import Writer
 
 
@@ -57,7 +58,7 @@ def _translate(
             break
     found = (*notes.texts(), *allowance.notes.texts())
     if root == NOTHING:
-        allowance.lift()
+        allowance.most_states = None
         culprit = _culprit(document, formulas, lambda part: writer.write(part) == NOTHING)
         remedy = "Loosen it"
         if not settings["additional_properties"]:

@@ -7,7 +7,7 @@ from typing import Any
 
 from tokendex.automaton.expression import NOTHING, Expr
 from tokendex.schema.arrays import write_array
-from tokendex.schema.context import Context
+from tokendex.schema.context import ANY_EXTRA, Context
 from tokendex.schema.formula import FALSE, TRUE, Formula, Kind
 from tokendex.schema.numbers import Numbers
 from tokendex.schema.objects import write_object
@@ -46,6 +46,8 @@ class Writer:
                     return text
 
     def _value(self, formula: Formula, recursion: int) -> Expr:
+        if formula is ANY_EXTRA:
+            return self._free_value(self._allowance.depth("extra_depth"))
         if (formula, recursion) not in self._values:
             if self._nesting > _MOST_NESTING:
                 raise _TooDeep(formula, recursion)
@@ -66,8 +68,7 @@ class Writer:
         if domain == STRING:
             return self._context.strings.string(projection)
         if projection is TRUE:
-            self._allowance.note_free_depth()
-            depth = self._allowance.amounts.free_depth
+            depth = self._allowance.depth("free_depth")
             if depth == 0 and formula.types & ~CONTAINERS:
                 return NOTHING
             return self._free_container(domain, self._free_value(max(depth - 1, 0)))
@@ -81,9 +82,7 @@ class Writer:
             candidates = candidates + list(map(with_plain_integers, candidates))
         valid = [value for value in candidates if self._logic.evaluate(projection, value)]
         if domain == STRING and len(valid) > 1:
-            literal = syntax.expressions.literal
-            content = syntax.expressions.choice([literal(text, quoted=True) for text in valid])
-            return syntax.string(content, sum(map(len, valid)))
+            return syntax.string(syntax.one_of(valid), sum(map(len, valid)))
         return syntax.either(dict.fromkeys(map(syntax.constant, valid)))
 
     def _container(self, projection: Formula, domain: int, recursion: int) -> Expr:
