@@ -12,7 +12,7 @@ MOST_STATES = 5000  # Graphviz lays out no more in useful time.
 
 
 def dot_lines(index: Index) -> Iterator[str]:
-    """Edges read characters, not bytes, and a run of fixed text is one edge. Nodes carry the index's states."""
+    """Edges read characters, not bytes, and a run of fixed text is one edge. Nodes are the index's states."""
     characters, start = Characters(index), index.initial_state
     order, entering = [start], Counter([start])
     edges: dict[int, list[tuple[int, str, bool]]] = {}  # Target, label, whether it is one fixed character.

@@ -67,7 +67,7 @@ def read(data: bytes, vocabulary: Vocabulary) -> Tables:
     fingerprint = bytes.fromhex(vocabulary.fingerprint)
     if start != fingerprint[:3]:
         raise FormatError(
-            f"The index was compiled for another vocabulary ({start.hex()}..., not {fingerprint[:3].hex()}...). "
+            f"The index is for another vocabulary ({start.hex()}..., not {fingerprint[:3].hex()}...). "
             "Pass the tokenizer and the EOS ids that it was compiled with."
         )
     if _checksum(fingerprint, memoryview(data)[_PREFIX.size :]) != checksum:
