@@ -19,12 +19,14 @@ import sys
 import tempfile
 import time
 from collections import Counter
+from collections.abc import Callable
 from itertools import product
 from pathlib import Path
 from typing import Any
 
 from tokendex import IndexCache, Vocabulary, compile_index
 from tokendex.cache.audit import Auditor
+from tokendex.cache.eviction import footprint
 from tokendex.cache.stores.files import FileStore
 from tokendex.errors import FormatError
 
@@ -140,24 +142,34 @@ class Stress:
             outcome = Counter(failed=1) if process.exitcode else results.get()
             self.counts += outcome + Counter({"crowd compiles": outcome["compiles"]})
 
-    def costs(self, folder: Path, entries: int) -> tuple[float, float]:
-        """The mean microseconds of a disk hit and of a write, in a cache full at this many entries."""
+    def compare_sizes(self, folder: Path, entries: int) -> None:
+        """Time a full cache of 50 entries and one of `entries`, turn by turn, so that noise meets both."""
+        actions = [*self._fill(folder / "small", 50), *self._fill(folder / "large", entries)]
+        times: list[list[float]] = [[] for _ in actions]
+        for _ in range(max(entries // 2, 1000)):  # Enough writes for a few listings of the large one.
+            for action, taken in zip(actions, times, strict=True):
+                start = time.perf_counter()
+                action()
+                taken.append(time.perf_counter() - start)
+        for what, small, large in zip(["disk hit", "write"], times[:2], times[2:], strict=True):
+            print(
+                f"A {what} takes {statistics.mean(large) / statistics.mean(small):.2f} times as long with "
+                f"{entries:,} entries as with 50 (mean {statistics.mean(large) * 1e6:.0f} us, "
+                f"longest {max(large) * 1e3:.0f} ms)."
+            )
+
+    def _fill(self, folder: Path, entries: int) -> list[Callable[[], object]]:
+        """A disk hit and a write, in a cache whose bound is this many entries."""
         self.request(folder, PATTERNS[0])
         data = next(folder.glob("*/*.index")).read_bytes()
-        unbounded = FileStore(str(folder), sys.maxsize)
+        store, cache = FileStore(str(folder), sys.maxsize), IndexCache(folder, max_memory=0)
         for _ in range(entries - 1):
-            unbounded.put(self._some_name(), data)
-        store = FileStore(str(folder), sum(-(-file.size // 1024) * 1024 for file in unbounded.scan()))
-        cache, hits = IndexCache(folder, max_memory=0), []
-        for _ in range(2000):
-            start = time.perf_counter()
-            cache.get_index(PATTERNS[0], self.vocabulary)
-            hits.append(time.perf_counter() - start)
-        names = [self._some_name() for _ in range(max(2000, entries // 2))]
-        start = time.perf_counter()
-        for name in names:
-            store.put(name, data)
-        return statistics.mean(hits) * 1e6, (time.perf_counter() - start) / len(names) * 1e6
+            store.put(self._some_name(), data)
+        store.max_size = footprint(store.scan())
+        return [
+            lambda: cache.get_index(PATTERNS[0], self.vocabulary),
+            lambda: store.put(self._some_name(), data),
+        ]
 
     def _some_name(self) -> str:
         return f"{self.vocabulary.fingerprint[:16]}-{self.random.randbytes(32).hex()}.index"
@@ -199,9 +211,8 @@ def main() -> int:
         stress.kills(Path(scratch, "kills"), args.kills)
         stress.damage(Path(scratch, "damage"), args.damaged)
         stress.crowd(Path(scratch, "crowd"), args.processes)
-        for entries in (50, args.entries) if args.entries else ():
-            hit, write = stress.costs(Path(scratch, f"{entries} entries"), entries)
-            print(f"With {entries:,} entries: a disk hit takes {hit:.0f} us, and a write {write:.0f} us.")
+        if args.entries:
+            stress.compare_sizes(Path(scratch), args.entries)
 
     counts = stress.counts
     if counts["system calls"]:

@@ -1,6 +1,9 @@
 """Disk and memory are bounded in bytes, and drop the least recently used first."""
 
+import os
 import random
+
+import pytest
 
 from tests.cache.support import EOS, TOKENS, TOY, age, bytes_on_disk, entry_files, finish, is_right, start
 from tokendex import IndexCache, Vocabulary
@@ -37,7 +40,29 @@ def test_the_disk_drops_the_least_recently_used_first(folder):
     cache = IndexCache(folder, max_size=fill(folder, "abcdef"))
     cache.get_index("a", TOY)
     cache.get_index("g", TOY)
-    assert stored(folder, "abcdefg") == "adefg"
+    assert stored(folder, "abcdefg") == "acdefg"
+
+
+def test_eviction_follows_use_exactly_while_it_works_from_its_queue(folder):
+    letters = "abcdefghijklmnopqrstuvwxyz"
+    cache = IndexCache(folder, max_size=fill(folder, letters[:20]), max_memory=0)
+    for pattern in "ucv":
+        cache.get_index(pattern, TOY)
+    assert next(folder.glob("*/queue")).stat().st_size > 0
+    for pattern in "wx":
+        cache.get_index(pattern, TOY)
+    assert stored(folder, letters) == "cfghijklmnopqrstuvwx"
+
+
+@pytest.mark.parametrize("text", ["rubbish", "1 ../../outside".ljust(111) + "\n"])
+def test_a_damaged_queue_costs_a_listing_and_nothing_else(folder, text):
+    cache = IndexCache(folder, max_size=fill(folder, "abcdef"))
+    (folder.parent / "outside").touch()
+    os.utime(folder.parent / "outside", ns=(1, 1))
+    (folder / "tokendex-v1/queue").write_text(text)
+    cache.get_index("g", TOY)
+    assert stored(folder, "abcdefg") == "bcdefg"
+    assert (folder.parent / "outside").exists()
 
 
 def test_a_memory_hit_keeps_its_entry_on_disk(folder):
@@ -47,7 +72,7 @@ def test_a_memory_hit_keeps_its_entry_on_disk(folder):
     cache.get_index("a", TOY)
     cache.get_index("g", TOY)
     assert cache.stats.memory_hits == 1
-    assert stored(folder, "abcdefg") == "adefg"
+    assert stored(folder, "abcdefg") == "acdefg"
 
 
 def test_a_vocabulary_is_stored_once_and_lasts_as_long_as_its_entries(folder):
@@ -85,7 +110,7 @@ def test_files_that_came_without_the_usage_record_are_counted(folder):
     bound = fill(folder, "abcdef")
     next(folder.glob("*/usage")).unlink()
     IndexCache(folder, max_size=bound).get_index("g", TOY)
-    assert stored(folder, "abcdefg") == "cdefg"
+    assert stored(folder, "abcdefg") == "bcdefg"
 
 
 def test_a_write_looks_at_no_more_files_in_a_large_cache_than_in_a_small_one(tmp_path):
@@ -95,7 +120,7 @@ def test_a_write_looks_at_no_more_files_in_a_large_cache_than_in_a_small_one(tmp
         store.scan = lambda: listed.append(FileStore.scan(store)) or listed[-1]
         for _ in range(2 * count):
             store.put(f"{rng.randbytes(32).hex()}.value", b"x")
-        assert 0.8 * count < len(FileStore.scan(store)) <= count
+        assert len(FileStore.scan(store)) == count
         return sum(map(len, listed)) / count
 
     assert files_listed_per_write(2000) < 1.5 * files_listed_per_write(50)

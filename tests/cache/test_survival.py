@@ -49,7 +49,7 @@ def open_folder():
 
 
 def test_the_stress_script_finds_nothing_wrong():
-    sizes = ["--kills", "120", "--damaged", "300", "--processes", "16", "--entries", "0", "--seed", "1"]
+    sizes = ["--kills", "120", "--damaged", "300", "--processes", "16", "--entries", "100", "--seed", "1"]
     done = subprocess.run(
         [sys.executable, ROOT / "scripts/stress.py", *sizes], capture_output=True, text=True
     )

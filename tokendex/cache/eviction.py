@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
+from itertools import islice, takewhile
 from typing import NamedTuple
 
 from tokendex.cache.keys import INDEX, VOCABULARY, family
@@ -49,13 +50,10 @@ def over_bound(files: Collection[Stored], max_size: int, newest: str = "") -> li
     total = footprint(files)
     if total <= max_size:
         return []
-    # A write that overflows also frees a tenth, so that listing the directory is rare at any size.
-    slack = footprint(file for file in files if not file.name.endswith(VOCABULARY)) // 10 if newest else 0
-    target = max_size - min(slack, max_size // 10)
     victims: list[Stored] = []
     spared: list[Stored] = []
     for batch in in_order_of_removal(files):
-        if total <= target:
+        if total <= max_size:
             break
         # A vocabulary must outlast the entry that is spared, whatever the clocks say.
         spared += [file for file in batch if _is_needed_by(file.name, newest)]
@@ -63,6 +61,12 @@ def over_bound(files: Collection[Stored], max_size: int, newest: str = "") -> li
         victims += going
         total -= footprint(going)
     return victims + spared if total > max_size else victims
+
+
+def next_to_go(files: Collection[Stored]) -> list[Stored]:
+    """The oldest quarter, up to the first vocabulary: by its turn, that may have gained an entry."""
+    batches = islice(in_order_of_removal(files), len(files) // 4)
+    return [batch[0] for batch in takewhile(lambda batch: not batch[-1].name.endswith(VOCABULARY), batches)]
 
 
 def _is_needed_by(name: str, other: str) -> bool:

@@ -66,7 +66,7 @@ def prune(
     going = with_unused_vocabularies(files, chosen)
     going += over_bound(set(files).difference(going), bound)
     going += _dangling_aliases(set(files).difference(going), store)
-    store.remove(file.name for file in going)
+    store.remove([file.name for file in going])
     store.tidy()
     _report_removed(going, as_json)
 

@@ -8,9 +8,17 @@ import os
 import re
 import stat
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
-from tokendex.cache.eviction import BLOCK, Stored, blocks, footprint, over_bound, with_unused_vocabularies
+from tokendex.cache.eviction import (
+    BLOCK,
+    Stored,
+    blocks,
+    footprint,
+    next_to_go,
+    over_bound,
+    with_unused_vocabularies,
+)
 from tokendex.cache.keys import STORED_NAME
 from tokendex.cache.locks import BINARY, NO_LINKS, NO_WAIT, file_claim, opened, remove_quietly, try_lock
 from tokendex.cache.stores import LAYOUT
@@ -18,16 +26,18 @@ from tokendex.cache.stores import LAYOUT
 _READ = os.O_RDONLY | BINARY | NO_WAIT
 _APPEND = os.O_WRONLY | os.O_APPEND | os.O_CREAT | BINARY | NO_WAIT
 _CAN_TOUCH_DESCRIPTORS = os.utime in os.supports_fd
-_WORK_FILE = rf"(?:{STORED_NAME}|sweep|counters)\.[0-9a-f]+\.(?:tmp|lock)"
+_WORK_FILE = rf"(?:{STORED_NAME}|evict|counters)\.[0-9a-f]+\.(?:tmp|lock)"
 # Where there are no locks to tell whether a work file's owner lives, its age has to.
 _ABANDONED_SECONDS = 600
 _TIDY_SECONDS = 60
 # A reader with a smaller bound than the writer's still hits, but a huge foreign file is never loaded.
 _ALWAYS_READ = 1 << 30
 
-# A file with one byte for each block in use. Writers append to it, which takes no lock, and each
-# sweep sets it right. So a write knows whether the bound is passed without listing the directory.
+# With these two files, a write seldom lists the directory. Each listing sets both right.
+# One has a byte for each block in use. Writers append to it, which takes no lock.
 _USAGE = "usage"
+# The other has a line of fixed length for each of the files that go next, the very next one last.
+_QUEUE, _QUEUE_LINE = "queue", 112
 
 
 class FileStore:
@@ -69,6 +79,7 @@ class FileStore:
             self._next_tidy = time.monotonic() + _TIDY_SECONDS
             self.prepare()
             self.tidy()
+        replaced = self.size_of(name) or 0
         for attempts_left in reversed(range(4)):
             try:
                 self._write(name, data)
@@ -78,7 +89,7 @@ class FileStore:
                     raise
                 with contextlib.suppress(FileNotFoundError):
                     self.prepare()
-        self._charge(name, blocks(len(data)))
+        self._charge(name, max(0, blocks(len(data)) - blocks(replaced)))
 
     def require_room(self, *sizes: int) -> None:
         """Raise OSError unless files of these sizes may be written, and fit together."""
@@ -116,22 +127,13 @@ class FileStore:
                 files.append(Stored(status.st_mtime_ns, item.name, status.st_size))
         return files
 
-    def remove(self, names: Iterable[str]) -> None:
-        """Remove all that can be, then raise the first error if there was one."""
-        errors = []
-        for name in names:
-            try:
-                os.unlink(self.root + name)
-            except (FileNotFoundError, NotADirectoryError):
-                pass
-            except OSError as error:
-                errors.append(error)
-        if errors:
-            raise errors[0]
+    def remove(self, names: Collection[str]) -> None:
+        if names:
+            self._unlink([*names, _USAGE, _QUEUE])
 
     def clear(self, also: Iterable[str] = ()) -> list[Stored]:
         files = self.scan()
-        self.remove([*(file.name for file in with_unused_vocabularies(files, files)), *also, _USAGE])
+        self._unlink([*(file.name for file in with_unused_vocabularies(files, files)), *also, _USAGE, _QUEUE])
         self.tidy()
         for folder in self._work, self.root:
             with contextlib.suppress(OSError):
@@ -188,32 +190,75 @@ class FileStore:
             remove_quietly(temporary)
             raise
 
+    def _unlink(self, names: Iterable[str]) -> None:
+        """Remove all that can be, then raise the first error if there was one."""
+        errors = []
+        for name in names:
+            try:
+                os.unlink(self.root + name)
+            except (FileNotFoundError, NotADirectoryError):
+                pass
+            except OSError as error:
+                errors.append(error)
+        if errors:
+            raise errors[0]
+
     def _charge(self, name: str, added: int) -> None:
         try:
             used = self.append(_USAGE, bytes(added))
-        except OSError:  # It may be another user's. The sweep will replace it.
+        except OSError:  # It may be another user's. A listing will replace it.
             remove_quietly(self.root + _USAGE)
             used = added
         # A usage file that starts with us says nothing of what was here before.
-        if used == added or used * BLOCK > self.max_size:
-            # If the directory has been removed meanwhile, there is nothing to sweep.
-            with self.chore("sweep") as ours, contextlib.suppress(FileNotFoundError):
-                if ours:
-                    self._sweep(name)
+        unknown = used == added
+        if not unknown and used * BLOCK <= self.max_size:
+            return
+        # If the directory has been removed meanwhile, there is nothing to evict.
+        with self.chore("evict") as ours, contextlib.suppress(FileNotFoundError):
+            if ours and unknown:
+                self._evict_by_listing(name)
+            # Others write on while we hold the claim, and leave the evicting to us.
+            for _ in range(3 if ours else 0):
+                excess = (self.size_of(_USAGE) or 0) - self.max_size // BLOCK
+                if excess <= 0:
+                    break
+                if not self._evict_from_queue(excess):
+                    self._evict_by_listing(name)
 
-    def _sweep(self, newest: str) -> None:
-        # Others write on while we hold the claim, and leave the sweeping to us.
-        for _ in range(3):
-            before = self.size_of(_USAGE) or 0
-            files = self.scan()
-            victims = over_bound(files, self.max_size, newest)
-            self.remove(file.name for file in victims)
-            with opened(self.root + _USAGE, os.O_WRONLY | os.O_CREAT) as descriptor:
-                since = max(0, os.fstat(descriptor).st_size - before)
-                used = (footprint(files) - footprint(victims)) // BLOCK + since
-                os.ftruncate(descriptor, used)
-            if used * BLOCK <= self.max_size:
-                break
+    def _evict_from_queue(self, excess: int) -> bool:
+        """Free this many blocks. False if the queue runs out first, or no longer matches the directory."""
+        freed = 0
+        with contextlib.suppress(OSError), opened(self.root + _QUEUE, os.O_RDWR) as queue:
+            while freed < excess:
+                start = os.lseek(queue, -_QUEUE_LINE, os.SEEK_END)
+                line = re.fullmatch(
+                    rf"(\d+) ({STORED_NAME}) *\n", os.read(queue, _QUEUE_LINE).decode("latin-1")
+                )
+                if line is None:
+                    break
+                os.ftruncate(queue, start)
+                status = os.lstat(self.root + line[2])
+                if status.st_mtime_ns == int(line[1]):  # It has not been used since it was queued.
+                    os.unlink(self.root + line[2])
+                    freed += blocks(status.st_size)
+        self._adjust_usage(-freed)
+        return freed >= excess
+
+    def _evict_by_listing(self, newest: str) -> None:
+        counted = self.size_of(_USAGE) or 0
+        files = self.scan()
+        victims = over_bound(files, self.max_size, newest)
+        self._unlink([_QUEUE, *(file.name for file in victims)])
+        self._adjust_usage((footprint(files) - footprint(victims)) // BLOCK - counted)
+        if victims:
+            queued = next_to_go(set(files).difference(victims))
+            lines = [f"{file.used_ns} {file.name}".ljust(_QUEUE_LINE - 1) + "\n" for file in reversed(queued)]
+            with contextlib.suppress(OSError):
+                self.append(_QUEUE, "".join(lines).encode())
+
+    def _adjust_usage(self, change: int) -> None:
+        with opened(self.root + _USAGE, os.O_WRONLY | os.O_CREAT) as descriptor:
+            os.ftruncate(descriptor, max(0, os.fstat(descriptor).st_size + change))
 
 
 def append(path: str, data: bytes, flags: int = 0) -> int:
