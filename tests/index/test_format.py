@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from tests import families
-from tests.oracles import BYTES, NaiveIndex, toy
+from tests.oracles import BYTES, NaiveIndex, accepts, toy
 from tokendex import Index, TokendexError, Vocabulary, compile_index, compile_json_index
 
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "index-v1.bin"
@@ -46,6 +46,12 @@ def test_a_loaded_index_is_the_compiled_one():
         token = rng.choice(allowed)
         assert loaded.next_state(state, token) == index.next_state(state, token)
         state = index.next_state(state, token)
+
+
+@pytest.mark.parametrize("offset", range(4))
+def test_an_index_loads_from_any_place_in_a_buffer(offset):
+    data = bytes(offset) + compile_index("[ab]{5000}", BYTES).to_bytes()
+    assert accepts(Index.from_bytes(memoryview(data)[offset:], BYTES), "ab" * 2500)
 
 
 def test_every_process_writes_the_same_bytes():

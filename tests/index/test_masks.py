@@ -4,6 +4,7 @@ import itertools
 import random
 import re
 
+import numpy as np
 import pytest
 import regex
 
@@ -62,6 +63,12 @@ def completions(naive, state, most):
     return list(found)
 
 
+def filled(index, state):
+    words = np.full(-(-len(index.vocabulary) // 32), -1, np.int32)
+    index.fill_bitmask(state, words)
+    return np.flatnonzero(words[:, None] >> np.arange(32) & 1).tolist()
+
+
 def common_start(texts):
     columns = itertools.takewhile(lambda column: len(set(column)) == 1, zip(*texts, strict=False))
     return bytes(column[0] for column in columns)
@@ -80,7 +87,7 @@ def test_every_state_of_small_indexes_agrees_with_the_oracle(paths):
         index = compile_index(pattern, vocabulary)
         for theirs, ours in itertools.islice(naive.paired_states(index), 60):
             allowed = naive.allowed(ours)
-            assert index.allowed_tokens(theirs).tolist() == allowed, pattern
+            assert index.allowed_tokens(theirs).tolist() == filled(index, theirs) == allowed, pattern
             assert [t for t in range(len(vocabulary)) if index.next_state(theirs, t) is not None] == allowed
             assert index.forced_bytes(theirs)[:2] == common_start(completions(naive, ours, 2)), pattern
 
@@ -124,7 +131,7 @@ def assert_walks_agree(index, naive, rng, checks):
             theirs = index.next_state(theirs, token)
             ours = walk(naive.bytes, text_tokens(index.vocabulary)[token], ours)
     for theirs in [index.initial_state, *rng.sample(sorted(pairs), min(checks, len(pairs)))]:
-        assert index.allowed_tokens(theirs).tolist() == naive.allowed(pairs[theirs])
+        assert index.allowed_tokens(theirs).tolist() == filled(index, theirs) == naive.allowed(pairs[theirs])
 
 
 @pytest.mark.parametrize("name", PATTERNS)

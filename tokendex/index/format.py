@@ -56,9 +56,21 @@ def write(tables: Tables, vocabulary: Vocabulary) -> bytes:
     return _PREFIX.pack(_MAGIC, _VERSION, _checksum(fingerprint, body)) + body
 
 
-def read(data: bytes, vocabulary: Vocabulary) -> Tables:
+def _settled(data: object) -> bytes | memoryview:
+    """The data where arrays can view it: aligned, and safe from changes to the caller's buffer."""
+    if (
+        isinstance(data, memoryview)
+        and (type(data.obj), data.format, data.strides) == (bytes, "B", (1,))
+        and np.frombuffer(data, _TYPES[4], len(data) >> 2).flags.aligned
+    ):
+        return data
+    return bytes(data) if isinstance(data, bytes | bytearray | memoryview) else b""
+
+
+def read(stored: bytes | bytearray | memoryview, vocabulary: Vocabulary) -> Tables:
     """The tables are views of the data."""
-    if not isinstance(data, bytes) or len(data) < _PREFIX.size + _HEADER.size or data[:4] != _MAGIC:
+    data = _settled(stored)
+    if len(data) < _PREFIX.size + _HEADER.size or data[:4] != _MAGIC:
         raise FormatError("This is not a whole stored index. Pass what Index.to_bytes gave.")
     _, version, checksum = _PREFIX.unpack_from(data)
     if version != _VERSION:
@@ -82,7 +94,7 @@ def _below(array: NDArray[Any], bound: int) -> bool:
     return not len(array) or array.item(array.argmax()) < bound  # Far cheaper than `max` on a small array.
 
 
-def _tables(data: bytes, sizes: list[int], mask_bytes: int) -> Tables:
+def _tables(data: bytes | memoryview, sizes: list[int], mask_bytes: int) -> Tables:
     arrays: list[NDArray[Any]] = []
     offset = _PREFIX.size + _HEADER.size
     for width, length in zip(sizes[:_ARRAYS], sizes[_ARRAYS:], strict=True):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+from array import array
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NoReturn, SupportsIndex
 
@@ -19,8 +20,11 @@ if TYPE_CHECKING:
 
 _ARRAY, _INT32 = np.ndarray, np.dtype(np.int32)
 _MEMO_BYTES = 8 << 20
+_MOST_RECIPES = 4096  # Each holds under 1 KiB of its own.
 _MOST_LISTED = 4096  # A list is read faster than a memoryview, but takes time to make.
 
+# Words to copy, and then perhaps the places and the values of some to overwrite.
+_Recipe = tuple[NDArray[np.int32], NDArray[np.int64] | None, Any]
 # For stepping in plain Python: byte -> class, state -> the start of its shape's row, those rows,
 # state -> the place before its first target, the targets.
 _Stepper = tuple[bytes, Sequence[int], Sequence[int], Sequence[int], Sequence[int]]
@@ -38,6 +42,7 @@ class Index:
         "_mask_ids",
         "_memo",
         "_pieces",
+        "_recipes",
         "_stepper",
         "_tables",
         "_vocabulary",
@@ -52,6 +57,7 @@ class Index:
         self._mask_ids: Sequence[int] = tables.mask_ids.data
         self._words = vocabulary._text.mask_bytes // 4
         self._memo: dict[int, NDArray[np.int32]] = {}
+        self._recipes: dict[int, _Recipe] = {}
         self._stepper: _Stepper | None = None
         self._lazy_deadlines: Deadlines | None = None
 
@@ -80,23 +86,16 @@ class Index:
     def fill_bitmask(self, state: int, out: NDArray[np.int32]) -> None:
         """Set bit `t & 31` of `out[t >> 5]` for each allowed token `t`, and clear every other bit."""
         try:
-            words = self._memo.get(self._mask_ids[state]) if state > 0 else None
+            recipe = self._recipes.get(self._mask_ids[state]) if state > 0 else None
         except (IndexError, TypeError):
             _reject(state)
-        if words is None:
-            words = self._mask_words(self._mask_id(state))
+        words, places, values = recipe or self._recipe(self._mask_id(state))
         if type(out) is _ARRAY and out.dtype is _INT32 and len(out) == self._words:
             out[...] = words
-            return
-        view = out if isinstance(out, np.ndarray) else _as_array(out)
-        if view.dtype != _INT32 or view.ndim != 1 or len(view) < len(words):
-            raise ValueError(
-                f"The bitmask is {view.dtype} of shape {view.shape}. "
-                f"Pass a row of at least {len(words)} int32 words."
-            )
-        view[: len(words)] = words
-        if len(view) > len(words):
-            view[len(words) :] = 0
+        else:
+            out = _fill_other(out, words)
+        if places is not None:
+            out[places] = values
 
     def next_state(self, state: int, token_id: SupportsIndex) -> int | None:
         """The state after the token, or None if the token is not allowed."""
@@ -129,8 +128,6 @@ class Index:
         """Load what `to_bytes` gave. Damaged data, or another vocabulary, raises a `TokendexError`."""
         if not isinstance(vocabulary, Vocabulary):
             vocabulary = Vocabulary.from_tokenizer(vocabulary)
-        if isinstance(data, bytearray | memoryview):
-            data = bytes(data)  # The index must not change with the caller's buffer.
         return cls(stored.read(data, vocabulary), vocabulary)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -165,8 +162,25 @@ class Index:
             words.setflags(write=False)
             if len(self._memo) * len(bits) >= _MEMO_BYTES:
                 self._memo.clear()
+                self._recipes.clear()
             self._memo[mask_id] = words
         return words
+
+    def _recipe(self, mask_id: int) -> _Recipe:
+        """Most masks hold a few tokens. Whole, each would cost fresh pages and crowd the CPU's cache."""
+        few = self._tables.masks.few_words(mask_id >> 1)
+        recipe: _Recipe
+        if few is None:
+            recipe = self._mask_words(mask_id), None, None
+        else:
+            for eos in self._vocabulary.eos_token_ids if mask_id & 1 else ():
+                few[eos >> 5] = few.get(eos >> 5, 0) | 1 << (eos & 31)
+            values = np.frombuffer(array("I", few.values()), _INT32)
+            recipe = self._vocabulary._text.no_tokens, np.frombuffer(array("q", few), np.int64), values
+        if len(self._recipes) >= _MOST_RECIPES:
+            self._recipes.clear()
+        self._recipes[mask_id] = recipe
+        return recipe
 
     def _make_stepper(self) -> _Stepper:
         automaton = self._tables.automaton
@@ -175,7 +189,7 @@ class Index:
         rows = np.multiply(automaton.shapes, automaton.slots.shape[1], dtype=np.int32, casting="unsafe")
         arrays = rows, automaton.slots.ravel(), firsts, automaton.targets, self._tables.mask_ids
         row_of, slots, first_of, targets, self._mask_ids = (
-            array.tolist() if len(array) <= _MOST_LISTED else array.data for array in arrays
+            each.tolist() if len(each) <= _MOST_LISTED else each.data for each in arrays
         )
         self._stepper = automaton.byte_class.tobytes(), row_of, slots, first_of, targets
         return self._stepper
@@ -208,6 +222,7 @@ class Index:
         held = 24 * len(self._mask_ids) + 4 * len(automaton.targets) + 2 * automaton.slots.size
         held += 40 * min(4 * len(automaton.targets) + automaton.slots.size, 5 * _MOST_LISTED)
         held += masks.dense.size + 5 * len(masks.flips) + 9 * len(masks.cuts)
+        held += 1024 * min(2 * len(masks.cuts), _MOST_RECIPES)
         return 4096 + held + min(8 * len(masks.cuts) * self._words, _MEMO_BYTES + 4 * self._words)
 
 
@@ -222,9 +237,20 @@ def _reject(state: object) -> NoReturn:
     )
 
 
-def _as_array(out: Any) -> NDArray[Any]:
-    """A view of a torch tensor on the CPU, or of anything else that lends its memory."""
+def _fill_other(out: Any, words: NDArray[np.int32]) -> NDArray[np.int32]:
+    """Fill a longer array, a torch tensor on the CPU, or anything else that lends its memory."""
     try:
-        return np.asarray(out.numpy() if hasattr(out, "numpy") else memoryview(out))
+        view = (
+            out
+            if isinstance(out, _ARRAY)
+            else np.asarray(out.numpy() if hasattr(out, "numpy") else memoryview(out))
+        )
     except TypeError:
         raise ValueError(f"A {type(out).__name__} cannot be filled here. Pass a NumPy int32 array.") from None
+    if view.dtype != _INT32 or view.ndim != 1 or len(view) < len(words):
+        raise ValueError(
+            f"The bitmask is {view.dtype} of shape {view.shape}. Pass a row of {len(words)} int32 or more."
+        )
+    view[: len(words)] = words
+    view[len(words) :] = 0
+    return view

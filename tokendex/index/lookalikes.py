@@ -16,8 +16,8 @@ from tokendex.index.machine import Machine
 from tokendex.index.sparse_walk import walk_sparsely
 from tokendex.tokenizers.text import TokenText
 
-# With fewer states of many bytes, and fewer states in all, walking each costs less than this search.
-_LEAST_WIDE, _LEAST_STATES = 2048, 16_384
+# Unless this many in so many states read many bytes, walking each state costs less than this search.
+_LEAST_WIDE, _PER_STATES = 2048, 32_768
 _WEIGHTS = np.frombuffer(hashlib.shake_128(b"").digest(8 * 257), "<i8").astype(np.int64) | 1
 
 
@@ -28,7 +28,7 @@ def lookalikes(machine: Machine, text: TokenText, live: Flags) -> Indices:
     labels = machine.shapes * 2 + live
     if rounds > 0:
         wide = np.count_nonzero((machine.width > 8).take(machine.shapes))
-        if wide < _LEAST_WIDE and machine.size < _LEAST_STATES:
+        if wide < _LEAST_WIDE * (1 + machine.size // _PER_STATES):
             return np.arange(machine.size)
         labels = _Partition(machine, labels, *_cut_at_quotes(machine, text, live)).refined(rounds)
     lowest = np.full(int(labels.max()) + 1, machine.size)

@@ -12,6 +12,7 @@ from tokendex.tokenizers.text import LONGEST, TokenText
 
 UNCUT = LONGEST
 NO_TOKENS, ALL_BITS, FIRST_DENSE = range(3)
+_FEW_PLACES = 24
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -28,6 +29,18 @@ class Masks:
     patch_offsets: Integers  # [mask + 1] into the two below
     places: Integers  # [each patch in turn] -> a byte of the mask
     flips: NDArray[np.uint8]  # [each patch in turn] -> the bits to flip in it
+
+    def few_words(self, mask: int) -> dict[int, int] | None:
+        """Word -> its bits, if the mask is a short patch of the empty one."""
+        start, stop = self.patch_offsets.item(mask), self.patch_offsets.item(mask + 1)
+        if stop - start > _FEW_PLACES or self.parents.item(mask) != NO_TOKENS or (mask and start == stop):
+            return None
+        words: dict[int, int] = {}
+        for place, bits in zip(
+            self.places[start:stop].tolist(), self.flips[start:stop].tolist(), strict=True
+        ):
+            words[place >> 2] = words.get(place >> 2, 0) | bits << 8 * (place & 3)
+        return words
 
     def expand(self, mask: int, text: TokenText) -> NDArray[np.uint8]:
         """The mask's bits in a new array."""

@@ -38,6 +38,7 @@ class TokenText:
         self.data = data
         self.offsets = offsets  # [token + 1]
         self.mask_bytes = -(-(len(offsets) - 1) // 32) * 4  # A mask is whole words of 32 bits.
+        self.no_tokens = np.frombuffer(bytes(self.mask_bytes), np.int32)  # The empty mask.
         self.pieces = _Pieces(data, offsets)
         self._trie: Trie | None = None
         self._after_quotes: Trie | None = None
