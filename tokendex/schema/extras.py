@@ -19,6 +19,8 @@ from tokendex.schema.report import places_of, refusal
 from tokendex.schema.syntax import Move
 from tokendex.schema.values import STRING
 
+SOME_WAYS = "an object keeps only some of the many ways in which it can be valid"
+
 _MOST_TERMS = 8
 _MOST_CLASSES = 16
 _FEW_KEYS = 64
@@ -81,12 +83,10 @@ class Extras:
         return found if len(found) <= _FEW_KEYS else []
 
     def onward(self, state: Formula) -> tuple[Expr, bool]:
-        """The extra members and the closing brace, in a state that names no key; and whether none need come."""
+        """The extra members and the closer, in a state that names no key; and whether none need come."""
         terms, whole = self._formulas.terms(state, _MOST_TERMS)
         if not whole:
-            self._context.allowance.notes.add(
-                "an object keeps only some of the ways in which it can be valid"
-            )
+            self._context.allowance.notes.add(SOME_WAYS)
         searching = (Kind.SOME, Kind.AT_LEAST)
         may_end = (
             self._formulas.substitute(state, lambda atom: FALSE if atom.kind in searching else TRUE) is TRUE

@@ -50,7 +50,7 @@ IPV6 = _ipv6()
 
 # Two hyphens in third and fourth place mark Punycode, whose rules are not regular.
 _ALNUM = "[A-Za-z0-9]"
-_LABEL = f"{_ALNUM}(?:-?{_ALNUM}(?:-?{_ALNUM}(?:-*{_ALNUM})*)?)?"
+_LABEL = f"{_ALNUM}(?:{_ALNUM}|[A-Za-z0-9-]-?{_ALNUM}(?:-*{_ALNUM})*)?"
 _HOSTNAME = rf"(?=.{{1,63}}$){_LABEL}(?:\.{_LABEL})*"
 _ATOM = "[A-Za-z0-9!#$%&'*+/=?^_`{|}~-]+"
 _EMAIL = rf"{_ATOM}(?:\.{_ATOM})*@{_LABEL}(?:\.{_LABEL})+"

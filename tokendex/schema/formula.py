@@ -90,7 +90,7 @@ class Formulas:
         return formula
 
     def atom(self, kind: Kind, domain: int, *args: Any) -> Formula:
-        if kind in _VACUOUS_IF_TRUE and args[1] is TRUE:
+        if kind in _VACUOUS_IF_TRUE and args[1:] == (TRUE,):
             return TRUE
         if kind is Kind.AT_LEAST and args[0] <= 0:
             return TRUE

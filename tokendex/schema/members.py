@@ -1,7 +1,7 @@
 """The members of one shape of object. Its keys come in order, each there or not, and then the extra ones.
 
-The state between two keys is what is left of the shape's logic. So a `oneOf`, a `not`, an `if` or a dependency
-costs only as many copies of a member as there are distinct things to remember at that point.
+The state between two keys is what is left of the shape's logic. So a `oneOf`, a `not`, an `if` or a
+dependency costs only as many copies of a member as there are distinct things to remember at that point.
 """
 
 from __future__ import annotations
@@ -11,12 +11,13 @@ from typing import NamedTuple
 
 from tokendex.automaton.expression import NOTHING, Expr
 from tokendex.schema.context import Context, Write
-from tokendex.schema.extras import Extras
+from tokendex.schema.extras import SOME_WAYS, Extras
 from tokendex.schema.formula import FALSE, TRUE, Formula, Kind, count_bounds
 from tokendex.schema.logic import Demands
 from tokendex.schema.values import CONTAINERS, OBJECT
 
 _MOST_STATES_PER_KEY = 64
+_MOST_OUTCOMES = 1024
 
 
 class Layout(NamedTuple):
@@ -56,12 +57,11 @@ class _Members:
             self._start = self._formulas.substitute(layout.rest, self._without_idle_count)
 
     def _list_needed_keys(self, layout: Layout) -> None:
-        """A key that is counted or searched for must not come twice, so list the extra keys if they are few."""
-        atoms = self._formulas.atoms(layout.rest)
-        if count_bounds(layout.rest)[0] > 1 or sum(atom.kind is Kind.SOME for atom in atoms) > 1:
-            if few := self._extras.few_keys():
-                self._keys = layout.keys + few
-                self._extras = Extras(self._context, self._keys, FALSE, [], self._write)
+        """A key that is counted or searched for must not come twice, so a few extra keys are listed."""
+        searches = sum(atom.kind is Kind.SOME for atom in self._formulas.atoms(layout.rest))
+        if (count_bounds(layout.rest)[0] > 1 or searches > 1) and (few := self._extras.few_keys()):
+            self._keys = layout.keys + few
+            self._extras = Extras(self._context, self._keys, FALSE, [], self._write)
 
     def _without_idle_count(self, atom: Formula) -> Formula:
         if atom.kind is Kind.AT_MOST and atom.args[0] >= len(self._keys) and not self._extras.are_possible():
@@ -76,9 +76,7 @@ class _Members:
             following = [target for without, values in layers[-1].values() for target in (without, *values)]
             states = [state for state in dict.fromkeys(following) if state is not FALSE]
             if len(states) > _MOST_STATES_PER_KEY:
-                self._context.allowance.notes.add(
-                    "an object keeps only some of the ways in which it can be valid"
-                )
+                self._context.allowance.notes.add(SOME_WAYS)
                 states = sorted(states, key=lambda state: len(self._formulas.atoms(state)))[
                     :_MOST_STATES_PER_KEY
                 ]
@@ -148,35 +146,32 @@ class _Members:
         formulas, is_void = self._formulas, self._logic.is_void
         pending = [(state, value)]
         for state, value in pending:
-            tests = {
-                atom.args[1]: atom
-                for atom in formulas.atoms(state)
-                if atom.kind is Kind.MEMBER and atom.args[0] == key
-            }
+            formulas.spend(8)
+            atoms = formulas.atoms(state)
+            tests = [atom.args[1] for atom in atoms if atom.kind is Kind.MEMBER and atom.args[0] == key]
             if not tests:
                 if state is not FALSE:
                     yield state, value
                 continue
-            test = next(iter(tests))
-            opposite = formulas.negate(test)
-
-            def given(
-                fact: Formula, state: Formula = state, tests: dict[Formula, Formula] = tests
-            ) -> Formula:
-                truths = {tests.get(fact): TRUE, tests.get(formulas.negate(fact)): FALSE}
-                return formulas.substitute(state, lambda atom: truths.get(atom, atom))
-
+            test, opposite = tests[0], formulas.negate(tests[0])
+            passed, failed = self._given(state, key, test), self._given(state, key, opposite)
             passing, failing = formulas.all((value, test)), formulas.all((value, opposite))
-            if is_void(passing) or is_void(failing):
-                pending.append((given(opposite if is_void(passing) else test), value))
-            elif len(pending) > 16 * _MOST_STATES_PER_KEY:
-                self._context.allowance.notes.add(
-                    "an object keeps only some of the ways in which it can be valid"
-                )
-                pending.append((given(test), passing))
+            if is_void(passing):
+                pending.append((failed, value))
+            elif is_void(failing):
+                pending.append((passed, value))
+            elif len(pending) > _MOST_OUTCOMES:
+                self._context.allowance.notes.add(SOME_WAYS)
+                pending.append((passed, passing))
             else:
                 # The state has no negations, so a test may always be taken to fail. That spares the opposite
                 # of a whole array or object.
                 if passing.types & CONTAINERS and opposite not in tests:
                     failing = value
-                pending += (given(test), passing), (given(opposite), failing)
+                pending += (passed, passing), (failed, failing)
+
+    def _given(self, state: Formula, key: str, fact: Formula) -> Formula:
+        truths = {(key, fact): TRUE, (key, self._formulas.negate(fact)): FALSE}
+        return self._formulas.substitute(
+            state, lambda atom: truths.get(atom.args, atom) if atom.kind is Kind.MEMBER else atom
+        )

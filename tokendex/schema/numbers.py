@@ -193,7 +193,7 @@ class Numbers:
         return expressions.concat(sign, self._dividing(modulus, -shift))
 
     def _dividing(self, modulus: int, places: int) -> Expr:
-        """Unsigned numerals that the modulus divides once their point has moved so many places to the right."""
+        """Unsigned numerals that the modulus divides once their point has moved right by the places."""
         if modulus == 1 and not places:
             return self._expressions.repeat(self._digit, 0, None)
         # A state is the count of places read (-1 before the point), the remainder times ten, and

@@ -202,7 +202,7 @@ class _Shape:
         return FALSE if logic.is_void(formulas.all((value, atom.args[1]))) else atom
 
     def _sparing(self, keys: list[str], rest: Formula, foreign: list[str]) -> Layout:
-        """A layout that does not count on any foreign key being there. Each is absent, or makes no difference."""
+        """A layout that does not count on any foreign key being there."""
         formulas, demands, notes = self._formulas, self._demands, self._context.allowance.notes
         unsure = set(foreign)
         rest = formulas.substitute(rest, lambda a: FALSE if a.kind is Kind.HAS and a.args[0] in unsure else a)

@@ -18,7 +18,7 @@ _NEEDS_WORK = frozenset({Kind.ALL, Kind.ANY, Kind.ONE, Kind.NOT, Kind.RECUR, Kin
 
 class Projections:
     def __init__(self, formulas: Formulas, disjoint: Callable[[Formula, Formula, int], bool] | None) -> None:
-        """Without a prover of disjointness, a ONE holds wherever it might: such projections admit too much."""
+        """Without a prover of disjointness, a ONE holds wherever it might, and so admits too much."""
         self._formulas, self._disjoint = formulas, disjoint
         self._known: dict[tuple[Formula, int, bool], Formula] = {}
         self.following: list[Formula] = []  # The recursive references that are being projected.

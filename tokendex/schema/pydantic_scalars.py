@@ -67,7 +67,7 @@ def decimal(schema: Core) -> Schema:
         before = most if digits is None or places is None else min(most, digits - places)
         fraction = rf"(?:\.\d{{1,{after}}})" if after else "(?:)"
         if before <= 0:
-            return bounds | {SPELT: f"^-?0{fraction}$"}
+            return bounds | {SPELT: f"^-?0{fraction}$", "not": {"const": 0}}  # Pydantic counts 0 as a digit.
         counted = rf"(?=(?:\.?\d){{1,{most}}}$)" if before + after > most else ""
         return bounds | {SPELT: rf"^-?(?:0|{counted}[1-9]\d{{0,{before - 1}}}){fraction}?$"}
 
@@ -134,7 +134,8 @@ def _uuid(schema: Core, config: Core) -> Schema:
 _LABEL = "[a-z0-9](?:-?[a-z0-9])*"
 _HOST = rf"(?=[a-z0-9.-]{{1,63}}(?![a-z0-9.-]))(?:{_LABEL}\.)*[a-z](?:-?[a-z0-9])*"
 _URL_CHAR = "(?:[A-Za-z0-9._~!$&()*+,;=:@/?-]|%[0-9A-Fa-f]{2})"
-_EMAIL = rf"(?=[^@]{{1,64}}@)[A-Za-z0-9]+(?:[._+-][A-Za-z0-9]+)*@(?=.{{1,63}}$)(?:{_LABEL}\.)+(?:[a-z]{{2,3}}|info)"
+_MAILBOX = "(?=[^@]{1,64}@)[A-Za-z0-9]+(?:[._+-][A-Za-z0-9]+)*"
+_EMAIL = rf"{_MAILBOX}@(?=.{{1,63}}$)(?:{_LABEL}\.)+(?:[a-z]{{2,3}}|info)"
 
 
 def url(schema: Core) -> Schema:
@@ -213,7 +214,7 @@ _FORMATS = {
     "ipv6interface": _V6_INTERFACE,
     "ipvanyinterface": f"{_V4_INTERFACE}|{_V6_INTERFACE}",
     "email": _EMAIL,
-    "name-email": f"[A-Za-z]+(?: [A-Za-z]+)* <{_EMAIL.replace('$)', '>)')}>",
+    "name-email": f"[A-Za-z]{{1,20}}(?: [A-Za-z]{{1,20}}){{0,2}} <{_EMAIL.replace('$)', '>)')}>",
 }
 
 

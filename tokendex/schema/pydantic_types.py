@@ -30,21 +30,24 @@ def tight_schema(annotation: Any) -> JsonSchemaValue:
     except Exception as error:  # It runs the user's own hooks, which may raise anything.
         cause = str(error).strip().partition("\n")[0]
         raise SchemaError(
-            f"Pydantic gives no JSON Schema for {annotation!r:.80}: {cause} Pass a dict, JSON text, or a type "
-            "that TypeAdapter(...).json_schema() takes."
+            f"Pydantic gives no JSON Schema for {annotation!r:.80}: {cause} Pass a dict, JSON text, "
+            "or a type that TypeAdapter(...).json_schema() takes."
         ) from error
 
 
 class _Generator(GenerateJsonSchema):
     def generate_inner(self, schema: Any) -> JsonSchemaValue:
         result = super().generate_inner(schema)
-        if demands := [demand for demand in self._demands(schema, result) if demand]:
-            # A reference to this very schema is shared, and so must what tightens it be.
-            shared = "ref" in schema and self.get_schema_from_definitions(result.get("$ref", ""))
-            target = shared or result
+        # Where the result refers to this very schema, all its uses share what tightens it.
+        target = self._resolved(result) if "ref" in schema else result
+        if demands := [demand for demand in self._demands(schema, target) if demand]:
             known = target.get("allOf", [])
             target["allOf"] = known + [demand for demand in demands if demand not in known]
         return result
+
+    def _resolved(self, schema: JsonSchemaValue) -> JsonSchemaValue:
+        found = self.get_schema_from_definitions(schema["$ref"]) if "$ref" in schema else None
+        return schema if found is None else found
 
     def _demands(self, schema: Core, result: JsonSchemaValue) -> list[JsonSchemaValue]:
         kind = schema["type"]
@@ -104,9 +107,8 @@ class _Generator(GenerateJsonSchema):
         """Pydantic drops an item that comes twice, so items need not differ."""
         if "items" not in result:
             return []
-        items = result["items"]
-        known = self.get_schema_from_definitions(items["$ref"]) if "$ref" in items else items
-        if known and ("enum" in known or known.get("type") == "boolean"):
+        items = self._resolved(result["items"])
+        if "enum" in items or items.get("type") == "boolean":
             return []
         result.pop("uniqueItems", None)
         demands: list[JsonSchemaValue] = [] if items else [{"items": {"not": {"type": ["array", "object"]}}}]

@@ -63,7 +63,8 @@ class Reader:
             )
         if location.draft < 4:
             raise SchemaError(
-                f"'$schema' at {location.pointer} names draft {location.draft}. Port the schema to draft 4 or later."
+                f"'$schema' at {location.pointer} names draft {location.draft}. "
+                "Port the schema to draft 4 or later."
             )
         for keyword in self._document.keywords_of_later_drafts(location):
             text = "the draft that '$schema' names has no such keyword, so it constrains nothing"
@@ -264,7 +265,7 @@ class Reader:
 
     def _dependencies(self, argument: Any) -> Formula:
         self._require(isinstance(argument, dict), "an object")
-        formulas, parts = self._formulas, []
+        formulas, parts = self._formulas, list[Formula]()
         for key, demand in argument.items():
             if self._keyword == "dependentRequired" or (
                 self._keyword == "dependencies" and type(demand) is list

@@ -61,9 +61,7 @@ class Strings:
             ):
                 most = narrowed
         steps = least + 1 if most is None else min(most, longest)
-        return self._within(language, least, most), max(
-            min(states, most or states), width * steps
-        ) * each
+        return self._within(language, least, most), max(min(states, most or states), width * steps) * each
 
     def _within(self, language: Expr, least: int, most: int | None) -> Expr:
         expressions = self._expressions

@@ -50,8 +50,8 @@ class Syntax:
             gap = expressions.intersection([gap, blank])
         if self.decider.is_empty(gap):
             raise SchemaError(
-                f"The schema option whitespace={whitespace!r} matches nothing that JSON allows between tokens. "
-                "Use spaces, tabs and line ends."
+                f"The schema option whitespace={whitespace!r} matches nothing that JSON allows "
+                "between tokens. Use spaces, tabs and line ends."
             )
         return gap
 

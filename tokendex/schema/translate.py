@@ -31,7 +31,8 @@ def translate(
         return _translate(expressions, text, options)
     except RecursionError:
         raise SchemaError(
-            "The schema nests its constants, or its 'allOf', 'anyOf', 'oneOf' and 'not', hundreds deep. Flatten it."
+            "The schema nests its constants, or its 'allOf', 'anyOf', 'oneOf' and 'not', "
+            "hundreds deep. Flatten it."
         ) from None
 
 

@@ -103,7 +103,7 @@ class Unevaluated:
                 yield self._formulas.all(held), brought
 
     def _in_place(self, root: Location) -> Iterator[tuple[Formula, Location]]:
-        """The schemas that apply to the same value, each with the condition under which its annotations count."""
+        """The schemas that apply to the same value, each with the condition for its annotations."""
         formulas, document = self._formulas, self._document
         pending, seen = [(TRUE, root)], {(TRUE, root)}
         for condition, location in pending:

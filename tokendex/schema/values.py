@@ -29,7 +29,7 @@ def type_of(value: object) -> int:
 
 
 def identity(value: Any) -> Hashable:
-    """Equal exactly when JSON Schema calls the values equal: 1.0 is 1, true is not, and keys have no order."""
+    """Equal exactly when the values are: 1.0 is 1, true is not, and keys have no order."""
     if isinstance(value, list):
         return ARRAY, tuple(map(identity, value))
     if isinstance(value, dict):

@@ -1,0 +1,115 @@
+"""Random schemas and documents. They draw on few keys and values, so that keywords often meet."""
+
+import json
+
+KEYS = ["a", "b", "c", "ab", "é"]
+NUMBERS = [0, 1, -1, 2, 3, 10, 12, 0.5, -1.5, 2.25, 1.0, 100]
+STRINGS = ["", "a", "b", "ab", "ba", "abc", "1", "a1", "é", '"', "😀"]
+SCALARS = [None, True, False, *NUMBERS, *STRINGS]
+# Python and ECMA-262 agree on these, so the oracle does too.
+PATTERNS = ["^a", "b", r"^[ab]*\Z", "[0-9]", r"^[^a]\Z", r"a\Z|^b", "^(?!ab)", r"^[a-c]{1,2}\Z"]
+TYPES = ["null", "boolean", "integer", "number", "string", "array", "object"]
+
+_COUNTS = ["minLength", "maxLength", "minItems", "maxItems", "minProperties", "maxProperties"]
+_KEYWORDS = {
+    "any": ["type", "type", "enum", "const", "allOf", "anyOf", "oneOf", "oneOf", "not", "not", "if", "$ref"],
+    "number": ["minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"],
+    "string": ["minLength", "maxLength", "pattern"],
+    "array": [
+        *("items", "items", "prefixItems", "minItems", "maxItems"),
+        *("contains", "uniqueItems", "unevaluatedItems"),
+    ],
+    "object": [
+        *("properties", "properties", "properties", "required", "required", "additionalProperties"),
+        *("patternProperties", "propertyNames", "minProperties", "maxProperties"),
+        *("dependentRequired", "dependentSchemas", "unevaluatedProperties"),
+    ],
+}
+
+
+def random_value(rng, depth=2, kind=None):
+    kind = kind or rng.choice(["any", "any", "any", "array", "object"] if depth else ["any"])
+    if kind == "array":
+        return [random_value(rng, depth - 1) for _ in range(rng.randint(0, 3))]
+    if kind == "object":
+        return {key: random_value(rng, depth - 1) for key in sorted(rng.sample(KEYS, rng.randint(0, 3)))}
+    return rng.choice({"number": NUMBERS, "string": STRINGS, "any": SCALARS}[kind])
+
+
+def random_schema(rng, kind, depth=3, *, inside=False):
+    """`inside` says that an array or an object was entered, so that a reference to the root is no cycle."""
+    if rng.random() < 0.06:
+        return rng.random() < 0.7
+
+    def same():
+        return random_schema(rng, kind, depth - 1, inside=inside)
+
+    def inner():
+        return random_schema(rng, rng.choice(list(_KEYWORDS)), min(depth - 1, rng.randint(0, 2)), inside=True)
+
+    def keys():
+        return sorted(rng.sample(KEYS, rng.randint(1, 3)))
+
+    simple = {
+        "type": lambda: (
+            kind if kind != "any" and rng.random() < 0.7 else rng.sample(TYPES, rng.randint(1, 3))
+        ),
+        "enum": lambda: [random_value(rng, 1, rng.choice([kind, None])) for _ in range(rng.randint(1, 4))],
+        "const": lambda: random_value(rng, 1, kind),
+        **dict.fromkeys(_KEYWORDS["number"], lambda: rng.choice(NUMBERS)),
+        **dict.fromkeys(_COUNTS, lambda: rng.randint(0, 3)),
+        "multipleOf": lambda: rng.choice([2, 3, 0.5, 0.25, 1.5, 10, 1]),
+        "pattern": lambda: rng.choice(PATTERNS),
+        "uniqueItems": lambda: True,
+        "required": lambda: keys()[:2],
+        "dependentRequired": lambda: {rng.choice(KEYS): keys()[:2]},
+        **({"$ref": lambda: "#"} if inside else {}),
+    }
+    nested = {
+        **dict.fromkeys(
+            ["allOf", "anyOf", "oneOf"], lambda: [same() for _ in range(rng.choice([2, 2, 3, 5]))]
+        ),
+        **dict.fromkeys(["not", "if"], same),
+        **dict.fromkeys(["items", "contains", "additionalProperties"], inner),
+        **dict.fromkeys(
+            ["unevaluatedItems", "unevaluatedProperties"], lambda: rng.random() < 0.5 and inner()
+        ),
+        "prefixItems": lambda: [inner() for _ in range(rng.randint(1, 2))],
+        "properties": lambda: {key: inner() for key in keys()},
+        "patternProperties": lambda: {
+            pattern: inner() for pattern in rng.sample(PATTERNS, rng.randint(1, 2))
+        },
+        "propertyNames": lambda: random_schema(rng, "string", min(depth - 1, 1)),
+        "dependentSchemas": lambda: {rng.choice(KEYS): same()},
+    }
+    makers = simple | (nested if depth > 0 else {})
+    names = [name for name in _KEYWORDS["any"] + 2 * _KEYWORDS[kind] if name in makers]
+    schema = {name: makers[name]() for name in rng.choices(names, k=rng.randint(1, 3))}
+    if "if" in schema:
+        schema |= {name: same() for name in rng.choice([["then"], ["else"], ["then", "else"]])}
+    if "contains" in schema:
+        schema |= {name: rng.randint(0, 2) for name in ("minContains", "maxContains") if rng.random() < 0.3}
+    if "items" in schema and "uniqueItems" in schema:
+        schema["items"] = {"enum": rng.sample(SCALARS, 3)}
+    return schema
+
+
+def respelt(rng, value):
+    """A text of nearly the same value: keys move or come twice, and strings and numbers change spelling."""
+    if isinstance(value, list):
+        return "[" + ",".join(respelt(rng, item) for item in value) + "]"
+    if isinstance(value, dict):
+        members = list(value.items())
+        if rng.random() < 0.3:
+            members.insert(rng.randint(0, len(members)), (rng.choice([*KEYS, *value]), random_value(rng, 1)))
+        if rng.random() < 0.2:
+            rng.shuffle(members)
+        return "{" + ",".join(f"{respelt(rng, key)}:{respelt(rng, member)}" for key, member in members) + "}"
+    if rng.random() < 0.8 or value is None or isinstance(value, bool):
+        return json.dumps(value, ensure_ascii=False)
+    if isinstance(value, str):
+        units = value.encode("utf-16-be").hex(" ", 2).split()
+        return '"' + "".join(f"\\u{unit}" for unit in units) + '"'
+    return rng.choice(
+        [f"{value:.1f}", f"{value:.3f}", f"{value:e}", f"{value * 10:.0f}e-1", f"-{abs(value)}"]
+    )

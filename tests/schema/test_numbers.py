@@ -1,0 +1,84 @@
+import random
+from fractions import Fraction
+
+import pytest
+
+from tests.oracles import accepts
+from tests.schema.support import check, compiled
+
+
+def numeral(rng):
+    whole = rng.choice(["0", str(rng.randint(1, 12)), str(rng.randint(1, 1200))])
+    return rng.choice(["", "-"]) + whole + rng.choice(["", ".0", f".{rng.randint(0, 99):02}", ".5", ".001"])
+
+
+def test_bounds_are_exact():
+    rng = random.Random(0)
+    tests = {
+        "minimum": Fraction.__ge__,
+        "exclusiveMinimum": Fraction.__gt__,
+        "maximum": Fraction.__le__,
+        "exclusiveMaximum": Fraction.__lt__,
+    }
+    for _ in range(100):
+        keyword, bound = rng.choice(list(tests)), numeral(rng)
+        index = compiled(f'{{"type": "number", "{keyword}": {bound}}}')
+        near = bound if "." in bound else bound + ".0"
+        for text in [bound, near + "0", near + "1", *[numeral(rng) for _ in range(50)]]:
+            if Fraction(text) or text[0] != "-":
+                assert accepts(index, text) == tests[keyword](Fraction(text), Fraction(bound)), (
+                    keyword,
+                    bound,
+                )
+
+
+@pytest.mark.parametrize("step", ["1", "2", "7", "10", "60", "1000", "0.01", "0.25", "1.5", "0.007", "12.5"])
+def test_multiples_are_exact(step):
+    rng, index = random.Random(step), compiled(f'{{"type": "number", "multipleOf": {step}}}')
+    multiples = [f"{float(count * Fraction(step)):.4f}" for count in range(-30, 30)]
+    for text in [*multiples, *[numeral(rng) for _ in range(400)]]:
+        if Fraction(text) or text[0] != "-":
+            assert accepts(index, text) == (Fraction(text) % Fraction(step) == 0), text
+
+
+def test_a_step_with_many_digits_is_narrowed_with_a_note():
+    index = check({"type": "integer", "multipleOf": 1234567}, [0, -2469134], [1234568])
+    assert "'multipleOf' at #" in index.notes[0]
+
+
+def test_digits_are_bounded():
+    check(
+        {"type": "number"},
+        [10**20 - 1, b"1.5E-99", b"-0"],
+        [10**20, b"0." + b"1" * 21, b"1e100", b"01", b"1."],
+    )
+    check({"type": "number"}, [99.99], [100, 0.125], max_digits=2)
+
+
+def test_bounds_win_over_max_digits():
+    check({"type": "integer", "maximum": 10**30}, [10**30], [10**30 + 1])
+    check({"type": "integer", "exclusiveMinimum": 99}, [100], [99], max_digits=2)
+    check(
+        {"type": "number", "exclusiveMinimum": 0.01, "exclusiveMaximum": 0.02}, [0.015], [0.02], max_digits=1
+    )
+    check({"const": 123456.789}, [123456.789], max_digits=1)
+
+
+def test_a_bound_keeps_digits_that_a_float_would_lose():
+    schema = '{"type": "number", "minimum": 1.00000000000000000001}'
+    check(schema, [b"1.00000000000000000001"], [1, b"1.0"])
+
+
+def test_a_bounded_number_has_no_exponent():
+    check({"type": "number", "maximum": 2.5}, [2.5], [b"1e3", b"1e0"])
+
+
+def test_negation_sees_every_spelling():
+    check({"type": "number", "not": {"const": 1}}, [2, 1.5], [1, b"1.0", b"1e0", b"10e-1"])
+    check({"type": "number", "not": {"type": "integer"}}, [1.5], [1, b"1.00", b"-0.0"])
+
+
+def test_in_draft_4_an_integer_has_no_point():
+    schema = {"type": "integer", "enum": [1.0]}
+    check(schema, [1, 1.0])
+    check({"$schema": "http://json-schema.org/draft-04/schema#", **schema}, [1], [1.0])

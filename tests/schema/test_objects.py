@@ -1,0 +1,126 @@
+from itertools import combinations
+
+from tests.schema.support import check, refused
+
+INTEGER, STRING = {"type": "integer"}, {"type": "string"}
+OPEN = {"additional_properties": True}
+
+
+def record(required=(), **properties):
+    return {"type": "object", "properties": properties, "required": list(required)}
+
+
+def test_any_optional_keys_come_in_the_schemas_order():
+    keys = ["ab", "a", "abc", "", "b"]
+    subsets = [dict.fromkeys(subset, 1) for count in range(6) for subset in combinations(keys, count)]
+    reject = [{"a": 1, "ab": 1}, b'{,"a":1}', b'{"a":1,}', b'{"a":1"b":1}', b'{"a":1,"a":1}']
+    check(record(**dict.fromkeys(keys, INTEGER)), subsets, reject)
+
+
+def test_an_object_is_closed_by_default():
+    check(record("a", a=INTEGER), [{"a": 1}], [{"a": 1, "b": 2}, {}])
+    check(record("a", a=INTEGER), [{"a": 1, "b": [2], "aa": 3}], [{"b": 2}], **OPEN)
+    check({**record(a=INTEGER), "additionalProperties": True}, [{"a": 1, "b": 2}])
+    check({**record(a=INTEGER), "patternProperties": {"^x": STRING}}, [{"a": 1, "xy": ""}], [{"b": ""}])
+
+
+def test_an_object_that_lists_nothing_is_open():
+    check({"type": "object", "required": ["id"]}, [{"id": 1, "other": 2}], [{}])
+
+
+def test_closing_keeps_what_any_applicable_subschema_lists_or_requires():
+    check({"allOf": [record(a=INTEGER), record(b=STRING), {"required": ["c"]}]}, [{"a": 1, "b": "", "c": 0}])
+    either = {"anyOf": [record("a", a=INTEGER), record("b", b=STRING)]}
+    check(either, [{"a": 1}, {"b": ""}, {"a": 1, "b": ""}], [{"a": 1, "b": 1}, {"a": 1, "c": 1}])
+    conditional = {**record("k", k=INTEGER), "if": record(k={"const": 1}), "then": record("v", v=STRING)}
+    check(conditional, [{"k": 1, "v": ""}, {"k": 2}], [{"k": 1}, {"k": 2, "v": 5}])
+
+
+def test_closing_does_not_change_what_a_branch_means():
+    check(
+        {**record("ab", a=INTEGER, b=INTEGER), "not": record(a={"const": 1})},
+        [{"a": 2, "b": 1}],
+        [{"a": 1, "b": 1}],
+    )
+    refused(
+        {"allOf": [{**record(a=INTEGER), "additionalProperties": False}, record("b", b=STRING)]}, "Nothing"
+    )
+
+
+def test_an_extra_key_cannot_respell_or_repeat_a_listed_one():
+    reject = [rb'{"\u0061":"x"}', b'{"a":1,"a":"x"}', rb'{"\u00e9":"x"}', rb'{"\u000a":"x"}']
+    check(record(**{"a": INTEGER, "é": INTEGER, "\n": INTEGER}), [{"a": 1, "b": "x"}], reject, **OPEN)
+
+
+def test_overlapping_patterns_all_apply():
+    schema = {
+        "properties": {"az1z": {"maximum": 6}},
+        "patternProperties": {"^a": INTEGER, "z$": {"minimum": 5}},
+        "additionalProperties": False,
+    }
+    check(
+        schema, [{"az": 5}, {"ab": 1, "z": "s"}, {"az1z": 6}], [{"az": 4}, {"q": 1}, {"az1z": 4}, {"az1z": 7}]
+    )
+
+
+def test_property_names_bind_listed_keys_too():
+    schema = {**record(long=INTEGER, a=INTEGER), "propertyNames": {"maxLength": 2}}
+    check(schema, [{"a": 1, "bc": 1}], [{"long": 1}, {"bcd": 1}], **OPEN)
+
+
+def test_counts_of_listed_and_extra_keys():
+    schema = {**record(a=INTEGER, b=INTEGER, c=INTEGER), "minProperties": 2, "maxProperties": 2}
+    check(schema, [{"a": 1, "c": 1}, {"b": 1, "x": 1}], [{"a": 1}, {"a": 1, "b": 1, "x": 1}], **OPEN)
+
+
+def test_a_repeated_key_does_not_count_twice():
+    schema = {"type": "object", "additionalProperties": INTEGER, "minProperties": 2}
+    reject = [{"a": 1}, b'{"a":1,"a":2}', rb'{"a":1,"\u0061":2}', '{"é":1,"\\u00e9":2}'.encode()]
+    assert "'minProperties' at #" in check(schema, [{"a": 1, "b": 2}], reject).notes[0]
+    refused({**schema, "minProperties": 9}, "'minProperties' at #")
+    check(
+        {**schema, "propertyNames": {"enum": list("abcdef")}, "minProperties": 6},
+        [dict.fromkeys("abcdef", 1)],
+    )
+
+
+def test_a_repeated_key_cannot_undo_a_negation():
+    schema = {"type": "object", "not": {"additionalProperties": INTEGER}}
+    check(schema, [{"a": ""}], [{}, b'{"a":"","a":1}', b'{"a":1,"a":""}'])
+
+
+def test_dependencies():
+    base = record(a=INTEGER, b=INTEGER)
+    for keyword, demand in ("dependentRequired", ["a"]), ("dependentSchemas", {"required": ["a"]}):
+        for spelling in keyword, "dependencies":
+            check({**base, spelling: {"b": demand}}, [{}, {"a": 1}, {"a": 1, "b": 1}], [{"b": 1}])
+
+
+def test_one_of_means_exactly_one():
+    overlapping = {"oneOf": [record("a", a=INTEGER), record("b", b=INTEGER)]}
+    check(overlapping, [{"a": 1}, {"b": 1, "c": 1}], [{"a": 1, "b": 2}, {"b": 2, "a": 1}], **OPEN)
+    check({"oneOf": [record(a=INTEGER), record(a={"minimum": 5})]}, [{"a": 4}, {"a": 5.5}], [{}, {"a": 5}])
+
+
+def test_each_branch_keeps_its_own_order_after_the_shared_keys():
+    branches = [record("ab", a=INTEGER, b=INTEGER), record("ab", b=STRING, a=STRING)]
+    check({"oneOf": branches, **record(id=INTEGER)}, [{"id": 0, "a": 1, "b": 1}, {"id": 0, "b": "", "a": ""}])
+
+
+def test_many_overlapping_branches_do_not_multiply():
+    for keyword, required in ("anyOf", False), ("oneOf", True):
+        branches = [record([f"k{n}"] * required, **{f"k{n}": INTEGER}) for n in range(30)]
+        check({keyword: branches}, [{"k7": 1}, {"k29": 1, "x": 1}], [[]], max_depth=1, **OPEN)
+
+
+def test_many_conditions_on_one_key_do_not_multiply():
+    cases = [
+        {"if": record(k={"const": n}), "then": record([f"v{n}"], **{f"v{n}": STRING})} for n in range(30)
+    ]
+    check({**record("k", k=INTEGER), "allOf": cases}, [{"k": 7, "v7": ""}, {"k": 99}], [{"k": 7, "v8": ""}])
+
+
+def test_unevaluated_properties():
+    branches = [record("a", a=INTEGER), record("b", b=INTEGER)]
+    schema = {**record(id=INTEGER), "anyOf": branches, "unevaluatedProperties": False}
+    check(schema, [{"id": 1, "a": 1}, {"a": 1, "b": 1}], [{"a": 1, "b": ""}, {"a": 1, "c": 1}], **OPEN)

@@ -1,0 +1,207 @@
+"""Whatever an index of a Pydantic type accepts must pass that type's own validation."""
+
+import collections
+import dataclasses
+import datetime as dt
+import enum
+import fractions
+import gc
+import ipaddress
+import pathlib
+import random
+import re
+import uuid
+import weakref
+from decimal import Decimal
+from typing import Annotated, Any, Literal, NamedTuple
+
+import pydantic
+import pytest
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints, TypeAdapter
+from typing_extensions import TypedDict
+
+from tests.schema.support import check, compiled, random_texts, refused
+from tokendex.schema import describe_schema
+
+
+class Colour(enum.Enum):
+    RED = "red"
+    GREEN = "green"
+
+
+class Level(enum.IntEnum):
+    LOW = 1
+    HIGH = 20
+
+
+class Cat(BaseModel):
+    kind: Literal["cat"] = "cat"
+    lives: int = Field(ge=1, le=9)
+
+
+class Dog(BaseModel):
+    kind: Literal["dog"] = "dog"
+    tricks: set[str] = set()
+
+
+class Order(BaseModel):
+    id: uuid.UUID
+    placed: dt.datetime
+    price: Decimal = Field(gt=0, max_digits=6, decimal_places=2)
+    colour: Colour | None = None
+    pet: Cat | Dog = Field(discriminator="kind")
+    code: str = Field(pattern=r"^[A-Z]{2}\d+$", max_length=5)
+    share: float = Field(0.5, gt=0, lt=1)
+    parts: list["Order"] = Field([], max_length=1)
+
+
+class Configured(BaseModel):
+    model_config = ConfigDict(str_strip_whitespace=True, str_min_length=2, populate_by_name=True)
+    word: str
+    a: int = Field(0, alias="b")
+
+
+class Strict(BaseModel):
+    model_config = ConfigDict(strict=True, val_json_bytes="base64")
+    day: dt.date
+    level: Level
+    price: Decimal
+    data: bytes
+    pair: tuple[int, float]
+
+
+@dataclasses.dataclass
+class Point:
+    x: int
+    y: Annotated[float, Field(lt=0.1)] = 0
+
+
+class Row(TypedDict):
+    cells: dict[Colour, Level]
+
+
+class Pair(NamedTuple):
+    left: int
+    right: uuid.UUID
+
+
+NOON = dt.datetime(2020, 2, 29, 12, 30, 15, 500, tzinfo=dt.timezone(dt.timedelta(hours=2)))
+TYPES = [
+    *(Order, Configured, Strict, Point, Row, Pair, Cat | Dog, list[Level]),
+    *(Decimal, pydantic.UUID1, pydantic.UUID4, pydantic.FiniteFloat, complex, fractions.Fraction),
+    pydantic.condecimal(gt=Decimal("0.1"), lt=1),
+    pydantic.condecimal(max_digits=3),
+    pydantic.condecimal(max_digits=2, decimal_places=2),
+    pydantic.condecimal(decimal_places=0),
+    pydantic.condecimal(multiple_of=Decimal("0.05")),
+    pydantic.confloat(gt=1, lt=1.1),
+    pydantic.confloat(multiple_of=0.1),
+    pydantic.conint(multiple_of=3, gt=-10),
+    pydantic.conbytes(min_length=2, max_length=3),
+    Annotated[int | float, Field(gt=3, lt=10)],
+    Annotated[str | list[int], Field(max_length=2)],
+    Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=2)],
+    Annotated[str, AfterValidator(str.upper), Field(pattern=r"^\d+$")],
+    Annotated[str, Field(pattern=r"^\W\S[^\d]$")],
+    *(dict[int, str], dict[float, int], dict[bool, int], dict[Level, int], dict[uuid.UUID, int]),
+    dict[Annotated[str, Field(pattern="^a", max_length=3)], int],
+    dict[pydantic.PositiveInt, bool],
+    dict[Literal["a", "b"], int],
+    pydantic.conset(Colour, min_length=2),
+    *(set[Any], frozenset[int], collections.deque[int], collections.OrderedDict[int, int]),
+    *(dt.date, dt.time, dt.timedelta, pydantic.NaiveDatetime, pydantic.AwareDatetime),
+    pydantic.condate(gt=dt.date(2020, 2, 28), le=dt.date(2020, 3, 1)),
+    Annotated[dt.datetime, Field(ge=NOON, lt=NOON + dt.timedelta(seconds=3))],
+    Annotated[dt.time, Field(gt=dt.time(9), le=dt.time(9, 0, 2))],
+    Annotated[dt.timedelta, Field(gt=dt.timedelta(0), le=dt.timedelta(hours=1))],
+    *(pydantic.HttpUrl, pydantic.AnyUrl, pydantic.FileUrl, pydantic.PostgresDsn, pydantic.RedisDsn),
+    *(pydantic.EmailStr, pydantic.NameEmail, pydantic.SecretStr, pathlib.Path, re.Pattern),
+    *(pydantic.IPvAnyAddress, pydantic.IPvAnyNetwork, pydantic.IPvAnyInterface),
+    *(ipaddress.IPv4Address, ipaddress.IPv6Address, ipaddress.IPv4Network),
+    *(pydantic.Base64Str, pydantic.Base64Bytes, pydantic.Base64UrlStr),
+]
+
+
+@pytest.mark.parametrize(
+    "annotation", TYPES, ids=[f"{n}-{str(t)[:40]}".split(" at ")[0] for n, t in enumerate(TYPES)]
+)
+def test_every_random_walk_passes_validation(annotation):
+    adapter, rng = TypeAdapter(annotation), random.Random(0)
+    is_model = isinstance(annotation, type) and issubclass(annotation, BaseModel)
+    for is_open in [False, True][: 1 + is_model]:
+        texts = list(random_texts(compiled(annotation, additional_properties=is_open, max_depth=1), rng, 40))
+        assert len(texts) >= 10
+        for text in texts:
+            adapter.validate_json(text)
+
+
+def test_usual_values_are_accepted():
+    order = Order(
+        id=uuid.UUID(int=5), placed=NOON, price=Decimal("19.99"), pet=Dog(tricks={"a", "b"}), code="AB12"
+    )
+    check(Order, accept=[order.model_dump_json().encode()])
+    check(pydantic.HttpUrl, accept=["https://example.com:8080/a/b?c=d#e"], reject=["mailto:a@b.c", "http://"])
+    check(Decimal, accept=[1.5, "-1.50"], reject=["one", ""])
+    check(dict[int, str], accept=[{"-1": "a"}], reject=[{"a": "a"}])
+
+
+def test_a_float_cannot_round_onto_its_exclusive_bound():
+    check(
+        pydantic.confloat(gt=0, lt=1), accept=[0.9999999999999999, b"0.0001"], reject=[b"0.99999999999999999"]
+    )
+
+
+def test_a_tag_is_required_even_with_a_default():
+    pet = Annotated[Cat | Dog, Field(discriminator="kind")]
+    check(pet, accept=[{"kind": "dog"}], reject=[{}, {"lives": 1}])
+
+
+def test_a_field_cannot_come_unchecked_under_its_other_name():
+    check(
+        Configured,
+        accept=[{"word": "ab", "c": ""}],
+        reject=[{"word": "ab", "a": ""}],
+        additional_properties=True,
+    )
+
+
+def test_what_cannot_be_enforced_is_noted():
+    class Checked(BaseModel):
+        even: int
+        born: pydantic.PastDate
+
+        @pydantic.field_validator("even")
+        @classmethod
+        def is_even(cls, value):
+            return value
+
+        @pydantic.model_validator(mode="after")
+        def is_consistent(self):
+            return self
+
+    notes = " ".join(compiled(list[Checked]).notes)
+    assert all(word in notes for word in ("is_even", "properties/even", "is_consistent", "past or future"))
+    assert not any(compiled(plain).notes for plain in (Cat, pydantic.HttpUrl, pathlib.Path))
+
+
+def test_a_default_does_not_change_the_key():
+    def described(default):
+        return describe_schema(pydantic.create_model("M", at=(float, default)), {})
+
+    assert described(1.0) == described(2.0)
+
+
+def test_a_described_model_can_be_collected():
+    model = pydantic.create_model("M", a=(int, ...))
+    assert describe_schema(model, {})[0] is describe_schema(model, {})[0]
+    reference = weakref.ref(model)
+    del model
+    gc.collect()
+    assert reference() is None
+
+
+def test_a_type_without_a_schema_is_refused():
+    class Opaque:
+        pass
+
+    refused(Opaque, "Opaque", "Pydantic")

@@ -1,0 +1,140 @@
+import datetime
+import ipaddress
+import json
+import random
+import re
+import uuid
+
+import pytest
+
+from tests.oracles import accepts
+from tests.schema.support import check, compiled, random_texts, refused
+
+
+def string(**keywords):
+    return {"type": "string", **keywords}
+
+
+def test_free_text_has_every_spelling_but_no_lone_surrogate():
+    accept = [rb'"a\n\"\\\/\u00e9"', "é😀", rb'"\ud83d\ude00"']
+    check(string(), accept, reject=[b'"a\tb"', rb'"\x41"', rb'"\ud83d"', rb'"\ude00a"'])
+
+
+def test_lengths_count_code_points():
+    check(string(minLength=2, maxLength=2), ["é😀", "\n\t"], ["\n", rb'"\ud83d\ude00"', "abc"])
+
+
+def test_a_large_bound_is_narrowed_with_a_note():
+    index = check(string(maxLength=2**31), ["a" * 1000], ["a" * 1001])
+    assert any("'maxLength' at #" in note and "max_length" in note for note in index.notes)
+    check(string(maxLength=5000), ["a" * 1500], ["a" * 1501], max_length=1500)
+    check(string(pattern="^.{2,65535}$"), ["a" * 1000], ["a"])
+    assert not check(string(maxLength=400), ["a" * 400]).notes
+
+
+def test_what_the_schema_needs_wins_over_max_length():
+    check(string(minLength=12, maxLength=99), ["a" * 12], ["a" * 13], max_length=5)
+    check(string(pattern="^a{8}", maxLength=20), ["a" * 8], ["a" * 21], max_length=5)
+
+
+@pytest.mark.parametrize(
+    ("pattern", "accept", "reject"),
+    [
+        ("[0-9]", ["a1b", "\n1"], ["ab"]),
+        ("^x|y$", ["xq", "qy"], ["qq", "qx", "y\n"]),
+        ("(^a$)|(^b+$)", ["a", "bb"], ["ab", "a\n"]),
+        ("^a.b$", ['a"b', "a\\b", "a😀b"], [b'"a"b"', "a\nb", "a\rb", "a\u2028b"]),
+        (r"^\d\w$", ["1a"], ["٣a", "1é"]),
+        (r"^\s\S$", ["\ufeffa", "\xa0\x85"], ["\x1ca", " \u2003"]),
+        (r"^\p{Lu}\p{Letter}+\P{L}$", ["Éa1"], ["éa1", "A11", "Aaa"]),
+        (r"^[^]\cJ[\w-.]$", ["\n\n-", "a\n."], ["a\n,"]),
+        (r"^\u{1F600}\ud83d\ude00$", ["😀😀"], ["😀"]),
+        (r"^(?<year>\d{4})(?!0)", ["2024", "20241"], ["20240"]),
+        (r"^(?=.*[A-Z])(?=.*\d).{3,}$", ["aA1"], ["aaa", "A1"]),
+        (r"\bcat\b", ["a cat.", "écat"], ["cats"]),
+        (r"(?i)^ab[^c]$", ["ABd"], ["abC"]),
+        (r"\Aa{2\z", ["a{2"], ["aa"]),
+    ],
+)
+def test_patterns_follow_ecma_262(pattern, accept, reject):
+    check(string(pattern=pattern), accept, reject)
+    check(string(**{"not": {"pattern": pattern}}), [text for text in reject if isinstance(text, str)], accept)
+
+
+@pytest.mark.parametrize("pattern", [r"(a)\1", "(?<=ab)c", r"\p{Script=Greek}", "a{,3}", "(", r"\e", "[b-a]"])
+def test_a_pattern_that_cannot_be_enforced_is_refused_by_place(pattern):
+    refused({"properties": {"a": {"pattern": pattern}}}, "'pattern' at #/properties/a", "ignore=")
+
+
+def test_pattern_format_and_length_hold_together():
+    schema = string(format="email", pattern=r"\.org$", maxLength=9)
+    check(schema, ["a@b.org"], ["a@b.com", "abcd@b.org", "b.org"])
+
+
+FORMATS = {
+    "date": (
+        ["2024-02-29", "2000-02-29", "0001-01-01"],
+        ["2023-02-29", "1900-02-29", "0000-01-01", "2024-04-31"],
+    ),
+    "time": (["08:30:06Z", "23:20:50.52-08:00"], ["12:00:00", "24:00:00Z", "23:59:60Z"]),
+    "date-time": (["1963-06-19T08:30:06.283185Z"], ["1990-02-31T15:59:59Z", "1963-06-19 08:30:06Z"]),
+    "duration": (["P4DT12H30M5S", "P2W"], ["P", "PT1D", "P1Y2D", "PT0.5S"]),
+    "uuid": (["2EB8AA08-aa98-11EA-B4AA-73B441D16380"], ["2eb8aa08aa9811eab4aa73b441d16380"]),
+    "email": (["te~st.x@ex-ample.com"], ["a..b@c.de", "@c.de", "a@-c.de", "a b@c.de"]),
+    "hostname": (["www.example.com", "a--b", "1host"], ["", "a.", "-a", "a_b", "a" * 64, "xn--X"]),
+    "ipv4": (["192.168.0.1"], ["256.1.1.1", "01.1.1.1", "1.1.1"]),
+    "ipv6": (
+        ["::", "1:d6::42", "::ffff:192.168.0.1", "1:2:3:4:5:6:7::"],
+        ["1::2::3", "12345::", "1:2:3:4:5:6:7"],
+    ),
+    "uri": (["http://u:p@[::1]:80/a%20?b#c", "urn:a:b"], ["/a", "http://a b", "http://a/%6G", "http://a:b/"]),
+    "uri-reference": (["", "//a/b", "./a:b", "#c"], ["1:b", "\\a", "é"]),
+    "iri": (["http://ƒøø.ßår/?∂=π"], ["âππ"]),
+    "iri-reference": (["âππ"], ["#ƒ\\m"]),
+    "uri-template": (["a/{b:1}{?c,d*}"], ["{a", "{}", "{a:0}"]),
+    "json-pointer": (["", "/a~0/~1"], ["a", "/~"]),
+    "relative-json-pointer": (["0#", "12/a"], ["/a", "01"]),
+    "regex": ([r"^([a-z])+\s{2,}$"], ["^(abc]", "a**", r"\a"]),
+    "idn-email": (["a@b.cd"], ["a"]),
+    "idn-hostname": (["a.bc"], ["-a"]),
+}
+PARSERS = {
+    "date": datetime.date.fromisoformat,
+    "date-time": lambda text: datetime.datetime.fromisoformat(text.upper()),
+    "uuid": uuid.UUID,
+    "ipv4": ipaddress.IPv4Address,
+    "ipv6": ipaddress.IPv6Address,
+    "regex": re.compile,
+}
+
+
+@pytest.mark.parametrize("name", FORMATS)
+def test_formats(name):
+    check(string(format=name), *FORMATS[name])
+    if name not in ("regex", "uri-template"):
+        check({"type": ["string", "null"], "not": string(format=name)}, [None], FORMATS[name][0])
+
+
+@pytest.mark.parametrize("name", PARSERS)
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+def test_the_standard_library_parses_what_a_format_admits(name):
+    texts = list(random_texts(compiled(string(format=name)), random.Random(0), 150))
+    assert len(texts) > 100
+    for text in texts:
+        PARSERS[name](json.loads(text))
+
+
+def test_the_last_day_of_february_follows_the_calendar():
+    index = compiled(string(format="date"))
+    for year in range(1, 2500):
+        is_leap = (datetime.date(year, 3, 1) - datetime.timedelta(1)).day == 29
+        assert accepts(index, f'"{year:04}-02-29"') == is_leap
+
+
+def test_the_opposite_of_a_narrowed_format_leaves_out_what_the_format_does():
+    check(string(**{"not": {"format": "time"}}), ["noon"], ["23:59:60Z", "08:30:06.0123456789Z"])
+    check(string(**{"not": {"format": "email"}}), ["a"], ['"a b"@c.de'])
+
+
+def test_an_unknown_format_is_an_annotation():
+    check(string(format="colour"), ["x"], [1])
