@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,8 +12,7 @@ DEAD, FINISHED, INITIAL = range(3)
 Integers = NDArray[np.integer]
 
 
-@dataclass(frozen=True, eq=False, slots=True)
-class Automaton:
+class Automaton(NamedTuple):
     """A deterministic automaton over bytes, in which every state but `DEAD` can reach a match.
 
     `FINISHED` accepts, and no edge enters or leaves it. States that divide the bytes alike share a shape,

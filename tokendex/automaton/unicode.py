@@ -12,12 +12,13 @@ import numpy as np
 from tokendex.automaton import charsets
 from tokendex.automaton.charsets import QUOTED, CharSet
 
-_MAY_USE_TABLES = re.compile(r"\\[wWdDsSbBpPN]|\(\?[a-zA-Z]*i")
+# Apart, each is found by its first character, many times faster than both at once.
+_UNICODE_ESCAPE, _IGNORE_CASE = re.compile(r"\\[wWdDsSbBpPN]"), re.compile(r"\(\?[a-zA-Z]*i")
 
 
 def may_use_tables(pattern: str) -> bool:
     """A cautious scan: False means that the pattern is the same under every version of Unicode."""
-    return _MAY_USE_TABLES.search(pattern) is not None
+    return bool(("\\" in pattern and _UNICODE_ESCAPE.search(pattern)) or _IGNORE_CASE.search(pattern))
 
 
 # Up to Unicode 17, no letter, digit or space lies past the first four planes. That is a quarter of the scan.

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,8 +15,7 @@ NO_TOKENS, ALL_BITS, FIRST_DENSE = range(3)
 _FEW_PLACES = 24
 
 
-@dataclass(frozen=True, eq=False, slots=True)
-class Masks:
+class Masks(NamedTuple):
     """Sets of text tokens as packed bits. Mask 0 has no bit set, mask 1 has all, and the dense masks follow.
 
     Every other mask is an earlier one, less the tokens longer than its cut, with the bits of its patch

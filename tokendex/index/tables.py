@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from tokendex.automaton.automaton import Automaton, Integers
 from tokendex.index.masks import Masks
 
 
-@dataclass(frozen=True, eq=False, slots=True)
-class Tables:
+class Tables(NamedTuple):
     automaton: Automaton
     masks: Masks
     # [state] -> 2 * its mask, plus 1 if it accepts. So 0 marks a state from which no tokens finish a match.
