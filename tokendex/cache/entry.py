@@ -118,11 +118,15 @@ def _unseal(name: str, data: bytes) -> tuple[int, int]:
     if len(data) < _HEADER.size or not data.startswith(_MAGIC):
         raise FormatError("This is not a tokendex entry.")
     _, seal, compile_ns, start = _HEADER.unpack_from(data)
-    if seal != _seal(name, data[_SEALED_FROM:start], memoryview(data)[start:]):
+    view = memoryview(data)
+    if seal != _seal(name, view[_SEALED_FROM:start], view[start:]):
         raise FormatError("The entry is damaged, or belongs to another key.")
     return compile_ns, start
 
 
-def _seal(name: str, sealed: bytes, payload: bytes | memoryview) -> bytes:
+def _seal(name: str, sealed: bytes | memoryview, payload: bytes | memoryview) -> bytes:
     """Binds the key to the index through the index's own checksum, so that a hit hashes it only once."""
-    return hashlib.sha256(name.encode() + sealed + embedded_checksum(payload)).digest()
+    seal = hashlib.sha256(name.encode())
+    seal.update(sealed)
+    seal.update(embedded_checksum(payload))
+    return seal.digest()
