@@ -112,7 +112,6 @@ def test_it_fails_if_it_cannot_store(project, monkeypatch, variable, value, caus
 
 def test_it_fills_the_shared_store_from_a_warm_disk(warmed, server, monkeypatch):
     monkeypatch.setenv("TOKENDEX_SHARED", server.url)
-    monkeypatch.setenv("TOKENDEX_SHARED_TIMEOUT", "30")
     assert tokendex("check", "tokendex.toml", "--cache-dir", "elsewhere").status == 1
     assert tokendex("warm", "tokendex.toml", "--json").json["hit"] == 4
     assert tokendex("check", "tokendex.toml", "--cache-dir", "elsewhere").status == 0
