@@ -9,6 +9,7 @@ import pytest
 
 from tests.oracles import BYTE_EOS, BYTES, accepts, random_pattern, walk
 from tokendex import PatternError, compile_index
+from tokendex.automaton import derivatives
 
 
 def strings(alphabet, longest):
@@ -57,6 +58,14 @@ def test_random_counted_repeats_agree():
     rng, texts = random.Random(0), strings("ab", 8)
     for _ in range(120):
         assert_agrees(random_pattern(rng, ["a", "b", "[ab]", "a{0,3}", "[ab]{0,2}"], 2), texts)
+
+
+def test_repeats_whose_bodies_are_copied_agree(monkeypatch):
+    monkeypatch.setattr(derivatives, "_LEAST_COPIED", 2)
+    rng, texts = random.Random(0), strings("abé", 6)
+    for _ in range(100):
+        atoms = ["a", "ab", "é[ab]", "b[^a]*a", "(?:aé|bb){1,3}"]
+        assert_agrees(random_pattern(rng, atoms, 2, assertions=rng.choice([(), ["$"]])), texts)
 
 
 def test_random_syntax_is_read_as_re_reads_it():

@@ -11,7 +11,7 @@ import regex
 from tests import families
 from tests.oracles import BYTES, NaiveIndex, random_pattern, text_tokens, toy, walk
 from tokendex import PatternError, Vocabulary, compile_index, compile_json_index
-from tokendex.index import classify, effect_walk, lookalikes, machine, sparse_walk
+from tokendex.index import classify, distances, effect_walk, lookalikes, machine, sparse_walk
 
 STRING = r'"(?:[^"\\\x00-\x1f]|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})%s"'
 PATTERNS = {
@@ -31,6 +31,8 @@ def paths(request, monkeypatch):
         monkeypatch.setattr(lookalikes, "_LEAST_WIDE", 0)
         monkeypatch.setattr(classify, "_LEAST_TWINNED", 1)
         monkeypatch.setattr(classify, "_WIDE", 1)
+        monkeypatch.setattr(distances, "_MANY_ALIKE", 4)
+        monkeypatch.setattr(distances, "_BATCH", 5)
         monkeypatch.setattr(sparse_walk, "_BATCH", 3)
         monkeypatch.setattr(sparse_walk, "_WIDE", 6)
         monkeypatch.setattr(sparse_walk, "_WORTH_EFFECTS", 0)
@@ -43,7 +45,7 @@ def paths(request, monkeypatch):
 
 def random_vocabulary(rng):
     """Some have gaps, twins, empty tokens and pieces of a character."""
-    pieces = [b"a", b"b", b'"', b"\xc3", b"\xa9", "é".encode()]
+    pieces = [b"a", b",", b"b", b'"', b"\xc3", b"\xa9", "é".encode()]
     tokens = [b"".join(rng.choices(pieces, k=rng.randint(0, 4))) for _ in range(rng.choice([6, 30, 300]))]
     return toy(*tokens, *pieces * (rng.random() < 0.5))
 
@@ -78,7 +80,7 @@ def test_every_state_of_small_indexes_agrees_with_the_oracle(paths):
     rng = random.Random(0)
     for _ in range(100):
         vocabulary = random_vocabulary(rng)
-        pattern = random_pattern(rng, ["a", "b", '"', "é", '[^"]', "[ab]{0,9}", '"[^"]*"', "."], 2)
+        pattern = random_pattern(rng, ["a", ",", '"', "é", '[^"]', "[ab]{0,9}", '"[^"]*"', "."], 2)
         naive = NaiveIndex(pattern, vocabulary)
         if not naive.is_live(naive.bytes.initial_state):
             with pytest.raises(PatternError, match="cannot spell"):
@@ -145,7 +147,9 @@ def test_masks_on_real_vocabularies_agree_with_the_oracle(family, name):
 def test_every_state_of_a_schema_agrees_with_the_oracle():
     """Copied blocks, lookalikes across strings and twins of open keys, on a real vocabulary's hard part."""
     tokens = list(text_tokens(families.vocabulary("gpt2")).values())
-    vocabulary = toy(*tokens[:256], *[token for token in tokens if b'"' in token], *tokens[256::200])
+    vocabulary = toy(
+        *tokens[:256], *[token for token in tokens if set(b'",]}') & set(token)], *tokens[256::200]
+    )
     text = {"type": "string", "maxLength": 12}
     schema = {
         "properties": {"name": text, "names": {"type": "array", "items": text}, "note on the matter": text},

@@ -7,20 +7,28 @@ from numpy.typing import NDArray
 
 from tokendex.automaton.automaton import DEAD
 from tokendex.automaton.limits import Budget
-from tokendex.index.arrays import Flags, Indices, distinct, offsets_of, spread
+from tokendex.index.arrays import NO_INDICES, Flags, Indices, distinct, offsets_of, spread
 from tokendex.index.effect_walk import walk_effects
 from tokendex.index.machine import Machine
 from tokendex.index.sparse_walk import walk_sparsely
 from tokendex.tokenizers.trie import Trie
 
 NEVER = 2**31 - 2
+_MANY_ALIKE = 256  # So many states of one shape share a walk of effects, however little each reaches.
+_BATCH = 8192  # Bounds the tokens held at once.
 
 
 def token_edges(machine: Machine, trie: Trie, starts: Indices) -> tuple[Indices, Indices]:
     """The sources and the targets of the distinct moves that one token makes from these states."""
-    reached = walk_sparsely(machine, trie, starts)
-    pairs = [distinct(starts.take(reached.starts) << 32 | reached.ends)]
-    for walked in walk_effects(machine, trie, starts[reached.given_up]):
+    shapes = machine.shapes.take(starts)
+    is_common = np.bincount(shapes).take(shapes) >= _MANY_ALIKE
+    pairs, wide, rare = [NO_INDICES], [starts[is_common]], starts[~is_common]
+    for first in range(0, len(rare), _BATCH):
+        batch = rare[first : first + _BATCH]
+        reached = walk_sparsely(machine, trie, batch)
+        pairs.append(distinct(batch.take(reached.starts) << 32 | reached.ends))
+        wide.append(batch[reached.given_up])
+    for walked in walk_effects(machine, trie, np.concatenate(wide)):
         ends = walked.effects[np.bincount(walked.effect_of, minlength=len(walked.effects)) > 0]
         pairs.append(distinct((walked.members << 32 | ends)[ends != DEAD]))
     edges = np.concatenate(pairs)

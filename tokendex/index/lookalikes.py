@@ -1,12 +1,13 @@
 """Find states that no token can tell apart, so that only one of them needs a walk of the trie.
 
 A token sees no further than its own length, so the states far from the bound of a long repeat are alike.
-Past a quote it sees only what follows quotes in tokens, so the strings of a JSON document are alike too.
+Past a quote or a comma it sees only what follows one in a token, so the values of a JSON text are alike too.
 """
 
 from __future__ import annotations
 
 import hashlib
+from itertools import repeat
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +19,7 @@ from tokendex.tokenizers.text import TokenText
 
 # Unless this many in so many states read many bytes, walking each state costs less than this search.
 _LEAST_WIDE, _PER_STATES = 2048, 32_768
+_MARKS = b'"', b",]}"  # Few tokens go on after these.
 _WEIGHTS = np.frombuffer(hashlib.shake_128(b"").digest(8 * 257), "<i8").astype(np.int64) | 1
 
 
@@ -30,31 +32,34 @@ def lookalikes(machine: Machine, text: TokenText, live: Flags) -> Indices:
         wide = np.count_nonzero((machine.width > 8).take(machine.shapes))
         if wide < _LEAST_WIDE * (1 + machine.size // _PER_STATES):
             return np.arange(machine.size)
-        labels = _Partition(machine, labels, *_cut_at_quotes(machine, text, live)).refined(rounds)
+        labels = _Partition(machine, labels, *_cut_at_marks(machine, text, live)).refined(rounds)
     lowest = np.full(int(labels.max()) + 1, machine.size)
     np.minimum.at(lowest, labels, np.arange(machine.size))
     return lowest.take(labels)
 
 
-def _cut_at_quotes(machine: Machine, text: TokenText, live: Flags) -> tuple[Indices, int]:
-    """The targets of the edges, where one that reads only a quote ends at a stand-in past the last state:
-    one for each set of token endings that can follow. Also how many stand-ins there are."""
-    is_quote = np.arange(256) == ord('"')
-    only_quote = (machine.bytes_per_slot(is_quote) > 0) & (machine.bytes_per_slot(~is_quote) == 0)
+def _cut_at_marks(machine: Machine, text: TokenText, live: Flags) -> tuple[Indices, int]:
+    """The targets of the edges, where one that reads only marks ends at a stand-in past the last state: one
+    for each set of token endings that can follow. Also how many stand-ins there are."""
     targets = machine.targets.astype(np.intp)
-    cut = machine.per_edge(only_quote).nonzero()[0]
-    if not len(cut):
-        return targets, 0
-    after = distinct(targets.take(cut))
-    reached = walk_sparsely(machine, text.after_quotes, after)
-    rows = np.sort((reached.starts << 32 | reached.words)[live.take(reached.ends)])
-    endings = run_bytes(rows.astype(np.uint32), offsets_of(np.bincount(rows >> 32, minlength=len(after))))
-    # One that was given up stays apart. The others differ in their endings, or in being live.
-    marks = np.where(reached.given_up, ~after, live.take(after)).tolist()
-    numbers: dict[tuple[bytes, int], int] = {}
-    stand_ins = np.array([numbers.setdefault(key, len(numbers)) for key in zip(endings, marks, strict=True)])
-    machine.budget.spend(len(after))
-    targets[cut] = machine.size + stand_ins.take(after.searchsorted(targets.take(cut)))
+    numbers: dict[tuple[bytes, bytes, int], int] = {}
+    for marks in _MARKS:
+        is_other = np.ones(256, np.bool_)
+        is_other[list(marks)] = False
+        cut = machine.per_edge(machine.bytes_per_slot(is_other) == 0).nonzero()[0]
+        if not len(cut):
+            continue
+        after = distinct(targets.take(cut))
+        machine.budget.spend(len(after))
+        reached = walk_sparsely(machine, text.after(marks), after)
+        rows = np.sort((reached.starts << 32 | reached.words)[live.take(reached.ends)])
+        endings = run_bytes(rows.astype(np.uint32), offsets_of(np.bincount(rows >> 32, minlength=len(after))))
+        keys = zip(repeat(marks), endings, live.take(after).tolist())
+        stand_ins = machine.size + np.array([numbers.setdefault(key, len(numbers)) for key in keys])
+        # An edge into a state that reaches too much, as the first of a string does, stays as it is.
+        targets[cut] = np.where(reached.given_up, after, stand_ins).take(
+            after.searchsorted(targets.take(cut))
+        )
     return targets, len(numbers)
 
 

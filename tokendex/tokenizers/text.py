@@ -41,7 +41,7 @@ class TokenText:
         self.no_tokens = np.frombuffer(bytes(self.mask_bytes), np.int32)  # The empty mask.
         self.pieces = _Pieces(data, offsets)
         self._trie: Trie | None = None
-        self._after_quotes: Trie | None = None
+        self._after: dict[bytes, Trie] = {}
         self._lengths: NDArray[np.uint8] | None = None
         self._short: dict[int, NDArray[np.uint8]] = {}
 
@@ -53,14 +53,13 @@ class TokenText:
             self._trie = Trie(np.frombuffer(self.data, np.uint8), offsets[:-1], offsets[1:])
         return self._trie
 
-    @property
-    def after_quotes(self) -> Trie:
-        """Its words are all that follows a `"` within a token."""
-        if self._after_quotes is None:
+    def after(self, marks: bytes) -> Trie:
+        """Its words are all that follows one of these bytes within a token."""
+        if marks not in self._after:
             data, offsets = np.frombuffer(self.data, np.uint8), self.offsets.astype(np.intp)
-            quotes = np.flatnonzero(data == ord('"'))
-            self._after_quotes = Trie(data, quotes + 1, offsets[np.searchsorted(offsets, quotes, "right")])
-        return self._after_quotes
+            places = np.concatenate([np.flatnonzero(data == mark) for mark in marks])
+            self._after[marks] = Trie(data, places + 1, offsets[np.searchsorted(offsets, places, "right")])
+        return self._after[marks]
 
     @property
     def lengths(self) -> NDArray[np.uint8]:
