@@ -44,6 +44,7 @@ def test_multiples_are_exact(step):
 def test_a_step_with_many_digits_is_narrowed_with_a_note():
     index = check({"type": "integer", "multipleOf": 1234567}, [0, -2469134], [1234568])
     assert "'multipleOf' at #" in index.notes[0]
+    check({"type": "integer", "multipleOf": 4096, "minimum": 2**30}, [2**30, 2**30 + 4096], [2**30 + 2048, 0])
 
 
 def test_digits_are_bounded():

@@ -124,3 +124,12 @@ def test_unevaluated_properties():
     branches = [record("a", a=INTEGER), record("b", b=INTEGER)]
     schema = {**record(id=INTEGER), "anyOf": branches, "unevaluatedProperties": False}
     check(schema, [{"id": 1, "a": 1}, {"a": 1, "b": 1}], [{"a": 1, "b": ""}, {"a": 1, "c": 1}], **OPEN)
+
+
+def test_a_tag_tells_many_branches_apart():
+    branches = [record("k", k={"enum": [n, 100] if n < 2 else [n]}, v={"minimum": n}) for n in range(60)]
+    check(
+        {"oneOf": branches},
+        [{"k": 59, "v": 59}, {"k": 100, "v": 0}],
+        [{"k": 59, "v": 58}, {"k": 100, "v": 1}],
+    )

@@ -119,8 +119,22 @@ def test_endless_logic_is_refused_with_a_remedy():
 
 def test_references_that_keep_doubling_meet_the_limits():
     def level(n):
-        return {"properties": {key: {"$ref": f"#/$defs/d{n + 1}"} for key in "lr"}, "required": ["l", "r"]}
+        halves = {key: {"$ref": f"#/$defs/d{n + 1}"} for key in "lr"}
+        return {"type": "object", "properties": halves, "required": ["l", "r"]}
 
     schema = {"$defs": {f"d{n}": level(n) for n in range(40)} | {"d40": INTEGER}, "$ref": "#/$defs/d0"}
     with pytest.raises(LimitError):
         compiled(schema, limits=Limits(max_states=100_000))
+
+
+def test_many_schemas_that_all_refer_to_each_other_are_cut_by_level():
+    everyone = {"type": "object", "properties": {f"p{n}": {"$ref": f"#/$defs/d{n}"} for n in range(20)}}
+    schema = {"$defs": {f"d{n}": everyone for n in range(20)}, "$ref": "#/$defs/d0"}
+    assert "left out" in check(schema, [{"p1": {"p0": {}}}], [{"p1": 1}]).notes[0]
+
+
+def test_a_format_that_the_draft_lacks_is_enforced_but_never_relied_on_to_fail():
+    day = {"type": "string", "format": "date"}
+    check({"$schema": DRAFT_4, **day}, ["2024-01-01"], ["x"])
+    check({"$schema": DRAFT_4, "not": day}, [1], ["x"])
+    check({"$schema": DRAFT_7, "not": day}, ["x"])

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import groupby
 from typing import Any, NamedTuple
 
 from tokendex.schema.formula import Formula
@@ -11,15 +12,16 @@ from tokendex.schema.report import Notes, places_of
 
 class Amounts(NamedTuple):
     extra_depth: (
-        int  # Of the free-form values of extra keys. They stand in every object, and are seldom deep.
+        int  # Of the free-form values of extra keys, which stand in every object and are seldom deep.
     )
     free_depth: int
     recursion: int
     length: int
     items: int
+    counts_every_level: bool = False  # Whether each array and object uses up `recursion`.
 
 
-_OPTIONS = dict(zip(Amounts._fields, ["max_depth"] * 3 + ["max_length", "max_items"], strict=True))
+_OPTIONS = dict(zip(Amounts._fields[:5], ["max_depth"] * 3 + ["max_length", "max_items"], strict=True))
 
 # Each is tried in turn, and kept if the automaton is estimated at no more than so many byte states. With a
 # vocabulary of 131,072 tokens, the default limit on work is reached at about 600,000 states.
@@ -33,6 +35,8 @@ _LADDER = (
     (Amounts(0, 2, 2, 300, 20), 1_000_000),
     (Amounts(1, 2, 1, 300, 20), 1_000_000),
     (Amounts(0, 1, 1, 100, 10), 1_200_000),
+    (Amounts(0, 1, 0, 100, 5), 1_500_000),
+    *[(Amounts(1, 2, levels, 300, 20, counts_every_level=True), 1_000_000) for levels in (5, 4, 3, 2)],
     (Amounts(0, 1, 0, 100, 5), None),
 )
 
@@ -78,5 +82,10 @@ class Allowance:
 def allowances(options: Mapping[str, Any]) -> Iterator[Allowance]:
     """From the most generous to the least. An amount that the user sets is the same in all."""
     fixed = {amount: options[option] for amount, option in _OPTIONS.items() if options[option] is not None}
-    for amounts, most_states in {amounts._replace(**fixed): most for amounts, most in _LADDER}.items():
-        yield Allowance(amounts, most_states, fixed)
+    rungs = [
+        (amounts._replace(**fixed), most_states)
+        for amounts, most_states in _LADDER
+        if not (amounts.counts_every_level and "recursion" in fixed)
+    ]
+    for amounts, alike in groupby(rungs, key=lambda rung: rung[0]):
+        yield Allowance(amounts, list(alike)[-1][1], fixed)

@@ -9,12 +9,13 @@ from typing import Any, NamedTuple
 
 from tokendex.automaton.expression import NOTHING, Expr
 from tokendex.schema.context import Context, Write
-from tokendex.schema.formula import FALSE, Formula, Kind, count_bounds
+from tokendex.schema.formula import FALSE, TRUE, Formula, Kind, count_bounds
 from tokendex.schema.report import places_of, refusal
 from tokendex.schema.syntax import Move
 from tokendex.schema.values import identity
 
 _MOST_TERMS = 24
+_MOST_UNIQUE_VALUES = 256
 _MOST_UNIQUE_MOVES = 2500
 
 
@@ -33,6 +34,7 @@ def write_array(context: Context, projection: Formula, write: Write) -> Expr:
 
 class _Array:
     def __init__(self, context: Context, term: Formula, write: Write) -> None:
+        context.formulas.spend(40 + len(term.args))
         self._context, self._write = context, write
         self._formulas, self._notes = context.formulas, context.allowance.notes
         self._atoms: dict[Kind, list[Formula]] = {kind: [] for kind in Kind}
@@ -72,11 +74,11 @@ class _Array:
             self._item(position) for position in range(min(self._varied + 1, self._most or self._varied + 1))
         ]
         values = self._context.logic.members_of(self._formulas.any(items))
-        if values is None:
+        if values is None or len(values) > _MOST_UNIQUE_VALUES:
             if all(self._write(item) != NOTHING for item in items[:2]):
-                raise refusal(
-                    places[0], " on items that have no small set of values", "give the items an 'enum'"
-                )
+                cause = f" on items that can take more than {_MOST_UNIQUE_VALUES} values"
+                raise refusal(places[0], cause, "give the items an 'enum'")
+            self._most = self._horizon = 1
             return
         self._unique = list({identity(value): value for value in values}.values())
         count = len(self._unique)
@@ -109,6 +111,7 @@ class _Array:
                     for bit, value in enumerate(self._unique)
                     if not state.used >> bit & 1
                 ]
+            formulas.spend(3 * len(drawn))
             for formula, used in drawn:
                 if (text := self._write(formula)) != NOTHING:
                     yield [text], _State(position, counts, state.used | used)
@@ -118,12 +121,13 @@ class _Array:
         formulas, ways = self._formulas, []
         for count, (start, match, least, most) in zip(state.counts, self._contains, strict=True):
             if state.position < start or (most is None and count >= least):
-                ways.append([(formulas.all(()), count)])
+                ways.append([(TRUE, count)])
             elif most is None:  # An item that matches need not be counted.
-                ways.append([(match, count + 1), (formulas.all(()), count)])
+                ways.append([(match, count + 1), (TRUE, count)])
             else:
-                most = min(most, max(least, self._context.allowance.amounts.items))
+                most = self._context.allowance.at_most("items", least, most, self._atoms[Kind.CONTAINS])
                 ways.append([(match if count < most else FALSE, count + 1), (formulas.negate(match), count)])
         item = self._item(state.position)
         for way in product(*ways):
+            formulas.spend(4 + len(way))
             yield formulas.all([item, *[test for test, _ in way]]), tuple(count for _, count in way)

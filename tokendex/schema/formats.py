@@ -10,6 +10,8 @@ class Format(NamedTuple):
     plausible: str | None = None  # Everything valid matches it. None: `valid` is exact.
     narrowing: str = ""  # A note, where `valid` leaves out texts in common use.
     brief: str = ""  # A part of `valid` with few states, for where each state is repeated for each length.
+    longest: int | None = None  # A bound that goes with `valid`.
+    since: int = 4  # The first draft that has the format.
 
 
 _HEX = "[0-9A-Fa-f]"
@@ -51,7 +53,7 @@ IPV6 = _ipv6()
 # Two hyphens in third and fourth place mark Punycode, whose rules are not regular.
 _ALNUM = "[A-Za-z0-9]"
 _LABEL = f"{_ALNUM}(?:{_ALNUM}|[A-Za-z0-9-]-?{_ALNUM}(?:-*{_ALNUM})*)?"
-_HOSTNAME = rf"(?=.{{1,63}}$){_LABEL}(?:\.{_LABEL})*"
+_HOSTNAME = rf"{_LABEL}(?:\.{_LABEL})*"
 _ATOM = "[A-Za-z0-9!#$%&'*+/=?^_`{|}~-]+"
 _EMAIL = rf"{_ATOM}(?:\.{_ATOM})*@{_LABEL}(?:\.{_LABEL})+"
 
@@ -76,9 +78,11 @@ def _uri(more: str, literal: str, *, relative: bool) -> str:
     return rf"{start}(?:\?{char(':@/?')}*)?(?:#{char(':@/?')}*)?"
 
 
-def _uri_format(more: str, *, relative: bool) -> Format:
+def _uri_format(more: str, *, relative: bool, since: int) -> Format:
     plausible = _uri(r"\u0080-\u{10ffff}" if more else "", r"[^\]]+", relative=relative)
-    return Format(_uri(more, IPV6, relative=relative), plausible, "", _uri(more, "", relative=relative))
+    return Format(
+        _uri(more, IPV6, relative=relative), plausible, brief=_uri(more, "", relative=relative), since=since
+    )
 
 
 _POINTER = "(?:/(?:[^~/]|~[01])*)*"
@@ -98,24 +102,25 @@ def _regex(depth: int) -> str:
 
 
 _ASCII_ONLY = "only ASCII is produced"
+# With these lengths no part of an address or a name can be too long, so the parts need no counters.
 FORMATS = {
-    "date": Format(DATE, _ANY_DATE),
-    "time": Format(_TIME, _ANY_TIME),
+    "date": Format(DATE, _ANY_DATE, since=7),
+    "time": Format(_TIME, _ANY_TIME, since=7),
     "date-time": Format(f"{DATE}[Tt]{_TIME}", f"{_ANY_DATE}[Tt ]{_ANY_TIME}"),
-    "duration": Format(_duration(r"\d{1,9}"), "[Pp][^]+"),
-    "uuid": Format(f"{_HEX}{{8}}(?:-{_HEX}{{4}}){{3}}-{_HEX}{{12}}"),
-    "email": Format(_EMAIL, "[^]*@[^]*"),
-    "idn-email": Format(_EMAIL, "[^]*@[^]*", _ASCII_ONLY),
-    "hostname": Format(_HOSTNAME, "[A-Za-z0-9.-]+"),
-    "idn-hostname": Format(_HOSTNAME, "[^]+", _ASCII_ONLY),
+    "duration": Format(_duration(r"\d{1,9}"), "[Pp][^]+", since=2019),
+    "uuid": Format(f"{_HEX}{{8}}(?:-{_HEX}{{4}}){{3}}-{_HEX}{{12}}", since=2019),
+    "email": Format(_EMAIL, "[^]*@[^]*", longest=64),
+    "idn-email": Format(_EMAIL, "[^]*@[^]*", _ASCII_ONLY, longest=64, since=7),
+    "hostname": Format(_HOSTNAME, "[A-Za-z0-9.-]+", longest=63),
+    "idn-hostname": Format(_HOSTNAME, "[^]+", _ASCII_ONLY, longest=63, since=7),
     "ipv4": Format(IPV4),
     "ipv6": Format(IPV6),
-    "uri": _uri_format("", relative=False),
-    "uri-reference": _uri_format("", relative=True),
-    "iri": _uri_format(_IRI_CHARS, relative=False),
-    "iri-reference": _uri_format(_IRI_CHARS, relative=True),
-    "uri-template": Format(_TEMPLATE, _ANYTHING),
-    "json-pointer": Format(_POINTER),
-    "relative-json-pointer": Format(rf"(?:0|[1-9]\d*)(?:#|{_POINTER})", r"\d[^]*"),
-    "regex": Format(_regex(2), _ANYTHING, "only common syntax is produced, with groups two deep"),
+    "uri": _uri_format("", relative=False, since=4),
+    "uri-reference": _uri_format("", relative=True, since=6),
+    "iri": _uri_format(_IRI_CHARS, relative=False, since=7),
+    "iri-reference": _uri_format(_IRI_CHARS, relative=True, since=7),
+    "uri-template": Format(_TEMPLATE, _ANYTHING, since=6),
+    "json-pointer": Format(_POINTER, since=6),
+    "relative-json-pointer": Format(rf"(?:0|[1-9]\d*)(?:#|{_POINTER})", r"\d[^]*", since=7),
+    "regex": Format(_regex(2), _ANYTHING, "only common syntax is produced, with groups two deep", since=7),
 }

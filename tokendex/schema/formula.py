@@ -35,7 +35,7 @@ class Kind(IntEnum):
     BELOW = auto()
     SPELT = auto()  # a pattern that the numeral matches
     PATTERN = auto()  # a pattern
-    FORMAT = auto()  # a name
+    FORMAT = auto()  # a name, whether the draft has that format
     NUMERAL = auto()  # a formula; the string holds a number that satisfies it
     ITEM = auto()  # a position, what the item there satisfies if there is one
     REST = auto()  # a position, what all items from there on satisfy
@@ -79,6 +79,7 @@ class Formulas:
     def __init__(self, budget: Budget) -> None:
         self.spend = budget.spend
         self._known: dict[Hashable, Formula] = {}
+        self._terms: dict[tuple[Formula, int], tuple[list[Formula], bool]] = {}
         self._atoms: dict[Formula, tuple[Formula, ...]] = {}
 
     def _add(self, kind: Kind, args: tuple[Any, ...], types: int, domain: int = ANY_TYPE) -> Formula:
@@ -125,7 +126,7 @@ class Formulas:
                 flat.update(dict.fromkeys(operand.args))
             else:
                 flat[operand] = None
-        self.spend(1 + len(flat) // 4)
+        self.spend(2 + len(flat) // 3)
         return flat
 
     def all(self, operands: Iterable[Formula]) -> Formula:
@@ -164,7 +165,7 @@ class Formulas:
     def substitute(self, formula: Formula, change: Callable[[Formula], Formula]) -> Formula:
         """The formula with each of its `atoms` changed."""
         atoms = self.atoms(formula)
-        self.spend(2 + len(atoms) // 2)
+        self.spend(3 + 2 * len(atoms) // 3)
         done = {atom: change(atom) for atom in atoms}
         if all(old is new for old, new in done.items()):
             return formula
@@ -182,9 +183,15 @@ class Formulas:
         """At most so many conjunctions of atoms that each imply the formula, and whether they cover it."""
         if formula.kind > Kind.ANY:
             return [formula], True
+        if (formula, most) not in self._terms:
+            self._terms[formula, most] = self._expand(formula, most)
+        return self._terms[formula, most]
+
+    def _expand(self, formula: Formula, most: int) -> tuple[list[Formula], bool]:
         terms, whole = [TRUE] if formula.kind is Kind.ALL else [], True
         for operand in formula.args:
             others, covers = self.terms(operand, most)
+            self.spend(3 + len(terms))
             if formula.kind is Kind.ALL:
                 others, terms = [self.all((term, other)) for term in terms for other in others], []
             terms = [term for term in dict.fromkeys(terms + others) if term is not FALSE]

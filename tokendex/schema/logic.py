@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
+from itertools import combinations
 from typing import Any
 
 from tokendex.schema.formula import FALSE, TRUE, Formula, Formulas, Kind
@@ -16,6 +17,7 @@ from tokendex.schema.values import ARRAY, BOOLEAN, NULL, NUMBER, OBJECT, STRING,
 Verdict = bool | None  # None: validators may disagree, or we cannot tell.
 
 _MOST_PROOF_DEPTH = 4
+_FEW_BRANCHES = 6
 _MOST_INTEGERS = 256
 _COMPARISONS = {
     (Kind.ABOVE, False): operator.ge,
@@ -62,10 +64,11 @@ def _not(verdict: Verdict) -> Verdict:
 class Logic:
     def __init__(self, formulas: Formulas, text_matches: Callable[[Formula, str], Verdict]) -> None:
         self.formulas, self._text_matches = formulas, text_matches
-        self.projections = Projections(formulas, self.disjoint)
+        self.projections = Projections(formulas, self.overlaps)
         self.project = self.projections.project
         self._roughly = Projections(formulas, None).project  # So that one proof does not call for others.
         self._demands: dict[Formula, Demands] = {}
+        self._candidates: dict[Formula, list[Any] | None] = {}
         self._void: dict[Formula, bool] = {}
         self._proof_depth = 0
 
@@ -73,7 +76,7 @@ class Logic:
         return self.evaluate(self.project(formula, type_of(value)), value)
 
     def evaluate(self, projection: Formula, value: Any) -> Verdict:
-        self.formulas.spend(2)
+        self.formulas.spend(3)
         kind, args = projection.kind, projection.args
         if kind is Kind.ENUM:
             return identity(value) in projection.values
@@ -88,6 +91,7 @@ class Logic:
         if kind is Kind.UNSURE or kind is Kind.SPELT:
             return None
         if projection.domain == NUMBER:
+            self.formulas.spend(4)
             return _number_holds(projection, value)
         if projection.domain == STRING:
             return self._text_matches(projection, value)
@@ -127,7 +131,12 @@ class Logic:
             return list(projection.values.values())
         if projection.kind > Kind.ANY:
             return None
-        self.formulas.spend(1 + len(projection.args) // 8)
+        if projection not in self._candidates:
+            self._candidates[projection] = self._combined_candidates(projection, domain)
+        return self._candidates[projection]
+
+    def _combined_candidates(self, projection: Formula, domain: int) -> list[Any] | None:
+        self.formulas.spend(3 + len(projection.args) // 4)
         parts = [
             self.candidates(part, domain) if part.kind in (Kind.ALL, Kind.ANY, Kind.ENUM) else None
             for part in projection.args
@@ -137,13 +146,14 @@ class Logic:
             return min(finite, key=len, default=None)
         if len(finite) < len(parts):
             return None
+        self.formulas.spend(sum(map(len, finite)) // 2)
         return list({identity(value): value for part in finite for value in part}.values())
 
-    def members_of(self, formula: Formula) -> list[Any] | None:
+    def members_of(self, formula: Formula, *, roughly: bool = False) -> list[Any] | None:
         """The values that may satisfy the formula, if they are few. A short range of integers counts."""
         found = []
         for domain in TYPES:
-            projection = self.project(formula, domain)
+            projection = (self._roughly if roughly else self.project)(formula, domain)
             values = self.candidates(projection, domain)
             if values is None and domain == NUMBER:
                 values = _integers(projection)
@@ -197,6 +207,7 @@ class Logic:
         return self._void[formula]
 
     def is_void_of(self, projection: Formula, domain: int) -> bool:
+        self.formulas.spend(3)
         if (values := self.candidates(projection, domain)) is not None:
             return all(self.evaluate(projection, value) is False for value in values)
         if projection.kind is Kind.ANY:
@@ -206,9 +217,35 @@ class Logic:
         demands = self.demands(projection)
         return any(self.is_void(self.member(demands, key, surely=True)) for key in demands.required)
 
+    def overlaps(self, projections: Sequence[Formula], domain: int) -> list[tuple[int, int]]:
+        """The pairs of positions that cannot be proved disjoint."""
+        groups = self._by_tag(projections) if domain == OBJECT and len(projections) > _FEW_BRANCHES else None
+        pairs: set[tuple[int, int]] = set()
+        for group in groups or [list(range(len(projections)))]:
+            self.formulas.spend(len(group) ** 2)
+            pairs.update(combinations(group, 2))
+        return [(i, j) for i, j in sorted(pairs) if not self.disjoint(projections[i], projections[j], domain)]
+
+    def _by_tag(self, projections: Sequence[Formula]) -> list[list[int]] | None:
+        """Positions by the values of a key that all require and that all give few values, if there is one."""
+        every = list(map(self.demands, projections))
+        for key in every[0].required:
+            groups: dict[Hashable, list[int]] = {}
+            for position, demands in enumerate(every):
+                self.formulas.spend(12)
+                tag = self.member(demands, key, surely=True) if key in demands.required else TRUE
+                if (values := self.members_of(tag, roughly=True)) is None:
+                    break
+                for value in values:
+                    groups.setdefault(identity(value), []).append(position)
+            else:
+                if len(groups) > 1:
+                    return list(groups.values())
+        return None
+
     def disjoint(self, first: Formula, second: Formula, domain: int) -> bool:
         """True proves that no value satisfies both projections."""
-        self.formulas.spend(2)
+        self.formulas.spend(6)
         for one, other in (first, second), (second, first):
             if one.kind is Kind.ANY:
                 return all(self.disjoint(part, other, domain) for part in one.args)
@@ -216,6 +253,7 @@ class Logic:
             return self.is_void_of(self.formulas.all((first, second)), domain)
         both = self.demands(first), self.demands(second)
         for key in both[0].required | both[1].required:
+            self.formulas.spend(4)
             if self.is_void(self.formulas.all([self.member(side, key, surely=True) for side in both])):
                 return True
         return False

@@ -7,7 +7,9 @@ tests combine freely, and the result is cut down to well-formed numerals last.
 from __future__ import annotations
 
 import math
+from decimal import Decimal
 from fractions import Fraction
+from functools import partial
 
 from tokendex.automaton import charsets
 from tokendex.automaton.charsets import CharSet
@@ -20,7 +22,7 @@ from tokendex.schema.values import decimal_places, digits
 
 _MOST_REMAINDERS = 1100
 _MOST_DIVIDING_STATES = 3000
-_MOST_LISTED_MULTIPLES = 1000
+_MOST_LISTED_MULTIPLES = 2000
 
 
 class Numbers:
@@ -31,6 +33,7 @@ class Numbers:
         self._formulas, self._notes = formulas, notes
         self._max_digits, self._plane = max_digits, plane
         self._digit = self._digits(0, 9)
+        self._tests: dict[Formula, Expr] = {}
         self._known: dict[Formula, Expr] = {}
 
     def _set(self, chars: str) -> CharSet:
@@ -66,9 +69,10 @@ class Numbers:
             numeral.append(expressions.optional(expressions.sequence(exponent)))
         result = expressions.sequence(numeral)
         if tested:
+            listed = partial(self._formulas.substitute, change=partial(self._listed_multiples, parts))
             zeros = expressions.repeat(expressions.chars(self._set("0.")), 0, None)
             result = expressions.difference(result, expressions.concat(self._text("-"), zeros))
-            result = expressions.intersection([result, *map(self._test, tested)])
+            result = expressions.intersection([result, *map(self._test, map(listed, tested))])
             if self._syntax.is_empty(result):
                 return NOTHING
         return self._syntax.sized(result, (whole + places + 5) * factor)
@@ -103,7 +107,27 @@ class Numbers:
                 places = max(places, decimal_places(number) + (beyond and atom.kind is not Kind.MULTIPLE))
         return whole, places, factor
 
+    def _listed_multiples(self, parts: tuple[Formula, ...], atom: Formula) -> Formula:
+        """In place of a step with too many remainders, the multiples nearest to 0 that the bounds leave."""
+        if atom.kind is not Kind.MULTIPLE or _split(atom.args[0])[0] <= _MOST_REMAINDERS:
+            return atom
+        step, first = atom.args[0], -_MOST_LISTED_MULTIPLES // 2
+        for part in parts:
+            if part.kind is Kind.BELOW:
+                first = min(first, math.floor(part.args[0] / step) - _MOST_LISTED_MULTIPLES + 1)
+        first = max([first, *[math.ceil(part.args[0] / step) for part in parts if part.kind is Kind.ABOVE]])
+        self._notes.add(f"narrowed to the {_MOST_LISTED_MULTIPLES:,} multiples nearest to 0", atom.places)
+        modulus, shift = _split(step)
+        counts = range(first, first + _MOST_LISTED_MULTIPLES)
+        return self._formulas.enum(Decimal(f"{count * modulus}e{shift}") for count in counts)
+
     def _test(self, formula: Formula) -> Expr:
+        if formula not in self._tests:
+            self._formulas.spend(20)
+            self._tests[formula] = self._new_test(formula)
+        return self._tests[formula]
+
+    def _new_test(self, formula: Formula) -> Expr:
         expressions, args = self._expressions, formula.args
         match formula.kind:
             case Kind.ALL:
@@ -126,12 +150,6 @@ class Numbers:
                 return expressions.choice(self._equal(Fraction(value)) for value in formula.values.values())
             case Kind.INTEGER:
                 return expressions.repeat(expressions.chars(self._set("-0123456789")), 0, None)
-            case Kind.MULTIPLE if _split(args[0])[0] > _MOST_REMAINDERS:
-                self._notes.add(
-                    f"narrowed to the {_MOST_LISTED_MULTIPLES:,} multiples on each side of 0", formula.places
-                )
-                counts = range(-_MOST_LISTED_MULTIPLES, _MOST_LISTED_MULTIPLES + 1)
-                return expressions.choice(self._equal(count * args[0]) for count in counts)
             case Kind.MULTIPLE:
                 return self._multiple(args[0])
             case Kind.SPELT:
@@ -146,7 +164,7 @@ class Numbers:
 
     def _equal(self, number: Fraction) -> Expr:
         expressions, (whole, fraction) = self._expressions, digits(number)
-        self._formulas.spend(15)
+        self._formulas.spend(25 + len(whole) + len(fraction))
         text = self._text(("-" if number < 0 else "") + whole + ("." + fraction if fraction else ""))
         return expressions.concat(
             text, expressions.repeat(self._text("0"), 0, None) if fraction else self._zero_places()

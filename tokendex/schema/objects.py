@@ -16,20 +16,25 @@ from tokendex.schema.logic import Demands
 from tokendex.schema.members import Layout, write_members
 from tokendex.schema.values import OBJECT
 
-_MOST_SHAPES = 24  # Beyond the branches of a single choice.
+_MOST_SHAPES = 24  # Where choices stand side by side, and so multiply.
+_MOST_NESTED_SHAPES = 1000
 _FEW_SHAPES = 3
 _MOST_FOREIGN_KEYS = 8
 
 
 def write_object(context: Context, projection: Formula, write: Write) -> Expr:
     shapes = _split(context, projection)
-    options = [_Shape(context, shape, _rivals(context, shape, shapes)).expression(write) for shape in shapes]
-    return context.syntax.either(options)
+    pairs = zip(shapes, _rivals(context, shapes), strict=True)
+    return context.syntax.either(
+        [_Shape(context, shape, rivals).expression(write) for shape, rivals in pairs]
+    )
 
 
 def _listed(context: Context, formula: Formula) -> list[str] | None:
     """The keys of each 'properties' in the formula. None if it has none."""
-    marks = [atom for atom in context.formulas.atoms(formula) if atom.kind is Kind.LISTS and atom.args[1]]
+    atoms = context.formulas.atoms(formula)
+    context.formulas.spend(2 + len(atoms) // 4)
+    marks = [atom for atom in atoms if atom.kind is Kind.LISTS and atom.args[1]]
     return [key for mark in marks for key in mark.args[0]] if marks else None
 
 
@@ -38,9 +43,11 @@ def _split(context: Context, projection: Formula) -> list[Formula]:
     while pending:
         shape = pending.pop()
         parts = shape.operands(Kind.ALL)
+        formulas.spend(15 + len(parts))
         choice = _choice_of_shapes(context, shape)
-        nested = len(shapes) + len(pending) > 0 and sum(part.kind is Kind.ANY for part in parts) > 1
-        if choice is None or (nested and len(shapes) + len(pending) + len(choice.args) > _MOST_SHAPES):
+        count = len(shapes) + len(pending)
+        most = _MOST_SHAPES if sum(part.kind is Kind.ANY for part in parts) > 1 else _MOST_NESTED_SHAPES
+        if choice is None or (count and count + len(choice.args) > most):
             shapes.append(shape)
             continue
         for branch in reversed([*choice.args, *_joint_branches(context, choice)]):
@@ -81,21 +88,21 @@ def _joint_branches(context: Context, choice: Formula) -> list[Formula]:
     ]
 
 
-def _rivals(context: Context, shape: Formula, shapes: list[Formula]) -> list[str]:
-    """The keys of the other shapes that a text of this one could also have.
+def _rivals(context: Context, shapes: list[Formula]) -> list[list[str]]:
+    """For each shape, the keys of the others that a text of it could also have, if there are many.
 
     If they could come as its extra keys, the automaton would have to follow every subset of the shapes.
     """
-    if len(shapes) <= _FEW_SHAPES or not context.additional_properties:
-        return []
-    if any(each.args[1] is FALSE for each in context.logic.demands(shape).each):
-        return []
-    others = [
-        other for other in shapes if other is not shape and not context.logic.disjoint(shape, other, OBJECT)
+    logic, others = context.logic, [list[Formula]() for _ in shapes]
+    if len(shapes) > _FEW_SHAPES and context.additional_properties:
+        closed = [any(each.args[1] is FALSE for each in logic.demands(shape).each) for shape in shapes]
+        for pair in [] if all(closed) else logic.overlaps(shapes, OBJECT):
+            for one, other in pair, pair[::-1]:
+                others[one] += [] if closed[one] else [shapes[other]]
+    return [
+        [key for other in group for key in _listed(context, other) or ()] if len(group) >= _FEW_SHAPES else []
+        for group in others
     ]
-    if len(others) < _FEW_SHAPES:
-        return []
-    return [key for other in others for key in _listed(context, other) or ()]
 
 
 def _merged(known: list[str], sequences: Iterable[tuple[str, ...]]) -> list[str]:
@@ -134,6 +141,7 @@ class _Shape:
     def expression(self, write: Write) -> Expr:
         formulas, demands = self._formulas, self._demands
         keys = self._keys()
+        formulas.spend(80 + len(keys) + len(self._rivals) // 2)
         rest = formulas.substitute(formulas.all([self._marked_rest, *self._closing(keys)]), self._settled)
         if rest is FALSE:
             return NOTHING
@@ -179,7 +187,7 @@ class _Shape:
         formulas = self._formulas
         if formula.kind > Kind.ANY:
             return TRUE if formula.kind is Kind.LISTS and key in formula.args[0] else FALSE
-        formulas.spend(1 + len(formula.args) // 2)
+        formulas.spend(4 + len(formula.args))
         inner = [(part, self._listing(part, key)) for part in formula.args]
         if formula.kind is Kind.ALL:
             return formulas.any(listing for _, listing in inner)

@@ -6,8 +6,7 @@ A projection is made of ALL, ANY and atoms. Only an atom that has no opposite st
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable
-from itertools import combinations
+from collections.abc import Callable, Sequence
 
 from tokendex.errors import SchemaError
 from tokendex.schema.formula import FALSE, TRUE, Formula, Formulas, Kind
@@ -16,10 +15,14 @@ from tokendex.schema.values import ARRAY, CONTAINERS, NUMBER, OBJECT, identity, 
 _NEEDS_WORK = frozenset({Kind.ALL, Kind.ANY, Kind.ONE, Kind.NOT, Kind.RECUR, Kind.ENUM, Kind.NUMERAL})
 
 
+# The pairs of positions whose projections on a type may both hold.
+Overlaps = Callable[[Sequence[Formula], int], list[tuple[int, int]]]
+
+
 class Projections:
-    def __init__(self, formulas: Formulas, disjoint: Callable[[Formula, Formula, int], bool] | None) -> None:
-        """Without a prover of disjointness, a ONE holds wherever it might, and so admits too much."""
-        self._formulas, self._disjoint = formulas, disjoint
+    def __init__(self, formulas: Formulas, overlaps: Overlaps | None) -> None:
+        """Without `overlaps`, a ONE holds wherever it might, and so the projections admit too much."""
+        self._formulas, self._overlaps = formulas, overlaps
         self._known: dict[tuple[Formula, int, bool], Formula] = {}
         self.following: list[Formula] = []  # The recursive references that are being projected.
         self.exclusive: set[Formula] = set()  # The ANYs that came from a ONE.
@@ -34,7 +37,7 @@ class Projections:
             return formula
         key = formula, domain, positive
         if key not in self._known:
-            self._formulas.spend(2 + len(formula.args) // 2)
+            self._formulas.spend(4 + len(formula.args))
             self._known[key] = self._project(formula, domain, positive)
         return self._known[key]
 
@@ -75,19 +78,14 @@ class Projections:
     def _one(self, branches: list[Formula], domain: int, positive: bool) -> Formula:
         formulas = self._formulas
         holding = [self.project(branch, domain) for branch in branches]
+        if self._overlaps is None:
+            return formulas.any(holding) if positive else TRUE
         if all(part.kind is Kind.ENUM for part in holding):  # Labelled constants come by the thousand.
             counts = Counter(key for part in holding for key in part.args)
             values = [value for part in holding for value in part.values.values()]
             lone = formulas.enum(value for value in values if counts[identity(value)] == 1)
             return lone if positive else formulas.negate(lone)
-        if self._disjoint is None:
-            return formulas.any(holding) if positive else TRUE
-        formulas.spend(len(branches) ** 2 // 2)
-        overlaps = [
-            (first, second)
-            for first, second in combinations(range(len(branches)), 2)
-            if not self._disjoint(holding[first], holding[second], domain)
-        ]
+        overlaps = self._overlaps(holding, domain)
         if not positive:
             none = formulas.all([self.project(branch, domain, False) for branch in branches])
             return formulas.any([none, *[formulas.all((holding[i], holding[j])) for i, j in overlaps]])

@@ -203,7 +203,9 @@ class Reader:
 
     def _format(self, argument: Any) -> Formula:
         self._require(isinstance(argument, str), "a string")
-        return self._atom(Kind.FORMAT, STRING, argument) if argument in FORMATS else TRUE
+        if argument not in FORMATS:
+            return TRUE
+        return self._atom(Kind.FORMAT, STRING, argument, FORMATS[argument].since <= self._location.draft)
 
     def _numeral(self, _: object) -> Formula:
         return self._atom(Kind.NUMERAL, STRING, self._schema())

@@ -25,12 +25,15 @@ class Strings:
 
     def content(self, projection: Formula) -> tuple[Expr, int]:
         """What stands between the quotes, NOTHING if no text does, and its size."""
-        if projection not in self._contents:
-            content, size = self._content(projection)
-            self._contents[projection] = NOTHING if self._syntax.is_empty(content) else content, size
-        return self._contents[projection]
+        content, size = self._content(projection)
+        return NOTHING if self._syntax.is_empty(content) else content, size
 
     def _content(self, projection: Formula) -> tuple[Expr, int]:
+        if projection not in self._contents:
+            self._contents[projection] = self._build(projection)
+        return self._contents[projection]
+
+    def _build(self, projection: Formula) -> tuple[Expr, int]:
         self._expressions.budget.spend(15 + 4 * len(projection.args))
         if projection.kind is Kind.ANY:
             return self._either(projection.args)
@@ -57,15 +60,13 @@ class Strings:
             if (
                 narrowed == most
                 or not tests
-                or not self._syntax.is_empty(self._within(language, least, narrowed))
+                or not self._syntax.is_empty(self._syntax.of_length(language, least, narrowed))
             ):
                 most = narrowed
         steps = least + 1 if most is None else min(most, longest)
-        return self._within(language, least, most), max(min(states, most or states), width * steps) * each
-
-    def _within(self, language: Expr, least: int, most: int | None) -> Expr:
-        expressions = self._expressions
-        return expressions.intersection([expressions.repeat(self._syntax.character, least, most), language])
+        return self._syntax.of_length(language, least, most), max(
+            min(states, most or states), width * steps
+        ) * each
 
     def _either(self, choices: tuple[Formula, ...]) -> tuple[Expr, int]:
         # The opposite of a huge maxLength is a huge minLength, which is of no use beside other choices.

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from tokendex.automaton import charsets
 from tokendex.automaton.charsets import CHARACTERS, QUOTED
 from tokendex.automaton.decide import Decider
-from tokendex.automaton.expression import EMPTY, NOTHING, Expr, Expressions
+from tokendex.automaton.expression import EMPTY, NOTHING, UNBOUNDED, Expr, Expressions
 from tokendex.automaton.regex import parse_regex
 from tokendex.errors import PatternError, SchemaError
 from tokendex.schema.ecma import any_text
@@ -32,7 +32,7 @@ class Syntax:
         self.colon = expressions.sequence([self.gap, self.token(":"), self.gap])
         self._comma = expressions.concat(self.token(","), self.gap)
         self.text = any_text(expressions)
-        self.character: Expr = expressions.nodes[self.text][1]
+        self._character: Expr = expressions.nodes[self.text][1]
         self._empty: dict[Expr, bool] = {}
         self._others: dict[frozenset[str], Expr] = {}
         self.any_string = self.string(self.text, CHARACTER_STATES)
@@ -67,7 +67,7 @@ class Syntax:
         return self.sizes.get(expr, 2)
 
     def sized(self, expr: Expr, size: int) -> Expr:
-        self.sizes.setdefault(expr, size)
+        self.sizes.setdefault(expr, min(size, UNBOUNDED))
         return expr
 
     def either(self, options: Iterable[Expr]) -> Expr:
@@ -89,6 +89,10 @@ class Syntax:
         for char in reversed(text):
             tail = concat(symbol(QUOTED + ord(char)), tail)
         return concat(self.quote, tail)
+
+    def of_length(self, content: Expr, least: int, most: int | None) -> Expr:
+        expressions = self.expressions
+        return expressions.intersection([expressions.repeat(self._character, least, most), content])
 
     def one_of(self, texts: Iterable[str]) -> Expr:
         """What stands between the quotes of any of the texts."""
@@ -188,7 +192,7 @@ class Syntax:
             state = pending[-1]
             if state not in known:
                 known[state] = list(moves(state))
-                expressions.budget.spend(8 + 4 * len(known[state]))
+                expressions.budget.spend(12 + 6 * len(known[state]))
                 pending += [target for _, target in known[state] if target not in known]
             elif pending.pop() not in after:
                 loops = [parts for parts, target in known[state] if target == state]

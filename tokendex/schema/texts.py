@@ -68,16 +68,19 @@ class Texts:
             return self._search(atom.args[0], atom)
         if atom.kind is Kind.FORMAT:
             form = FORMATS[atom.args[0]]
-            return self._search(f"^(?:{form.brief if brief and form.brief else form.valid})$", atom)
+            valid = self._search(f"^(?:{form.brief if brief and form.brief else form.valid})$", atom)
+            return self._syntax.of_length(valid, 0, form.longest) if form.longest else valid
         if atom.kind is Kind.NUMERAL:
             return self._numbers.numerals(atom.args[0])
         return self._syntax.one_of(atom.args)
 
     def possibly(self, atom: Formula) -> Expr:
         """Texts among which are all that satisfy the atom."""
+        if atom.kind is Kind.NUMERAL or (atom.kind is Kind.FORMAT and not atom.args[1]):
+            return self._syntax.text
         if atom.kind is Kind.FORMAT and (plausible := FORMATS[atom.args[0]].plausible):
             return self._search(f"^(?:{plausible})$", atom)
-        return self._syntax.text if atom.kind is Kind.NUMERAL else self.surely(atom)
+        return self.surely(atom)
 
     def matches(self, atom: Formula, text: str) -> bool | None:
         surely, possibly, matches = self.surely(atom), self.possibly(atom), self._syntax.decider.matches

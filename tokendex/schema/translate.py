@@ -56,7 +56,8 @@ def _translate(
         )
         with suppress(TooLarge):
             root = writer.write(formula)
-            break
+            if root != NOTHING or not allowance.amounts.counts_every_level:
+                break
     found = (*notes.texts(), *allowance.notes.texts())
     if root == NOTHING:
         allowance.most_states = None
@@ -88,7 +89,7 @@ def _culprit(document: Document, formulas: Formulas, is_empty: Callable[[Formula
             for key in required
             if key in location.keywords.get("properties", ())
         ]
-        for word in "$ref", "allOf", "items":
+        for word in ["$ref", "allOf", *["items"] * bool(location.keywords.get("minItems"))]:
             inner += document.subschemas(location, word) if word in keywords else []
         empty = (child for child in inner if child not in seen and child.formula and is_empty(child.formula))
         if (deeper := next(empty, None)) is None:

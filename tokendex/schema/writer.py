@@ -39,6 +39,7 @@ class Writer:
             try:
                 text = self._value(*pending[-1])
             except _TooDeep as deeper:
+                self._formulas.spend(20 * _MOST_NESTING)
                 pending.append(deeper.args)
             else:
                 pending.pop()
@@ -52,7 +53,7 @@ class Writer:
             if self._nesting > _MOST_NESTING:
                 raise _TooDeep(formula, recursion)
             self._nesting += 1
-            self._formulas.spend(8)
+            self._formulas.spend(10 + 5 * formula.types.bit_count())
             options = [self._typed(formula, domain, recursion) for domain in TYPES if formula.types & domain]
             text = self._values[formula, recursion] = self._syntax.either(options)
             self._nesting -= 1
@@ -89,18 +90,23 @@ class Writer:
         formulas = self._formulas
         atoms = formulas.atoms(projection)
         deeper = [atom for atom in atoms if atom.kind is Kind.DEEPER]
-        if deeper and not recursion:
-            text = (
-                f"recursion stops at depth {self._allowance.amounts.recursion}; set max_depth to change that"
+        amounts, notes = self._allowance.amounts, self._allowance.notes
+        if amounts.counts_every_level and not recursion:
+            notes.add(
+                f"the schema is very large, so what nests more than {amounts.recursion} deep is left out; "
+                "set max_depth and raise the limits to change that"
             )
-            self._allowance.notes.add(text, [("$ref", atom.args[0]) for atom in deeper])
+            return NOTHING
+        if deeper and not recursion:
+            text = f"recursion stops at depth {amounts.recursion}; set max_depth to change that"
+            notes.add(text, [("$ref", atom.args[0]) for atom in deeper])
         if any(atom.kind in (Kind.DEEPER, Kind.UNSURE, Kind.ENUM, Kind.NOT) for atom in atoms):
             truths = {Kind.DEEPER: TRUE if recursion else FALSE, Kind.UNSURE: FALSE}
             projection = formulas.substitute(projection, lambda atom: truths.get(atom.kind, atom))
             projection = self._logic.projections.without_constants(projection, domain)
         if projection is FALSE:
             return NOTHING
-        write = partial(self._value, recursion=max(0, recursion - bool(deeper)))
+        write = partial(self._value, recursion=max(0, recursion - bool(deeper or amounts.counts_every_level)))
         return (write_array if domain == ARRAY else write_object)(self._context, projection, write)
 
     def _free_value(self, depth: int) -> Expr:
