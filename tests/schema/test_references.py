@@ -35,6 +35,7 @@ def test_references_resolve(schema):
 
 def test_the_draft_decides_on_the_siblings_of_a_reference():
     schema = {"definitions": {"a": INTEGER}, "$ref": "#/definitions/a", "minimum": 5}
+    check({"$schema": "https://example.invalid/draft-07/schema", **schema}, [5], [4])
     check(schema, [5], [4])
     check({"$schema": DRAFT_7, **schema}, [4], [""])
 

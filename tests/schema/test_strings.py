@@ -4,10 +4,11 @@ import json
 import random
 import re
 import uuid
+from itertools import product
 
 import pytest
 
-from tests.oracles import accepts
+from tests.oracles import accepts, random_pattern
 from tests.schema.support import check, compiled, random_texts, refused
 
 
@@ -51,6 +52,7 @@ def test_what_the_schema_needs_wins_over_max_length():
         (r"^\u{1F600}\ud83d\ude00$", ["😀😀"], ["😀"]),
         (r"^(?<year>\d{4})(?!0)", ["2024", "20241"], ["20240"]),
         (r"^(?=.*[A-Z])(?=.*\d).{3,}$", ["aA1"], ["aaa", "A1"]),
+        (r"^[^]]+[]a][^][]$", ["a]b", "bab"], ["]]b", "a]["]),
         (r"\bcat\b", ["a cat.", "écat"], ["cats"]),
         (r"(?i)^ab[^c]$", ["ABd"], ["abC"]),
         (r"\Aa{2\z", ["a{2"], ["aa"]),
@@ -138,3 +140,16 @@ def test_the_opposite_of_a_narrowed_format_leaves_out_what_the_format_does():
 
 def test_an_unknown_format_is_an_annotation():
     check(string(format="colour"), ["x"], [1])
+
+
+def test_random_patterns_find_what_re_finds_in_ascii():
+    rng = random.Random(0)
+    texts = ["".join(chars) for length in range(5) for chars in product("ab ", repeat=length)]
+    for _ in range(150):
+        parts = [
+            random_pattern(rng, ["a", "b", ".", r"\s", "[^a]"], 2, assertions=["^", "$", r"\b"]) for _ in "ab"
+        ]
+        pattern = rng.choice(["{}|{}", "^{}{}", "{}{}$", "^{}$|{}"]).format(*parts)
+        index = compiled({"type": ["string", "null"], "pattern": pattern})
+        found = [text for text in texts if accepts(index, f'"{text}"')]
+        assert found == [text for text in texts if re.search(pattern, text)], pattern

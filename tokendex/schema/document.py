@@ -14,7 +14,11 @@ from tokendex.schema.formula import Formula
 from tokendex.schema.report import malformed, refusal
 
 UNDECLARED = 9999  # Stands for 2020-12 together with the older spellings.
-_DRAFT = re.compile(r"json-schema\.org/draft(?:-0([0-7])|/(2019)-09|/(2020)-12)/")
+_DRAFTS = {
+    **{f"http://json-schema.org/draft-0{draft}/schema": draft for draft in (3, 4, 6, 7)},
+    "https://json-schema.org/draft/2019-09/schema": 2019,
+    "https://json-schema.org/draft/2020-12/schema": 2020,
+}
 _INDEX = re.compile("0|[1-9][0-9]{0,9}")
 
 REFERENCES = ("$ref", "$dynamicRef", "$recursiveRef")
@@ -60,8 +64,8 @@ class Document:
         location = self._locations[pointer] = Location(value, pointer, outer)
         if not isinstance(value, dict):
             return location
-        if isinstance(uri := value.get("$schema"), str) and (draft := _DRAFT.search(uri)):
-            location.draft = int("".join(draft.groups("")))
+        if isinstance(uri := value.get("$schema"), str):
+            location.draft = _DRAFTS.get(uri.removesuffix("#"), location.draft)
         keywords = value
         if location.draft < 2019 and "$ref" in value and "$ref" not in self._ignored:
             keywords = {"$ref": value["$ref"]}
@@ -129,7 +133,7 @@ class Document:
             for keyword in "$anchor", "$dynamicAnchor":
                 if isinstance(anchor := location.value.get(keyword), str):
                     named.setdefault((location.uri, anchor), location)
-            for keyword in ("$id", "id") if location.draft in (4, 5, UNDECLARED) else ("$id",):
+            for keyword in ("$id", "id") if location.draft in (4, UNDECLARED) else ("$id",):
                 if isinstance(name := location.keywords.get(keyword), str):
                     uri, _, anchor = name.partition("#")
                     if location.resource is not location:

@@ -11,6 +11,9 @@ from tokendex.automaton import charsets, unicode
 from tokendex.automaton.charsets import CHARACTERS, QUOTED, CharSet
 from tokendex.automaton.expression import ANYTHING, Expr, Expressions
 from tokendex.automaton.regex import ASCII, DOTALL, MULTILINE, RegexParser
+from tokendex.errors import PatternError
+from tokendex.schema.formula import Place
+from tokendex.schema.report import refusal
 
 _LINE_ENDS = charsets.of("\n\r\u2028\u2029")
 _SPACES = charsets.union(
@@ -22,6 +25,9 @@ _CONTROL = re.compile(r"c([A-Za-z])")
 _BRACED = re.compile(r"u\{([0-9a-fA-F]{1,6})\}")
 _SURROGATE_PAIR = re.compile(r"u([dD][89abAB][0-9a-fA-F]{2})\\u([dD][c-fC-F][0-9a-fA-F]{2})")
 _PROPERTY = re.compile(r"([pP])\{(?:(?:General_Category|gc)=)?([^}]*)\}")
+# `[]a]` and `[^]a]` are errors in ECMA-262 or match nothing, and elsewhere their first `]` is a member.
+_AFTER_BRACKET = re.compile(r"\](?:[^\\\]]|\\.)*+\]", re.DOTALL)
+_AFTER_NEGATED_BRACKET = re.compile(r"\](?:[^\\\[\]]|\\.)*+\[?\]", re.DOTALL)
 _NOT_IN_ECMA = re.compile("[aNU]")
 _LONG_NAMES = """
     Letter=L Cased_Letter=Lu,Ll,Lt LC=Lu,Ll,Lt Uppercase_Letter=Lu Lowercase_Letter=Ll Titlecase_Letter=Lt
@@ -43,8 +49,15 @@ def any_text(expressions: Expressions, plane: int = QUOTED) -> Expr:
     )
 
 
-def search(expressions: Expressions, pattern: str, plane: int = QUOTED) -> Expr:
+def search(expressions: Expressions, pattern: str, place: Place, plane: int = QUOTED) -> Expr:
     """The texts in which the pattern finds a match."""
+    try:
+        return _search(expressions, pattern, plane)
+    except PatternError as error:
+        raise refusal(place, f". {str(error).removesuffix('.')}", "change the pattern") from None
+
+
+def _search(expressions: Expressions, pattern: str, plane: int) -> Expr:
     for found in _OPEN_COUNT.finditer(pattern) if "{," in pattern else ():
         if found[1]:
             EcmaParser(expressions, pattern, plane).fail(
@@ -128,7 +141,10 @@ class EcmaParser(RegexParser):
 
     def character_class(self, start: int) -> CharSet:
         negated, members = self.skip("^"), list[int | CharSet]()
-        while not self.skip("]"):
+        opens_with_bracket = (_AFTER_NEGATED_BRACKET if negated else _AFTER_BRACKET).match(
+            self.pattern, self.position
+        )
+        while (opens_with_bracket and not members) or not self.skip("]"):
             here, first = self.position, self._member(start)
             if self.pattern.startswith("-]", self.position) or not self.skip("-"):
                 members.append(first)

@@ -153,7 +153,7 @@ class Numbers:
             case Kind.MULTIPLE:
                 return self._multiple(args[0])
             case Kind.SPELT:
-                return search(expressions, args[0], self._plane)
+                return search(expressions, args[0], formula.places[0], self._plane)
         return NOTHING
 
     def _zero_places(self) -> Expr:

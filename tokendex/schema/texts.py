@@ -21,12 +21,11 @@ from tokendex.automaton.expression import (
     Expr,
 )
 from tokendex.automaton.graph import explore
-from tokendex.errors import PatternError
 from tokendex.schema.ecma import search
 from tokendex.schema.formats import FORMATS
 from tokendex.schema.formula import Formula, Formulas, Kind
 from tokendex.schema.numbers import Numbers
-from tokendex.schema.report import Notes, refusal
+from tokendex.schema.report import Notes
 from tokendex.schema.syntax import Syntax
 
 
@@ -54,12 +53,7 @@ class Texts:
 
     def _search(self, pattern: str, atom: Formula) -> Expr:
         if pattern not in self._searches:
-            try:
-                self._searches[pattern] = search(self._expressions, pattern)
-            except PatternError as error:
-                raise refusal(
-                    atom.places[0], f". {str(error).removesuffix('.')}", "change the pattern"
-                ) from None
+            self._searches[pattern] = search(self._expressions, pattern, atom.places[0])
         return self._searches[pattern]
 
     def surely(self, atom: Formula, *, brief: bool = False) -> Expr:
