@@ -1,12 +1,14 @@
 """`@cache`: stable keys, no two functions in one entry, and no unpickling without a signature."""
 
 import asyncio
+import collections
 import dataclasses
 import datetime
 import decimal
 import enum
 import functools
 import pickle
+import runpy
 import stat
 import subprocess
 import sys
@@ -77,13 +79,39 @@ def test_another_process_hits_until_the_body_is_edited(tmp_path):
     assert result("two.py", word="bye") == ["ran", "bye!"]
 
 
+def test_modules_with_one_name_in_two_projects_share_nothing(tmp_path):
+    results = []
+    for project in "ab":
+        path = tmp_path / f"{project}.py"
+        path.write_text(f"NAME = {project!r}\ndef name(): return NAME")
+        results.append(cache()(runpy.run_path(str(path), run_name="utils")["name"])())
+    assert results == ["a", "b"]
+
+
+def test_a_script_gets_back_instances_of_its_own_classes(tmp_path):
+    script = """
+        import dataclasses, enum
+
+        Point, Colour = dataclasses.make_dataclass("Point", "x"), enum.Enum("Colour", "RED")
+        Point.__module__ = __name__
+
+        @cache()
+        def make():
+            print("ran")
+            return Point(Colour.RED)
+
+        print(make() == Point(Colour.RED))
+    """
+    assert [run_script(tmp_path / "one.py", script) for _ in range(2)] == [["ran", "True"], ["True"]]
+
+
 def test_one_call_written_in_several_ways_is_one_entry():
     results = [
         echo(5),
         echo(value=5),
         echo(5, 1),
         echo(5, a=1, b=2),
-        echo(5, b=2, a=1),
+        echo(a=1, value=5, b=2),
         echo(None),
         echo(None),
     ]
@@ -134,6 +162,56 @@ def test_a_closure_counts_by_its_variables_as_they_were_last_assigned():
     assert scale(5) == 15
 
 
+def test_closures_that_are_filled_after_decoration_share_nothing():
+    def reader(content):
+        box = []
+        read = cache()(lambda: box[0])
+        box.append(content)
+        return read
+
+    assert [reader(content)() for content in "ab"] == ["a", "b"]
+
+
+def test_the_variables_of_a_function_under_another_decorator_count_too():
+    def counting(function):
+        calls = 0
+
+        def wrapper(x):
+            nonlocal calls
+            calls += 1
+            CALLS.append(calls)
+            return function(x)
+
+        return wrapper
+
+    factor = 2
+    scale = cache()(counting(lambda x: x * factor))
+    assert (scale(5), scale(5), CALLS) == (10, 10, [1])
+    factor = 3
+    assert scale(5) == 15
+
+
+def test_what_is_bound_to_a_function_counts_as_it_is_at_each_call():
+    point = Point(1)
+    functions = [cache()(each) for each in (point, point.__call__, functools.partial(Point.__call__, point))]
+    assert [function() for function in functions * 2] == [1] * 6
+    point.x = 2
+    assert ([function() for function in functions], CALLS) == ([2] * 3, [1, 1, 2, 2])
+
+
+def test_the_order_of_free_keywords_counts():
+    names = cache()(lambda **fields: list(fields))
+    assert (names(a=1, b=2), names(b=2, a=1)) == (["a", "b"], ["b", "a"])
+
+
+def test_a_class_counts_by_its_fields_and_must_be_found_by_its_name(monkeypatch):
+    before = count(Point)
+    monkeypatch.setitem(Point.__annotations__, "x", str)
+    assert count(Point) != before
+    with pytest.raises(TokendexError, match=r"the class Made, .*key_function"):
+        count(type("Made", (), {}))
+
+
 def test_a_function_may_call_itself():
     @cache()
     def fibonacci(n):
@@ -161,6 +239,15 @@ class Colour(enum.Enum):
 class Point:
     x: int
 
+    def __call__(self):
+        CALLS.append(self.x)
+        return self.x
+
+
+@dataclasses.dataclass
+class Items(list):
+    pass
+
 
 class Person(pydantic.BaseModel):
     name: str
@@ -176,7 +263,13 @@ def distinct_values():
         *(Person(name="a"), Person(name="b"), datetime.date(2020, 1, 1), datetime.datetime(2020, 1, 1)),
         *(np.zeros(4, "i4"), np.zeros(4, "f4"), np.zeros((2, 2), "i4"), np.int32(0), np.arange(5000)),
         *(np.arange(5000) * (np.arange(5000) != 2500), np.array(["a", None]), len, max, TOY),
-        *(compile_index(PHONE, TOY), compile_index("yes", TOY)),
+        *(compile_index(PHONE, TOY), compile_index("yes", TOY), int, type(None)),
+        *(
+            enum.Enum("Made", "a b"),
+            enum.Enum("Made", "a c"),
+            collections.deque(),
+            collections.deque(maxlen=1),
+        ),
     ]
 
 
@@ -193,7 +286,9 @@ def test_a_tokenizer_counts_by_its_fingerprint():
     assert count([tokenizer]) == 2
 
 
-@pytest.mark.parametrize("value", [object(), [threading.Lock()], iter([]), type("Text", (str,), {})("a")])
+@pytest.mark.parametrize(
+    "value", [object(), [threading.Lock()], iter([]), type("Text", (str,), {})("a"), Items()]
+)
 def test_an_argument_with_no_stable_form_is_an_error_that_points_to_key_function(value):
     with pytest.raises(TokendexError, match=r"the argument 'value' holds an object of type .*key_function"):
         echo(value)

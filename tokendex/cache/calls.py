@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import dis
 import inspect
-import os
+import io
 import pickle
 import sys
-import types
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -15,9 +13,10 @@ import cloudpickle
 
 from tokendex.cache.disk import Disk
 from tokendex.cache.faults import reason, warn_once
+from tokendex.cache.identity import Identity
 from tokendex.cache.index_cache import default_cache
 from tokendex.cache.signing import pack_value, unpack_value, user_secret, value_name
-from tokendex.cache.stable import Digester, Unstable, cell_contents
+from tokendex.cache.stable import Digester, Unstable, is_found_by_name
 from tokendex.errors import TokendexError
 from tokendex.tokenizers.vocabulary import digest_parts
 
@@ -48,12 +47,12 @@ class Slot(NamedTuple):
         if self.disk.store.read_only:
             return
         try:
-            pickled = cloudpickle.dumps(value)
+            _Pickler(pickled := io.BytesIO()).dump(value)
         except Exception as error:
             warn_once(("pickle", self.label), f"@cache cannot keep what {self.label} gave: {reason(error)}.")
             return
         try:
-            self.disk.store.put(self.name, pack_value(self.secret, self.name, pickled))
+            self.disk.store.put(self.name, pack_value(self.secret, self.name, pickled.getvalue()))
         except (OSError, MemoryError) as error:
             self.disk.report_write(error)
 
@@ -64,7 +63,7 @@ class Calls:
     ) -> None:
         self._key_function, self._secret = key_function, secret
         self._label = getattr(function, "__qualname__", type(function).__qualname__)
-        self._identities = [_Identity(each, self._label) for each in (function, key_function) if each]
+        self._identities = [Identity(f, self._label) for f in (function, key_function) if f is not None]
         try:
             self._signature: inspect.Signature | None = inspect.signature(function, follow_wrapped=False)
         except ValueError:  # Some built-in functions have none.
@@ -100,8 +99,7 @@ class Calls:
         return digest_parts(*digests)
 
     def _by_name(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
-        """`f(1)`, `f(x=1)` and, where 1 is the default, `f()` are the same call."""
-        kwargs = dict(sorted(kwargs.items()))
+        """`f(1)`, `f(x=1)` and, where 1 is the default, `f()` are one call. Free keywords keep their order."""
         if self._signature is None:
             return {"args": args, "kwargs": kwargs}
         bound = self._signature.bind(*args, **kwargs)
@@ -109,48 +107,10 @@ class Calls:
         return bound.arguments
 
 
-class _Identity:
-    """A function's code, with its defaults and the variables that it closes over.
+class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    """cloudpickle copies a script's classes, and a copy's instances equal none of the script's own."""
 
-    A variable counts as it was when it was last assigned. So a list that the function appends to, or a
-    counter that it increments, does not turn each call into a miss.
-    """
-
-    def __init__(self, function: Callable[..., Any], label: str) -> None:
-        self._label = label
-        self._cells: list[types.CellType] = []
-        self._seen: dict[int, tuple[Any, bytes]] = {}
-        if not isinstance(function, types.FunctionType):
-            self._fixed = self._digest_or_unique(function)
-            return
-        own = _assigned_in(function.__code__)
-        cells = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
-        self._cells = [cell for name, cell in cells.items() if name not in own]
-        initial = [cell_contents(cell) for name, cell in cells.items() if name in own]
-        defaults = function.__defaults__, function.__kwdefaults__
-        self._fixed = Digester().code(function) + self._digest_or_unique((defaults, initial))
-        self.digest()
-
-    def digest(self) -> bytes:
-        digests = [self._fixed]
-        for place, cell in enumerate(self._cells):
-            value, seen = cell_contents(cell), self._seen.get(place)
-            if seen is None or seen[0] is not value:
-                seen = self._seen[place] = value, self._digest_or_unique(value)
-            digests.append(seen[1])
-        return digest_parts(*digests)
-
-    def _digest_or_unique(self, value: Any) -> bytes:
-        try:
-            return Digester().digest(value)
-        except Unstable as error:
-            warn_once(
-                ("closure", self._label),
-                f"{self._label} holds {error}, so @cache cannot tell it from another function with the same "
-                "code, and no other process will hit. Pass that object as an argument, with a key_function.",
-            )
-            return os.urandom(32)
-
-
-def _assigned_in(code: types.CodeType) -> set[str]:
-    return {step.argval for step in dis.get_instructions(code) if step.opname == "STORE_DEREF"}
+    def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, type) and value.__module__ == "__main__" and is_found_by_name(value):
+            return NotImplemented
+        return super().reducer_override(value)

@@ -9,6 +9,7 @@ import decimal
 import enum
 import fractions
 import functools
+import inspect
 import os
 import pathlib
 import re
@@ -32,8 +33,9 @@ _TOLD_BY_REPR = {
     pathlib.PurePosixPath, pathlib.PureWindowsPath, pathlib.PosixPath, pathlib.WindowsPath,
 }  # fmt: skip
 _SCALARS = {str, bytes, int, *_TOLD_BY_REPR}
-_SEQUENCES = {tuple, list, collections.deque}
+_SEQUENCES = {tuple, list}
 _MAPPINGS = {dict, collections.OrderedDict, collections.Counter, types.MappingProxyType}
+_HOLD_MORE_THAN_FIELDS = (list, tuple, dict, set, frozenset, str, bytes, int, float)
 _TOKENIZER_LIBRARIES = {"transformers", "tokenizers", "tiktoken", "sentencepiece", "mistral_common"}
 
 
@@ -51,6 +53,7 @@ class Digester:
     def digest(self, value: Any) -> bytes:
         if (kind := type(value)) in _SCALARS:
             return digest_parts(kind.__name__.encode(), *self._parts(value))
+        value = unmemoised(value)
         if id(value) in self._enclosing:
             return digest_parts(b"cycle %d" % self._enclosing.index(id(value)))
         value = self._vocabulary_if_tokenizer(value)
@@ -63,8 +66,8 @@ class Digester:
             self._enclosing.pop()
 
     def code(self, function: types.FunctionType) -> bytes:
-        """A function's name and body. Its comments, layout and place in the file do not count."""
-        return self.digest((*_home(function), function.__code__))
+        """A function's file, name and body. Its comments, layout and place in the file do not count."""
+        return self.digest((_place(function.__globals__), function.__qualname__, function.__code__))
 
     def _vocabulary_if_tokenizer(self, value: Any) -> Any:
         libraries = {kind.__module__.partition(".")[0] for kind in type(value).__mro__}
@@ -109,8 +112,6 @@ class Digester:
         if kind is types.CodeType:
             return [getattr(value, f"co_{field}") for field in _CODE_FIELDS]
         if kind is types.FunctionType:
-            if memoised := getattr(value, "_tokendex_memoised", {}).get(value):
-                return [memoised]
             cells = [cell_contents(cell) for cell in value.__closure__ or ()]
             return self.code(value), value.__defaults__, value.__kwdefaults__, cells
         if kind is types.MethodType:
@@ -123,6 +124,8 @@ class Digester:
             return value.default_factory, dict(value)
         if kind in (datetime.datetime, datetime.time):
             return value.isoformat(), value.fold, getattr(value.tzinfo, "key", None)
+        if kind is collections.deque:
+            return value.maxlen, list(value)
         if kind is slice:
             return value.start, value.stop, value.step
         if kind is re.Pattern:
@@ -134,8 +137,8 @@ class Digester:
         if isinstance(value, enum.Enum):
             return value.name, value.value
         if isinstance(value, tuple) and hasattr(kind, "_fields"):
-            return zip(kind._fields, value, strict=True)
-        if dataclasses.is_dataclass(value):
+            return *zip(kind._fields, value, strict=True), getattr(value, "__dict__", {})
+        if dataclasses.is_dataclass(value) and not isinstance(value, _HOLD_MORE_THAN_FIELDS):
             fields = {field.name: getattr(value, field.name, None) for field in dataclasses.fields(value)}
             return (fields | getattr(value, "__dict__", {})).items()
         if _is_pydantic_model(kind):
@@ -156,25 +159,47 @@ def cell_contents(cell: types.CellType) -> Any:
         return ...
 
 
+def unmemoised(value: Any) -> Any:
+    """A function under `@cache` counts as the function that it memoises."""
+    if isinstance(value, types.FunctionType):
+        return getattr(value, "_tokendex_memoised", {}).get(value, value)
+    return value
+
+
+def is_found_by_name(kind: type) -> bool:
+    found: Any = sys.modules.get(kind.__module__)
+    for name in kind.__qualname__.split("."):
+        found = getattr(found, name, None)
+    return found is kind
+
+
 def _class_contents(kind: type) -> list[Any]:
     if _is_pydantic_model(kind):
         try:
             return [*_home(kind), kind.model_json_schema()]  # type: ignore[attr-defined]
         except Exception as error:
             raise Unstable(f"the model {kind.__qualname__}, which has no JSON Schema") from error
-    if "<locals>" in kind.__qualname__:
-        raise Unstable(f"the class {kind.__qualname__}, which is defined inside a function")
-    return [*_home(kind)]
+    if issubclass(kind, enum.Enum):
+        return [*_home(kind), dict(kind.__members__)]
+    if not is_found_by_name(kind) and kind not in vars(types).values():
+        raise Unstable(f"the class {kind.__qualname__}, which its module does not hold under that name")
+    # A dataclass, a named tuple or a TypedDict is often passed for the sake of its fields.
+    fields = [inspect.get_annotations(base) for base in kind.__mro__]
+    return [*_home(kind), re.sub(r" at 0x[0-9a-fA-F]+", "", repr(fields))]
 
 
-def _home(named: Any) -> tuple[str, str]:
-    """Where a function or a class is defined. Every script is `__main__`, so a script counts by its file."""
-    is_class = isinstance(named, type)
-    names = getattr(sys.modules.get(named.__module__), "__dict__", {}) if is_class else named.__globals__
-    module = str(names.get("__name__", named.__module__))
+def _home(kind: type) -> tuple[str, str]:
+    """Where a class is defined. Every script is `__main__`, so a script counts by its file."""
+    module = kind.__module__
     if module in ("__main__", "__mp_main__"):
-        module = os.path.abspath(names["__file__"]) if "__file__" in names else "__main__"
-    return module, named.__qualname__
+        module = _place(getattr(sys.modules.get(module), "__dict__", {}))
+    return module, kind.__qualname__
+
+
+def _place(names: dict[str, Any]) -> str:
+    """A module's file, if it has one: two projects may each have a `utils` with the same function in it."""
+    file = names.get("__file__")
+    return os.path.abspath(file) if isinstance(file, str) else str(names.get("__name__"))
 
 
 def _is_pydantic_model(kind: type) -> bool:
