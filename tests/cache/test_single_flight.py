@@ -1,5 +1,6 @@
 """Many ask for one cold key: one compiles, and the others wait, but never for ever."""
 
+import json
 import signal
 import threading
 import time
@@ -113,13 +114,40 @@ def test_a_child_forked_during_a_compile_inherits_no_lock(folder, tmp_path):
         import threading
 
         parent, cache = os.getpid(), IndexCache()
-        before_each_compile(lambda _: os.getpid() == parent and (Path("holding").touch(), time.sleep(600)))
+
+        def hold(pattern):
+            if os.getpid() == parent:
+                with cache._memory._lock, cache._counters._lock:
+                    Path("holding").touch(), time.sleep(600)
+
+        before_each_compile(hold)
         threading.Thread(target=cache.get_index, args=(PHONE, TOY), daemon=True).start()
         wait_for("holding")
-        with cache._memory._lock, cache._counters._lock:
-            if os.fork():
-                os._exit(0)
-            signal.alarm(60)
-            report([is_right(cache.get_index(PHONE, TOY), PHONE), cache.stats.misses])
+        if os.fork():
+            os._exit(0)
+        signal.alarm(60)
+        report([is_right(cache.get_index(PHONE, TOY), PHONE), cache.stats.misses])
     """
     assert run(script, tmp_path, TOKENDEX_LOCK_TIMEOUT=FOR_EVER)[0] == [True, 1]
+
+
+def test_a_thread_that_waited_does_not_hide_the_miss_from_the_log(folder, tmp_path, monkeypatch):
+    cache = IndexCache(folder, log=tmp_path / "log")
+    with ThreadPoolExecutor(1) as thread:  # It asks while the first is still writing the entry.
+        monkeypatch.setattr(
+            cache, "_to_disk", lambda *_: thread.submit(cache.get_index, PHONE, TOY).exception()
+        )
+        cache.get_index(PHONE, TOY)
+    assert (cache.stats.misses, cache.stats.memory_hits) == (1, 1)
+    assert [json.loads(line)["outcome"] for line in (tmp_path / "log").read_text().splitlines()] == ["miss"]
+
+
+def test_a_signal_handler_that_interrupts_a_look_up_does_not_wait_for_it(folder):
+    script = """
+        cache = IndexCache()
+        signal.signal(signal.SIGUSR1, lambda *_: report(is_right(cache.get_index(PHONE, TOY), PHONE)))
+        signal.alarm(60)
+        with cache._memory._lock, cache._counters._lock:
+            signal.raise_signal(signal.SIGUSR1)
+    """
+    assert run(script)[0] is True

@@ -46,7 +46,7 @@ class Counters(PerProcess):
         super().__init__()
 
     def _start(self) -> None:
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()  # reentrant, for signal handlers
         self._counts = [0] * 5
         self._flushed = [0] * 5
         self._used: dict[str, None] = {}  # entries served from memory since the last flush, oldest first

@@ -214,6 +214,8 @@ class IndexCache:
             else:
                 index, compile_ns = compiler(source, vocabulary, limits)
                 data = pack_entry(Parts.of(source, vocabulary, title), index.to_bytes(), compile_ns, limits)
+            if self._settings.log is not None:  # Once it is held, a waiting thread would log a hit first.
+                log_look_up(self._settings.log, SHARED if fetched else MISS, name, source, vocabulary)
             self._hold(name, source, vocabulary, index)
             error = self._to_disk(name, data, vocabulary)
             if fetched:

@@ -20,7 +20,7 @@ class Memory(PerProcess):
         super().__init__()
 
     def _start(self) -> None:
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()  # A signal handler may look up an index while its thread holds this.
         self._bytes = sum(size for _, _, size in self._held.values())
 
     def get(self, key: Hashable) -> Held | None:
