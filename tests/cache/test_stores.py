@@ -128,7 +128,7 @@ def test_a_real_server_s_fault_is_logged_once_and_without_the_password(server, f
         server.process.send_signal(signal.SIGSTOP)
     cache = three_requests(folder, server.url.replace("@", "x@" if fault == "wrong password" else "@"))
     assert [f"redis://127.0.0.1:{server.port}/0" in message for message in caplog.messages] == [True]
-    assert server.password not in caplog.text + repr(cache)
+    assert server.password not in caplog.text + repr(cache) + repr(cache.__reduce__())
 
 
 @contextlib.contextmanager

@@ -102,6 +102,10 @@ def test_an_empty_missing_or_damaged_log_fails(warmed):
     assert tokendex(*check).status == 0
     Path("log").write_text(Path("log").read_text() + '{"version": 1, "outc')
     assert "line 2" in refusal(*check, status=1)
+    sound = Path("log").read_text().splitlines()[0]
+    for line in "[" * 100_000, sound.replace('"{}"', '"{"'):
+        Path("log").write_text(line)
+        assert "line 1" in refusal(*check, status=1)
 
 
 @pytest.mark.parametrize(

@@ -1,16 +1,18 @@
 """`stats`, `list`, `clear`, `prune`, `verify`, `export` and `import`."""
 
+import os
 import random
 import zipfile
 from pathlib import Path
 
 import pytest
 
-from tests.cache.support import PHONE, age, entry_files, flip_a_bit, run, snapshot
+from tests.cache.support import PHONE, TOY, age, entry_files, flip_a_bit, run, snapshot
 from tests.cli.support import refusal, save_tokenizer, tokendex
-from tokendex import Vocabulary, compile_index
+from tokendex import IndexCache, Vocabulary, compile_index
 from tokendex.cache import cache, keys
-from tokendex.cache.entry import pack_entry, read_entry
+from tokendex.cache.entry import Parts, pack_entry, read_entry
+from tokendex.index import Source
 
 ONE, TWO = "./one/tokenizer.json", "two/tokenizer.json"
 
@@ -208,8 +210,35 @@ def test_import_fails_on_what_is_no_bundle_and_on_what_does_not_fit(warmed, monk
     assert "not made by" in refusal("import", "tokendex.toml")
     assert "No such file" in refusal("import", "absent")
     tokendex("export", "bundle")
-    assert "Cannot store" in refusal("import", "bundle", "--cache-dir", "tokendex.toml", status=1)
+    assert "Cannot store" in refusal("import", "bundle", "--cache-dir", "tokendex.toml/in", status=1)
     monkeypatch.setenv("TOKENDEX_MAX_SIZE", "6k")
     done = tokendex("import", "bundle", "--cache-dir", "far")
     assert done.status == 1
     assert "TOKENDEX_MAX_SIZE" in done.err
+
+
+def test_export_replaces_nothing_but_a_regular_file(warmed):
+    os.mkfifo("pipe")
+    for target in "pipe", "one", "":
+        assert "not a regular file" in refusal("export", target)
+    Path("link").symlink_to("bundle.zip")
+    assert tokendex("export", "link").status == 0
+    assert Path("pipe").is_fifo() and Path("link").is_symlink() and zipfile.is_zipfile("bundle.zip")
+
+
+@pytest.mark.parametrize("command", ["stats", "list", "verify", "clear", "prune"])
+def test_a_file_is_not_taken_for_an_empty_cache(project, command):
+    assert "is a file" in refusal(command, "--cache-dir", "tokendex.toml", status=1)
+
+
+def test_a_size_that_no_float_holds_is_refused(project):
+    assert "number of bytes" in refusal("prune", "--max-size", "9" * 400)
+
+
+@pytest.mark.parametrize("source", [Source("grammar", "a", "{}"), Source("schema", "{}", '{"new":1}')])
+def test_an_entry_of_a_later_release_is_listed_and_cannot_be_rebuilt(project, source):
+    parts = Parts.of(source, TOY)
+    payload = compile_index("yes", TOY).to_bytes()
+    IndexCache()._disk.write_entry(parts.name, pack_entry(parts, payload, 0), TOY)
+    assert [entry["damaged"] for entry in tokendex("list", "--json").json["entries"]] == [False]
+    assert (tokendex("verify").status, tokendex("verify", "--rebuild").status) == (0, 1)

@@ -9,7 +9,7 @@ from tokendex.cache import keys
 from tokendex.cache.disk import read_alias, read_vocabulary
 from tokendex.cache.entry import Entry, read_entry
 from tokendex.cache.faults import reason
-from tokendex.errors import FormatError, TokendexError
+from tokendex.errors import FormatError
 from tokendex.index import Index, compile_source
 from tokendex.tokenizers import Vocabulary
 
@@ -62,7 +62,7 @@ def _rebuild(entry: Entry, vocabulary: Vocabulary) -> None:
             raise FormatError(f"It cannot be rebuilt: its {what} is {stored!r}, and ours is {ours!r}.")
     try:
         rebuilt = compile_source(parts.source, vocabulary, entry.limits).to_bytes()
-    except TokendexError as error:
-        raise FormatError(f"It cannot be rebuilt: {error}") from None
+    except Exception as error:  # A later release may have stored a kind or an option that we lack.
+        raise FormatError(f"It cannot be rebuilt: {reason(error)}.") from None
     if rebuilt != entry.payload:
         raise FormatError("A fresh compile gives another index.")

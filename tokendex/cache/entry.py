@@ -55,8 +55,10 @@ class Parts(NamedTuple):
             if not all(isinstance(word, str) for word in [*words.values(), *fields["source"]]):
                 raise TypeError
             digests = {part: bytes.fromhex(fields["digests"][part]) for part in TOKENIZER_PARTS}
-            return cls(source=Source(*fields["source"]), digests=digests, **words)
-        except (KeyError, TypeError, ValueError):
+            source = Source(*fields["source"])
+            json.loads(source.options)
+            return cls(source=source, digests=digests, **words)
+        except (KeyError, TypeError, ValueError, RecursionError):
             raise FormatError("The description of the entry is malformed.") from None
 
 
@@ -106,7 +108,7 @@ def read_entry(name: str, data: bytes) -> Entry:
         description = json.loads(data[_HEADER.size : start])
         limits = description["limits"] and Limits(**description["limits"])
         checksum = description["sha256"]
-    except (KeyError, TypeError, ValueError):
+    except (KeyError, TypeError, ValueError, RecursionError):
         raise FormatError("The description of the entry is malformed.") from None
     parts = Parts.from_json(description)
     if parts.name != name or hashlib.sha256(payload).hexdigest() != checksum:

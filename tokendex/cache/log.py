@@ -66,6 +66,6 @@ def read_log(lines: Iterable[bytes]) -> tuple[list[LookUp], list[int]]:
                 raise ValueError
             look_up = LookUp(record["outcome"], Parts.from_json(record))
             first.setdefault((record["process"], record["key"]), look_up)
-        except (KeyError, TypeError, ValueError, FormatError):
+        except (KeyError, TypeError, ValueError, RecursionError, FormatError):
             unreadable.append(number)
     return list(first.values()), unreadable

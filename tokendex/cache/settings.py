@@ -27,11 +27,15 @@ class Settings(NamedTuple):
     log: str | None = None
     disable: bool = False
 
+    def __repr__(self) -> str:
+        """Crash reporters print a frame's variables, and `shared` may hold a password."""
+        return f"<Settings for {self.directory!r}>"
+
 
 def parse_size(value: Any) -> int:
     """Bytes, from a number or from text such as "500M" or "2 GiB". `K` and `KB` are 1000, `KiB` is 1024."""
     if isinstance(value, str):
-        if match := re.fullmatch(r"(\d+(?:\.\d+)?) *(?:([kmgt])(i)?)?b?", value.strip().lower()):
+        if match := re.fullmatch(r"(\d{1,30}(?:\.\d+)?) *(?:([kmgt])(i)?)?b?", value.strip().lower()):
             number, prefix, binary = match.groups()
             return int(float(number) * (1024 if binary else 1000) ** " kmgt".index(prefix or " "))
     elif isinstance(value, float):

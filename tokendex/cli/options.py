@@ -132,6 +132,8 @@ def open_store(cache_dir: str | None, *, writable: bool = False) -> FileStore:
     disk = open_cache(cache_dir, disable=False)._disk
     if disk is None:
         raise click.ClickException("There is no cache directory. Give a --cache-dir.")
+    if os.path.isfile(disk.store.directory):
+        raise click.ClickException(f"{disk.store.directory} is a file, and not a cache's directory.")
     if writable and disk.store.read_only:
         raise click.ClickException("TOKENDEX_READ_ONLY is set, so the cache cannot be changed.")
     return disk.store

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from typing import TYPE_CHECKING
 
 import click
@@ -9,6 +10,7 @@ import click
 from tokendex.cache.faults import reason
 from tokendex.cache.keys import INDEX
 from tokendex.cli import output
+from tokendex.cli.inputs import InputError
 from tokendex.cli.options import open_store, report_options
 from tokendex.cli.output import FAILED, FINE
 
@@ -23,11 +25,15 @@ def export_cache(file: str, cache_dir: str | None, as_json: bool) -> int:
     """Write the entries and their vocabularies to FILE, for an image or a machine with no network."""
     from tokendex.cache.bundle import export_bundle
 
+    # A bundle is renamed into place, which would replace a device, a pipe or a link.
+    path = os.path.realpath(file)
+    if os.path.exists(file or path) and not os.path.isfile(path):
+        raise InputError(f"Cannot export to {file!r}: it is not a regular file. Give a file's name.")
     store = open_store(cache_dir)
     if not any(stored.name.endswith(INDEX) for stored in store.scan()):
         raise click.ClickException(f"The cache at {store.directory} has no entries. Warm it first.")
     try:
-        transfer = export_bundle(store, file, output.progress)
+        transfer = export_bundle(store, path, output.progress)
     except OSError as error:
         raise click.ClickException(f"Cannot write {file}: {reason(error)}.") from None
     return _report(transfer, f"Exported {output.entries(transfer.entries)} to {file}.", as_json)
