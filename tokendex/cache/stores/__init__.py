@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Protocol, runtime_checkable
 
-# Names the folder and the key prefix. A release that changes a stored format takes a new one,
-# so that two releases never overwrite each other's files.
+# Names the folder and the key prefix. A release that changes a stored format writes under a new one, so that
+# two releases never overwrite each other's files, and must still open what lies under every earlier one.
 LAYOUT = "tokendex-v1"
 
 
