@@ -227,3 +227,9 @@ def test_help_loads_nothing_heavy():
     assert "click" in loaded
     heavy = {"transformers", "torch", "tqdm", "filelock", "platformdirs", "redis", "cloudpickle", "logging"}
     assert not loaded & heavy
+
+
+def test_the_time_of_a_compile_leaves_out_its_worker_s_start(project):
+    warmed = tokendex("warm", "tokendex.toml", "--jobs", 2, "--json").json["entries"]
+    listed = tokendex("list", "--json").json["entries"]
+    assert {e["key"]: e["seconds"] for e in warmed} == {e["key"]: e["compile_seconds"] for e in listed}

@@ -99,7 +99,7 @@ class Calls:
         return digest_parts(*digests)
 
     def _by_name(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
-        """`f(1)`, `f(x=1)` and, where 1 is the default, `f()` are one call. Free keywords keep their order."""
+        """`f(1)`, `f(x=1)` and, where 1 is the default, `f()` are one call. `**more` keeps its order."""
         if self._signature is None:
             return {"args": args, "kwargs": kwargs}
         bound = self._signature.bind(*args, **kwargs)

@@ -23,6 +23,7 @@ from tokendex.cli.options import limit_options, make_plan, open_cache, plan_opti
 from tokendex.cli.output import BAD_INPUT, FAILED, FINE
 from tokendex.cli.plan import Job
 from tokendex.errors import TokendexError
+from tokendex.index import Index
 
 
 class _Result(NamedTuple):
@@ -95,16 +96,23 @@ def _run(
 
 
 def _warm(cache: IndexCache, disk: Disk, job: Job, limits: Limits | None, compiler: Compiler) -> _Result:
-    start, name = time.perf_counter(), _name(job)
+    start, name, compile_ns = time.perf_counter(), _name(job), 0
+
+    def timed(*arguments: Any) -> tuple[Index, int]:
+        """The compile's own time, without a worker's start or a wait for another process."""
+        nonlocal compile_ns
+        index, compile_ns = compiler(*arguments)
+        return index, compile_ns
+
     try:
         _, outcome, _, store_error = cache._look_up(
-            job.source, job.vocabulary, limits, job.pattern.title, compiler
+            job.source, job.vocabulary, limits, job.pattern.title, timed
         )
     except Exception as error:
         if isinstance(error, TokendexError):
             return _Result(job, "failed", error=output.one_line(str(error)), status=BAD_INPUT)
         return _Result(job, "failed", error=f"{type(error).__name__}: {reason(error)}.", status=FAILED)
-    seconds = time.perf_counter() - start
+    seconds = compile_ns / 1e9 or time.perf_counter() - start
     data = None if store_error else disk.read(name)
     if data is None:
         cause = "TOKENDEX_READ_ONLY is set" if disk.store.read_only else _too_small(disk)
