@@ -1,6 +1,7 @@
 """Each mode of transformers' `generate` on a real model. These also run on the oldest transformers."""
 
 import copy
+import pickle
 import re
 from concurrent.futures import ThreadPoolExecutor
 
@@ -14,6 +15,7 @@ from tokendex.processors import (
     JSONPrefixAllowedTokens,
     RegexLogitsProcessor,
     RegexPrefixAllowedTokens,
+    callers,
 )
 
 PROMPTS = ["Call", "My telephone number, should you need it, is"]
@@ -172,6 +174,66 @@ def test_a_generation_that_failed_does_not_reach_into_the_next(tokenizer, phone)
 
 def test_a_list_made_anew_at_each_step_is_not_a_new_generation(phone):
     assert_match(PHONE, generate(GPT2, PROMPTS[:1], lambda *step: LogitsProcessorList([phone])(*step)), 1)
+
+
+def test_a_generation_inside_another_is_its_own(tokenizer):
+    processor, inner = RegexLogitsProcessor("\t\n\t", tokenizer), []
+
+    def look_ahead(ids, scores):
+        if ids.shape[1] == 2:
+            inner.extend(generate(GPT2, tokenizer.batch_decode(ids), processor))
+        return scores
+
+    assert generate(GPT2, ["Call"], logits_processor=[processor, look_ahead]) == inner == ["\t\n\t"]
+
+
+def test_an_earlier_calls_list_may_live_on_and_go_at_any_time(tokenizer, monkeypatch):
+    model, processor, lists = load(GPT2)[0], RegexLogitsProcessor("\t\n\t", tokenizer), []
+    make = model._get_logits_processor
+    monkeypatch.setattr(
+        model, "_get_logits_processor", lambda **options: lists.append(make(**options)) or lists[-1]
+    )
+
+    def collect(ids, scores):
+        del lists[:-1]
+        return scores
+
+    known = set(callers._calls)
+    for prompt, others in ("Call", []), ("Call\t", []), ("Other", [collect]):
+        assert generate(GPT2, [prompt], logits_processor=[processor, *others]) == ["\t\n\t"]
+    lists.clear()
+    assert set(callers._calls) <= known
+
+
+def test_a_copy_made_during_a_generation_takes_it_over(tokenizer):
+    copies = [RegexLogitsProcessor("\t\n\t", tokenizer)]
+
+    def hand_over(ids, scores):
+        copies.append(pickle.loads(pickle.dumps(copies.pop())))
+        return copies[0](ids, scores)
+
+    assert generate(GPT2, ["Call"], hand_over) == ["\t\n\t"]
+
+
+def test_an_assistant_drafts_from_where_the_main_model_is(tokenizer, assistant):
+    processor, allowed = RegexLogitsProcessor("(\t\v){5}", tokenizer), []
+
+    def watch(ids, scores):
+        allowed.append((ids.shape[1], scores.isfinite().nonzero()[:, 1].tolist()))
+        return scores
+
+    generate(GPT2, ["Call"], logits_processor=[processor, watch], assistant_model=assistant)
+    tokens = [*tokenizer.encode("\t\v" * 5), *[tokenizer.eos_token_id] * 2]
+    assert len(allowed) > 16
+    assert allowed == [(length, [tokens[length - 1]]) for length, _ in allowed]
+
+
+def test_a_list_in_a_loop_of_ones_own_is_not_taken_for_generate(tokenizer):
+    processor = RegexLogitsProcessor("\t\n\t", tokenizer)
+    ids, scores = torch.tensor([[7]]), torch.zeros(1, len(tokenizer))
+    for _ in range(4):
+        ids = torch.cat([ids, LogitsProcessorList([processor])(ids, scores).argmax(1, keepdim=True)], dim=1)
+    assert texts(tokenizer, ids[:, 1:]) == ["\t\n\t"]
 
 
 def test_threads_share_one_processor(tokenizer, phone):

@@ -17,7 +17,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from tokendex.processors.callers import GenerateCall, processor_list_frame
+from tokendex.processors.callers import generate_notes
 from tokendex.processors.constraint import Constraint, Cursor
 
 # Which of a list's constraints, the length, and a 64-bit hash of the tokens.
@@ -56,10 +56,7 @@ class _Thread(threading.local):
     """One thread's own view, which other threads' prompts cannot disturb."""
 
     def __init__(self) -> None:
-        # Inside transformers' `generate`: the running call, and the sequences that it has shown.
-        self.call: GenerateCall | None = None
-        self.memory = _Memory()
-        # Elsewhere: the sequences of the latest length, and those one token shorter just before them.
+        # The sequences of the latest length, and those one token shorter just before them.
         self.length = 0
         self.latest: dict[_Key, Cursor] = {}
         self.previous: dict[_Key, Cursor] = {}
@@ -86,8 +83,7 @@ class History:
 
     def reset(self) -> None:
         self._shared = _Memory()
-        thread = self._thread
-        thread.call, thread.latest, thread.previous = None, {}, {}
+        self._thread.latest, self._thread.previous = {}, {}
 
     def cursors(self, ids: NDArray[np.int64], drafts: bool) -> list[tuple[Constraint, Cursor] | None]:
         """Each row's constraint and cursor; None for a free row. `ids` is [row, position].
@@ -95,12 +91,10 @@ class History:
         `drafts` says that the caller may go on from a token that we forbade, as beam search does.
         """
         rows = self._rows(ids)
-        thread = self._thread
-        frame = processor_list_frame()
-        if frame is not None:
-            if thread.call is None or not thread.call.encloses(frame):
-                thread.call, thread.memory = GenerateCall(frame), _Memory()
-            memory = thread.memory
+        thread, notes = self._thread, generate_notes()
+        if notes is not None:
+            # By the seed, which a copy shares: one made in mid-generation goes on from the same place.
+            memory = notes.get(self._seed) or notes.setdefault(self._seed, _Memory())
             found = _continue(rows, memory, memory, drafts=True)
         else:
             memory = self._shared
@@ -109,7 +103,7 @@ class History:
         if found is None:
             found = {row[1]: row[0].start(ids[number]) for number, row in enumerate(rows) if row}
         memory.update(found)
-        if frame is None:
+        if notes is None:
             thread.latest.update(found)
         return [row and (row[0], found[row[1]]) for row in rows]
 
