@@ -107,6 +107,15 @@ def test_each_branch_keeps_its_own_order_after_the_shared_keys():
     check({"oneOf": branches, **record(id=INTEGER)}, [{"id": 0, "a": 1, "b": 1}, {"id": 0, "b": "", "a": ""}])
 
 
+def test_groups_of_keys_can_come_from_either_end():
+    schema = {"allOf": [record(a=INTEGER, b=INTEGER), record(c=INTEGER)]}
+    check(
+        schema,
+        [dict.fromkeys(keys, 1) for keys in ("abc", "cab")],
+        [dict.fromkeys("ba", 1), b'{"c":1,"c":1}'],
+    )
+
+
 def test_many_overlapping_branches_do_not_multiply():
     for keyword, required in ("anyOf", False), ("oneOf", True):
         branches = [record([f"k{n}"] * required, **{f"k{n}": INTEGER}) for n in range(30)]

@@ -18,6 +18,7 @@ class Amounts(NamedTuple):
     recursion: int
     length: int
     items: int
+    reverses: bool = False  # Whether the keys of several subschemas may also come with the last one's first.
     counts_every_level: bool = False  # Whether each array and object uses up `recursion`.
 
 
@@ -26,7 +27,8 @@ _OPTIONS = dict(zip(Amounts._fields[:5], ["max_depth"] * 3 + ["max_length", "max
 # Each is tried in turn, and kept if the automaton is estimated at no more than so many byte states. With a
 # vocabulary of 131,072 tokens, the default limit on work is reached at about 600,000 states.
 _LADDER = (
-    (Amounts(6, 6, 6, 1000, 100), 250_000),
+    (Amounts(6, 6, 6, 1000, 100, reverses=True), 250_000),
+    (Amounts(5, 5, 5, 1000, 20, reverses=True), 400_000),
     (Amounts(5, 5, 5, 1000, 20), 400_000),
     (Amounts(4, 5, 4, 1000, 20), 500_000),
     (Amounts(3, 4, 3, 1000, 20), 600_000),
@@ -35,9 +37,10 @@ _LADDER = (
     (Amounts(0, 2, 2, 300, 20), 1_000_000),
     (Amounts(1, 2, 1, 300, 20), 1_000_000),
     (Amounts(0, 1, 1, 100, 10), 1_200_000),
-    (Amounts(0, 1, 0, 100, 5), 1_500_000),
+    (Amounts(0, 1, 1, 100, 3), 1_200_000),
+    (Amounts(0, 1, 0, 100, 3), 1_500_000),
     *[(Amounts(1, 2, levels, 300, 20, counts_every_level=True), 1_000_000) for levels in (5, 4, 3, 2)],
-    (Amounts(0, 1, 0, 100, 5), None),
+    (Amounts(0, 1, 0, 100, 3), None),
 )
 
 

@@ -7,7 +7,7 @@ stays in the shape as its `rest`, and is decided member by member.
 from __future__ import annotations
 
 from collections.abc import Iterable
-from itertools import combinations
+from itertools import chain, combinations
 
 from tokendex.automaton.expression import NOTHING, Expr
 from tokendex.schema.context import Context, Write
@@ -139,8 +139,10 @@ class _Shape:
         )
 
     def expression(self, write: Write) -> Expr:
+        return self._context.syntax.either([self._in_order(keys, write) for keys in self._orders()])
+
+    def _in_order(self, keys: list[str], write: Write) -> Expr:
         formulas, demands = self._formulas, self._demands
-        keys = self._keys()
         formulas.spend(80 + len(keys) + len(self._rivals) // 2)
         rest = formulas.substitute(formulas.all([self._marked_rest, *self._closing(keys)]), self._settled)
         if rest is FALSE:
@@ -157,16 +159,25 @@ class _Shape:
             )
         return result
 
-    def _keys(self) -> list[str]:
+    def _orders(self) -> list[list[str]]:
+        """Each 'properties' keeps its order. Nothing says which of several comes first, so both ends may."""
+
         def sequences(marks: list[Formula], of_properties: bool) -> list[tuple[str, ...]]:
             return [
                 mark.args[0] for mark in marks if mark.kind is Kind.LISTS and mark.args[1] == of_properties
             ]
 
-        own = [key for keys in sequences(self._demands.marks, True) for key in keys]
-        keys = _merged(own, sequences(self._inner_marks, True))
-        others = [key for keys in sequences(self._demands.marks + self._inner_marks, False) for key in keys]
-        return list(dict.fromkeys([*keys, *others, *self._demands.required]))
+        own = sequences(self._demands.marks, True)
+        orders = [list(chain(*own))]
+        if (
+            len(own) > 1
+            and self._context.allowance.amounts.reverses
+            and len(set(orders[0])) > max(map(len, own))
+        ):
+            orders.append(list(chain(*reversed(own))))
+        inner = sequences(self._inner_marks, True)
+        others = [*chain(*sequences(self._demands.marks + self._inner_marks, False)), *self._demands.required]
+        return [list(dict.fromkeys(_merged(order, inner) + others)) for order in orders]
 
     def _closing(self, keys: list[str]) -> Iterable[Formula]:
         """A closed object has a key that only a branch lists only where that branch holds."""

@@ -57,16 +57,11 @@ class Strings:
         if most is not None:
             afford = max(_SHORT, _MOST_COUNTED_STATES // width)
             narrowed = self._allowance.at_most("length", least, most, bounding, afford)
-            if (
-                narrowed == most
-                or not tests
-                or not self._syntax.is_empty(self._syntax.of_length(language, least, narrowed))
-            ):
-                most = narrowed
+            shorter = self._syntax.of_length(language, least, narrowed)
+            most = most if narrowed < most and self._syntax.is_empty(shorter) else narrowed
         steps = least + 1 if most is None else min(most, longest)
-        return self._syntax.of_length(language, least, most), max(
-            min(states, most or states), width * steps
-        ) * each
+        size = max(min(states, most or states), width * steps)
+        return self._syntax.of_length(language, least, most), size * each
 
     def _either(self, choices: tuple[Formula, ...]) -> tuple[Expr, int]:
         # The opposite of a huge maxLength is a huge minLength, which is of no use beside other choices.
