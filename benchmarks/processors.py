@@ -3,7 +3,7 @@
     pip install apache-tvm-ffi && pip install --no-deps xgrammar
     python benchmarks/processors.py
 
-Exits 0 if ours is no slower by the geometric mean at each batch size, and if step 2,000 costs at most
+Exits 0 if ours is no slower on every pattern at each batch size, and if step 2,000 costs at most
 twice step 20. XGrammar overwrites its input, and we return a new tensor: `copy` is the price of that.
 """
 
@@ -68,7 +68,6 @@ def main(cache):
 
     print(f"{'case':8}{'batch':>6}{'tokendex µs':>14}{'XGrammar µs':>14}{'copy µs':>10}{'ratio':>8}")
     for batch in BATCHES:
-        ratios = []
         for name, (regex, text) in CASES.items():
             tokens, grammar = tokenizer.encode(text, bos=False, eos=True), compiler.compile_regex(regex)
             runs = [], [], []
@@ -78,13 +77,14 @@ def main(cache):
                     LogitsProcessor(grammar),
                     copy,
                 )
-                for means, processor in zip(runs, processors, strict=True):
-                    means.append(statistics.mean(step_times(processor, tokens, batch, width)))
-            ours, theirs, floor = (statistics.median(means) * 1e6 for means in runs)
+                for times, processor in zip(runs, processors, strict=True):
+                    times.append(list(step_times(processor, tokens, batch, width)))
+            # Each step counts with its median over the repeats, which drops the machine's interruptions.
+            ours, theirs, floor = (
+                statistics.mean(map(statistics.median, zip(*times, strict=True))) * 1e6 for times in runs
+            )
             print(f"{name:8}{batch:6}{ours:14.0f}{theirs:14.0f}{floor:10.0f}{ours / theirs:8.2f}")
-            ratios.append(ours / theirs)
-        print(f"{'mean':8}{batch:6}{statistics.geometric_mean(ratios):46.2f}")
-        met &= statistics.geometric_mean(ratios) <= 1
+            met &= ours <= theirs
 
     print(f"\n{'batch':>6}{'step 20 µs':>14}{'step 2,000 µs':>16}{'ratio':>8}")
     tokens = tokenizer.encode(" ".join([SENTENCE] * 130), bos=False, eos=False)[:2011]

@@ -13,6 +13,7 @@ def batch(size, width, dtype):
     rng = np.random.default_rng(size + width)
     shares = [0.001, 0.5, 0.999]
     kinds = ["plain", "first banned", "all but the last banned", "banned", "lowest", "garbage forbidden"]
+    kinds += ["garbage allowed"]
     logits = torch.tensor(rng.normal(size=(len(shares) * len(kinds) + 2, width))).to(dtype)
     expected, masks = [], []
     for row, (share, kind) in zip(logits, [(s, k) for s in shares for k in kinds], strict=False):
@@ -22,6 +23,8 @@ def batch(size, width, dtype):
         if kind == "garbage forbidden":
             others = sorted(set(range(width)) - set(ids))
             row[others[::2]], row[others[1::2]] = torch.nan, torch.inf
+        elif kind == "garbage allowed":
+            row[ids[::2]], row[ids[1::2]] = torch.nan, torch.inf
         elif kind != "plain":
             banned = {"first banned": ids[:1], "all but the last banned": ids[:-1]}.get(kind, ids)
             row[banned] = torch.finfo(dtype).min if kind == "lowest" else -torch.inf
@@ -37,8 +40,10 @@ def batch(size, width, dtype):
 def check(apply, size, width, dtype):
     logits, masks, expected = batch(size, width, dtype)
     before = logits.clone()
-    torch.testing.assert_close(apply(logits, masks), expected, rtol=0, atol=0)
+    torch.testing.assert_close(apply(logits, masks), expected, rtol=0, atol=0, equal_nan=True)
     torch.testing.assert_close(logits, before, rtol=0, atol=0, equal_nan=True)
     spaced = torch.stack([logits, logits], dim=1)[:, 1]  # as assisted decoding slices them
-    torch.testing.assert_close(apply(spaced, masks), expected, rtol=0, atol=0)
-    torch.testing.assert_close(apply(logits.T.contiguous().T, masks), expected, rtol=0, atol=0)
+    torch.testing.assert_close(apply(spaced, masks), expected, rtol=0, atol=0, equal_nan=True)
+    torch.testing.assert_close(
+        apply(logits.T.contiguous().T, masks), expected, rtol=0, atol=0, equal_nan=True
+    )

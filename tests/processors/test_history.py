@@ -98,6 +98,10 @@ def test_a_generation_may_pass_through_an_earlier_prompt(processor):
     assert [allowed(processor, [SPACE, A, B][:length]) for length in (1, 2, 3)] == [START, {B}, {ONE}]
 
 
+def test_logits_may_lack_tokens_that_the_match_does_not_need():
+    assert RegexLogitsProcessor("a|1", TOY)([B], np.zeros(3)).tolist() == [-np.inf, 0, -np.inf]
+
+
 def test_reset_settles_what_the_tokens_cannot(processor):
     allowed(processor, [SPACE])
     assert allowed(processor, [SPACE, A]) == {B}
@@ -226,6 +230,12 @@ def test_the_index_comes_through_the_cache(tmp_path):
         (lambda: RegexLogitsProcessor("a", TOY)("text", np.zeros(14)), ValueError, "token ids"),
         (lambda: RegexLogitsProcessor("a", TOY)(np.zeros(14), np.array([A])), ValueError, "of floats"),
         (lambda: RegexLogitsProcessor("a", TOY, eos_token_ids=9)([A], np.zeros(5)), ValueError, "5 columns"),
+        (lambda: RegexLogitsProcessor("1", TOY)([A], np.zeros(5)), ValueError, "needs token 5"),
+        (
+            lambda: RegexLogitsProcessor("a", TOY)([[A], []], np.zeros((2, 14))),
+            ValueError,
+            "differ in length",
+        ),
         (lambda: RegexPrefixAllowedTokens("a", TOY)(0, [[A]]), ValueError, "one sequence"),
     ],
 )

@@ -33,6 +33,15 @@ def test_numpy_arrays(dtype):
     check(lambda logits, masks: torch.from_numpy(masked(logits.numpy(), masks)), 4999, 5120, dtype)
 
 
+@pytest.mark.parametrize("dtype", DTYPES, ids=str)
+def test_a_result_is_not_touched_by_a_later_call(dtype):
+    logits, masks, _ = batch(5000, 5000, dtype)
+    first = masked(logits, masks)
+    kept = first.clone()
+    masked(logits + 1, masks[::-1])
+    torch.testing.assert_close(first, kept, rtol=0, atol=0, equal_nan=True)
+
+
 def test_gradients_reach_the_allowed_scores():
     logits = torch.zeros(1, 3, requires_grad=True)
     masked(logits, [from_flags(np.array([True, False, True]))]).exp().sum().backward()

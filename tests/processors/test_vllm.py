@@ -76,7 +76,7 @@ def test_the_generation_configs_eos_ids_count_too(eos):
     ("extra_args", "message"),
     [
         ({"tokendex_regex": "("}, "position"),
-        ({"tokendex_regex": 3}, "not a pattern"),
+        ({"tokendex_regex": 3}, "cannot be compiled"),
         ({"tokendex_regex": r"(a)\1"}, "position"),
         ({"tokendex_schema": "{"}, "JSON"),
         ({"tokendex_schema": {"type": "nothing"}}, "nothing"),
@@ -108,3 +108,11 @@ def test_two_constraints_on_one_request_are_refused():
     params = SimpleNamespace(extra_args={"tokendex_regex": "a"}, structured_outputs=object())
     with pytest.raises(ValueError, match="structured_outputs"):
         TokendexLogitsProcessor.validate_params(params)
+
+
+def test_a_pydantic_caller_is_not_taken_for_the_models_configuration():
+    caller = {"__name__": "vllm.entrypoints"}
+    exec("def admit(self, check, params): return check(params)", caller)
+    params = SimpleNamespace(extra_args={"tokendex_regex": "("})
+    with pytest.raises(ValueError, match=r"^tokendex: "):
+        caller["admit"](SimpleNamespace(model_config={}), TokendexLogitsProcessor.validate_params, params)

@@ -43,7 +43,12 @@ def check_logits(logits: Any) -> None:
 
 def token_array(tokens: Any) -> NDArray[np.int64]:
     """Token ids on the host, in the shape in which they came."""
-    array = np.asarray(tokens.cpu().numpy() if is_tensor(tokens) else tokens)
+    try:
+        array = tokens.numpy(force=not tokens.is_cpu) if is_tensor(tokens) else np.asarray(tokens)
+    except ValueError as error:
+        raise UsageError(
+            "The rows of token ids differ in length. Pad them, or pass one at a time."
+        ) from error
     if array.ndim == 0 or (array.dtype.kind not in "iu" and array.size):
         raise UsageError(f"Expected a sequence of token ids, which are integers; got {tokens!r:.80}.")
     return array.astype(np.int64, copy=False)

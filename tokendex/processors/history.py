@@ -77,7 +77,7 @@ class History:
         self.constraints = tuple(constraints)
         # Random, so that nobody can write a prompt whose hash is that of another user's sequence.
         self._seed = os.urandom(16)
-        self._weights: NDArray[np.uint64] = np.zeros(0, dtype=np.uint64)  # [position]
+        self._weights: NDArray[np.int64] = np.zeros(0, dtype=np.int64)  # [position]
         self._shared = _Memory()
         self._thread = _Thread()
 
@@ -109,21 +109,24 @@ class History:
 
     def _rows(self, ids: NDArray[np.int64]) -> list[_Row | None]:
         count, length = ids.shape
-        parents, tokens, weight = [0] * count, [0] * count, 0
+        sums, tokens, weight = [0] * count, [0] * count, 0
         if length:
             weights = self._weights
             if len(weights) < length:
-                stream = hashlib.shake_128(self._seed).digest(8 * (2 * length + 256))
-                self._weights = weights = np.frombuffer(stream, dtype="<u8")
-            parents = (ids[:, :-1].view(np.uint64) @ weights[: length - 1]).tolist()
+                stream = hashlib.shake_128(self._seed).digest(8 * (2 * length + 64))
+                self._weights = weights = np.frombuffer(stream, dtype="<i8")
+            sums = ids.dot(weights[:length]).tolist()
             tokens, weight = ids[:, -1].tolist(), weights.item(length - 1)
         rows: list[_Row | None] = []
-        for number, (parent, token) in enumerate(zip(parents, tokens, strict=True)):
+        for number, (total, token) in enumerate(zip(sums, tokens, strict=True)):
             # Beams and repeated samples of one prompt lie side by side.
             group = number * len(self.constraints) // count
             constraint = self.constraints[group]
-            key = group, length, (parent + token * weight) & _WORD
-            rows.append(constraint and (constraint, key, (group, length - 1, parent), token))
+            key, parent = (
+                (group, length, total & _WORD),
+                (group, length - 1, (total - token * weight) & _WORD),
+            )
+            rows.append(constraint and (constraint, key, parent, token))
         return rows
 
 

@@ -18,7 +18,7 @@ def masked(logits: Any, masks: Sequence[Mask | None]) -> Any:
     at -inf, or at the type's lowest number, which is what transformers' `remove_invalid_values` leaves.
     """
     if isinstance(logits, np.ndarray):
-        return mask_on_host(logits, masks, banned=np.finfo(logits.dtype).min)
+        return mask_on_host(logits, masks, float(np.finfo(logits.dtype).min))
 
     import torch
 

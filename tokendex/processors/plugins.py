@@ -12,7 +12,7 @@ from tokendex.processors.arguments import Logits, Tokens, UsageError, check_logi
 from tokendex.processors.constraint import Constraint
 from tokendex.processors.history import History
 from tokendex.processors.masking import masked
-from tokendex.processors.masks import Mask, to_flags
+from tokendex.processors.masks import Mask, first_allowed, to_flags
 
 if TYPE_CHECKING:
     from tokendex.automaton import Limits
@@ -62,7 +62,10 @@ class _Plugin:
             if source is not None
         }
         self._history = History([None if source is None else constraints[source] for source in sources])
-        self._eos = min((each.index.vocabulary.eos_token_ids[0] for each in constraints.values()), default=0)
+        vocabulary = next((each.index.vocabulary for each in constraints.values()), None)
+        self._size, self._eos = (
+            (0, 0) if vocabulary is None else (len(vocabulary), vocabulary.eos_token_ids[0])
+        )
 
     def reset(self) -> None:
         """Forget the sequences seen so far, so that this thread's next call is taken for a prompt.
@@ -117,16 +120,11 @@ class _LogitsProcessor(_Plugin):
     def __call__(self, input_ids: Tokens, scores: Logits) -> Logits:
         """New scores, with -inf for each token that may not come next. Takes one row or a batch."""
         check_logits(scores)
-        ids = token_array(input_ids)
-        if ids.shape[:-1] != scores.shape[:-1] or not 1 <= scores.ndim <= 2:
+        ids, shape = token_array(input_ids), tuple(scores.shape)
+        if ids.shape[:-1] != shape[:-1] or not 1 <= len(shape) <= 2:
             raise UsageError(
-                f"Token ids of shape {ids.shape} do not go with logits of shape {tuple(scores.shape)}. "
+                f"Token ids of shape {ids.shape} do not go with logits of shape {shape}. "
                 "Pass one sequence and its next token's logits, or a batch of each."
-            )
-        if scores.shape[-1] <= self._eos:
-            raise UsageError(
-                f"The logits have {scores.shape[-1]:,} columns, but EOS is token {self._eos:,}. "
-                "Check that the tokenizer and the model belong together."
             )
         batched = ids.ndim == 2
         count, prompts = len(ids) if batched else 1, len(self._history.constraints)
@@ -137,6 +135,14 @@ class _LogitsProcessor(_Plugin):
             )
         rows = self._history.cursors(ids if batched else ids[None], drafts=batched)
         masks = [row and row[0].mask(row[1]) for row in rows]
+        # A tokenizer may have a few tokens that its model lacks, which matters only if one is needed.
+        if shape[-1] < self._size:
+            needed = max([self._eos, *map(first_allowed, set(filter(None, masks)))])
+            if needed >= shape[-1]:
+                raise UsageError(
+                    f"The logits have {shape[-1]:,} columns, but the match needs token {needed:,}. "
+                    "Check that the tokenizer and the model belong together."
+                )
         return cast(Logits, masked(scores, masks) if batched else masked(scores[None], masks)[0])
 
     def apply(self, logits: Logits, context: Tokens) -> Logits:
