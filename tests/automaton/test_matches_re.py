@@ -162,6 +162,22 @@ def test_malformed_utf8_is_never_allowed(data):
     assert walk(compile_index("(?s).*", BYTES), data) is None
 
 
+def test_ignoring_case_in_any_class_agrees_and_warns_of_nothing():
+    rng, texts = random.Random(0), [*map(chr, range(32, 128)), "é", "É"]
+    for _ in range(400):
+        members = rng.choices([*"[]^&~|--ak+", r"\-", r"\x41", r"\d", r"\\", r"\N{HYPHEN-MINUS}", "é"], k=4)
+        pattern = f"(?i)[{''.join(members)}]"
+        with warnings.catch_warnings(action="ignore"):
+            try:
+                expected = list(filter(re.compile(pattern).fullmatch, texts))
+            except re.error:
+                continue
+        if expected:
+            with warnings.catch_warnings(action="error"):
+                index = compile_index(pattern, BYTES)
+            assert [text for text in texts if accepts(index, text)] == expected, pattern
+
+
 def test_a_text_cannot_end_inside_a_character():
     index = compile_index("(?s).*", BYTES)
     assert walk(index, b"\xc3") is not None
@@ -182,6 +198,7 @@ def test_a_text_cannot_end_inside_a_character():
         (r"(?:(?=a)|b){3}a?", strings("ab", 4)),
         (r"[aé ]*\bé\b[aé ]*", strings("aé ", 4)),
         (r"(?m)(?:^a*$\n?)+", strings("ab\n", 4)),
+        (r"(?:(?<!^)B|[a ])+(?<=\b)", strings("aB ", 4)),
         (r"a$\n", strings("a\n", 3)),
         (r"(?:a?){30}a{30}", ["a" * n for n in range(58, 61)]),
         (r"(?:[ab]{1,3} ?){1,3}", strings("a ", 10)),

@@ -77,12 +77,24 @@ def test_a_limit_is_a_positive_integer(value):
         r"\w{1,100000}",
         "".join(f"(?=.*{chr(0x100 + n)})" for n in range(30)) + ".*",
         "a?" * 20_000 + "b",
+        "(?i)" + "".join(f"[\\0-{chr(0xFF00 - n)}]" for n in range(30)),
+        "[" + "ab" * 50_000 + "]",
     ],
     ids=lambda pattern: pattern[:12],
 )
 def test_an_explosive_pattern_meets_a_limit(pattern):
     with pytest.raises(LimitError):
         compile_index(pattern, BYTES, limits=Limits(max_work=200_000))
+
+
+def test_a_limit_points_to_ascii_where_unicode_may_be_the_cause():
+    with pytest.raises(LimitError, match=r"start with \(\?a\)"):
+        compile_index(r"\w{9}", BYTES, limits=Limits(max_states=100))
+
+
+def test_limits_must_be_limits():
+    with pytest.raises(TypeError, match="must be a Limits"):
+        compile_index("a", BYTES, limits={"max_work": 5})
 
 
 def test_work_is_the_same_in_a_fresh_process_and_in_a_used_one():

@@ -46,8 +46,11 @@ def test_text_is_marked_where_it_stops_matching(project, text, status, ending):
     assert done.out.endswith(ending)
 
 
-def test_text_that_the_tokenizer_cannot_spell_is_told_apart(project):
-    done = tokendex("show", "--tokenizer", "google-t5/t5-small", "--regex", ".+", "--text", "ab{c", "--json")
+@pytest.mark.parametrize("pattern", [".+", ".{9}", ".{3}"])
+def test_text_that_the_tokenizer_cannot_spell_is_told_apart(project, pattern):
+    done = tokendex(
+        "show", "--tokenizer", "google-t5/t5-small", "--regex", pattern, "--text", "ab{c", "--json"
+    )
     assert (done.status, done.json["text"]["verdict"], done.json["text"]["position"]) == (1, "unspellable", 2)
 
 

@@ -88,7 +88,7 @@ def test_a_bitmask_has_the_allowed_tokens_and_no_other_bit(make):
         assert bits(out) == [0, 31, 32, 0xC3, 256]
 
 
-@pytest.mark.parametrize("out", [np.zeros(8, np.int32), np.zeros(9), np.zeros((1, 9), np.int32), [0] * 9])
+@pytest.mark.parametrize("out", [np.zeros(8, np.int32), np.zeros(9), np.zeros((9, 9), np.int32), [0] * 9])
 def test_a_wrong_bitmask_is_an_error(out):
     index = compile_index("a", BYTES)
     with pytest.raises(ValueError, match="int32"):

@@ -29,6 +29,7 @@ def paths(request, monkeypatch):
     """The thresholds between methods only ever change speed. Move them, so small cases take every method."""
     if request.param == "every shortcut":
         monkeypatch.setattr(lookalikes, "_LEAST_WIDE", 0)
+        monkeypatch.setattr(lookalikes, "_LEAST_INSIDE", 0)
         monkeypatch.setattr(classify, "_LEAST_TWINNED", 1)
         monkeypatch.setattr(classify, "_WIDE", 1)
         monkeypatch.setattr(distances, "_MANY_ALIKE", 4)
@@ -45,7 +46,7 @@ def paths(request, monkeypatch):
 
 def random_vocabulary(rng):
     """Some have gaps, twins, empty tokens and pieces of a character."""
-    pieces = [b"a", b",", b"b", b'"', b"\xc3", b"\xa9", "é".encode()]
+    pieces = [b"a", b",", b"b", b'"', b"\xc3", b"\xa9", b"\xe2", "é".encode()]
     tokens = [b"".join(rng.choices(pieces, k=rng.randint(0, 4))) for _ in range(rng.choice([6, 30, 300]))]
     return toy(*tokens, *pieces * (rng.random() < 0.5))
 

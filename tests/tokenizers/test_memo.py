@@ -79,6 +79,7 @@ def test_a_token_flagged_by_add_tokens_is_seen(make, token):
     "mutate",
     [
         lambda backend: backend.add_tokens(["new"]),
+        lambda backend: setattr(backend.model, "unk_token", "!"),
         lambda backend: backend.add_special_tokens(["!"]),
         lambda backend: setattr(backend, "decoder", decoders.Metaspace()),
         lambda backend: setattr(backend, "model", toys.backend(["<eos>", *"hijklmnopqr"]).model),

@@ -245,7 +245,7 @@ class Derivatives:
         if self.expressions.flags[body] & LOOKS_BEHIND:
             for which, chars in enumerate(self.expressions.behind_sets):
                 split = {0: ~self.alphabet[chars], 1 << which: self.alphabet[chars]}
-                self._spend(len(contexts))
+                self._spend(2 + len(contexts) * self.alphabet.cost)
                 contexts = {a | b: m for a, x in contexts.items() for b, y in split.items() if (m := x & y)}
         return _closed(self._cross(edges, contexts, self.expressions.scope), accepts)
 

@@ -25,7 +25,7 @@ REPEAT = 4  # a body, (least, most)
 BOTH = 5  # a tuple of operands
 NOT = 6  # an operand
 AHEAD = 7  # what all the rest of the text must match
-BEHIND = 8  # a position in `behind_sets`, or None for the start of the text; whether it is negated
+BEHIND = 8  # a bit of `behind_sets`, or None for the start of the text; whether it is negated
 SCOPE = 9  # a body whose assertions see no further than its own span, the context that precedes it
 BLOCK = 10  # a body
 STATE = 11  # a position in `machines`, a state
@@ -52,7 +52,7 @@ class Expressions:
         self.nodes: list[Node] = []
         self.flags: list[int] = []
         self.bounds: set[int] = set()  # Of every set of symbols so far.
-        self.behind_sets: list[Expr] = []
+        self.behind_sets: dict[Expr, int] = {}  # Each with its bit in a context.
         self.machines: list[tuple[list[list[tuple[Expr, int]]], Collection[int]]] = []
         self._ids: dict[Node, Expr] = {}
         self._symbols: dict[int, Expr] = {}
@@ -146,6 +146,18 @@ class Expressions:
             return None
         return self.chars(charsets.union(*[chars for _, chars, _ in nodes]))
 
+    def is_assertion(self, expr: Expr) -> bool:
+        """Whether it is made of anchors and lookarounds only, and so reads no symbol."""
+        pending = [expr]
+        while pending:
+            self.budget.spend(1)
+            kind, first, second = self.nodes[pending.pop()]
+            if kind in (CONCAT, CHOICE):
+                pending += first if kind == CHOICE else (first, second)
+            elif kind not in (CONSTANT, AHEAD, BEHIND):
+                return False
+        return True
+
     def _flatten(self, kind: int, operands: Iterable[Expr]) -> set[Expr]:
         flat: set[Expr] = set()
         for operand in operands:
@@ -225,9 +237,8 @@ class Expressions:
 
     def behind(self, chars: Expr, *, negated: bool = False) -> Expr:
         """Match no symbol, where one of `chars` comes just before or, if negated, where none does."""
-        if chars not in self.behind_sets:
-            self.behind_sets.append(chars)
-        return self._add((BEHIND, self.behind_sets.index(chars), negated), LOOKS_BEHIND | MAY_DEAD_END)
+        bit = self.behind_sets.setdefault(chars, len(self.behind_sets))
+        return self._add((BEHIND, bit, negated), LOOKS_BEHIND | MAY_DEAD_END)
 
     def start(self) -> Expr:
         return self._add((BEHIND, None, False), LOOKS_BEHIND | MAY_DEAD_END)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from numbers import Integral
 
 from tokendex.errors import LimitError
 
@@ -25,16 +26,17 @@ class Limits:
     max_work: int | None = None
 
     def __post_init__(self) -> None:
-        _require_positive("max_states", self.max_states)
+        object.__setattr__(self, "max_states", _positive("max_states", self.max_states))
         if self.max_work is not None:
-            _require_positive("max_work", self.max_work)
+            object.__setattr__(self, "max_work", _positive("max_work", self.max_work))
         if self.max_states > _MOST_STATES:
             raise ValueError(f"max_states can be at most {_MOST_STATES}, not {self.max_states}.")
 
 
-def _require_positive(name: str, value: object) -> None:
-    if not isinstance(value, int) or isinstance(value, bool) or value < 1:
+def _positive(name: str, value: object) -> int:
+    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < 1:
         raise ValueError(f"{name} must be a positive integer, not {value!r}.")
+    return int(value)
 
 
 class Budget:
@@ -43,7 +45,9 @@ class Budget:
     __slots__ = ("left", "max_states", "max_work")
 
     def __init__(self, limits: Limits | None = None, default_work: int = REGEX_WORK) -> None:
-        limits = limits or Limits()
+        limits = Limits() if limits is None else limits
+        if not isinstance(limits, Limits):
+            raise TypeError(f"limits must be a Limits, such as Limits(max_work=10_000_000), not {limits!r}.")
         self.max_states = limits.max_states
         self.max_work = self.left = limits.max_work or default_work
 

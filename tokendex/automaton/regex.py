@@ -75,7 +75,7 @@ class RegexParser:
         self.position = 0
         self._names: set[str] = set()
         self._stack = [_Group(0, "", flags)]
-        self._kind_letters = ""
+        self._global_letters: set[str] = set()
         self._known_literals: dict[int, dict[str, Expr]] = {}  # By flags.
 
     def branches(self) -> list[list[Expr]]:
@@ -154,7 +154,12 @@ class RegexParser:
         return [known.get(char) or known.setdefault(char, self.literal(ord(char))) for char in text]
 
     def _folded(self, chars: CharSet, source: str) -> Expr:
-        self.expressions.budget.spend(10 if len(source) < 3 and source.isascii() else 200 + len(chars))
+        if len(source) < 3 and source.isascii():
+            self.expressions.budget.spend(10)
+        else:  # `re` folds a range one character at a time.
+            widths = [min(stop, 0x10000) - min(start, 0x10000) for start, stop in charsets.spans(chars)]
+            width = min(sum(widths), 0x10000 - sum(widths)) if source.startswith("[^") else sum(widths)
+            self.expressions.budget.spend(200 + 2 * len(source) + len(chars) + width // 8)
         return self.chars(unicode.ignoring_case(chars, source, bool(self.flags & ASCII)))
 
     def _atom(self, char: str, start: int) -> Expr:
@@ -225,7 +230,8 @@ class RegexParser:
         if is_global:
             if off or len(self._stack) > 1 or self._stack[0].branches != [[]]:
                 self.fail("Global flags can only be set, and only at the start", start, "Use (?flags:...)")
-            on = self._kind_letters = self._kind_letters + on
+            self._global_letters.update(on)
+            on = "".join(self._global_letters)
         if "L" in on or ("a" in on and "u" in on) or set(on) & set(off):
             self.fail("The flags clash, or name a locale", start, "Use either 'a' or 'u', and each flag once")
         self.flags |= sum({FLAG_LETTERS[letter] for letter in on})
@@ -241,6 +247,9 @@ class RegexParser:
         if group.opening in ("?=", "?!"):
             rest = expressions.concat(body, ANYTHING)
             body = expressions.ahead(rest if group.opening == "?=" else expressions.complement(rest))
+        elif group.opening and expressions.is_assertion(body):  # It holds here or not, from either side.
+            if group.opening == "?<!":
+                body = expressions.ahead(expressions.complement(expressions.concat(body, ANYTHING)))
         elif group.opening:
             chars = expressions.one_symbol(body)
             if chars is None:
@@ -324,6 +333,7 @@ class RegexParser:
     def _member(self, start: int) -> int | CharSet:
         if self.position >= len(self.pattern):
             self.fail("A '[' is never closed", start, "Add a ']', or write \\[ for the character")
+        self.expressions.budget.spend(3)
         self.position += 1
         char = self.pattern[self.position - 1]
         return self.character(self.position - 1, in_class=True) if char == "\\" else ord(char)

@@ -21,7 +21,9 @@ _MUST_ESCAPE = charsets.union((0, 0x20), charsets.of('"\\'))
 _PLAIN_ASCII = charsets.difference((0, 0x80), _MUST_ESCAPE)
 
 # The spans of the characters of a set that are read as one byte, as longer UTF-8, and as an escape.
-_Spelling = tuple[list[tuple[int, int]], list[tuple[int, int]], list[tuple[int, int]]]
+_Spans = tuple[tuple[int, int], ...]
+_Spelling = tuple[_Spans, _Spans, _Spans]
+_SINGLE, _WIDE, _ESCAPED = range(3)
 
 
 @dataclass(eq=False, slots=True)
@@ -52,6 +54,7 @@ class Speller(dict[tuple[int, ...], Plan]):
     def __init__(self, alphabet: Alphabet, budget: Budget) -> None:
         self._alphabet, self._budget = alphabet, budget
         self._templates: dict[tuple[Runs, ...], Template] = {}
+        self._decoders: dict[tuple[object, ...], tuple[Decoder, Template]] = {}
         self._spellings: dict[int, _Spelling] = {}
         self._one_byte: dict[int, int] = {}  # Byte -> the shape that reads only it.
         self.shapes: dict[bytes, int] = {bytes(256): 0}
@@ -68,6 +71,15 @@ class Speller(dict[tuple[int, ...], Plan]):
                 row[start:stop] = bytes((slot,)) * (stop - start)
         self._budget.spend(3 + len(runs) // 2)
         return self.shapes.setdefault(bytes(row), len(self.shapes)), list(slots)
+
+    def _decoder(self, way: int, exits: list[_Spans]) -> tuple[Decoder, Template]:
+        self._budget.spend(8 + sum(map(len, exits)) // 16)
+        if (key := (way, *exits)) not in self._decoders:
+            spans = sorted([(*span, number) for number, chars in enumerate(exits) for span in chars])
+            self._budget.spend(6 * len(spans))
+            decoder = (utf8_decoder if way == _WIDE else escape_decoder)(tuple(spans))
+            self._decoders[key] = decoder, self._template(decoder)
+        return self._decoders[key]
 
     def _template(self, decoder: Decoder) -> Template:
         self._budget.spend(4 + 8 * len(decoder.states))
@@ -104,25 +116,24 @@ class Speller(dict[tuple[int, ...], Plan]):
         for mask in masks:
             if mask not in self._spellings:
                 symbols = self._alphabet.symbols(mask)
-                self._budget.spend(4 + len(symbols) * self._alphabet.cost // 4)
+                self._budget.spend(4 + len(symbols) * self._alphabet.cost // 3)
                 self._spellings[mask] = _spelling(symbols)
         spellings = [self._spellings[mask] for mask in masks]
-        runs = [(start, stop, edge) for edge, ways in enumerate(spellings) for start, stop in ways[0]]
+        runs = [(start, stop, edge) for edge, ways in enumerate(spellings) for start, stop in ways[_SINGLE]]
         if masks and masks[-1] > ASCII_BITS:
             return self._with_decoders(runs, spellings)
         return Plan(self._shape(runs)[0], None, ())
 
     def _with_decoders(self, runs: list[tuple[int, int, int]], spellings: list[_Spelling]) -> Plan:
-        direct = tuple([edge for edge, ways in enumerate(spellings) if ways[0]])
+        direct = tuple([edge for edge, ways in enumerate(spellings) if ways[_SINGLE]])
         decoders = []
-        for way, make in (1, utf8_decoder), (2, escape_decoder):
+        for way in _WIDE, _ESCAPED:
             if exits := tuple([edge for edge, ways in enumerate(spellings) if ways[way]]):
-                spans = [(*span, n) for n, edge in enumerate(exits) for span in spellings[edge][way]]
-                self._budget.spend(12 + 6 * len(spans))
-                decoder, unused = make(tuple(sorted(spans))), len(spellings) + len(runs)
+                decoder, template = self._decoder(way, [spellings[edge][way] for edge in exits])
+                unused = len(spellings) + len(runs)
                 labels: dict[int, int] = {}
                 runs += [(a, b, labels.setdefault(to, unused + len(labels))) for a, b, to in decoder.entry]
-                decoders.append((self._template(decoder), exits, tuple(labels)))
+                decoders.append((template, exits, tuple(labels)))
         if any(before[1] > after[0] for before, after in pairwise(sorted(runs))):
             raise AssertionError("One byte would stand both inside and outside a JSON string.")
         return Plan(self._shape(runs)[0], direct, tuple(decoders))
@@ -132,9 +143,9 @@ def _spelling(symbols: CharSet) -> _Spelling:
     """Inside a JSON string, a character that needs no escape has one only where the set does not tell it
     from its kind. Free text has every spelling, a key has one, and no vertex needs a large decoder."""
     if symbols[-1] <= 0x80:
-        return list(charsets.spans(symbols)), [], []
+        return tuple(charsets.spans(symbols)), (), ()
     if symbols[0] >= 0x80 and symbols[-1] <= QUOTED:
-        return [], list(charsets.spans(symbols)), []
+        return (), tuple(charsets.spans(symbols)), ()
     single, wide = charsets.intersection(symbols, (0, 0x80)), charsets.intersection(symbols, (0x80, QUOTED))
     inside = tuple([bound - QUOTED for bound in charsets.intersection(symbols, (QUOTED, 2 * QUOTED))])
     if inside:
@@ -143,4 +154,4 @@ def _spelling(symbols: CharSet) -> _Spelling:
         wide = charsets.union(wide, beyond)
         if inside != CHARACTERS:
             inside = charsets.intersection(inside, _MUST_ESCAPE) + (beyond if beyond == _BEYOND_ASCII else ())
-    return list(charsets.spans(single)), list(charsets.spans(wide)), list(charsets.spans(inside))
+    return tuple(charsets.spans(single)), tuple(charsets.spans(wide)), tuple(charsets.spans(inside))

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 import unicodedata
-import warnings
 from functools import cache, lru_cache
 
 import numpy as np
@@ -14,6 +13,8 @@ from tokendex.automaton.charsets import QUOTED, CharSet
 
 # Apart, each is found by its first character, many times faster than both at once.
 _UNICODE_ESCAPE, _IGNORE_CASE = re.compile(r"\\[wWdDsSbBpPN]"), re.compile(r"\(\?[a-zA-Z]*i")
+_CHARACTER = r"(\\(?:N\{[^}]*\}|x..|u.{4}|U.{8}|[0-7]{1,3}|.)|.)"
+_MEMBER = re.compile(f"{_CHARACTER}(?:-{_CHARACTER})?", re.DOTALL)
 
 
 def may_use_tables(pattern: str) -> bool:
@@ -53,12 +54,23 @@ def _cased() -> tuple[str, CharSet]:
     return "".join(sorted(found)), charsets.complement(charsets.of(found))
 
 
+def _without_warnings(source: str) -> str:
+    """The same class, with the members escaped for which `re` warns that their meaning may change."""
+    if not source.startswith("["):
+        return source
+
+    def escaped(found: re.Match[str]) -> str:
+        return "-".join("\\" + end if end in "[]^&~|-" else end for end in found.groups() if end)
+
+    opening = 1 + source.startswith("[^")
+    return source[:opening] + _MEMBER.sub(escaped, source[opening:-1]) + "]"
+
+
 @lru_cache(maxsize=4096)
 def ignoring_case(chars: CharSet, source: str, ascii_only: bool) -> CharSet:
     """What `source`, one character or one class, matches when case is ignored. `chars` is what it matches
     otherwise. `re` folds in ways that no table states, so ask it about each character that has a case."""
     cased, caseless = _cased()
-    with warnings.catch_warnings(action="ignore", category=FutureWarning):
-        matched = re.findall(source, cased, re.IGNORECASE | (re.ASCII if ascii_only else 0))
+    matched = re.findall(_without_warnings(source), cased, re.IGNORECASE | (re.ASCII if ascii_only else 0))
     kept = charsets.intersection(*sorted((chars, caseless), key=len, reverse=True))
     return charsets.union(kept, charsets.of(matched))

@@ -48,17 +48,15 @@ def trace(index: Index, text: str) -> Trace:
         state, position = following[0], position + 1
         edges = characters.edges(state)
     can_end = characters.accepts(state)
-    if position < len(text) or not can_end:
-        verdict = "mismatch" if position < len(text) else "unfinished"
-    elif (spelt := _spellable(index, text)) < len(text):
-        return trace(index, text[:spelt])._replace(verdict="unspellable", position=spelt)
-    else:
-        verdict = "match"
+    if (spelt := _spellable(index, text[:position], is_whole=can_end and position == len(text))) < position:
+        return Trace("unspellable", spelt, "", False)
+    verdict = "mismatch" if position < len(text) else "match" if can_end else "unfinished"
     return Trace(verdict, position, describe(charsets.union(*edges.values())) if edges else "", can_end)
 
 
-def _spellable(index: Index, text: str) -> int:
-    """The most characters from the start of the text that whole tokens cover."""
+def _spellable(index: Index, text: str, *, is_whole: bool) -> int:
+    """The most characters from the start of the text that tokens cover. The last token may run past the end
+    of a text that is not whole."""
     data, texts = text.encode(), index.vocabulary._text
     pieces = {texts.pieces[token] for token in range(len(index.vocabulary))}
     longest, reached = max(map(len, pieces)), {0}
@@ -66,4 +64,7 @@ def _spellable(index: Index, text: str) -> int:
         if start in reached:
             stops = range(start + 1, min(start + longest, len(data)) + 1)
             reached.update(stop for stop in stops if data[start:stop] in pieces)
+    rests = tuple(data[start:] for start in reached if len(data) - start < longest)
+    if not is_whole and any(piece.startswith(rests) for piece in pieces):
+        return len(text)
     return len(data[: max(reached)].decode(errors="ignore"))

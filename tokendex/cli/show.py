@@ -21,7 +21,7 @@ _VERDICTS = {
     "match": "The text matches.",
     "unfinished": "The text is the start of a match, but ends too soon.",
     "mismatch": "The text stops matching at position {}.",
-    "unspellable": "The text matches, but this tokenizer cannot spell it from position {}.",
+    "unspellable": "The pattern allows the text at position {}, but this tokenizer cannot spell it.",
 }
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 
 from tokendex.automaton.automaton import INITIAL
 from tokendex.automaton.determinize import determinize
@@ -10,7 +11,7 @@ from tokendex.automaton.expression import Expr, Expressions
 from tokendex.automaton.fsm import parse_fsm
 from tokendex.automaton.limits import REGEX_WORK, SCHEMA_WORK, Budget, Limits
 from tokendex.automaton.regex import parse_regex
-from tokendex.errors import FormatError, PatternError, SchemaError
+from tokendex.errors import FormatError, LimitError, PatternError, SchemaError
 from tokendex.index.classify import build_masks
 from tokendex.index.distances import live_states
 from tokendex.index.machine import Machine
@@ -20,6 +21,19 @@ from tokendex.tokenizers import Vocabulary
 
 
 def build_tables(source: Source, vocabulary: Vocabulary, limits: Limits | None) -> Tables:
+    try:
+        return _build(source, vocabulary, limits)
+    except LimitError as error:
+        hint = ""
+        if source.kind == "regex" and re.search(r"\\[wWbB]", source.text):
+            hint = (
+                r" A Unicode \w, \W or \b takes 300 states at each place; start with (?a) if ASCII will do."
+            )
+        message = f"{error}{hint}"
+    raise LimitError(message)  # Outside the handler, so that no traceback keeps the compile's memory.
+
+
+def _build(source: Source, vocabulary: Vocabulary, limits: Limits | None) -> Tables:
     is_schema = source.kind == "schema"
     budget = Budget(limits, SCHEMA_WORK if is_schema else REGEX_WORK)
     expressions = Expressions(budget)

@@ -31,14 +31,13 @@ class Walked:
 
 
 def walk_effects(machine: Machine, trie: Trie, starts: Indices) -> Iterator[Walked]:
-    if not len(starts) or not len(machine.open_bytes):
+    if not len(starts):
         return
     node_classes = np.frombuffer(trie.byte.tobytes().translate(machine.byte_class.tobytes()), np.uint8)
     shapes = machine.shapes.take(starts)
     starts = starts.take(np.lexsort([shapes, machine.width.take(shapes)]))
     # States inside a character read other tokens than the rest, so the two kinds gain nothing from one walk.
-    first_bytes = machine.open_bytes.take(machine.first_open.take(machine.shapes.take(starts)), mode="clip")
-    is_inside = (first_bytes >> 6 == 2) & (len(starts) > _MOST_MEMBERS // 4)
+    is_inside = machine.is_inside.take(machine.shapes.take(starts)) & (len(starts) > _MOST_MEMBERS // 4)
     for kind in starts[~is_inside], starts[is_inside]:
         for members in np.array_split(kind, -(-len(kind) // _MOST_MEMBERS)) if len(kind) else ():
             yield _walk(machine, trie, node_classes, members)

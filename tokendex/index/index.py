@@ -43,10 +43,10 @@ class Index:
         "_memo",
         "_pieces",
         "_recipes",
+        "_shape",
         "_stepper",
         "_tables",
         "_vocabulary",
-        "_words",
     )
 
     _final_state = FINISHED
@@ -55,7 +55,7 @@ class Index:
         self._tables, self._vocabulary = tables, vocabulary
         self._pieces = vocabulary._text.pieces
         self._mask_ids: Sequence[int] = tables.mask_ids.data
-        self._words = vocabulary._text.mask_bytes // 4
+        self._shape = vocabulary._text.no_tokens.shape
         self._memo: dict[int, NDArray[np.int32]] = {}
         self._recipes: dict[int, _Recipe] = {}
         self._stepper: _Stepper | None = None
@@ -90,7 +90,7 @@ class Index:
         except (IndexError, TypeError):
             _reject(state)
         words, places, values = recipe or self._recipe(self._mask_id(state))
-        if type(out) is _ARRAY and out.dtype is _INT32 and len(out) == self._words:
+        if type(out) is _ARRAY and out.dtype is _INT32 and out.shape == self._shape:
             out[...] = words
         else:
             out = _fill_other(out, words)
@@ -218,12 +218,12 @@ class Index:
     @property
     def _nbytes(self) -> int:
         """An upper bound on the memory that the index holds."""
-        automaton, masks = self._tables.automaton, self._tables.masks
+        automaton, masks, size = self._tables.automaton, self._tables.masks, self._vocabulary._text.mask_bytes
         held = 24 * len(self._mask_ids) + 4 * len(automaton.targets) + 2 * automaton.slots.size
         held += 40 * min(4 * len(automaton.targets) + automaton.slots.size, 5 * _MOST_LISTED)
         held += masks.dense.size + 5 * len(masks.flips) + 9 * len(masks.cuts)
         held += 1024 * min(2 * len(masks.cuts), _MOST_RECIPES)
-        return 4096 + held + min(8 * len(masks.cuts) * self._words, _MEMO_BYTES + 4 * self._words)
+        return 4096 + held + min(2 * len(masks.cuts) * size, _MEMO_BYTES + size)
 
 
 def tokens_in(words: NDArray[np.int32]) -> NDArray[np.intp]:

@@ -29,6 +29,8 @@ class Machine:
         self.open_bytes = bytes_.astype(np.uint8)  # The bytes that lead anywhere, of each shape in turn.
         self.width = np.bincount(shapes, minlength=len(self.slot_of_byte))  # [shape] -> how many those are
         self.first_open = offsets_of(self.width)  # [shape + 1]
+        # [shape] -> whether its states are inside a character, and so read continuation bytes only
+        self.is_inside: Flags = self.slot_of_byte[:, 0x80:0xC0].max(axis=1) > 0
         budget.spend(100 + len(self.targets) // 64 + 2 * len(self.width))
 
         # Each state's targets after a DEAD for slot 0.

@@ -60,10 +60,15 @@ def regex_source(pattern: RegexLike, *, leading_space: bool = False) -> Source:
         from tokendex.automaton.fsm import describe_fsm
 
         return Source("fsm", describe_fsm(pattern), options)
-    what = "regex over bytes" if isinstance(pattern, re.Pattern | bytes) else type(pattern).__name__
+    kind = type(pattern)
+    what = (
+        "regex over bytes"
+        if isinstance(pattern, re.Pattern | bytes)
+        else f"{kind.__module__}.{kind.__name__}"
+    )
     raise PatternError(
-        f"A {what} is not a pattern. Pass a str, a compiled re.Pattern or an interegular FSM; "
-        "for a JSON Schema, use get_json_index."
+        f"A {what.removeprefix('builtins.')} cannot be compiled. Pass a str, a compiled re.Pattern, or an "
+        "interegular FSM, which .to_fsm() gives. For a JSON Schema, use get_json_index."
     )
 
 

@@ -60,6 +60,7 @@ class BackendReader(Reader):
                 backend.get_vocab_size(False),
                 list(map(backend.id_to_token, probes)),
                 _decoder_state(backend),
+                getattr(backend.model, "unk_token", None),
                 few and added_flags(backend.get_added_tokens_decoder()),
             )
 

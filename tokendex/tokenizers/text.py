@@ -62,6 +62,19 @@ class TokenText:
         return self._after[marks]
 
     @property
+    def after_continuations(self) -> Trie:
+        """Its words are the tokens that begin inside a character, less their bytes of that character."""
+        if b"" not in self._after:
+            continuing = np.append(np.frombuffer(self.data, np.int8) < -64, False)
+            offsets = self.offsets.astype(np.intp)
+            tokens = np.flatnonzero(continuing[offsets[:-1]])
+            starts, stops = offsets[tokens], offsets[tokens + 1]
+            for _ in range(3):
+                starts += continuing[starts] & (starts < stops)
+            self._after[b""] = Trie(np.frombuffer(self.data, np.uint8), starts, stops)
+        return self._after[b""]
+
+    @property
     def lengths(self) -> NDArray[np.uint8]:
         """[token] -> how many characters begin in it, up to `LONGEST`. Stored indexes rely on this count."""
         if self._lengths is None:
