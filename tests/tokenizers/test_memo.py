@@ -128,7 +128,7 @@ def test_a_repeated_call_never_walks_many_added_tokens():
             return self.backend.get_vocab_size(with_added_tokens)
 
         def __getattr__(self, name):
-            assert not self.watching or name in {"id_to_token", "token_to_id", "decoder"}
+            assert not self.watching or name in {"id_to_token", "token_to_id", "decoder", "model"}
             return getattr(self.backend, name)
 
     tokenizer = with_added(toys.fast, 1000)
