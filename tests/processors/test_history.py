@@ -93,6 +93,15 @@ def test_one_new_prompt_makes_the_whole_batch_new(processor):
     assert allowed(processor, [[SPACE, A], [B, B]]) == [START, START]
 
 
+def test_a_row_may_join_when_rows_are_passed_one_at_a_time(processor):
+    steps = [[SPACE]], [[SPACE, A], [B, B]], [[SPACE, A, B], [B, B, A]]
+    assert [[allowed(processor, row) for row in rows] for rows in steps] == [
+        [START],
+        [{B}, START],
+        [{ONE}, {B}],
+    ]
+
+
 def test_a_generation_may_pass_through_an_earlier_prompt(processor):
     assert allowed(processor, [SPACE, A, B]) == START
     assert [allowed(processor, [SPACE, A, B][:length]) for length in (1, 2, 3)] == [START, {B}, {ONE}]
