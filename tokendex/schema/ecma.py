@@ -26,8 +26,7 @@ _BRACED = re.compile(r"u\{([0-9a-fA-F]{1,6})\}")
 _SURROGATE_PAIR = re.compile(r"u([dD][89abAB][0-9a-fA-F]{2})\\u([dD][c-fC-F][0-9a-fA-F]{2})")
 _PROPERTY = re.compile(r"([pP])\{(?:(?:General_Category|gc)=)?([^}]*)\}")
 # `[]a]` and `[^]a]` are errors in ECMA-262 or match nothing, and elsewhere their first `]` is a member.
-_AFTER_BRACKET = re.compile(r"\](?:[^\\\]]|\\.)*+\]", re.DOTALL)
-_AFTER_NEGATED_BRACKET = re.compile(r"\](?:[^\\\[\]]|\\.)*+\[?\]", re.DOTALL)
+_BRACKET_FIRST = re.compile(r"\](?:[^\\\[\]]|\\.)*+\[?\]", re.DOTALL)
 _NOT_IN_ECMA = re.compile("[aNU]")
 _LONG_NAMES = """
     Letter=L Cased_Letter=Lu,Ll,Lt LC=Lu,Ll,Lt Uppercase_Letter=Lu Lowercase_Letter=Ll Titlecase_Letter=Lt
@@ -141,9 +140,7 @@ class EcmaParser(RegexParser):
 
     def character_class(self, start: int) -> CharSet:
         negated, members = self.skip("^"), list[int | CharSet]()
-        opens_with_bracket = (_AFTER_NEGATED_BRACKET if negated else _AFTER_BRACKET).match(
-            self.pattern, self.position
-        )
+        opens_with_bracket = _BRACKET_FIRST.match(self.pattern, self.position)
         while (opens_with_bracket and not members) or not self.skip("]"):
             here, first = self.position, self._member(start)
             if self.pattern.startswith("-]", self.position) or not self.skip("-"):

@@ -167,13 +167,13 @@ def _ordered(schema: Core, form: str) -> Schema:
         if form == "date-time" and not isinstance(bound, datetime):
             text += "T00:00:00"
         text = text[: {"date": 10, "time": 8, "date-time": 19}[form]]
-        pattern = "[]"  # What may follow the bound's whole seconds.
+        pattern = "(?!)"  # What may follow the bound's whole seconds.
         if name == "le" or (name == "ge" and not getattr(bound, "microsecond", 0)):
             pattern = "" if name == "ge" else r"(?!\.)"
         for char in reversed(text):
             others = range(int(char) + 1, 10) if char.isdigit() and name[0] == "g" else range(0)
             others = range(int(char)) if char.isdigit() and name[0] == "l" else others
-            pattern = f"(?:{char}{pattern}|[{''.join(map(str, others))}])"
+            pattern = "(?:" + "|".join([char + pattern, *map(str, others)]) + ")"
         demands.append({"pattern": f"^{pattern}"})
     return _all(*demands)
 
