@@ -123,9 +123,11 @@ def test_references_that_keep_doubling_meet_the_limits():
         halves = {key: {"$ref": f"#/$defs/d{n + 1}"} for key in "lr"}
         return {"type": "object", "properties": halves, "required": ["l", "r"]}
 
+    untyped = {"properties": {"a": {"$ref": "#/$defs/d0"}}, "required": ["a"]}  # Scalars alone are no answer.
     schema = {"$defs": {f"d{n}": level(n) for n in range(40)} | {"d40": INTEGER}, "$ref": "#/$defs/d0"}
-    with pytest.raises(LimitError):
-        compiled(schema, limits=Limits(max_states=100_000))
+    for root in schema, {**schema, "$ref": "#/$defs/any", "$defs": schema["$defs"] | {"any": untyped}}:
+        with pytest.raises(LimitError):
+            compiled(root, limits=Limits(max_states=100_000))
 
 
 def test_many_schemas_that_all_refer_to_each_other_are_cut_by_level():

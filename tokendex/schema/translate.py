@@ -56,7 +56,7 @@ def _translate(
         )
         with suppress(TooLarge):
             root = writer.write(formula)
-            if root != NOTHING or not allowance.amounts.counts_every_level:
+            if not allowance.amounts.counts_every_level or writer.keeps_containers(formula):
                 break
     found = (*notes.texts(), *allowance.notes.texts())
     if root == NOTHING:

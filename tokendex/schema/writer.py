@@ -46,6 +46,14 @@ class Writer:
                 if not pending:
                     return text
 
+    def keeps_containers(self, formula: Formula) -> bool:
+        """Whether some are left of both the arrays and the objects that the formula speaks of."""
+        return all(
+            self.write(self._formulas.all((formula, self._formulas.of_type(domain)))) != NOTHING
+            for domain in TYPES
+            if domain & CONTAINERS and self._logic.project(formula, domain) is not FALSE
+        )
+
     def _value(self, formula: Formula, recursion: int) -> Expr:
         if formula is ANY_EXTRA:
             return self._free_value(self._allowance.depth("extra_depth"))
