@@ -83,3 +83,7 @@ def test_in_draft_4_an_integer_has_no_point():
     schema = {"type": "integer", "enum": [1.0]}
     check(schema, [1, 1.0])
     check({"$schema": "http://json-schema.org/draft-04/schema#", **schema}, [1], [1.0])
+
+
+def test_there_is_room_for_the_first_multiple_beyond_a_bound():
+    check({"type": "integer", "multipleOf": 1009, "minimum": 9999999}, [1009 * 9911], [1009 * 9910])

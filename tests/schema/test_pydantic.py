@@ -98,6 +98,7 @@ TYPES = [
     pydantic.confloat(multiple_of=0.1),
     pydantic.conint(multiple_of=3, gt=-10),
     pydantic.conbytes(min_length=2, max_length=3),
+    Annotated[int | Decimal, Field(gt=0)],
     Annotated[int | float, Field(gt=3, lt=10)],
     Annotated[str | list[int], Field(max_length=2)],
     Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=2)],

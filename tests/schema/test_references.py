@@ -141,3 +141,7 @@ def test_a_format_that_the_draft_lacks_is_enforced_but_never_relied_on_to_fail()
     check({"$schema": DRAFT_4, **day}, ["2024-01-01"], ["x"])
     check({"$schema": DRAFT_4, "not": day}, [1], ["x"])
     check({"$schema": DRAFT_7, "not": day}, ["x"])
+
+
+def test_an_anchor_wins_over_an_id_in_the_older_spelling():
+    check({"$defs": {"z": {"id": "#k"}, "a": {"$anchor": "k", **INTEGER}}, "$ref": "#k"}, [1], ["a"])

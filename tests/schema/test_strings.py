@@ -154,3 +154,7 @@ def test_random_patterns_find_what_re_finds_in_ascii():
         index = compiled({"type": ["string", "null"], "pattern": pattern})
         found = [text for text in texts if accepts(index, f'"{text}"')]
         assert found == [text for text in texts if re.search(pattern, text)], pattern
+
+
+def test_ignoring_case_covers_the_letters_that_fold_to_ascii():
+    check(string(**{"not": {"pattern": "(?i)^k$"}}), ["a"], ["K", "\u212a"])

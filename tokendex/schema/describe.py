@@ -14,7 +14,7 @@ from tokendex.errors import SchemaError
 from tokendex.schema.options import changed_options
 
 _encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
-_described_types: WeakKeyDictionary[object, str] = WeakKeyDictionary()
+_described_types: WeakKeyDictionary[object, tuple[int, str]] = WeakKeyDictionary()
 _UNICODE_PROPERTY_OR_FOLDING = re.compile(r"\\[pP]|\(\?[a-zA-Z]*i")
 
 
@@ -87,6 +87,11 @@ def _write_slowly(value: object) -> str:
         raise SchemaError(f"The schema holds what JSON cannot: {error}. Write it as a JSON value.") from None
 
 
+def _build_of(model: type) -> int:
+    """Changes when `model_rebuild` runs. Holding the core schema itself would keep the model alive."""
+    return id(vars(model).get("__pydantic_core_schema__"))
+
+
 def _describe_type(annotation: object) -> str:
     if annotation is None or isinstance(annotation, int | float | list | tuple | PathLike):
         raise SchemaError(
@@ -95,7 +100,9 @@ def _describe_type(annotation: object) -> str:
     # Only classes are remembered: `int | str` equals `str | int`, and `Literal[1]` holds no weak reference.
     if isinstance(annotation, type):
         with suppress(KeyError, TypeError):
-            return _described_types[annotation]
+            built, text = _described_types[annotation]
+            if built == _build_of(annotation):
+                return text
     try:
         from tokendex.schema.pydantic_types import tight_schema
     except ImportError as error:
@@ -105,5 +112,5 @@ def _describe_type(annotation: object) -> str:
     text = _write(tight_schema(annotation))
     if isinstance(annotation, type):
         with suppress(TypeError):
-            _described_types[annotation] = text
+            _described_types[annotation] = _build_of(annotation), text
     return text

@@ -57,6 +57,7 @@ class Location:
 class Document:
     def __init__(self, schema: object, ignored: Collection[str]) -> None:
         self._ignored = frozenset(ignored)
+        self._marked: dict[tuple[str, object], list[Location]] = {}
         self._locations: dict[str, Location] = {}
         self.root = self._locate(schema, "#", None)
 
@@ -124,15 +125,20 @@ class Document:
                         pending += self.subschemas(location, keyword)
 
     @cached_property
+    def _everything(self) -> list[Location]:
+        return list(self._walk())
+
+    @cached_property
     def _named(self) -> dict[tuple[str, str], Location]:
         """By URI and anchor. Most documents refer by pointer alone, and never need this."""
         named: dict[tuple[str, str], Location] = {}
-        for location in self._walk():
+        for location in self._everything:
             if location.resource is location:
                 named.setdefault((location.uri, ""), location)
             for keyword in "$anchor", "$dynamicAnchor":
                 if isinstance(anchor := location.value.get(keyword), str):
                     named.setdefault((location.uri, anchor), location)
+        for location in self._everything:
             for keyword in ("$id", "id") if location.draft in (4, UNDECLARED) else ("$id",):
                 if isinstance(name := location.keywords.get(keyword), str):
                     uri, _, anchor = name.partition("#")
@@ -197,7 +203,11 @@ class Document:
             marker, mark = "$dynamicAnchor", location.value[keyword].partition("#")[2]
         if target.keywords.get(marker) != mark:
             return target
-        rivals = [other for other in self._walk() if other.keywords.get(marker) == mark]
+        if (marker, mark) not in self._marked:
+            self._marked[marker, mark] = [
+                other for other in self._everything if other.keywords.get(marker) == mark
+            ]
+        rivals = self._marked[marker, mark]
         for rival in rivals:
             if rival is self.root or (rival.resource is self.root and keyword == "$dynamicRef"):
                 return rival

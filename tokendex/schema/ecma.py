@@ -20,13 +20,13 @@ _SPACES = charsets.union(
     _LINE_ENDS, charsets.of("\t\v\f \xa0\u1680\u202f\u205f\u3000\ufeff"), charsets.between("\u2000", "\u200a")
 )
 _GROUP_NAME = re.compile(r"\?<[^=!>][^>]*>")
-_OPEN_COUNT = re.compile(r"\\.|\[(?:[^\\\]]|\\.)*\]|(\{,[0-9]*\})", re.DOTALL)
+_OPEN_COUNT = re.compile(r"\\.|\[(?:[^\\\]]|\\.)*+\]?|(\{,[0-9]*\})", re.DOTALL)
 _CONTROL = re.compile(r"c([A-Za-z])")
 _BRACED = re.compile(r"u\{([0-9a-fA-F]{1,6})\}")
 _SURROGATE_PAIR = re.compile(r"u([dD][89abAB][0-9a-fA-F]{2})\\u([dD][c-fC-F][0-9a-fA-F]{2})")
 _PROPERTY = re.compile(r"([pP])\{(?:(?:General_Category|gc)=)?([^}]*)\}")
 # `[]a]` and `[^]a]` are errors in ECMA-262 or match nothing, and elsewhere their first `]` is a member.
-_BRACKET_FIRST = re.compile(r"\](?:[^\\\[\]]|\\.)*+\[?\]", re.DOTALL)
+_BRACKET_FIRST = re.compile(r"\](?:\[|(?:[^\\\[\]]|\\.)*+)\]", re.DOTALL)
 _NOT_IN_ECMA = re.compile("[aNU]")
 _LONG_NAMES = """
     Letter=L Cased_Letter=Lu,Ll,Lt LC=Lu,Ll,Lt Uppercase_Letter=Lu Lowercase_Letter=Ll Titlecase_Letter=Lt
@@ -167,4 +167,7 @@ class EcmaParser(RegexParser):
         if beyond not in ((), (128, QUOTED)) and "\\s" not in source.lower():
             self.refuse("Ignoring case beyond ASCII", "List both cases in a class", self.position)
         listed = charsets.union(listed, charsets.from_spans(swapped))
+        for letter, twin in ("k", "\u212a"), ("s", "\u017f"):  # These two fold to ASCII.
+            if charsets.intersection(listed, charsets.of(letter)):
+                listed = charsets.union(listed, charsets.of(twin))
         return self.chars(charsets.complement(listed) if negated else listed)

@@ -90,6 +90,7 @@ class Numbers:
                 f"narrowed to {whole} digits before the point, unless a bound needs more",
                 places_of(multiples),
             )
+        stride = sum(math.ceil(atom.args[0]) for atom in multiples)  # The next multiple may be this far off.
         for atom in atoms:
             numbers, beyond = [], False
             if atom.kind is Kind.ENUM:
@@ -103,7 +104,7 @@ class Numbers:
                 outward = (
                     beyond and atom.kind is not Kind.MULTIPLE and (number > 0) == (atom.kind is Kind.ABOVE)
                 )
-                whole = max(whole, len(digits(abs(number) + outward)[0]))
+                whole = max(whole, len(digits(abs(number) + outward + stride)[0]))
                 places = max(places, decimal_places(number) + (beyond and atom.kind is not Kind.MULTIPLE))
         return whole, places, factor
 

@@ -40,6 +40,7 @@ class _Generator(GenerateJsonSchema):
         result = super().generate_inner(schema)
         # Where the result refers to this very schema, all its uses share what tightens it.
         target = self._resolved(result) if "ref" in schema else result
+        target.pop("examples", None)  # They constrain nothing, and a set among them has no fixed order.
         if demands := [demand for demand in self._demands(schema, target) if demand]:
             known = target.get("allOf", [])
             target["allOf"] = known + [demand for demand in demands if demand not in known]
@@ -141,7 +142,8 @@ def _validator(function: Any, inner: Core) -> JsonSchemaValue:
                 return {_SIZES[constraint] + counted: amount for counted in ("Length", "Items", "Properties")}
             if constraint in scalars.NUMBER_KEYWORDS and isinstance(amount, int | float):
                 kind = "int" if inner.get("type") == "int" else "float"
-                return scalars.number({"type": kind, constraint: amount}, {})
+                demand = scalars.number({"type": kind, constraint: amount}, {})
+                return demand if kind == "int" else {**demand, NUMERAL: dict(demand)}  # For a Decimal.
     if module.startswith(_HARMLESS_MODULES) or (
         module.startswith("pydantic.") and name.startswith(_HARMLESS_NAMES)
     ):

@@ -152,6 +152,7 @@ class Syntax:
         if isinstance(value, str):
             return self.sized(self.word(value), len(value) + 2)
         if not isinstance(value, list | dict):
+            expressions.budget.spend(10 + len(str(value)) * (1 + len(str(value)) // 100))
             return self.either(self.sized(expressions.literal(text), len(text)) for text in _spellings(value))
         parts = [self.token("[" if isinstance(value, list) else "{"), self.gap]
         for position, element in enumerate(value):

@@ -40,7 +40,9 @@ def identity(value: Any) -> Hashable:
 def is_number(value: object) -> bool:
     """Whether it is a number whose digits can be written out."""
     if isinstance(value, Decimal):
-        return value.is_finite() and abs(value.adjusted()) <= _MOST_EXPONENT
+        return (
+            value.is_finite() and max(abs(value.adjusted()), len(value.as_tuple().digits)) <= _MOST_EXPONENT
+        )
     return type(value) is int and value.bit_length() <= 4 * _MOST_EXPONENT
 
 
