@@ -185,6 +185,20 @@ def test_what_cannot_be_enforced_is_noted():
     assert not any(compiled(plain).notes for plain in (Cat, pydantic.HttpUrl, pathlib.Path))
 
 
+def test_types_that_may_still_fail_say_so():
+    hidden = pydantic.create_model("M", a=(pydantic.json_schema.SkipJsonSchema[int], ...))
+    span = Annotated[dt.timedelta, Field(gt=dt.timedelta(0))]
+    strict = pydantic.create_model("M", __config__=ConfigDict(strict=True), a=(span, ...))
+    nested_class = Annotated[str, Field(pattern="^[a-c[x-z]]+$")]
+    for annotation, word in (
+        (hidden, "hidden"),
+        (strict, "strict"),
+        (set[list[int]], "hashed"),
+        (nested_class, "classes"),
+    ):
+        assert word in compiled(annotation).notes[0]
+
+
 def test_a_default_does_not_change_the_key():
     def described(default):
         return describe_schema(pydantic.create_model("M", at=(float, default)), {})

@@ -98,7 +98,7 @@ def _string(schema: Core, config: Core) -> Schema:
             demands.append({"pattern": r"^[ -~]*$", NOTE: "a pattern with a negated class gives only ASCII"})
         elif re.search(r"\\[sS]", pattern):
             demands.append({"pattern": r"^[^\x1c-\x1f\x85\ufeff]*$"})
-        if re.search(r"\[:\^?[a-z]+:\]|\[[^\]]*(?:&&|--|~~)", pattern):
+        if re.search(r"\[:\^?[a-z]+:\]|\[[^\]]*(?:&&|--|~~|\[)|\\[<>]", pattern):
             demands.append(
                 {NOTE: "a pattern's named classes and set operations are read as plain characters"}
             )

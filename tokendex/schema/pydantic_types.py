@@ -93,7 +93,7 @@ class _Generator(GenerateJsonSchema):
         return scalars.moment(schema)
 
     def timedelta_schema(self, schema: Any) -> JsonSchemaValue:
-        return scalars.duration(schema)
+        return scalars.duration({"strict": self._config.config_dict.get("strict"), **schema})
 
     def _keys(self, keys: Core) -> JsonSchemaValue:
         """A key is a string, from which Pydantic also reads numbers and booleans."""
@@ -113,6 +113,8 @@ class _Generator(GenerateJsonSchema):
             return []
         result.pop("uniqueItems", None)
         demands: list[JsonSchemaValue] = [] if items else [{"items": {"not": {"type": ["array", "object"]}}}]
+        if items.get("type") in ("array", "object"):
+            demands.append({NOTE: "that the items of a set can be hashed is not enforced"})
         if schema.get("min_length", 0) > 1:
             demands.append({NOTE: "an item that comes twice counts twice towards the set's min_length"})
         return demands
@@ -166,6 +168,11 @@ def _aliases(fields: Mapping[str, Core] | list[Core], listed: JsonSchemaValue) -
         alias = field.get("validation_alias") or name
         paths = [[alias]] if isinstance(alias, str) else alias if isinstance(alias[0], list) else [alias]
         others += [key for key in (name, *[path[0] for path in paths]) if key not in listed]
+        is_hidden = not any(key in listed for key in (name, *[path[0] for path in paths]))
+        if is_hidden and field.get("schema", {}).get("type") != "default":
+            demands.append(
+                {NOTE: f"the field {name} is hidden from the JSON Schema, so it is never produced"}
+            )
         if not any(len(path) == 1 for path in paths):
             demands.append({NOTE: f"the alias path of the field {name} is not enforced"})
     return [*demands, {"propertyNames": {"not": {"enum": others}}} if others else {}]
