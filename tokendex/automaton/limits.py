@@ -9,7 +9,7 @@ from tokendex.errors import LimitError
 
 # A unit of work is about a microsecond of a desktop core, and holds at most about 200 bytes.
 REGEX_WORK = 1_500_000
-SCHEMA_WORK = 5_000_000
+SCHEMA_WORK = 4_200_000
 # States are numbered in 32 bits, and so are their edges.
 _MOST_STATES = 2**26
 
@@ -19,7 +19,7 @@ class Limits:
     """What a compile may spend. Limits never change an index, so they are no part of its key.
 
     `max_states` bounds the byte automaton. `max_work` bounds the steps of all phases together;
-    `None` stands for 1,500,000 with a regex and 5,000,000 with a schema.
+    `None` stands for 1,500,000 with a regex and 4,200,000 with a schema.
     """
 
     max_states: int = 2_000_000
