@@ -163,3 +163,17 @@ def test_describing_a_schema_loads_neither_the_translator_nor_pydantic():
     modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert "tokendex.schema.describe" in modules
     assert not {"tokendex.schema.translate", "pydantic"} & set(modules)
+
+
+@pytest.mark.parametrize(
+    "schema",
+    [
+        '{"type": "number", "minimum": 0.' + "1" * 300_000 + "}",
+        {"enum": [10**999 + n for n in range(3000)]},
+        {"type": "string", "pattern": "[" * 60_000 + "{,"},
+    ],
+    ids=["decimals", "digits", "brackets"],
+)
+def test_enormous_numbers_and_patterns_are_refused(schema):
+    with pytest.raises(TokendexError):
+        compiled(schema, limits=Limits(max_work=200_000))

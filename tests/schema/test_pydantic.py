@@ -195,8 +195,36 @@ def test_types_that_may_still_fail_say_so():
         (strict, "strict"),
         (set[list[int]], "hashed"),
         (nested_class, "classes"),
+        (enum.Enum("Pair", {"A": (1, 2)}), "no JSON scalar"),
+        (Literal[Colour.RED], "no JSON scalar"),
+        (Annotated[int, pydantic.WithJsonSchema({"type": "string"})], "WithJsonSchema"),
+        (pydantic.create_model("M", a=(int, Field("x", validate_default=True))), "validate_default"),
+        (Annotated[int | float, Field(multiple_of=0.1)], "fractional"),
+        (Annotated[pydantic.HttpUrl, Field(max_length=20)], "converted"),
+        (Annotated[pydantic.Base64Bytes, Field(min_length=4)], "converted"),
     ):
-        assert word in compiled(annotation).notes[0]
+        assert word in " ".join(compiled(annotation).notes), annotation
+
+
+def test_a_type_is_read_as_it_is_validated():
+    config = ConfigDict(json_schema_mode_override="serialization")
+    model = pydantic.create_model("M", __config__=config, a=(int, Field(serialization_alias="b")))
+    check(model, accept=[{"a": 1}], reject=[{"b": 1}])
+    check(dict[Literal[True], int], accept=[{"true": 1}], reject=[{"false": 1}])
+    check(set[Literal[tuple(range(300))]], accept=[[299, 0]], reject=[[300]], max_items=2)
+
+
+def test_a_rebuilt_model_is_described_anew():
+    model = pydantic.create_model("M", a=(str, ...))
+    check(model, accept=[{"a": "abc"}])
+    model.model_config["str_max_length"] = 2
+    model.model_rebuild(force=True)
+    check(model, accept=[{"a": "ab"}], reject=[{"a": "abc"}])
+
+
+def test_examples_do_not_change_the_key():
+    plain, shown = (Annotated[str, Field(examples=examples)] for examples in (None, [{"a", "b"}]))
+    assert describe_schema(plain, {}) == describe_schema(shown, {})
 
 
 def test_a_default_does_not_change_the_key():

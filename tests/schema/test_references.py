@@ -145,3 +145,8 @@ def test_a_format_that_the_draft_lacks_is_enforced_but_never_relied_on_to_fail()
 
 def test_an_anchor_wins_over_an_id_in_the_older_spelling():
     check({"$defs": {"z": {"id": "#k"}, "a": {"$anchor": "k", **INTEGER}}, "$ref": "#k"}, [1], ["a"])
+
+
+def test_a_relative_id_resolves_under_any_scheme():
+    schema = {"$id": "app://h/root", "$defs": {"a": {"$id": "a", "type": "integer"}}, "$ref": "app://h/a"}
+    check(schema, accept=[1], reject=["a"])

@@ -69,6 +69,8 @@ def parse_regex(expressions: Expressions, pattern: str, flags: int = 0) -> Expr:
 class RegexParser:
     """Another dialect overrides `escape`, `character`, `character_class`, `dot`, `dollar` and `opening`."""
 
+    dialect = "Python's re"
+
     def __init__(self, expressions: Expressions, pattern: str, flags: int = 0, plane: int = 0) -> None:
         self.expressions, self.pattern, self.flags = expressions, pattern, flags
         self.plane = plane  # 0, or QUOTED for the content of a JSON string.
@@ -223,7 +225,9 @@ class RegexParser:
             self._names.add(name[1])
             return ""
         if not (flags := self.take(_FLAGS)) or flags[0] == "?)":
-            self.fail("A group has an unknown or unfinished form", start, "The syntax is that of Python's re")
+            self.fail(
+                "A group has an unknown or unfinished form", start, f"The syntax is that of {self.dialect}"
+            )
         return self._set_flags(flags[1], flags[2] or "", flags[3] == ")", start)
 
     def _set_flags(self, on: str, off: str, is_global: bool, start: int) -> str | None:
@@ -304,7 +308,7 @@ class RegexParser:
         if char in "123456789" and not in_class:
             self.refuse(*_BACK_REFERENCE, start)
         if char not in _CONTROLS and char.isascii() and char.isalnum():
-            self.fail("An escape is unknown or unfinished", start, "The syntax is that of Python's re")
+            self.fail("An escape is unknown or unfinished", start, f"The syntax is that of {self.dialect}")
         return _CONTROLS.get(char, ord(char))
 
     def _code_point(self, code: int, stop: int, start: int) -> int:

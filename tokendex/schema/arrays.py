@@ -10,12 +10,12 @@ from typing import Any, NamedTuple
 from tokendex.automaton.expression import NOTHING, Expr
 from tokendex.schema.context import Context, Write
 from tokendex.schema.formula import FALSE, TRUE, Formula, Kind, count_bounds
+from tokendex.schema.options import MOST_UNIQUE_VALUES
 from tokendex.schema.report import places_of, refusal
 from tokendex.schema.syntax import Move
 from tokendex.schema.values import identity
 
 _MOST_TERMS = 24
-_MOST_UNIQUE_VALUES = 256
 _MOST_UNIQUE_MOVES = 2500
 
 
@@ -74,9 +74,9 @@ class _Array:
             self._item(position) for position in range(min(self._varied + 1, self._most or self._varied + 1))
         ]
         values = self._context.logic.members_of(self._formulas.any(items))
-        if values is None or len(values) > _MOST_UNIQUE_VALUES:
+        if values is None or len(values) > MOST_UNIQUE_VALUES:
             if all(self._write(item) != NOTHING for item in items[:2]):
-                cause = f" on items that can take more than {_MOST_UNIQUE_VALUES} values"
+                cause = f" on items that can take more than {MOST_UNIQUE_VALUES} values"
                 raise refusal(places[0], cause, "give the items an 'enum'")
             self._most = self._horizon = 1
             return

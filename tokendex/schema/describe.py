@@ -107,7 +107,7 @@ def _describe_type(annotation: object) -> str:
         from tokendex.schema.pydantic_types import tight_schema
     except ImportError as error:
         raise SchemaError(
-            f"A type as a schema needs Pydantic 2 ({error}). Run: pip install 'tokendex[pydantic]'"
+            f"A type as a schema needs Pydantic 2 ({error}). Run: pip install pydantic"
         ) from None
     text = _write(tight_schema(annotation))
     if isinstance(annotation, type):

@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection, Iterator
 from functools import cached_property
 from typing import Any
-from urllib.parse import unquote, urljoin
+from urllib.parse import unquote, urljoin, urlsplit
 
 from tokendex.errors import SchemaError
 from tokendex.schema.extensions import NUMERAL
@@ -19,6 +19,7 @@ _DRAFTS = {
     "https://json-schema.org/draft/2019-09/schema": 2019,
     "https://json-schema.org/draft/2020-12/schema": 2020,
 }
+_SCHEME = re.compile("[A-Za-z][A-Za-z0-9+.-]*://")
 _INDEX = re.compile("0|[1-9][0-9]{0,9}")
 
 REFERENCES = ("$ref", "$dynamicRef", "$recursiveRef")
@@ -218,7 +219,11 @@ class Document:
 
 
 def _join(base: str, reference: str) -> str:
+    scheme = _SCHEME.match(base)
     try:
-        return urljoin(base, reference)
+        if scheme is None or urlsplit(reference).scheme:
+            return urljoin(base, reference)
+        # `urljoin` resolves only under the schemes that it knows.
+        return scheme[0] + urljoin("http://" + base[scheme.end() :], reference).removeprefix("http://")
     except ValueError:
         return reference

@@ -90,6 +90,8 @@ def _categories() -> dict[str, list[tuple[int, int]]]:
 class EcmaParser(RegexParser):
     """Also takes what schemas borrow from other dialects with one clear meaning, such as `\\A` and `(?i)`."""
 
+    dialect = "ECMA-262"
+
     def __init__(self, expressions: Expressions, pattern: str, plane: int) -> None:
         super().__init__(expressions, pattern, ASCII, plane)
 

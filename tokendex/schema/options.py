@@ -20,6 +20,7 @@ class SchemaOptions(TypedDict, total=False):
     ignore: Collection[str]
 
 
+MOST_UNIQUE_VALUES = 256  # Among more, `uniqueItems` is refused.
 DEFAULTS: Mapping[str, Any] = {
     "whitespace": " ?",
     "additional_properties": False,

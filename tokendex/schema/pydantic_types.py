@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import partial
 from typing import Any
 
 from pydantic import TypeAdapter
-from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
+from pydantic.json_schema import GenerateJsonSchema, JsonSchemaMode, JsonSchemaValue, WithJsonSchema
 
 from tokendex.errors import SchemaError
 from tokendex.schema import pydantic_scalars as scalars
 from tokendex.schema.extensions import NOTE, NUMERAL
+from tokendex.schema.options import MOST_UNIQUE_VALUES
 from tokendex.schema.pydantic_scalars import Core
 
 # Validators of Pydantic's own that take whatever the tightened schema admits.
@@ -36,6 +37,11 @@ def tight_schema(annotation: Any) -> JsonSchemaValue:
 
 
 class _Generator(GenerateJsonSchema):
+    @property
+    def mode(self) -> JsonSchemaMode:
+        """What a model says of `json_schema_mode_override` is for its documentation."""
+        return "validation"
+
     def generate_inner(self, schema: Any) -> JsonSchemaValue:
         result = super().generate_inner(schema)
         # Where the result refers to this very schema, all its uses share what tightens it.
@@ -71,7 +77,7 @@ class _Generator(GenerateJsonSchema):
             demands.append(self._discriminator(schema, result))
         if kind in ("model-fields", "typed-dict", "dataclass-args"):
             demands += _aliases(schema["fields"], result.get("properties", {}))
-        return demands
+        return demands + [{NOTE: gap} for gap in _gaps(schema, result, self._config.config_dict)]
 
     def default_schema(self, schema: Any) -> JsonSchemaValue:
         """A default constrains nothing, and one such as the time of import would change the key."""
@@ -101,7 +107,8 @@ class _Generator(GenerateJsonSchema):
         if key in ({}, {"type": "string"}):
             return {}
         if key.get("type") == "boolean":
-            return {"propertyNames": {"enum": ["true", "false"]}}
+            flags = keys.get("expected", (True, False))
+            return {"propertyNames": {"enum": [str(flag).lower() for flag in flags]}}
         return {"propertyNames": key if keys["type"] == "literal" else {"anyOf": [key, {NUMERAL: key}]}}
 
     def _set(self, schema: Core, result: JsonSchemaValue) -> list[JsonSchemaValue]:
@@ -109,7 +116,7 @@ class _Generator(GenerateJsonSchema):
         if "items" not in result:
             return []
         items = self._resolved(result["items"])
-        if "enum" in items or items.get("type") == "boolean":
+        if 0 < len(items.get("enum", ())) <= MOST_UNIQUE_VALUES or items.get("type") == "boolean":
             return []
         result.pop("uniqueItems", None)
         demands: list[JsonSchemaValue] = [] if items else [{"items": {"not": {"type": ["array", "object"]}}}]
@@ -127,6 +134,28 @@ class _Generator(GenerateJsonSchema):
         if not isinstance(tag, str):
             tag = result.get("discriminator", {}).get("propertyName")
         return {"required": [tag]} if tag else {NOTE: "a union's discriminator function is not enforced"}
+
+
+def _gaps(schema: Core, result: JsonSchemaValue, config: Core) -> Iterator[str]:
+    """Where Pydantic checks something else than its JSON Schema describes."""
+    kind = schema["type"]
+    values = schema["expected"] if kind == "literal" else [each.value for each in schema.get("members", ())]
+    if not all(isinstance(value, str | int | float | None) for value in values):
+        yield "a constant that is no JSON scalar is written as Pydantic dumps it, and may not be read back"
+    hooks = schema.get("metadata", {}).get("pydantic_js_annotation_functions", ())
+    if any(isinstance(getattr(hook, "__self__", None), WithJsonSchema) for hook in hooks):
+        yield "the schema of WithJsonSchema is enforced in place of the type"
+    if kind == "default" and schema.get("validate_default", config.get("validate_default")):
+        yield "that a default passes validate_default is not enforced"
+    keywords = getattr(schema["function"]["function"], "keywords", {}) if kind == "function-after" else {}
+    if keywords.get("multiple_of", 1) % 1:
+        yield "a fractional multiple_of is exact here, but Pydantic checks it on floats"
+    is_converted = (
+        result.get("format", "").startswith("base64")
+        or schema.get("schema", {}).get("type") == "function-wrap"
+    )
+    if is_converted and result.get("type") == "string" and {"minLength", "maxLength"} & result.keys():
+        yield "a length is enforced on the text, but Pydantic checks it on the converted value"
 
 
 def _is_transparent(step: Core) -> bool:
