@@ -96,13 +96,12 @@ def test_altered_data_with_a_fresh_checksum_is_refused_or_can_be_walked():
         checksum = hashlib.sha256(bytes.fromhex(FIXTURE_VOCABULARY.fingerprint) + body).digest()
         try:
             index = Index.from_bytes(data[:8] + checksum + body, FIXTURE_VOCABULARY)
+            state = index.initial_state
+            for _ in range(6):
+                allowed = index.allowed_tokens(state)
+                state = (index.next_state(state, rng.choice(allowed)) if len(allowed) else None) or state
         except TokendexError:
             refused += 1
-            continue
-        state = index.initial_state
-        for _ in range(6):
-            allowed = index.allowed_tokens(state)
-            state = (index.next_state(state, rng.choice(allowed)) if len(allowed) else None) or state
     assert refused > 1000
 
 

@@ -118,6 +118,16 @@ def test_token_ids_can_be_any_kind_of_integer(kind):
     assert index.next_state(state, kind(1)) == index.next_state(state, 0) is not None
 
 
+def test_a_remembered_move_follows_the_token_s_value_and_not_its_object(monkeypatch):
+    monkeypatch.setattr(index_module, "_MOST_REMEMBERED", 3)
+    index, token = compile_index("a{9}", TOY), torch.tensor(5)
+    assert index.next_state(index.initial_state, token) is not None
+    token += 2
+    assert index.next_state(index.initial_state, token) is None
+    assert index.is_accepting(walk(index, [5] * 9))
+    assert len(index._moves) <= 3
+
+
 def test_an_index_is_immutable_and_survives_copies():
     index = compile_index("[ab]+é", TOY)
     index.allowed_tokens(index.initial_state)[:] = 0

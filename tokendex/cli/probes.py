@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import random
+from itertools import pairwise
 from typing import NamedTuple
 
 from tokendex.automaton import charsets
@@ -58,7 +59,7 @@ def _spellable(index: Index, text: str, *, is_whole: bool) -> int:
     """The most characters from the start of the text that tokens cover. The last token may run past the end
     of a text that is not whole."""
     data, texts = text.encode(), index.vocabulary._text
-    pieces = {texts.pieces[token] for token in range(len(index.vocabulary))}
+    pieces = {texts.data[start:stop] for start, stop in pairwise(texts.offsets.tolist())}
     longest, reached = max(map(len, pieces)), {0}
     for start in range(len(data)):
         if start in reached:

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tokendex.automaton.automaton import FINISHED, INITIAL
+from tokendex.errors import FormatError
 from tokendex.index import format as stored
 from tokendex.index.tables import Tables
 from tokendex.tokenizers import TokenizerLike, Vocabulary
@@ -18,10 +19,9 @@ from tokendex.tokenizers import TokenizerLike, Vocabulary
 if TYPE_CHECKING:
     from tokendex.index.deadlines import Deadlines
 
-_ARRAY, _INT32 = np.ndarray, np.dtype(np.int32)
+_ARRAY, _INT32, _INT64 = np.ndarray, np.dtype(np.int32), np.dtype(np.int64)
 _MEMO_BYTES = 8 << 20
-_MOST_RECIPES = 4096  # Each holds under 1 KiB of its own.
-_MOST_LISTED = 4096  # A list is read faster than a memoryview, but takes time to make.
+_MOST_REMEMBERED = 2048  # Recipes, and moves. One of each holds under 512 bytes of its own.
 
 # Words to copy, and then perhaps the places and the values of some to overwrite.
 _Recipe = tuple[NDArray[np.int32], NDArray[np.int64] | None, Any]
@@ -38,10 +38,13 @@ class Index:
 
     __slots__ = (
         "__weakref__",
+        "_bases",
+        "_data",
         "_lazy_deadlines",
         "_mask_ids",
         "_memo",
-        "_pieces",
+        "_moves",
+        "_offsets",
         "_recipes",
         "_shape",
         "_stepper",
@@ -53,11 +56,13 @@ class Index:
 
     def __init__(self, tables: Tables, vocabulary: Vocabulary) -> None:
         self._tables, self._vocabulary = tables, vocabulary
-        self._pieces = vocabulary._text.pieces
-        self._mask_ids: Sequence[int] = tables.mask_ids.data
+        self._data, self._offsets = vocabulary._text.data, vocabulary._text.offsets.data
+        self._mask_ids = tables.mask_ids.data
         self._shape = vocabulary._text.no_tokens.shape
         self._memo: dict[int, NDArray[np.int32]] = {}
-        self._recipes: dict[int, _Recipe] = {}
+        self._bases: dict[int, NDArray[np.uint8]] = {}
+        self._recipes: dict[int | tuple[int], _Recipe] = {}  # By state, and by (mask id,).
+        self._moves: dict[tuple[int, SupportsIndex], int] = {}
         self._stepper: _Stepper | None = None
         self._lazy_deadlines: Deadlines | None = None
 
@@ -86,10 +91,9 @@ class Index:
     def fill_bitmask(self, state: int, out: NDArray[np.int32]) -> None:
         """Set bit `t & 31` of `out[t >> 5]` for each allowed token `t`, and clear every other bit."""
         try:
-            recipe = self._recipes.get(self._mask_ids[state]) if state > 0 else None
-        except (IndexError, TypeError):
+            words, places, values = self._recipes.get(state) or self._recipe(state)
+        except TypeError:
             _reject(state)
-        words, places, values = recipe or self._recipe(self._mask_id(state))
         if type(out) is _ARRAY and out.dtype is _INT32 and out.shape == self._shape:
             out[...] = words
         else:
@@ -100,18 +104,10 @@ class Index:
     def next_state(self, state: int, token_id: SupportsIndex) -> int | None:
         """The state after the token, or None if the token is not allowed."""
         try:
-            if (data := self._pieces[token_id]) and state > 0 and self._mask_ids[state]:
-                classes, rows, slots, firsts, targets = self._stepper or self._make_stepper()
-                for byte_class in data.translate(classes):  # As `_advance`, without the cost of a call.
-                    if not (slot := slots[rows[state] + byte_class]):
-                        return None
-                    state = targets[firsts[state] + slot]
-                return state if self._mask_ids[state] else None
-        except (IndexError, TypeError):
-            if isinstance(token_id, np.ndarray):  # A 0-d array is an integer, but has no hash.
-                return self.next_state(state, operator.index(token_id))
-        ends = self.is_accepting(state) & (operator.index(token_id) in self._vocabulary.eos_token_ids)
-        return FINISHED if ends else None
+            return self._moves.get((state, token_id)) or self._move(state, token_id)
+        except TypeError:  # A 0-d array is an integer, but has no hash.
+            self._mask_id(state)
+            return self._move(state, token_id)
 
     def forced_bytes(self, state: int) -> bytes:
         """What every completion from the state starts with. It can stop inside a character."""
@@ -154,44 +150,60 @@ class Index:
     def _mask_words(self, mask_id: int) -> NDArray[np.int32]:
         words = self._memo.get(mask_id)
         if words is None:
-            bits = self._tables.masks.expand(mask_id >> 1, self._vocabulary._text)
-            if mask_id & 1:
-                for eos in self._vocabulary.eos_token_ids:
-                    bits[eos >> 3] |= 1 << (eos & 7)
+            bits = self._tables.masks.expand(mask_id >> 1, self._vocabulary._text, self._bases)
+            for eos in self._vocabulary.eos_token_ids if mask_id & 1 else ():
+                bits.data[eos >> 3] |= 1 << (eos & 7)
             words = bits.view(_INT32)
             words.setflags(write=False)
-            if len(self._memo) * len(bits) >= _MEMO_BYTES:
-                self._memo.clear()
-                self._recipes.clear()
+            if (len(self._memo) + len(self._bases)) * len(bits) >= _MEMO_BYTES:
+                for memo in self._memo, self._bases, self._recipes:
+                    memo.clear()
             self._memo[mask_id] = words
         return words
 
-    def _recipe(self, mask_id: int) -> _Recipe:
+    def _recipe(self, state: int) -> _Recipe:
         """Most masks hold a few tokens. Whole, each would cost fresh pages and crowd the CPU's cache."""
-        few = self._tables.masks.few_words(mask_id >> 1)
-        recipe: _Recipe
-        if few is None:
-            recipe = self._mask_words(mask_id), None, None
-        else:
-            for eos in self._vocabulary.eos_token_ids if mask_id & 1 else ():
-                few[eos >> 5] = few.get(eos >> 5, 0) | 1 << (eos & 31)
-            values = np.frombuffer(array("I", few.values()), _INT32)
-            recipe = self._vocabulary._text.no_tokens, np.frombuffer(array("q", few), np.int64), values
-        if len(self._recipes) >= _MOST_RECIPES:
-            self._recipes.clear()
-        self._recipes[mask_id] = recipe
+        mask_id, recipes = self._mask_id(state), self._recipes
+        if len(recipes) >= _MOST_REMEMBERED:
+            recipes.clear()
+        recipe = recipes.get((mask_id,))
+        if recipe is None:
+            if (few := self._tables.masks.few_words(mask_id >> 1)) is None:
+                recipe = self._mask_words(mask_id), None, None
+            else:
+                for eos in self._vocabulary.eos_token_ids if mask_id & 1 else ():
+                    few[eos >> 5] = few.get(eos >> 5, 0) | 1 << (eos & 31)
+                values = np.frombuffer(array("I", few.values()), _INT32)
+                recipe = self._vocabulary._text.no_tokens, np.frombuffer(array("q", few), _INT64), values
+        recipes[state] = recipes[mask_id,] = recipe
         return recipe
+
+    def _move(self, state: int, token_id: SupportsIndex) -> int | None:
+        """Outputs of one pattern take the same steps again and again, so the latest ones are remembered."""
+        accepts, token = self._mask_id(state) & 1, operator.index(token_id)
+        offsets = self._offsets
+        if not (0 <= token < len(offsets) - 1 and (data := self._data[offsets[token] : offsets[token + 1]])):
+            return FINISHED if accepts and token in self._vocabulary.eos_token_ids else None
+        if following := self._advance(state, data):
+            if len(self._moves) >= _MOST_REMEMBERED:
+                self._moves.clear()
+            self._moves[state, token] = following
+        return following
 
     def _make_stepper(self) -> _Stepper:
         automaton = self._tables.automaton
-        degrees = automaton.degrees()
-        firsts = degrees.cumsum(dtype=np.int32) - degrees - 1
-        rows = np.multiply(automaton.shapes, automaton.slots.shape[1], dtype=np.int32, casting="unsafe")
-        arrays = rows, automaton.slots.ravel(), firsts, automaton.targets, self._tables.mask_ids
-        row_of, slots, first_of, targets, self._mask_ids = (
-            each.tolist() if len(each) <= _MOST_LISTED else each.data for each in arrays
+        degrees = automaton.degrees().astype(np.intp)
+        if degrees.sum() != len(automaton.targets):  # Checked here, where it costs a load nothing.
+            raise FormatError("The stored index is malformed. Compile the index again.")
+        rows = automaton.shapes.astype(np.intp) * automaton.slots.shape[1]
+        classes, slots = automaton.byte_class.tobytes(), automaton.slots.tobytes()
+        self._stepper = (
+            classes,
+            rows.data,
+            slots,
+            (degrees.cumsum() - degrees - 1).data,
+            automaton.targets.data,
         )
-        self._stepper = automaton.byte_class.tobytes(), row_of, slots, first_of, targets
         return self._stepper
 
     def _advance(self, state: int, data: bytes) -> int | None:
@@ -218,12 +230,10 @@ class Index:
     @property
     def _nbytes(self) -> int:
         """An upper bound on the memory that the index holds."""
-        automaton, masks, size = self._tables.automaton, self._tables.masks, self._vocabulary._text.mask_bytes
-        held = 24 * len(self._mask_ids) + 4 * len(automaton.targets) + 2 * automaton.slots.size
-        held += 40 * min(4 * len(automaton.targets) + automaton.slots.size, 5 * _MOST_LISTED)
+        (automaton, masks, _, _), size = self._tables, self._vocabulary._text.mask_bytes
+        held = 32 * len(automaton.shapes) + 4 * len(automaton.targets) + 2 * automaton.slots.size
         held += masks.dense.size + 5 * len(masks.flips) + 9 * len(masks.cuts)
-        held += 1024 * min(2 * len(masks.cuts), _MOST_RECIPES)
-        return 4096 + held + min(2 * len(masks.cuts) * size, _MEMO_BYTES + size)
+        return held + 512 * _MOST_REMEMBERED + min(3 * len(masks.cuts) * size, _MEMO_BYTES + size)
 
 
 def tokens_in(words: NDArray[np.int32]) -> NDArray[np.intp]:

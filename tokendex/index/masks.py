@@ -41,17 +41,17 @@ class Masks(NamedTuple):
             words[place >> 2] = words.get(place >> 2, 0) | bits << 8 * (place & 3)
         return words
 
-    def expand(self, mask: int, text: TokenText) -> NDArray[np.uint8]:
-        """The mask's bits in a new array."""
-        chain, (dense, size) = [], self.dense.shape
-        while mask >= FIRST_DENSE + dense:
+    def expand(self, mask: int, text: TokenText, bases: dict[int, NDArray[np.uint8]]) -> NDArray[np.uint8]:
+        """The mask's bits in a new array. `bases` keeps the parents that had to be expanded for it."""
+        first_patched, chain, known = FIRST_DENSE + len(self.dense), [], None
+        while mask >= first_patched and (known := bases.get(mask)) is None:
             chain.append(mask)
             mask = self.parents.item(mask)
         bits: NDArray[np.uint8]
         if mask >= FIRST_DENSE:
-            bits = self.dense[mask - FIRST_DENSE].copy()
+            bits = (self.dense[mask - FIRST_DENSE] if known is None else known).copy()
         else:
-            bits = np.frombuffer(bytearray(b"\xff" if mask == ALL_BITS else b"\0") * size, np.uint8)
+            bits = np.frombuffer(bytearray(b"\xff" if mask else b"\0") * text.mask_bytes, np.uint8)
         for link in reversed(chain):
             if (cut := self.cuts.item(link)) != UNCUT:
                 bits &= text.short(cut)
@@ -59,5 +59,7 @@ class Masks(NamedTuple):
             if start < stop:
                 places, flips = self.places[start:stop].astype(np.intp), self.flips[start:stop]
                 bits[places] = flips if mask == NO_TOKENS else bits[places] ^ flips
+            if link != chain[0]:
+                bases[link] = bits.copy()
             mask = link
         return bits

@@ -2,29 +2,12 @@
 
 from __future__ import annotations
 
-import operator
-from typing import SupportsIndex
-
 import numpy as np
 from numpy.typing import NDArray
 
 from tokendex.tokenizers.trie import Trie
 
 LONGEST = 255  # Lengths are kept in a byte.
-
-
-class _Pieces(dict[SupportsIndex, bytes]):
-    """Token id -> its text, sliced when first asked for. Empty for an id outside the vocabulary."""
-
-    def __init__(self, data: bytes, offsets: NDArray[np.uint32]) -> None:
-        self._data, self._offsets = data, offsets.data
-
-    def __missing__(self, token_id: SupportsIndex) -> bytes:
-        token, offsets = operator.index(token_id), self._offsets
-        if not 0 <= token < len(offsets) - 1:
-            return b""
-        piece = self[token] = self._data[offsets[token] : offsets[token + 1]]
-        return piece
 
 
 class TokenText:
@@ -39,7 +22,6 @@ class TokenText:
         self.offsets = offsets  # [token + 1]
         self.mask_bytes = -(-(len(offsets) - 1) // 32) * 4  # A mask is whole words of 32 bits.
         self.no_tokens = np.frombuffer(bytes(self.mask_bytes), np.int32)  # The empty mask.
-        self.pieces = _Pieces(data, offsets)
         self._trie: Trie | None = None
         self._after: dict[bytes, Trie] = {}
         self._lengths: NDArray[np.uint8] | None = None
@@ -86,7 +68,8 @@ class TokenText:
     def short(self, most: int) -> NDArray[np.uint8]:
         """The packed bits of the tokens whose length is at most this."""
         if most not in self._short:
-            self._short[most] = self.pack(slice(len(self.lengths)), self.lengths <= most)
+            bits = np.packbits(self.lengths <= most, bitorder="little")
+            self._short[most] = bits if len(bits) == self.mask_bytes else np.pad(bits, (0, -len(bits) % 4))
         return self._short[most]
 
     def pack(self, tokens: slice | NDArray[np.intp], allowed: NDArray[np.bool_]) -> NDArray[np.uint8]:
