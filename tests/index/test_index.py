@@ -88,6 +88,12 @@ def test_a_bitmask_has_the_allowed_tokens_and_no_other_bit(make):
         assert bits(out) == [0, 31, 32, 0xC3, 256]
 
 
+def test_a_mask_of_one_word_can_set_its_highest_bit():
+    index, out = compile_index("[?!]", BYTES), np.full(9, -1, np.int32)
+    index.fill_bitmask(index.initial_state, out)
+    assert bits(out) == [33, 63]
+
+
 @pytest.mark.parametrize("out", [np.zeros(8, np.int32), np.zeros(9), np.zeros((9, 9), np.int32), [0] * 9])
 def test_a_wrong_bitmask_is_an_error(out):
     index = compile_index("a", BYTES)

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import operator
 from array import array
 from collections.abc import Sequence
+from operator import index as index_of
 from typing import TYPE_CHECKING, Any, NoReturn, SupportsIndex
 
 import numpy as np
@@ -24,7 +24,7 @@ _MEMO_BYTES = 8 << 20
 _MOST_REMEMBERED = 2048  # Recipes, and moves. One of each holds under 512 bytes of its own.
 
 # Words to copy, and then perhaps the places and the values of some to overwrite.
-_Recipe = tuple[NDArray[np.int32], NDArray[np.int64] | None, Any]
+_Recipe = tuple[NDArray[np.int32], NDArray[np.int64] | int | None, Any]
 # For stepping in plain Python: byte -> class, state -> the start of its shape's row, those rows,
 # state -> the place before its first target, the targets.
 _Stepper = tuple[bytes, Sequence[int], Sequence[int], Sequence[int], Sequence[int]]
@@ -44,6 +44,7 @@ class Index:
         "_mask_ids",
         "_memo",
         "_moves",
+        "_no_tokens",
         "_offsets",
         "_recipes",
         "_shape",
@@ -58,7 +59,8 @@ class Index:
         self._tables, self._vocabulary = tables, vocabulary
         self._data, self._offsets = vocabulary._text.data, vocabulary._text.offsets.data
         self._mask_ids = tables.mask_ids.data
-        self._shape = vocabulary._text.no_tokens.shape
+        self._no_tokens = vocabulary._text.no_tokens
+        self._shape = self._no_tokens.shape
         self._memo: dict[int, NDArray[np.int32]] = {}
         self._bases: dict[int, NDArray[np.uint8]] = {}
         self._recipes: dict[int | tuple[int], _Recipe] = {}  # By state, and by (mask id,).
@@ -103,11 +105,24 @@ class Index:
 
     def next_state(self, state: int, token_id: SupportsIndex) -> int | None:
         """The state after the token, or None if the token is not allowed."""
+        # Outputs of one pattern take the same steps again and again, so the latest ones are remembered.
+        moves, offsets = self._moves, self._offsets
         try:
-            return self._moves.get((state, token_id)) or self._move(state, token_id)
-        except TypeError:  # A 0-d array is an integer, but has no hash.
-            self._mask_id(state)
-            return self._move(state, token_id)
+            if following := moves.get((state, token_id)):
+                return following
+            token = index_of(token_id)
+            data = self._data[offsets[token] : offsets[token + 1]]
+            if data and token >= 0 and state > 0 and self._mask_ids[state]:
+                if following := self._advance(state, data):
+                    if len(moves) >= _MOST_REMEMBERED:
+                        moves.clear()
+                    moves[state, token] = following
+                return following
+        except (IndexError, TypeError):
+            if isinstance(token_id, _ARRAY):  # A 0-d array is an integer, but has no hash.
+                return self.next_state(state, index_of(token_id))
+        ends = self.is_accepting(state) & (index_of(token_id) in self._vocabulary.eos_token_ids)
+        return FINISHED if ends else None
 
     def forced_bytes(self, state: int) -> bytes:
         """What every completion from the state starts with. It can stop inside a character."""
@@ -166,34 +181,27 @@ class Index:
         mask_id, recipes = self._mask_id(state), self._recipes
         if len(recipes) >= _MOST_REMEMBERED:
             recipes.clear()
-        recipe = recipes.get((mask_id,))
-        if recipe is None:
-            if (few := self._tables.masks.few_words(mask_id >> 1)) is None:
-                recipe = self._mask_words(mask_id), None, None
-            else:
-                for eos in self._vocabulary.eos_token_ids if mask_id & 1 else ():
-                    few[eos >> 5] = few.get(eos >> 5, 0) | 1 << (eos & 31)
-                values = np.frombuffer(array("I", few.values()), _INT32)
-                recipe = self._vocabulary._text.no_tokens, np.frombuffer(array("q", few), _INT64), values
-        recipes[state] = recipes[mask_id,] = recipe
+        if (recipe := recipes.get((mask_id,))) is None:
+            recipe = recipes[mask_id,] = self._new_recipe(mask_id)
+        recipes[state] = recipe
         return recipe
 
-    def _move(self, state: int, token_id: SupportsIndex) -> int | None:
-        """Outputs of one pattern take the same steps again and again, so the latest ones are remembered."""
-        accepts, token = self._mask_id(state) & 1, operator.index(token_id)
-        offsets = self._offsets
-        if not (0 <= token < len(offsets) - 1 and (data := self._data[offsets[token] : offsets[token + 1]])):
-            return FINISHED if accepts and token in self._vocabulary.eos_token_ids else None
-        if following := self._advance(state, data):
-            if len(self._moves) >= _MOST_REMEMBERED:
-                self._moves.clear()
-            self._moves[state, token] = following
-        return following
+    def _new_recipe(self, mask_id: int) -> _Recipe:
+        if (few := self._tables.masks.few_words(mask_id >> 1)) is None:
+            return self._mask_words(mask_id), None, None
+        for eos in self._vocabulary.eos_token_ids if mask_id & 1 else ():
+            few[eos >> 5] = few.get(eos >> 5, 0) | 1 << (eos & 31)
+        if len(few) == 1:
+            place, bits = few.popitem()
+            return self._no_tokens, place, bits - (bits >> 31 << 32)
+        values = np.frombuffer(array("I", few.values()), _INT32)
+        return self._no_tokens, np.frombuffer(array("q", few), _INT64), values
 
     def _make_stepper(self) -> _Stepper:
         automaton = self._tables.automaton
         degrees = automaton.degrees().astype(np.intp)
-        if degrees.sum() != len(automaton.targets):  # Checked here, where it costs a load nothing.
+        firsts = degrees.cumsum()
+        if firsts.item(-1) != len(automaton.targets):  # Checked here, where it costs a load nothing.
             raise FormatError("The stored index is malformed. Compile the index again.")
         rows = automaton.shapes.astype(np.intp) * automaton.slots.shape[1]
         classes, slots = automaton.byte_class.tobytes(), automaton.slots.tobytes()
@@ -201,7 +209,7 @@ class Index:
             classes,
             rows.data,
             slots,
-            (degrees.cumsum() - degrees - 1).data,
+            (firsts + ~degrees).data,
             automaton.targets.data,
         )
         return self._stepper

@@ -35,10 +35,10 @@ class Masks(NamedTuple):
         if stop - start > _FEW_PLACES or self.parents.item(mask) != NO_TOKENS or (mask and start == stop):
             return None
         words: dict[int, int] = {}
-        for place, bits in zip(
-            self.places[start:stop].tolist(), self.flips[start:stop].tolist(), strict=True
-        ):
-            words[place >> 2] = words.get(place >> 2, 0) | bits << 8 * (place & 3)
+        places, flips = self.places.item, self.flips.item
+        for entry in range(start, stop):
+            place = places(entry)
+            words[place >> 2] = words.get(place >> 2, 0) | flips(entry) << 8 * (place & 3)
         return words
 
     def expand(self, mask: int, text: TokenText, bases: dict[int, NDArray[np.uint8]]) -> NDArray[np.uint8]:
