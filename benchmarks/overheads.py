@@ -1,5 +1,6 @@
 """The fixed costs: starting a process, and a memory hit. Exits with 1 if one is over its target."""
 
+import compileall
 import statistics
 import subprocess
 import sys
@@ -11,6 +12,7 @@ from pathlib import Path
 
 from transformers import AutoTokenizer
 
+import tokendex
 from tokendex import IndexCache
 
 PATTERN = r"\([0-9]{3}\) [0-9]{3}-[0-9]{4}"  # A small entry, whose disk hit is the hardest to beat.
@@ -35,6 +37,7 @@ def hit_seconds(cache, tokenizer):
 
 
 def main():
+    compileall.compile_dir(Path(tokendex.__file__).parent, quiet=1)  # As an install does, and NumPy's did.
     commands = [[sys.executable, "-c", f"import {module}"] for module in ("numpy", "tokendex")]
     commands.append([Path(sys.executable).with_name("tokendex"), "--help"])
     numpy, library, command = medians(21, *[partial(process_seconds, command) for command in commands])

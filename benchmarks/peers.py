@@ -10,17 +10,20 @@ A figure is the median of the rounds, and a ratio is the geometric mean over the
 import argparse
 import json
 import multiprocessing
+import signal
 import statistics
 import tempfile
 import time
 from collections import defaultdict
 from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
 from pathlib import Path
 
 from engines import ENGINES
 from inputs import TEKKEN_FILE, WARM_UP, WORKLOAD, tekken, workload
 
 STEPS = 500  # At least, for each pattern. First visits to a state count.
+CAP_SECONDS = 20  # A longer compile is ended, and counts as this.
 SLOW = {"XGrammar", "outlines-core"}  # They take minutes, so they run once.
 MEASURES = {
     "compile": "Cold compile, to the first mask (ms)",
@@ -40,7 +43,9 @@ def to_first_mask(engine, make, *arguments):
 def compiling(name, setup, cases):
     engine, figures = ENGINES[name](*setup), {}
     for case, (regex, samples) in {"warm-up": (WARM_UP, []), **cases}.items():
+        signal.alarm(CAP_SECONDS)
         compiled, figures["compile", case] = to_first_mask(engine, engine.compile, regex)
+        signal.alarm(0)
         if samples:
             walks = samples * (1 + (STEPS - 1) // sum(map(len, samples)))
             try:
@@ -68,6 +73,20 @@ def loading(name, setup, cases):
     return {("restart", case): milliseconds for case, (_, milliseconds) in loaded.items()}
 
 
+def run(name, setup, cases):
+    """Each figure of one round. outlines-core can take an hour on a pattern, so it gets a process for each."""
+    parts = [{case: cases[case]} for case in cases] if name == "outlines-core" else [cases]
+    for part in parts:
+        for phase in [compiling, loading] if ENGINES[name].stores else [compiling]:
+            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+                try:
+                    yield from process.submit(phase, name, setup, part).result().items()
+                except BrokenProcessPool:
+                    if part is cases:
+                        raise
+                    yield from (((what, *part), CAP_SECONDS * 1e3) for what in ("compile", "restart"))
+
+
 def measure(names, cases, rounds):
     """(measure, engine) -> pattern -> figure."""
     tokenizer, seen = tekken(), defaultdict(lambda: defaultdict(list))
@@ -77,10 +96,8 @@ def measure(names, cases, rounds):
     for name in names + [name for name in names if name not in SLOW] * (rounds - 1):
         with tempfile.TemporaryDirectory() as folder:
             setup = tokens, special, tokenizer.eos_id, splitter, Path(folder)
-            for phase in [compiling, loading] if ENGINES[name].stores else [compiling]:
-                with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-                    for (what, case), figure in process.submit(phase, name, setup, cases).result().items():
-                        seen[what, name][case].append(figure)
+            for (what, case), figure in run(name, setup, cases):
+                seen[what, name][case].append(figure)
     return {
         key: {case: statistics.median(row[case]) for case in cases if case in row}
         for key, row in seen.items()
@@ -102,9 +119,7 @@ def report(table, names, cases):
                     statistics.geometric_mean(row.values()),
                     lead(table, what, name),
                 ]
-                print(
-                    f"{name:14}" + "".join(f"{'refused':>14}" if f is None else f"{f:14.2f}" for f in figures)
-                )
+                print(f"{name:14}" + "".join(f"{'none':>14}" if f is None else f"{f:14.2f}" for f in figures))
 
 
 def draw(table, names, path):
