@@ -74,7 +74,7 @@ def loading(name, setup, cases):
 
 
 def run(name, setup, cases):
-    """Each figure of one round. outlines-core can take an hour on a pattern, so it gets a process for each."""
+    """Each figure of one round. outlines-core can pass the cap, so it gets a process for each pattern."""
     parts = [{case: cases[case]} for case in cases] if name == "outlines-core" else [cases]
     for part in parts:
         for phase in [compiling, loading] if ENGINES[name].stores else [compiling]:
@@ -93,7 +93,9 @@ def measure(names, cases, rounds):
     special = tokenizer.num_special_tokens
     tokens = [b""] * special + [tokenizer.id_to_byte_piece(t) for t in range(special, tokenizer.n_words)]
     splitter = json.loads(TEKKEN_FILE.read_bytes())["config"]["pattern"]
-    for name in names + [name for name in names if name not in SLOW] * (rounds - 1):
+    for name in [name for name in names if name not in SLOW] * rounds + [
+        name for name in names if name in SLOW
+    ]:
         with tempfile.TemporaryDirectory() as folder:
             setup = tokens, special, tokenizer.eos_id, splitter, Path(folder)
             for (what, case), figure in run(name, setup, cases):
