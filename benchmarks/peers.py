@@ -23,7 +23,8 @@ from engines import ENGINES
 from inputs import TEKKEN_FILE, WARM_UP, WORKLOAD, tekken, workload
 
 STEPS = 500  # At least, for each pattern. First visits to a state count.
-CAP_SECONDS = 20  # A longer compile is ended, and counts as this.
+# A longer compile counts as this, and a longer walk is left out. Both favour the peer.
+CAP_SECONDS, WALK_SECONDS = 10, 5
 SLOW = {"XGrammar", "outlines-core"}  # They take minutes, so they run once.
 MEASURES = {
     "compile": "Cold compile, to the first mask (ms)",
@@ -40,24 +41,32 @@ def to_first_mask(engine, make, *arguments):
     return compiled, (time.perf_counter() - start) * 1e3
 
 
+def time_out(*_):
+    raise TimeoutError
+
+
 def compiling(name, setup, cases):
     engine, figures = ENGINES[name](*setup), {}
     for case, (regex, samples) in {"warm-up": (WARM_UP, []), **cases}.items():
+        signal.signal(signal.SIGALRM, signal.SIG_DFL)  # Only ending the process stops native code.
         signal.alarm(CAP_SECONDS)
         compiled, figures["compile", case] = to_first_mask(engine, engine.compile, regex)
         signal.alarm(0)
         if samples:
             walks = samples * (1 + (STEPS - 1) // sum(map(len, samples)))
+            signal.signal(signal.SIGALRM, time_out)
             try:
+                signal.alarm(WALK_SECONDS)
                 start = time.perf_counter()
                 for tokens in walks:
                     engine.walk(compiled, tokens)
                 elapsed = time.perf_counter() - start
                 if all(engine.allows_all(compiled, tokens) for tokens in samples):
                     figures["step", case] = elapsed * 1e6 / sum(map(len, walks))
-            except ValueError:  # How some peers refuse a token.
+            except (ValueError, TimeoutError):  # The first is how some peers refuse a token.
                 if name == "tokendex":
                     raise
+            signal.alarm(0)
         if engine.stores:
             figures["size", case] = engine.store(case, regex, compiled) / 1024
         else:
