@@ -78,13 +78,18 @@ def decimal(schema: Core) -> Schema:
     return {"type": ["number", "string"], NUMERAL: numeral(in_string), **as_number}
 
 
+def string_setting(name: str, schema: Core, config: Core) -> Any:
+    """A string's own setting, or else its model's."""
+    return schema.get(name, config.get(f"str_{name}"))
+
+
 def _string(schema: Core, config: Core) -> Schema:
     demands = []
     for name, keyword in ("min_length", "minLength"), ("max_length", "maxLength"):
-        if (amount := schema.get(name, config.get(f"str_{name}"))) is not None:
+        if (amount := string_setting(name, schema, config)) is not None:
             demands.append({keyword: amount})
     pattern = schema.get("pattern")
-    if (demands or pattern) and schema.get("strip_whitespace", config.get("str_strip_whitespace")):
+    if (demands or pattern) and string_setting("strip_whitespace", schema, config):
         demands.append(_whole(f"(?:[^{_SPACE}](?:[^]*[^{_SPACE}])?)?"))
     if schema.get("ascii_only"):
         demands.append({"pattern": _ASCII})
@@ -98,6 +103,8 @@ def _string(schema: Core, config: Core) -> Schema:
             demands.append({"pattern": r"^[ -~]*$", NOTE: "a pattern with a negated class gives only ASCII"})
         elif re.search(r"\\[sS]", pattern):
             demands.append({"pattern": r"^[^\x1c-\x1f\x85\ufeff]*$"})
+        if re.search(r"\\[pP]\{", pattern):
+            demands.append({NOTE: "a pattern's categories follow Python's Unicode, and Pydantic has its own"})
         if re.search(r"\[:\^?[a-z]+:\]|\[[^\]]*(?:&&|--|~~|\[)|\\[<>]", pattern):
             demands.append(
                 {NOTE: "a pattern's named classes and set operations are read as plain characters"}
@@ -141,7 +148,8 @@ _EMAIL = rf"{_MAILBOX}@(?=.{{1,63}}$)(?:{_LABEL}\.)+(?:[a-z]{{2,3}}|info)"
 def url(schema: Core) -> Schema:
     schemes = schema.get("allowed_schemes") or ["http", "https", "ftp", "ws", "wss"]
     path = f"(?:/{_URL_CHAR}{{0,250}})?(?:#[A-Za-z0-9._=/-]{{0,40}})?"
-    starts = ["file:///[A-Za-z0-9._/-]{0,250}"] if "file" in schemes else []
+    file_host = IPV4 if schema.get("host_required") else ""
+    starts = [f"file://{file_host}/[A-Za-z0-9._/-]{{0,250}}"] if "file" in schemes else []
     if others := "|".join(re.escape(scheme) for scheme in schemes if scheme != "file"):
         starts.append(f"(?:{others})://(?:{_HOST}|{IPV4})(?::[1-9][0-9]{{0,3}})?{path}")
     result = {"type": "string", **_whole("|".join(starts))}
