@@ -5,7 +5,7 @@ from tests.schema.support import check, refused
 INTEGER, STRING = {"type": "integer"}, {"type": "string"}
 
 
-def test_counts():
+def test_an_array_keeps_within_its_counts():
     check(
         {"items": INTEGER, "minItems": 2, "maxItems": 3},
         [[1, 2], b"[ 1,2 ,3 ]"],
@@ -19,7 +19,7 @@ def test_a_large_bound_is_narrowed_with_a_note():
     check({**schema, "minItems": 4}, [[None] * 4], [[None] * 5], max_items=2)
 
 
-def test_tuples_in_both_spellings():
+def test_tuples_work_in_both_spellings():
     cases = [[], [1], [1, "a"], [1, "a", None]], [["a"], [1, "a", 2]]
     check({"prefixItems": [INTEGER, STRING], "items": {"type": "null"}}, *cases)
     check({"items": [INTEGER, STRING], "additionalItems": {"type": "null"}}, *cases)
@@ -53,7 +53,7 @@ def test_unique_free_items_are_refused_unless_ignored_or_single():
     check({**schema, "maxItems": 1}, [["a"]], [["a", "a"]])
 
 
-def test_unevaluated_items():
+def test_an_item_is_evaluated_only_by_a_subschema_that_holds():
     branches = [{"prefixItems": [INTEGER]}, {"prefixItems": [STRING, STRING]}]
     check({"anyOf": branches, "unevaluatedItems": False}, [[1], ["a", "b"]], [[1, "b"], ["a", "b", "c"]])
     check({"contains": STRING, "unevaluatedItems": INTEGER}, [[1, "a"]], [["a", None]])

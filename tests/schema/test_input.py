@@ -25,7 +25,7 @@ def test_the_form_of_a_schema_does_not_change_its_description():
     assert {describe_schema(form, {}) for form in forms} == {describe_schema(SCHEMA, {})}
 
 
-def test_the_order_of_properties_changes_it():
+def test_the_order_of_properties_changes_the_description():
     assert describe_schema(
         {"properties": dict(reversed(SCHEMA["properties"].items()))}, {}
     ) != describe_schema(SCHEMA, {})
@@ -65,7 +65,8 @@ def test_whitespace_is_bounded_and_can_be_set():
 
 
 def test_only_patterns_that_may_read_unicode_tables_are_flagged():
-    assert may_use_unicode(*describe_schema({"pattern": r"\p{L}"}, {}))
+    for pattern in r"\p{L}", r"(?u)\w", r"(?su:\d)":
+        assert may_use_unicode(*describe_schema({"pattern": pattern}, {}))
     assert not may_use_unicode(*describe_schema({"pattern": r"\d\w\s"}, {}))
 
 
@@ -84,7 +85,8 @@ def test_what_is_no_schema_is_refused():
     ("keyword", "argument"),
     [
         *[("type", "str"), ("type", [{}]), ("enum", "a"), ("const", float("nan")), ("required", True)],
-        *[("minimum", "1"), ("minimum", True), ("maximum", Decimal("1e99999999")), ("multipleOf", 0)],
+        *[("minimum", "1"), ("minimum", True), ("minimum", Decimal("sNaN"))],
+        *[("maximum", Decimal("1e99999999")), ("multipleOf", 0)],
         *[("minLength", -1), ("maxItems", 1.5), ("pattern", 1), ("properties", []), ("anyOf", [])],
         *[("not", [{}]), ("uniqueItems", "yes"), ("$ref", 1), ("dependentRequired", {"a": {}})],
     ],
@@ -98,6 +100,7 @@ def test_an_empty_schema_is_refused_at_the_keyword_that_empties_it():
     refused({"type": "object", "properties": {"a": inner}, "required": ["a"]}, "'maximum' at #/properties/a")
     refused({"type": "object", "properties": {}, "minProperties": 1}, "additional_properties=True")
     refused(False, "Nothing satisfies")
+    refused(inner, "'maximum' at #. Loosen it.")
 
 
 def test_names_of_keywords_are_plain_keys_and_values_elsewhere():

@@ -87,3 +87,11 @@ def test_in_draft_4_an_integer_has_no_point():
 
 def test_there_is_room_for_the_first_multiple_beyond_a_bound():
     check({"type": "integer", "multipleOf": 1009, "minimum": 9999999}, [1009 * 9911], [1009 * 9910])
+
+
+def test_in_draft_4_a_constant_overlaps_the_non_integers():
+    branches = [{"enum": [1]}, {"type": "number", "not": {"type": "integer"}}]
+    draft = {"$schema": "http://json-schema.org/draft-04/schema#"}
+    check({**draft, "oneOf": branches}, [1, 1.5], [1.0])
+    tagged = [{"type": "object", "properties": {"k": tag}, "required": ["k"]} for tag in branches]
+    check({**draft, "oneOf": tagged}, [{"k": 1}, {"k": 1.5}], [{"k": 1.0}])

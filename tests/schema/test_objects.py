@@ -68,7 +68,7 @@ def test_property_names_bind_listed_keys_too():
     check(schema, [{"a": 1, "bc": 1}], [{"long": 1}, {"bcd": 1}], **OPEN)
 
 
-def test_counts_of_listed_and_extra_keys():
+def test_listed_and_extra_keys_are_counted_together():
     schema = {**record(a=INTEGER, b=INTEGER, c=INTEGER), "minProperties": 2, "maxProperties": 2}
     check(schema, [{"a": 1, "c": 1}, {"b": 1, "x": 1}], [{"a": 1}, {"a": 1, "b": 1, "x": 1}], **OPEN)
 
@@ -89,7 +89,7 @@ def test_a_repeated_key_cannot_undo_a_negation():
     check(schema, [{"a": ""}], [{}, b'{"a":"","a":1}', b'{"a":1,"a":""}'])
 
 
-def test_dependencies():
+def test_a_key_brings_its_dependencies_in_each_spelling():
     base = record(a=INTEGER, b=INTEGER)
     for keyword, demand in ("dependentRequired", ["a"]), ("dependentSchemas", {"required": ["a"]}):
         for spelling in keyword, "dependencies":
@@ -129,7 +129,7 @@ def test_many_conditions_on_one_key_do_not_multiply():
     check({**record("k", k=INTEGER), "allOf": cases}, [{"k": 7, "v7": ""}, {"k": 99}], [{"k": 7, "v8": ""}])
 
 
-def test_unevaluated_properties():
+def test_a_key_is_evaluated_only_by_a_subschema_that_holds():
     branches = [record("a", a=INTEGER), record("b", b=INTEGER)]
     schema = {**record(id=INTEGER), "anyOf": branches, "unevaluatedProperties": False}
     check(schema, [{"id": 1, "a": 1}, {"a": 1, "b": 1}], [{"a": 1, "b": ""}, {"a": 1, "c": 1}], **OPEN)

@@ -24,6 +24,10 @@ from tests.schema.support import check, compiled, random_texts, refused
 from tokendex.schema import describe_schema
 
 
+def model_of(config=None, **fields):
+    return pydantic.create_model("M", __config__=config, **fields)
+
+
 class Colour(enum.Enum):
     RED = "red"
     GREEN = "green"
@@ -108,6 +112,8 @@ TYPES = [
     dict[Annotated[str, Field(pattern="^a", max_length=3)], int],
     dict[pydantic.PositiveInt, bool],
     dict[Literal["a", "b"], int],
+    dict[Literal[1, "a"] | None, int],
+    Annotated[pydantic.AnyUrl, pydantic.UrlConstraints(host_required=True, allowed_schemes=["file"])],
     pydantic.conset(Colour, min_length=2),
     *(set[Any], frozenset[int], collections.deque[int], collections.OrderedDict[int, int]),
     *(dt.date, dt.time, dt.timedelta, pydantic.NaiveDatetime, pydantic.AwareDatetime),
@@ -186,19 +192,21 @@ def test_what_cannot_be_enforced_is_noted():
 
 
 def test_types_that_may_still_fail_say_so():
-    hidden = pydantic.create_model("M", a=(pydantic.json_schema.SkipJsonSchema[int], ...))
+    hidden = model_of(a=(pydantic.json_schema.SkipJsonSchema[int], ...))
     span = Annotated[dt.timedelta, Field(gt=dt.timedelta(0))]
-    strict = pydantic.create_model("M", __config__=ConfigDict(strict=True), a=(span, ...))
+    strict = model_of(ConfigDict(strict=True), a=(span, ...))
     nested_class = Annotated[str, Field(pattern="^[a-c[x-z]]+$")]
     for annotation, word in (
         (hidden, "hidden"),
         (strict, "strict"),
         (set[list[int]], "hashed"),
         (nested_class, "classes"),
+        (Annotated[str, Field(pattern=r"^\p{Cn}$")], "Unicode"),
+        (Annotated[str, Field(pattern=r"^[^\p{L}]$")], "Unicode"),
         (enum.Enum("Pair", {"A": (1, 2)}), "no JSON scalar"),
         (Literal[Colour.RED], "no JSON scalar"),
         (Annotated[int, pydantic.WithJsonSchema({"type": "string"})], "WithJsonSchema"),
-        (pydantic.create_model("M", a=(int, Field("x", validate_default=True))), "validate_default"),
+        (model_of(a=(int, Field("x", validate_default=True))), "validate_default"),
         (Annotated[int | float, Field(multiple_of=0.1)], "fractional"),
         (Annotated[pydantic.HttpUrl, Field(max_length=20)], "converted"),
         (Annotated[pydantic.Base64Bytes, Field(min_length=4)], "converted"),
@@ -206,20 +214,92 @@ def test_types_that_may_still_fail_say_so():
         assert word in " ".join(compiled(annotation).notes), annotation
 
 
+class Misdescribed(BaseModel):
+    a: int
+
+    @classmethod
+    def __get_pydantic_json_schema__(cls, core, handler):
+        return {"type": "object"}
+
+
+TWO = Field(min_length=2)
+Lowered = Annotated[str, StringConstraints(to_lower=True)]
+
+
+@pytest.mark.parametrize(
+    ("annotation", "text", "word"),
+    [
+        (Annotated[set[Literal[1, True]], TWO], "[1,true]", "counts twice"),
+        (Annotated[set[int] | str, TWO], "[1,1]", "converted"),
+        (Annotated[dict[float, int], TWO], '{"1":0,"1.0":0}', "two keys"),
+        (Annotated[dict[Lowered, int], TWO], '{"a":0,"A":0}', "two keys"),
+        (Annotated[dict[int, int] | str, TWO], '{"0":0,"-0":0}', "converted"),
+        (Annotated[pydantic.SecretBytes, Field(max_length=2)], '"éé"', "converted"),
+        (Annotated[bool | int, Field(gt=0)], "false", "converted"),
+        (set[int | list[int]], "[[]]", "hashed"),
+        (model_of(a=(int, Field(alias="b")), b=(str, ...)), '{"b":"x"}', "both read 'b'"),
+        (
+            model_of({"validate_by_name": True}, a=(int, Field(0, alias="b")), c=(str, Field(alias="a"))),
+            '{"a":"x"}',
+            "both read 'a'",
+        ),
+        (model_of(a=(int, Field(gt=3, json_schema_extra={"exclusiveMinimum": 0}))), '{"a":1}', "extra"),
+        (model_of({"json_schema_extra": lambda schema: schema.pop("required")}, a=(int, ...)), "{}", "extra"),
+        (Misdescribed, "{}", "in place of the type"),
+    ],
+)
+def test_a_text_that_pydantic_refuses_comes_with_a_note(annotation, text, word):
+    with pytest.raises(pydantic.ValidationError):
+        TypeAdapter(annotation).validate_json(text)
+    assert word in " ".join(check(annotation, accept=[text.encode()], max_depth=1).notes)
+
+
+@pytest.mark.parametrize(
+    "annotation",
+    [
+        Annotated[set[Colour], TWO],
+        Annotated[dict[str, int], Field(min_length=1)],
+        Annotated[dict[Colour, int], TWO],
+        Annotated[str | list[int], TWO],
+        Annotated[pydantic.SecretStr, TWO],
+        Annotated[collections.deque[int], TWO],
+        Annotated[int | float, Field(gt=0)],
+        model_of(a=(int, Field(alias="b")), b=(str, Field(alias="a"))),
+        model_of(a=(int, Field(json_schema_extra={"unit": "m"}))),
+        Point,
+        Row,
+    ],
+)
+def test_a_type_that_is_fully_enforced_has_no_note(annotation):
+    assert not compiled(annotation).notes
+
+
 def test_a_type_is_read_as_it_is_validated():
     config = ConfigDict(json_schema_mode_override="serialization")
-    model = pydantic.create_model("M", __config__=config, a=(int, Field(serialization_alias="b")))
+    model = model_of(config, a=(int, Field(serialization_alias="b")))
     check(model, accept=[{"a": 1}], reject=[{"b": 1}])
     check(dict[Literal[True], int], accept=[{"true": 1}], reject=[{"false": 1}])
     check(set[Literal[tuple(range(300))]], accept=[[299, 0]], reject=[[300]], max_items=2)
 
 
-def test_a_rebuilt_model_is_described_anew():
-    model = pydantic.create_model("M", a=(str, ...))
+def test_a_rebuilt_model_is_described_anew_even_at_the_same_address():
+    model = model_of(a=(str, ...))
+    core = model.__pydantic_core_schema__
     check(model, accept=[{"a": "abc"}])
     model.model_config["str_max_length"] = 2
     model.model_rebuild(force=True)
+    # The allocator may give a new core schema the address of an old one.
+    core.update(model.__pydantic_core_schema__)
+    model.__pydantic_core_schema__ = core
     check(model, accept=[{"a": "ab"}], reject=[{"a": "abc"}])
+
+
+def test_a_rebuilt_dataclass_is_described_anew():
+    record = pydantic.dataclasses.dataclass(dataclasses.make_dataclass("Record", [("a", str)]))
+    check(record, accept=[{"a": "abc"}])
+    record.__pydantic_config__["str_max_length"] = 2
+    pydantic.dataclasses.rebuild_dataclass(record, force=True)
+    check(record, accept=[{"a": "ab"}], reject=[{"a": "abc"}])
 
 
 def test_examples_do_not_change_the_key():
@@ -229,13 +309,13 @@ def test_examples_do_not_change_the_key():
 
 def test_a_default_does_not_change_the_key():
     def described(default):
-        return describe_schema(pydantic.create_model("M", at=(float, default)), {})
+        return describe_schema(model_of(at=(float, default)), {})
 
     assert described(1.0) == described(2.0)
 
 
 def test_a_described_model_can_be_collected():
-    model = pydantic.create_model("M", a=(int, ...))
+    model = model_of(a=(int, ...))
     assert describe_schema(model, {})[0] is describe_schema(model, {})[0]
     reference = weakref.ref(model)
     del model

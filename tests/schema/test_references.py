@@ -50,6 +50,7 @@ def test_the_draft_decides_which_keywords_exist():
 def test_a_keyword_that_validators_may_skip_is_never_relied_on_to_fail():
     inner = {"dependencies": {"a": ["b"]}, "type": "object"}
     check({"not": inner}, [1], [{"a": 1}])
+    refused({"type": "object", "not": inner}, "Nothing satisfies", "'dependencies' at #/not", "disagree")
     check({"$schema": DRAFT_7, "not": inner}, [{"a": 1}])
 
 

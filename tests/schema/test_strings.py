@@ -112,7 +112,7 @@ PARSERS = {
 
 
 @pytest.mark.parametrize("name", FORMATS)
-def test_formats(name):
+def test_a_format_takes_valid_texts_and_no_others(name):
     check(string(format=name), *FORMATS[name])
     if name not in ("regex", "uri-template"):
         check({"type": ["string", "null"], "not": string(format=name)}, [None], FORMATS[name][0])
@@ -158,3 +158,28 @@ def test_random_patterns_find_what_re_finds_in_ascii():
 
 def test_ignoring_case_covers_the_letters_that_fold_to_ascii():
     check(string(**{"not": {"pattern": "(?i)^k$"}}), ["a"], ["K", "\u212a"])
+
+
+def test_ignoring_case_beyond_ascii_is_refused_even_beside_a_class_of_spaces():
+    refused(string(**{"not": {"pattern": r"(?i)^[\sé]$"}}), "beyond ASCII")
+    check(string(pattern=r"(?i)^[\sa][^\s]\S.$"), ["Aééé", "\xa0aaa"], ["baaa"])
+
+
+@pytest.mark.parametrize(
+    ("keywords", "cause"),
+    [
+        ({"format": "email", "minLength": 65}, "more than 64 characters"),
+        ({"format": "hostname", "pattern": "^xn--"}, "Punycode"),
+        ({"format": "date", "pattern": "^0000"}, "year 0"),
+        ({"format": "time", "pattern": ":60Z"}, "leap seconds"),
+        ({"format": "uri", "pattern": r"\[", "maxLength": 20}, "IPv6"),
+        ({"pattern": "@", "not": {"format": "email"}}, "its negation"),
+    ],
+)
+def test_a_narrowed_format_that_leaves_no_string_is_named(keywords, cause):
+    refused(string(**keywords), "Nothing satisfies", "'format' at #", cause)
+    assert cause in " ".join(compiled({"properties": {"optional": string(**keywords)}}, max_depth=0).notes)
+
+
+def test_a_format_gets_no_note_for_what_is_rare():
+    assert not compiled(string(format="email", minLength=10)).notes

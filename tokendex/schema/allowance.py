@@ -11,9 +11,7 @@ from tokendex.schema.report import Notes, places_of
 
 
 class Amounts(NamedTuple):
-    extra_depth: (
-        int  # Of the free-form values of extra keys, which stand in every object and are seldom deep.
-    )
+    extra_depth: int  # Of the free-form values of extra keys, which every object has and are seldom deep.
     free_depth: int
     recursion: int
     length: int

@@ -7,15 +7,15 @@ import re
 from collections.abc import Mapping
 from contextlib import suppress
 from os import PathLike
-from weakref import WeakKeyDictionary
+from weakref import WeakKeyDictionary, ref
 
 from tokendex.automaton.unicode import may_use_tables
 from tokendex.errors import SchemaError
 from tokendex.schema.options import changed_options
 
 _encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
-_described_types: WeakKeyDictionary[object, tuple[int, str]] = WeakKeyDictionary()
-_UNICODE_PROPERTY_OR_FOLDING = re.compile(r"\\[pP]|\(\?[a-zA-Z]*i")
+_described_types: WeakKeyDictionary[type, tuple[ref[object], str]] = WeakKeyDictionary()
+_UNICODE_PROPERTY_OR_FLAG = re.compile(r"\\[pP]|\(\?[a-zA-Z]*[iu]")
 
 
 class _Numeral(bytes):
@@ -39,7 +39,7 @@ def describe_schema(schema: object, options: Mapping[str, object]) -> tuple[str,
 
 def may_use_unicode(text: str, options: str) -> bool:
     """A cautious scan: False means that the index is the same under every version of Unicode."""
-    return may_use_tables(options) or _UNICODE_PROPERTY_OR_FOLDING.search(text) is not None
+    return may_use_tables(options) or _UNICODE_PROPERTY_OR_FLAG.search(text) is not None
 
 
 def _read(text: str | bytes | bytearray) -> object:
@@ -80,16 +80,16 @@ def _write_slowly(value: object) -> str:
     if isinstance(value, list | tuple):
         return "[" + ",".join(map(_write_slowly, value)) + "]"
     if isinstance(value, Decimal):
-        return str(value)
+        return "NaN" if value.is_nan() else str(value)
     try:
         return value.decode() if isinstance(value, _Numeral) else _encode(value)
     except (TypeError, ValueError) as error:
         raise SchemaError(f"The schema holds what JSON cannot: {error}. Write it as a JSON value.") from None
 
 
-def _build_of(model: type) -> int:
-    """Changes when `model_rebuild` runs. Holding the core schema itself would keep the model alive."""
-    return id(vars(model).get("__pydantic_core_schema__"))
+def _build_of(model: type) -> object:
+    """What `model_rebuild` replaces and a weak reference can hold. The core schema takes none."""
+    return vars(model).get("__signature__", model)
 
 
 def _describe_type(annotation: object) -> str:
@@ -101,16 +101,16 @@ def _describe_type(annotation: object) -> str:
     if isinstance(annotation, type):
         with suppress(KeyError, TypeError):
             built, text = _described_types[annotation]
-            if built == _build_of(annotation):
+            if built() is _build_of(annotation):
                 return text
     try:
         from tokendex.schema.pydantic_types import tight_schema
     except ImportError as error:
         raise SchemaError(
-            f"A type as a schema needs Pydantic 2 ({error}). Run: pip install pydantic"
+            f"A type as a schema needs Pydantic 2.12 or newer ({error}). Run: pip install -U pydantic"
         ) from None
     text = _write(tight_schema(annotation))
     if isinstance(annotation, type):
         with suppress(TypeError):
-            _described_types[annotation] = _build_of(annotation), text
+            _described_types[annotation] = ref(_build_of(annotation)), text
     return text

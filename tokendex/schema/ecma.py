@@ -19,6 +19,7 @@ _LINE_ENDS = charsets.of("\n\r\u2028\u2029")
 _SPACES = charsets.union(
     _LINE_ENDS, charsets.of("\t\v\f \xa0\u1680\u202f\u205f\u3000\ufeff"), charsets.between("\u2000", "\u200a")
 )
+_MAY_FOLD_BEYOND_ASCII = charsets.difference(charsets.intersection(CHARACTERS, (128, QUOTED)), _SPACES)
 _GROUP_NAME = re.compile(r"\?<[^=!>][^>]*>")
 _OPEN_COUNT = re.compile(r"\\.|\[(?:[^\\\]]|\\.)*+\]?|(\{,[0-9]*\})", re.DOTALL)
 _CONTROL = re.compile(r"c([A-Za-z])")
@@ -165,8 +166,7 @@ class EcmaParser(RegexParser):
         listed = charsets.complement(chars) if negated else chars
         letters = charsets.intersection(listed, charsets.from_spans([(65, 91), (97, 123)]))
         swapped = [(start ^ 32, (stop - 1 ^ 32) + 1) for start, stop in charsets.spans(letters)]
-        beyond = charsets.intersection(listed, (128, QUOTED))
-        if beyond not in ((), (128, QUOTED)) and "\\s" not in source.lower():
+        if charsets.intersection(listed, _MAY_FOLD_BEYOND_ASCII) not in ((), _MAY_FOLD_BEYOND_ASCII):
             self.refuse("Ignoring case beyond ASCII", "List both cases in a class", self.position)
         listed = charsets.union(listed, charsets.from_spans(swapped))
         for letter, twin in ("k", "\u212a"), ("s", "\u017f"):  # These two fold to ASCII.

@@ -8,7 +8,8 @@ from typing import NamedTuple
 class Format(NamedTuple):
     valid: str  # Everything that it matches is valid.
     plausible: str | None = None  # Everything valid matches it. None: `valid` is exact.
-    narrowing: str = ""  # A note, where `valid` leaves out texts in common use.
+    omits: str = ""  # The valid texts that `valid` leaves out.
+    omits_much: bool = False  # Whether some of those are in common use, so that it always gets a note.
     brief: str = ""  # A part of `valid` with few states, for where each state is repeated for each length.
     longest: int | None = None  # A bound that goes with `valid`.
     since: int = 4  # The first draft that has the format.
@@ -80,9 +81,9 @@ def _uri(more: str, literal: str, *, relative: bool) -> str:
 
 def _uri_format(more: str, *, relative: bool, since: int) -> Format:
     plausible = _uri(r"\u0080-\u{10ffff}" if more else "", r"[^\]]+", relative=relative)
-    return Format(
-        _uri(more, IPV6, relative=relative), plausible, brief=_uri(more, "", relative=relative), since=since
-    )
+    omits = "future IP versions, private-use characters, and IPv6 hosts if the length is bounded"
+    valid, brief = (_uri(more, literal, relative=relative) for literal in (IPV6, ""))
+    return Format(valid, plausible, omits, brief=brief, since=since)
 
 
 _POINTER = "(?:/(?:[^~/]|~[01])*)*"
@@ -101,26 +102,34 @@ def _regex(depth: int) -> str:
     return rf"(?:(?:{'|'.join(atoms)})(?:(?:[*+?]|\{{\d{{1,2}},?\}}|\{{[01],[1-9]\d{{0,2}}\}})\??)?|[|^$])*"
 
 
-_ASCII_ONLY = "only ASCII is produced"
+_RARE_TIMES = "leap seconds and more than 9 digits after the seconds"
+_RARE_EMAILS = "more than 64 characters, quoted names, address literals and domains without a dot"
+_RARE_HOSTNAMES = "more than 63 characters and Punycode"
 # With these lengths no part of an address or a name can be too long, so the parts need no counters.
 FORMATS = {
-    "date": Format(DATE, _ANY_DATE, since=7),
-    "time": Format(_TIME, _ANY_TIME, since=7),
-    "date-time": Format(f"{DATE}[Tt]{_TIME}", f"{_ANY_DATE}[Tt ]{_ANY_TIME}"),
-    "duration": Format(_duration(r"\d{1,9}"), "[Pp][^]+", since=2019),
+    "date": Format(DATE, _ANY_DATE, "year 0", since=7),
+    "time": Format(_TIME, _ANY_TIME, _RARE_TIMES, since=7),
+    "date-time": Format(f"{DATE}[Tt]{_TIME}", f"{_ANY_DATE}[Tt ]{_ANY_TIME}", f"year 0, {_RARE_TIMES}"),
+    "duration": Format(_duration(r"\d{1,9}"), "[Pp][^]+", "counts of more than 9 digits", since=2019),
     "uuid": Format(f"{_HEX}{{8}}(?:-{_HEX}{{4}}){{3}}-{_HEX}{{12}}", since=2019),
-    "email": Format(_EMAIL, "[^]*@[^]*", longest=64),
-    "idn-email": Format(_EMAIL, "[^]*@[^]*", _ASCII_ONLY, longest=64, since=7),
-    "hostname": Format(_HOSTNAME, "[A-Za-z0-9.-]+", longest=63),
-    "idn-hostname": Format(_HOSTNAME, "[^]+", _ASCII_ONLY, longest=63, since=7),
+    "email": Format(_EMAIL, "[^]*@[^]*", _RARE_EMAILS, longest=64),
+    "idn-email": Format(
+        _EMAIL, "[^]*@[^]*", f"non-ASCII, {_RARE_EMAILS}", omits_much=True, longest=64, since=7
+    ),
+    "hostname": Format(_HOSTNAME, "[A-Za-z0-9.-]+", _RARE_HOSTNAMES, longest=63),
+    "idn-hostname": Format(
+        _HOSTNAME, "[^]+", f"non-ASCII, {_RARE_HOSTNAMES}", omits_much=True, longest=63, since=7
+    ),
     "ipv4": Format(IPV4),
     "ipv6": Format(IPV6),
     "uri": _uri_format("", relative=False, since=4),
     "uri-reference": _uri_format("", relative=True, since=6),
     "iri": _uri_format(_IRI_CHARS, relative=False, since=7),
     "iri-reference": _uri_format(_IRI_CHARS, relative=True, since=7),
-    "uri-template": Format(_TEMPLATE, _ANYTHING, since=6),
+    "uri-template": Format(_TEMPLATE, _ANYTHING, "reserved operators", since=6),
     "json-pointer": Format(_POINTER, since=6),
-    "relative-json-pointer": Format(rf"(?:0|[1-9]\d*)(?:#|{_POINTER})", r"\d[^]*", since=7),
-    "regex": Format(_regex(2), _ANYTHING, "only common syntax is produced, with groups two deep", since=7),
+    "relative-json-pointer": Format(rf"(?:0|[1-9]\d*)(?:#|{_POINTER})", r"\d[^]*", "index offsets", since=7),
+    "regex": Format(
+        _regex(2), _ANYTHING, "rare syntax and groups more than two deep", omits_much=True, since=7
+    ),
 }

@@ -6,13 +6,25 @@ import math
 import operator
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
+from decimal import Decimal
 from fractions import Fraction
 from itertools import combinations
 from typing import Any
 
 from tokendex.schema.formula import FALSE, TRUE, Formula, Formulas, Kind
 from tokendex.schema.projection import Projections
-from tokendex.schema.values import ARRAY, BOOLEAN, NULL, NUMBER, OBJECT, STRING, TYPES, identity, type_of
+from tokendex.schema.values import (
+    ARRAY,
+    BOOLEAN,
+    NULL,
+    NUMBER,
+    OBJECT,
+    STRING,
+    TYPES,
+    identity,
+    type_of,
+    with_integers_as,
+)
 
 Verdict = bool | None  # None: validators may disagree, or we cannot tell.
 
@@ -63,7 +75,7 @@ def _not(verdict: Verdict) -> Verdict:
 
 class Logic:
     def __init__(self, formulas: Formulas, text_matches: Callable[[Formula, str], Verdict]) -> None:
-        self.formulas, self._text_matches = formulas, text_matches
+        self._formulas, self._text_matches = formulas, text_matches
         self.projections = Projections(formulas, self.overlaps)
         self.project = self.projections.project
         self._roughly = Projections(formulas, None).project  # So that one proof does not call for others.
@@ -76,7 +88,7 @@ class Logic:
         return self.evaluate(self.project(formula, type_of(value)), value)
 
     def evaluate(self, projection: Formula, value: Any) -> Verdict:
-        self.formulas.spend(3)
+        self._formulas.spend(3)
         kind, args = projection.kind, projection.args
         if kind is Kind.ENUM:
             return identity(value) in projection.values
@@ -91,13 +103,17 @@ class Logic:
         if kind is Kind.UNSURE or kind is Kind.SPELT:
             return None
         if projection.domain == NUMBER:
-            self.formulas.spend(4)
+            self._formulas.spend(4)
             return _number_holds(projection, value)
         if projection.domain == STRING:
             return self._text_matches(projection, value)
         if projection.domain == ARRAY:
             return self._array_holds(kind, args, value)
         return self._object_holds(kind, args, value)
+
+    def _may_hold(self, projection: Formula, value: object) -> bool:
+        """In any spelling of the value. Draft 4 takes 1 for an integer, but not 1.0."""
+        return self.evaluate(projection, with_integers_as(Decimal, value)) is not False
 
     def _array_holds(self, kind: Kind, args: tuple[Any, ...], items: list[object]) -> Verdict:
         if kind is Kind.UNIQUE:
@@ -136,7 +152,7 @@ class Logic:
         return self._candidates[projection]
 
     def _combined_candidates(self, projection: Formula, domain: int) -> list[Any] | None:
-        self.formulas.spend(3 + len(projection.args) // 4)
+        self._formulas.spend(3 + len(projection.args) // 4)
         parts = [
             self.candidates(part, domain) if part.kind in (Kind.ALL, Kind.ANY, Kind.ENUM) else None
             for part in projection.args
@@ -146,7 +162,7 @@ class Logic:
             return min(finite, key=len, default=None)
         if len(finite) < len(parts):
             return None
-        self.formulas.spend(sum(map(len, finite)) // 2)
+        self._formulas.spend(sum(map(len, finite)) // 2)
         return list({identity(value): value for part in finite for value in part}.values())
 
     def members_of(self, formula: Formula, *, roughly: bool = False) -> list[Any] | None:
@@ -159,13 +175,13 @@ class Logic:
                 values = _integers(projection)
             if values is None:
                 return None
-            found += [value for value in values if self.evaluate(projection, value) is not False]
+            found += [value for value in values if self._may_hold(projection, value)]
         return found
 
     def demands(self, projection: Formula) -> Demands:
         if projection not in self._demands:
             demands = self._demands[projection] = Demands()
-            self.formulas.spend(3 + len(projection.args) // 2)
+            self._formulas.spend(3 + len(projection.args) // 2)
             for part in projection.operands(Kind.ALL):
                 if part.kind is Kind.MEMBER:
                     demands.members.setdefault(part.args[0], []).append(part.args[1])
@@ -183,7 +199,7 @@ class Logic:
             return demands.values[key]
         verdicts = [(self.holds(each.args[0], key), each.args[1]) for each in demands.each]
         parts = [value for applies, value in verdicts if applies or (applies is None and not surely)]
-        value = self.formulas.all([*demands.members.get(key, ()), *parts])
+        value = self._formulas.all([*demands.members.get(key, ()), *parts])
         if all(applies is not None for applies, _ in verdicts):
             demands.values[key] = value
         return value
@@ -207,9 +223,9 @@ class Logic:
         return self._void[formula]
 
     def is_void_of(self, projection: Formula, domain: int) -> bool:
-        self.formulas.spend(3)
+        self._formulas.spend(3)
         if (values := self.candidates(projection, domain)) is not None:
-            return all(self.evaluate(projection, value) is False for value in values)
+            return not any(self._may_hold(projection, value) for value in values)
         if projection.kind is Kind.ANY:
             return all(self.is_void_of(part, domain) for part in projection.args)
         if domain != OBJECT:
@@ -222,7 +238,7 @@ class Logic:
         groups = self._by_tag(projections) if domain == OBJECT and len(projections) > _FEW_BRANCHES else None
         pairs: set[tuple[int, int]] = set()
         for group in groups or [list(range(len(projections)))]:
-            self.formulas.spend(len(group) ** 2)
+            self._formulas.spend(len(group) ** 2)
             pairs.update(combinations(group, 2))
         return [(i, j) for i, j in sorted(pairs) if not self.disjoint(projections[i], projections[j], domain)]
 
@@ -232,7 +248,7 @@ class Logic:
         for key in every[0].required:
             groups: dict[Hashable, list[int]] = {}
             for position, demands in enumerate(every):
-                self.formulas.spend(12)
+                self._formulas.spend(12)
                 tag = self.member(demands, key, surely=True) if key in demands.required else TRUE
                 if (values := self.members_of(tag, roughly=True)) is None:
                     break
@@ -245,16 +261,16 @@ class Logic:
 
     def disjoint(self, first: Formula, second: Formula, domain: int) -> bool:
         """True proves that no value satisfies both projections."""
-        self.formulas.spend(6)
+        self._formulas.spend(6)
         for one, other in (first, second), (second, first):
             if one.kind is Kind.ANY:
                 return all(self.disjoint(part, other, domain) for part in one.args)
         if domain != OBJECT:
-            return self.is_void_of(self.formulas.all((first, second)), domain)
+            return self.is_void_of(self._formulas.all((first, second)), domain)
         both = self.demands(first), self.demands(second)
         for key in both[0].required | both[1].required:
-            self.formulas.spend(4)
-            if self.is_void(self.formulas.all([self.member(side, key, surely=True) for side in both])):
+            self._formulas.spend(4)
+            if self.is_void(self._formulas.all([self.member(side, key, surely=True) for side in both])):
                 return True
         return False
 

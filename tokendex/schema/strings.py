@@ -5,7 +5,7 @@ from __future__ import annotations
 from tokendex.automaton.expression import NOTHING, UNBOUNDED, Expr
 from tokendex.schema.allowance import Allowance
 from tokendex.schema.formats import FORMATS
-from tokendex.schema.formula import Formula, Kind, count_bounds
+from tokendex.schema.formula import Formula, Formulas, Kind, count_bounds
 from tokendex.schema.syntax import CHARACTER_STATES, Syntax
 from tokendex.schema.texts import Texts
 
@@ -15,18 +15,33 @@ _SHORT = 100  # No bound on a length is narrowed below it for that reason.
 
 
 class Strings:
-    def __init__(self, syntax: Syntax, texts: Texts, allowance: Allowance) -> None:
+    def __init__(self, syntax: Syntax, formulas: Formulas, texts: Texts, allowance: Allowance) -> None:
         self._syntax, self._expressions = syntax, syntax.expressions
-        self._texts, self._allowance = texts, allowance
+        self._formulas, self._texts, self._allowance = formulas, texts, allowance
         self._contents: dict[Formula, tuple[Expr, int]] = {}
 
     def string(self, projection: Formula) -> Expr:
         return self._syntax.string(*self.content(projection))
 
     def content(self, projection: Formula) -> tuple[Expr, int]:
-        """What stands between the quotes, NOTHING if no text does, and its size."""
+        """What stands between the quotes, NOTHING if no text does, and its size.
+
+        Where no text is left, a narrowed format may be the cause, so each one gets a note.
+        """
         content, size = self._content(projection)
-        return NOTHING if self._syntax.is_empty(content) else content, size
+        if not self._syntax.is_empty(content):
+            return content, size
+        for test in self._formulas.atoms(projection):
+            self._note_format(test)
+        return NOTHING, size
+
+    def _note_format(self, test: Formula) -> None:
+        atom = test.args[0] if test.kind is Kind.NOT else test
+        if atom.kind is Kind.FORMAT and (omits := FORMATS[atom.args[0]].omits):
+            negation = "its negation leaves out every text that a validator might take for the format"
+            self._allowance.notes.add(
+                f"narrowed to leave out {omits}" if atom is test else negation, atom.places
+            )
 
     def _content(self, projection: Formula) -> tuple[Expr, int]:
         if projection not in self._contents:
@@ -78,6 +93,6 @@ class Strings:
             return NOTHING
         if test.kind is Kind.NOT:
             return self._expressions.difference(self._syntax.text, self._texts.possibly(test.args[0]))
-        if test.kind is Kind.FORMAT and (narrowing := FORMATS[test.args[0]].narrowing):
-            self._allowance.notes.add(narrowing, test.places)
+        if test.kind is Kind.FORMAT and FORMATS[test.args[0]].omits_much:
+            self._note_format(test)
         return self._texts.surely(test, brief=brief)

@@ -26,7 +26,7 @@ class Syntax:
     def __init__(self, expressions: Expressions, whitespace: str) -> None:
         self.expressions = expressions
         self.decider = Decider(expressions)
-        self.sizes: dict[Expr, int] = {NOTHING: 0}
+        self._sizes: dict[Expr, int] = {NOTHING: 0}
         self.gap = self._gap(whitespace)
         self.quote = self.token('"')
         self.colon = expressions.sequence([self.gap, self.token(":"), self.gap])
@@ -64,10 +64,10 @@ class Syntax:
         return self.expressions.symbol(ord(char))
 
     def size(self, expr: Expr) -> int:
-        return self.sizes.get(expr, 2)
+        return self._sizes.get(expr, 2)
 
     def sized(self, expr: Expr, size: int) -> Expr:
-        self.sizes.setdefault(expr, min(size, UNBOUNDED))
+        self._sizes.setdefault(expr, min(size, UNBOUNDED))
         return expr
 
     def either(self, options: Iterable[Expr]) -> Expr:

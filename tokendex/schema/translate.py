@@ -21,6 +21,7 @@ from tokendex.schema.report import Notes
 from tokendex.schema.strings import Strings
 from tokendex.schema.syntax import Syntax
 from tokendex.schema.texts import Texts
+from tokendex.schema.values import CONTAINERS
 from tokendex.schema.writer import Writer
 
 
@@ -50,7 +51,7 @@ def _translate(
     texts = Texts(syntax, formulas, notes, settings["max_digits"])
     logic = Logic(formulas, texts.matches)
     for allowance in allowances(settings):
-        strings = Strings(syntax, texts, allowance)
+        strings = Strings(syntax, formulas, texts, allowance)
         writer = Writer(
             Context(formulas, logic, syntax, strings, allowance, settings["additional_properties"]), numbers
         )
@@ -61,9 +62,9 @@ def _translate(
     found = (*notes.texts(), *allowance.notes.texts())
     if root == NOTHING:
         allowance.most_states = None
-        culprit = _culprit(document, formulas, lambda part: writer.write(part) == NOTHING)
+        culprit, types = _culprit(document, formulas, lambda part: writer.write(part) == NOTHING)
         remedy = "Loosen it"
-        if not settings["additional_properties"]:
+        if types & CONTAINERS and not settings["additional_properties"]:
             remedy += ", or pass additional_properties=True if it needs keys that it does not list"
         narrowings = f" It was narrowed first: {' '.join(found)}" if found else ""
         raise SchemaError(
@@ -72,14 +73,14 @@ def _translate(
     return root, found
 
 
-def _culprit(document: Document, formulas: Formulas, is_empty: Callable[[Formula], bool]) -> str:
-    """The innermost keyword that, with those before it, leaves no value."""
+def _culprit(document: Document, formulas: Formulas, is_empty: Callable[[Formula], bool]) -> tuple[str, int]:
+    """The innermost keyword that, with those before it, leaves no value; and its schema's types."""
     location, seen = document.root, set[Location]()
     while True:
         seen.add(location)
         keywords, parts = list(location.parts), list(location.parts.values())
         if not parts:
-            return f"the schema false at {location.pointer}"
+            return f"the schema false at {location.pointer}", 0
         keyword = next(
             word for count, word in enumerate(keywords, 1) if is_empty(formulas.all(parts[:count]))
         )
@@ -93,5 +94,5 @@ def _culprit(document: Document, formulas: Formulas, is_empty: Callable[[Formula
             inner += document.subschemas(location, word) if word in keywords else []
         empty = (child for child in inner if child not in seen and child.formula and is_empty(child.formula))
         if (deeper := next(empty, None)) is None:
-            return f"'{keyword}' at {location.pointer}"
+            return f"'{keyword}' at {location.pointer}", formulas.all(parts).types
         location = deeper

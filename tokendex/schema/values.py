@@ -56,13 +56,13 @@ def leaves(value: object) -> Iterator[object]:
             yield value
 
 
-def with_plain_integers(value: Any) -> Any:
-    """The same value, with 1 for 1.0."""
+def with_integers_as(kind: type[int | Decimal], value: Any) -> Any:
+    """The same value, with each whole number spelt as 1 (`int`) or as 1.0 (`Decimal`)."""
     if isinstance(value, list):
-        return list(map(with_plain_integers, value))
+        return [with_integers_as(kind, item) for item in value]
     if isinstance(value, dict):
-        return dict(zip(value, map(with_plain_integers, value.values()), strict=True))
-    return int(value) if isinstance(value, Decimal) and value == int(value) else value
+        return {key: with_integers_as(kind, member) for key, member in value.items()}
+    return kind(value) if type_of(value) == NUMBER and value == int(value) else value
 
 
 def decimal_places(number: Fraction) -> int:

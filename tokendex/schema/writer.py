@@ -11,8 +11,9 @@ from tokendex.schema.context import ANY_EXTRA, Context
 from tokendex.schema.formula import FALSE, TRUE, Formula, Kind
 from tokendex.schema.numbers import Numbers
 from tokendex.schema.objects import write_object
+from tokendex.schema.report import places_of
 from tokendex.schema.syntax import Move
-from tokendex.schema.values import ARRAY, CONTAINERS, NUMBER, STRING, TYPES, with_plain_integers
+from tokendex.schema.values import ARRAY, CONTAINERS, NUMBER, STRING, TYPES, with_integers_as
 
 _MOST_NESTING = 24
 
@@ -88,7 +89,7 @@ class Writer:
     def _constants(self, projection: Formula, candidates: list[Any], domain: int) -> Expr:
         syntax = self._syntax
         if domain & (NUMBER | CONTAINERS):
-            candidates = candidates + list(map(with_plain_integers, candidates))
+            candidates = candidates + [with_integers_as(int, value) for value in candidates]
         valid = [value for value in candidates if self._logic.evaluate(projection, value)]
         if domain == STRING and len(valid) > 1:
             return syntax.string(syntax.one_of(valid), sum(map(len, valid)))
@@ -113,6 +114,10 @@ class Writer:
             projection = formulas.substitute(projection, lambda atom: truths.get(atom.kind, atom))
             projection = self._logic.projections.without_constants(projection, domain)
         if projection is FALSE:
+            disputed = [atom for atom in atoms if atom.kind is Kind.UNSURE]
+            if disputed and (recursion or not deeper):
+                text = "validators disagree on whether it applies, so no value counts on its failing"
+                notes.add(text, places_of(disputed))
             return NOTHING
         write = partial(self._value, recursion=max(0, recursion - bool(deeper or amounts.counts_every_level)))
         return (write_array if domain == ARRAY else write_object)(self._context, projection, write)
