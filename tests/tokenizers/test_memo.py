@@ -64,15 +64,25 @@ def test_a_mutation_after_first_use_is_seen(make, added, mutation):
     assert before != Vocabulary.from_tokenizer(used) == Vocabulary.from_tokenizer(unused)
 
 
-@pytest.mark.parametrize("make", [toys.fast, toys.python])
+@pytest.mark.parametrize(
+    ("make", "added"), [(toys.fast, 0), (toys.python, 0), (toys.python, 2 * FEW_ADDED_TOKENS)]
+)
 @pytest.mark.parametrize("token", ["!", "new"])
-def test_a_token_flagged_by_add_tokens_is_seen(make, token):
-    tokenizer = make()
+def test_a_token_flagged_by_add_tokens_is_seen(make, added, token):
+    tokenizer = with_added(make, added)
     tokenizer.add_tokens(["new"])
     token_id = tokenizer.convert_tokens_to_ids(token)
     assert token_id not in special_ids(Vocabulary.from_tokenizer(tokenizer))
     tokenizer.add_tokens([AddedToken(token, special=True, normalized=False)], special_tokens=True)
     assert token_id in special_ids(Vocabulary.from_tokenizer(tokenizer))
+
+
+def test_a_copy_shows_a_flag_that_the_check_cannot_see():
+    tokenizer = with_added(toys.fast, 2 * FEW_ADDED_TOKENS)
+    token_id = tokenizer.convert_tokens_to_ids("!")
+    assert token_id not in special_ids(Vocabulary.from_tokenizer(tokenizer))
+    tokenizer.add_tokens(["!"], special_tokens=True)
+    assert token_id in special_ids(Vocabulary.from_tokenizer(copy.deepcopy(tokenizer)))
 
 
 @pytest.mark.parametrize(

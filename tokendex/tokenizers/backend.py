@@ -13,7 +13,8 @@ from tokendex.tokenizers import spelling
 from tokendex.tokenizers.decoders import interpret
 from tokendex.tokenizers.reader import Reader, Stamp, Tokens, spread, unreadable
 
-# Listing an added token takes half a microsecond. Up to this many, a stamp lists them all.
+# Listing an added token takes half a microsecond. Up to this many, a stamp lists them all. Beyond it, a
+# changed flag goes unseen: the library has no count, version or digest of its flags that costs less.
 FEW_ADDED_TOKENS = 32
 
 
