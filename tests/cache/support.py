@@ -1,5 +1,6 @@
 """A toy vocabulary, real child processes, and ways to look into a cache's directory."""
 
+import errno
 import json
 import os
 import subprocess
@@ -26,6 +27,10 @@ from tests.cache.support import *
 
 def is_right(index, pattern, vocabulary=TOY):
     return index.to_bytes() == compile_index(pattern, vocabulary).to_bytes()
+
+
+def tiers(stats):
+    return stats.memory_hits, stats.disk_hits, stats.shared_hits, stats.misses
 
 
 def entry_files(folder):
@@ -102,13 +107,12 @@ def report(value):
     print(json.dumps(value), flush=True)
 
 
-def forbid_locks():
-    """For a child process: answer as an NFS mount with no lock daemon does."""
-    import errno
+def forbid_locks(code=errno.ENOLCK):
+    """For a child process: refuse every lock. By default, as an NFS mount with no lock daemon does."""
     import fcntl
 
     def flock(*args):
-        raise OSError(errno.ENOLCK, os.strerror(errno.ENOLCK))
+        raise OSError(code, os.strerror(code))
 
     fcntl.flock = flock
 

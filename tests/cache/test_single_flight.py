@@ -88,6 +88,15 @@ def test_a_file_system_without_locks_costs_double_work_and_nothing_more(folder, 
     assert cache.stats.disk_hits == 1
 
 
+def test_a_file_system_that_calls_every_lock_taken_delays_a_request_and_no_more(folder):
+    script = """
+        forbid_locks(errno.EAGAIN)
+        signal.alarm(60)
+        report(is_right(get_index(PHONE, TOY), PHONE))
+    """
+    assert run(script, TOKENDEX_LOCK_TIMEOUT=0.05)[0] is True
+
+
 def test_threads_with_no_disk_wait_for_their_own_key_only(folder, monkeypatch):
     cache, real = IndexCache(folder, read_only=True, lock_timeout=FOR_EVER), entry.compile_source
     compiling, release = threading.Event(), threading.Event()

@@ -17,6 +17,8 @@ BINARY = getattr(os, "O_BINARY", 0)
 NO_WAIT = getattr(os, "O_NONBLOCK", 0)
 # A link in a directory that others can write to must not lead our writes out of it.
 NO_LINKS = getattr(os, "O_NOFOLLOW", 0)
+# After so many time-outs a waiter needs no claim: some file systems refuse every lock as if it were held.
+_MOST_TIME_OUTS = 4
 
 
 class _Descriptors(PerProcess):
@@ -107,11 +109,12 @@ class SingleFlight(PerProcess):
         while True:
             waited = time.monotonic() - start
             # A holder that hangs keeps its claim. Those who lose patience contend for the next one.
-            with self._claim(f"{name}.{int(waited / self._patience)}") as ours:
+            time_outs = int(waited / self._patience)
+            with self._claim(f"{name}.{time_outs}") as ours:
                 found = look()
                 if found is not None:
                     return found
-                if ours:
+                if ours or time_outs >= _MOST_TIME_OUTS:
                     return make()
             time.sleep(min(0.001 + waited / 8, 0.05))
 
