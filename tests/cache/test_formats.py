@@ -14,7 +14,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.cache.support import PHONE, ROOT, TOY
+from tests.cache.support import PHONE, ROOT, TOY, tiers
 from tokendex import IndexCache
 from tokendex.cache import counters, keys, signing
 from tokendex.cache.bundle import export_bundle, import_bundle
@@ -64,7 +64,7 @@ def test_a_log_and_the_counts_still_read(stored, folder):
         [],
     )
     shutil.copytree(stored, folder / stored.name)
-    assert counters.read_totals(IndexCache(folder)._disk.store)[:4] == (1, 0, 0, 1)
+    assert tiers(counters.read_totals(IndexCache(folder)._disk.store)) == (1, 0, 0, 1)
 
 
 def write_fixtures(scratch):

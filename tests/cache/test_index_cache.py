@@ -8,14 +8,14 @@ import stat
 
 import pytest
 
-from tests.cache.support import PHONE, TOY, entry_files, finish, is_right, run, snapshot, start
+from tests.cache.support import PHONE, TOY, entry_files, finish, is_right, run, snapshot, start, tiers
 from tokendex import IndexCache, LimitError, Limits, PatternError, default_cache, get_index
 from tokendex.cache import counters
 from tokendex.cache.settings import parse_size
 
 
 def totals(folder):
-    return counters.read_totals(IndexCache(folder)._disk.store)
+    return tiers(counters.read_totals(IndexCache(folder)._disk.store))
 
 
 def test_a_look_up_tries_memory_then_disk_then_compiles(folder):
@@ -82,7 +82,7 @@ def test_a_read_only_cache_hits_and_changes_nothing(folder):
     for pattern in PHONE, "yes|no", "yes|no":
         assert is_right(cache.get_index(pattern, TOY), pattern)
     cache.clear()
-    assert cache.stats[:4] == (1, 1, 0, 1)
+    assert tiers(cache.stats) == (1, 1, 0, 1)
     del cache
     assert snapshot(folder) == before
 
@@ -177,7 +177,7 @@ def test_counts_add_up_across_processes_and_forked_workers(folder):
     """
     for process in [start(script) for _ in range(3)]:
         finish(process)
-    assert totals(folder)[:4] == (3 * 9, 3, 0, 1)
+    assert totals(folder) == (3 * 9, 3, 0, 1)
 
 
 def test_counts_stay_exact_and_small_however_many_processes_have_written(folder):
@@ -185,7 +185,7 @@ def test_counts_stay_exact_and_small_however_many_processes_have_written(folder)
     script = "for _ in range(700): IndexCache().get_index(PHONE, TOY)"
     for process in [start(script) for _ in range(2)]:
         finish(process)
-    assert totals(folder)[:4] == (0, 1400, 0, 1)
+    assert totals(folder) == (0, 1400, 0, 1)
     assert sum(path.stat().st_size for path in folder.glob("*/counters*")) < 10_000
 
 

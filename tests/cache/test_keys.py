@@ -32,12 +32,12 @@ def test_a_second_process_hits_for_each_family_and_compiles_nothing(folder):
                 masks.update(allowed.tobytes())
                 state = index.next_state(state, int(allowed[len(allowed) // 2]))
             seen[name] = index.vocabulary.fingerprint, masks.hexdigest()
-        report([seen, default_cache().stats._asdict()])
+        report([seen, tiers(default_cache().stats)])
     """
     (first, cold), _ = run(script, PYTHONHASHSEED=1)
     (second, warm), _ = run(script, PYTHONHASHSEED=2)
     count = len(families.FAMILIES)
-    assert (cold["misses"], warm["disk_hits"], warm["misses"]) == (count, count, 0)
+    assert (cold, warm) == ([0, 0, 0, count], [0, count, 0, 0])
     assert second == first
     # The second process recalled its vocabularies. These were read from the tokenizers, with a third seed.
     assert {name: first[name][0] for name in first} == {
@@ -45,16 +45,16 @@ def test_a_second_process_hits_for_each_family_and_compiles_nothing(folder):
     }
 
 
-def changed(**replacements):
-    return [replacements.get(f"_{token_id}", token) for token_id, token in enumerate(TOKENS)]
+def changed(replacements):
+    return [replacements.get(token_id, token) for token_id, token in enumerate(TOKENS)]
 
 
 @pytest.mark.parametrize(
     "other",
     [
-        pytest.param(Vocabulary(changed(_259=b"13"), EOS), id="one byte"),
-        pytest.param(Vocabulary(changed(_258=b"12", _259=b"ab"), EOS), id="swapped ids"),
-        pytest.param(Vocabulary(changed(_258=b"a", _259=b"b12"), EOS), id="a moved boundary"),
+        pytest.param(Vocabulary(changed({259: b"13"}), EOS), id="one byte"),
+        pytest.param(Vocabulary(changed({258: b"12", 259: b"ab"}), EOS), id="swapped ids"),
+        pytest.param(Vocabulary(changed({258: b"a", 259: b"b12"}), EOS), id="a moved boundary"),
         pytest.param(Vocabulary([*TOKENS, b"123"], EOS), id="an added token"),
         pytest.param(Vocabulary(TOKENS, EOS, [259]), id="special tokens"),
         pytest.param(Vocabulary(TOKENS, 257, [EOS]), id="EOS"),

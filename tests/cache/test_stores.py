@@ -60,7 +60,7 @@ def test_each_store_keeps_the_contract(kind, request, tmp_path):
 def test_one_machine_s_compile_is_every_machine_s_hit(url, tmp_path):
     script = """
         cache = IndexCache()
-        report([is_right(cache.get_index(PHONE, TOY), PHONE), *cache.stats[:4]])
+        report([is_right(cache.get_index(PHONE, TOY), PHONE), *tiers(cache.stats)])
     """
     settings = {"TOKENDEX_SHARED": url, "TOKENDEX_SHARED_TIMEOUT": 30}
     results = [run(script, TOKENDEX_CACHE_DIR=tmp_path / machine, **settings) for machine in "abb"]
