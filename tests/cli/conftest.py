@@ -11,6 +11,7 @@ def project(tmp_path, monkeypatch):
     """The working directory, with `tokendex.toml`, its two tokenizers, and no cache yet."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("TOKENDEX_CACHE_DIR", str(tmp_path / "cache"))
+    monkeypatch.setenv("TOKENDEX_SECRET", "for the tests")
     save_tokenizer("one", "yes")
     save_tokenizer("two", "no", "12")
     Path("tokendex.toml").write_text(MANIFEST)

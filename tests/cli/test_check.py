@@ -1,5 +1,6 @@
 """`tokendex check`, on a manifest and on a run's log."""
 
+import json
 import unicodedata
 from pathlib import Path
 
@@ -23,6 +24,13 @@ def test_a_cold_cache_fails_and_stays_cold(project, monkeypatch):
     assert "miss  phone for ./one/tokenizer.json: no entry is near it\n" in done.out
     assert done.out.count("miss  ") == 4
     assert snapshot(project) == before
+
+
+def test_it_writes_nothing_to_an_empty_shared_store(project, monkeypatch):
+    Path("shared").mkdir()
+    monkeypatch.setenv("TOKENDEX_SHARED", f"diskcache://{project / 'shared'}")
+    assert tokendex("check", "tokendex.toml").status == 1
+    assert not list(Path("shared").iterdir())
 
 
 def test_a_warm_cache_passes_and_is_not_touched(warmed):
@@ -91,6 +99,14 @@ def test_a_loop_does_not_hide_a_cold_cache(warmed):
     Path("log").write_text(Path("log").read_text() * 2)
     done = tokendex("check", "--log", "log", "--min-hit-rate", 0.75, "--json")
     assert (done.status, done.json["hits"], done.json["misses"]) == (0, 3, 1)
+
+
+def test_a_rate_just_short_of_the_bar_does_not_read_as_the_bar(warmed):
+    serve("yes|no", "new")
+    hit, miss = map(json.loads, Path("log").read_text().splitlines())
+    look_ups = [miss, *(hit | {"process": str(number)} for number in range(2999))]
+    Path("log").write_text("\n".join(map(json.dumps, look_ups)))
+    assert "2,999 of 3,000 hit (99.9%), and 100.0% must" in tokendex("check", "--log", "log").out
 
 
 def test_an_empty_missing_or_damaged_log_fails(warmed):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.cache.support import TOY, run
+from tests.cache.support import TOY, entry_files, run
 from tests.cli.support import refusal, tokendex
 from tokendex import IndexCache, compile_json_index
 from tokendex.cli import manifest, options
@@ -27,12 +27,19 @@ OPTIONS = {
     "ignore": ["uniqueItems", "format"],
 }
 MODELS = """
+import typing
+
 import pydantic
 
 print("importing")
 
 class Order(pydantic.BaseModel):
     paid: bool
+
+Orders, Maybe, Answer = list[Order], Order | None, typing.Literal["yes", "no"]
+Count, ADAPTER = typing.NewType("Count", int), pydantic.TypeAdapter(Order)
+
+SETTINGS, WORDS, TEXT, ORDER = {"password": "s3cret"}, ["s3cret"], '{"s3cret": 1}', Order(paid=True)
 """
 
 
@@ -132,3 +139,33 @@ def test_a_faulty_schema_is_refused_with_its_place(schemas, text, message):
 @pytest.mark.parametrize("name", ["absent.json", "absent_module:Order", "json:Absent", "json:decoder"])
 def test_a_schema_that_cannot_be_found_is_refused_by_name(schemas, name):
     assert name in refusal("warm", "--tokenizer", ONE, "--schema", name)
+
+
+@pytest.mark.parametrize("name", ["Orders", "Maybe", "Answer", "Count", "ADAPTER"])
+def test_any_type_that_pydantic_takes_can_be_named(schemas, name):
+    assert tokendex("warm", "--tokenizer", ONE, "--schema", f"shop_models:{name}").status == 0
+    server = IndexCache()
+    server.get_json_index(getattr(sys.modules["shop_models"], name), ONE)
+    assert server.stats.disk_hits == 1
+
+
+@pytest.mark.parametrize("name", ["SETTINGS", "WORDS", "TEXT", "ORDER"])
+def test_what_is_no_type_is_neither_stored_nor_printed(schemas, name):
+    done = tokendex("warm", "--tokenizer", ONE, "--schema", f"shop_models:{name}", "--json")
+    assert (done.status, entry_files("cache")) == (2, [])
+    assert "not a Pydantic model" in done.err
+    assert "s3cret" not in done.out + done.err
+
+
+def test_an_error_names_its_entry_however_short_the_name(schemas):
+    Path("m.toml").write_text(f"tokenizers = ['{ONE}']\nschema.a = 'absent.json'")
+    assert refusal("warm", "m.toml").startswith("Error: a: Cannot read")
+
+
+def test_paths_start_from_where_the_manifest_really_lies(schemas, project):
+    Path("two/m.toml").write_text(f"tokenizers = ['../{ONE}']\nschema.person = '../person.json'")
+    Path("elsewhere").mkdir()
+    Path("elsewhere/person.json").write_text("true")
+    Path("elsewhere/link").symlink_to(project / "two")
+    done = tokendex("warm", "elsewhere/link/m.toml", "--json")
+    assert [entry["pattern"] for entry in done.json["entries"]] == [schema_source(PERSON).text]

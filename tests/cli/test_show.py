@@ -14,9 +14,9 @@ def show(*arguments):
 
 
 def test_it_prints_the_figures_and_samples_that_match(project):
-    report = show("--regex", "[a-c]{2}-é", "--samples", 4, "--json").json
+    report = show("--regex", "[a-c]{2}-é", "--json").json
     assert (report["states"], report["first_tokens"], report["tokens"]) == (6, 3, 259)
-    assert len(set(report["samples"])) == 4
+    assert len(set(report["samples"])) == 3
     assert all(re.fullmatch("[a-c]{2}-é", sample) for sample in report["samples"])
     assert re.match(r"states +6\nsize +\d+ B\n.*\nsample +[a-c]{2}-é\n", show("--regex", "[a-c]{2}-é").out)
 
@@ -75,3 +75,4 @@ def test_bad_input_gets_one_line(project):
     assert "position 0" in refusal(*one, "--regex", "(")
     assert "Give one" in refusal(*one, "--regex", "a", "--regex", "b")
     assert "FILE" in refusal(*one, "--regex", "a", "--dot", "--json")
+    assert "Cannot write the graph" in refusal(*one, "--regex", "a", "--dot", "absent/graph.dot")

@@ -109,6 +109,13 @@ def test_prune_by_size_drops_the_least_recently_used(warmed):
     assert endings(warmed) == []
 
 
+def test_prune_applies_no_bound_that_it_was_not_given(warmed, monkeypatch):
+    """The cache's owner may have set a larger bound, as an argument that no command can see."""
+    monkeypatch.setenv("TOKENDEX_MAX_SIZE", "1k")
+    assert tokendex("prune", "--tokenizer", ONE, "--json").json["entries"] == 2
+    assert tokendex("prune", "--json").json["entries"] == 0
+
+
 def test_prune_alone_removes_leftovers_and_no_entry(warmed):
     leftover = warmed / "tokendex-v1/work" / f"{entry_files(warmed)[0].name}.ab12.tmp"
     leftover.touch()
@@ -129,7 +136,7 @@ def test_prune_refuses_what_it_cannot_read_and_removes_nothing(warmed, option):
     ("ending", "failures"), [("index", 1), ("alias", 1), ("value", 1), ("vocabulary", 3)]
 )
 def test_verify_finds_damage_and_fix_removes_it(warmed, ending, failures):
-    cache(secret="s")(abs)(-1)
+    cache()(abs)(-1)
     assert tokendex("verify").status == 0
     flip_a_bit(damaged := next(warmed.glob(f"*/*.{ending}")))
     done = tokendex("verify", "--json")
@@ -159,7 +166,7 @@ def test_an_entry_that_cannot_be_rebuilt_fails(warmed, monkeypatch):
 
 
 def test_a_bundle_carries_a_cache_to_a_machine_with_no_tokenizer(warmed):
-    cache(secret="s")(abs)(-1)
+    cache()(abs)(-1)
     assert tokendex("export", "bundle").out == "Exported 4 entries to bundle.\n"
     assert tokendex("import", "bundle", "--cache-dir", "far", "--json").json["entries"] == 4
     assert tokendex("verify", "--rebuild", "--cache-dir", "far").status == 0
@@ -224,6 +231,17 @@ def test_export_replaces_nothing_but_a_regular_file(warmed):
     Path("link").symlink_to("bundle.zip")
     assert tokendex("export", "link").status == 0
     assert Path("pipe").is_fifo() and Path("link").is_symlink() and zipfile.is_zipfile("bundle.zip")
+
+
+def test_export_replaces_an_empty_file_or_a_bundle_and_no_other(warmed):
+    with zipfile.ZipFile("photos.zip", "w") as photos:
+        photos.writestr("cat.jpg", "a cat")
+    for name in "tokendex.toml", "photos.zip":
+        before = Path(name).read_bytes()
+        assert "is not a bundle" in refusal("export", name)
+        assert Path(name).read_bytes() == before
+    Path("bundle").touch()
+    assert [tokendex("export", "bundle").status for _ in range(2)] == [0, 0]
 
 
 @pytest.mark.parametrize("command", ["stats", "list", "verify", "clear", "prune"])

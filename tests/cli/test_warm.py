@@ -86,8 +86,8 @@ def test_a_worker_that_dies_costs_one_entry(project):
 
 
 def test_limits_are_named_and_can_be_raised(project):
-    Path("m.toml").write_text(f"tokenizers = ['{ONE}']\nregex.a = 'a{{50}}'\nlimits.max_states = 10")
-    assert "--max-states" in refusal("warm", "m.toml")
+    Path("m.toml").write_text(f"tokenizers = ['{ONE}']\nregex.a = 'a{{50}}'")
+    assert "--max-states" in refusal("warm", "m.toml", "--max-states", 10)
     assert "--max-work" in refusal("warm", "m.toml", "--max-states", 100, "--max-work", 1)
     assert tokendex("warm", "m.toml", "--max-states", 100).status == 0
 
@@ -154,7 +154,7 @@ def test_a_manifest_reads_the_same_however_it_is_saved(project, encoding, line_e
         ("answer", "phone", "line 5"),
         ('"two/tokenizer.json"', "{ name = 'a', eos = 1 }", "tokenizer 2 has the unknown key 'eos'"),
         ('"two/tokenizer.json"', "{ name = 'a', eos_token_ids = ['x'] }", "a list of integers"),
-        ("[regex]", "[limits]\nmax_work = 0\n[regex]", "max_work must be a positive integer"),
+        ("two/tokenizer.json", r"~\u0000", "NUL"),
         ("tokenizers", "[schema]\ntokenizers", "Move it to the top"),
         ("tokenizers", "# tokenizers", "lists no `tokenizers`"),
         (MANIFEST, "tokenizers = ['a']", "nothing under [regex] or [schema]"),

@@ -69,6 +69,15 @@ def import_bundle(store: FileStore, path: str, progress: Progress = iter) -> Tra
     return transfer
 
 
+def is_bundle(path: str) -> bool:
+    """Whether some release's `export` wrote this file."""
+    try:
+        with zipfile.ZipFile(path) as bundle:
+            return _MARK in bundle.namelist()
+    except (OSError, *_ZIP_ERRORS):
+        return False
+
+
 def _copy(
     names: list[str],
     read: Callable[[str], bytes | None],

@@ -53,14 +53,14 @@ def check(
     status = max(findings.status, FINE if total and rate >= min_hit_rate else FAILED)
     misses = _explain(findings.misses, cache, from_log=log is not None)
     if as_json:
-        figures = {"hits": findings.hits, "misses": len(misses), "hit_rate": rate}
-        verdict = {"min_hit_rate": min_hit_rate, "passed": status == FINE}
-        output.say_json(figures | verdict | {"missed": misses, "errors": findings.errors})
+        figures = {"passed": status == FINE, "hits": findings.hits, "misses": len(misses), "hit_rate": rate}
+        output.say_json(figures | {"missed": misses, "errors": findings.errors})
         return status
-    for line in dict.fromkeys(f"miss  {m['name']} for {m['tokenizer']}: {m['reason']}" for m in misses):
+    for line in dict.fromkeys("miss  {name} for {tokenizer}: {reason}".format_map(miss) for miss in misses):
         output.say(line)
     if total:
-        share = f"{findings.hits:,} of {total:,} hit ({rate:.1%}), and {min_hit_rate:.1%} must"
+        shown_rate = findings.hits * 1000 // total / 1000  # Rounded up, one miss in 3,000 would read as 100%.
+        share = f"{findings.hits:,} of {total:,} hit ({shown_rate:.1%}), and {min_hit_rate:.1%} must"
         output.say(f"{'Failed' if status else 'Passed'}: {share}.")
     return status
 

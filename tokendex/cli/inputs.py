@@ -7,7 +7,8 @@ import json
 import os
 import re
 import sys
-from typing import Any
+from pathlib import Path
+from typing import Any, get_origin
 
 from tokendex.cache.faults import reason
 from tokendex.errors import TokendexError
@@ -30,7 +31,7 @@ def read_text(path: str) -> str:
     try:
         with open(path, "rb") as file:
             data = file.read()
-    except (OSError, ValueError) as error:
+    except OSError as error:
         raise InputError(f"Cannot read {path}: {reason(error)}.") from None
     encoding = next((name for mark, name in _MARKS if data.startswith(mark)), None)
     encoding = encoding or json.detect_encoding(data).removesuffix("-sig")
@@ -43,11 +44,13 @@ def read_text(path: str) -> str:
 
 
 def locate(path: str, folder: str) -> str:
-    return os.path.normpath(os.path.join(folder, os.path.expanduser(path)))
+    if "\0" in path:
+        raise InputError(f"{path!r} is no path, because it holds a NUL character.")
+    return str(Path(folder, os.path.expanduser(path)))
 
 
 def load_schema(name: str, folder: str) -> Any:
-    """A file's JSON text, or the object that `module:Model` names. Both are looked for from `folder`."""
+    """A file's JSON text, or the type that `module:Model` names. Both are looked for from `folder`."""
     path = locate(name, folder)
     if re.fullmatch(r"[\w.]+:[^\W\d][\w.]*", name) and not os.path.exists(path):
         return _import_model(name, folder)
@@ -70,6 +73,19 @@ def _import_model(name: str, folder: str) -> Any:
         sys.path.insert(0, folder)
     try:
         with contextlib.redirect_stdout(sys.stderr):  # What a module prints must not spoil --json.
-            return pkgutil.resolve_name(name)
+            model = pkgutil.resolve_name(name)
     except (Exception, SystemExit) as error:
         raise InputError(f"Cannot import {name}: {type(error).__name__}: {reason(error)}.") from None
+    # Any dict would pass for a schema, and be stored and printed. It may hold settings with passwords.
+    if not _is_type(model):
+        raise InputError(
+            f"{name} is an object of type {type(model).__name__}, and not a Pydantic model or another type. "
+            "Name a type, or save the schema as a JSON file and name that."
+        )
+    return model
+
+
+def _is_type(value: object) -> bool:
+    """A class, an annotation such as `list[Order]`, or what stands for one."""
+    stand_ins = "NewType", "TypeAliasType", "TypeAdapter"
+    return isinstance(value, type) or get_origin(value) is not None or type(value).__name__ in stand_ins

@@ -17,6 +17,8 @@ from tokendex.cli import output
 from tokendex.cli.options import open_store, report_options
 from tokendex.errors import FormatError
 
+_COUNTS = "memory_hits", "disk_hits", "shared_hits", "misses", "seconds_saved"
+
 
 @click.command(short_help="Show hits, misses, size and time saved.")
 @report_options
@@ -28,7 +30,7 @@ def stats(cache_dir: str | None, as_json: bool) -> None:
     report: dict[str, Any] = {
         "directory": store.directory,
         "hits": totals.hits,
-        **totals._asdict(),
+        **{field: getattr(totals, field) for field in _COUNTS},
         "hit_rate": totals.hits / look_ups if look_ups else None,
         **{
             label: sum(file.name.endswith(ending) for file in files)
@@ -58,33 +60,41 @@ def stats(cache_dir: str | None, as_json: bool) -> None:
 @report_options
 def list_entries(cache_dir: str | None, as_json: bool) -> None:
     """List the entries with their pattern and tokenizer, most recently used first."""
-    reports, rows = [], [["key", "last used", "size", "tokenizer", "pattern"]]
-    for file, entry in read_entries(open_store(cache_dir)):
-        used = file.used_ns / 1e9
-        reports.append({"key": file.name, "last_used": used, "size": file.size, "damaged": entry is None})
-        rows.append([file.name[17:29], time.strftime("%Y-%m-%d %H:%M", time.localtime(used))])
-        rows[-1].append(output.size(file.size))
-        if entry is None:
-            rows[-1] += ["-", "(damaged; see `tokendex verify`)"]
-            continue
-        parts = entry.parts
-        reports[-1] |= output.source_fields(parts.source) | {
-            "name": parts.title or None,
-            "tokenizer": parts.tokenizer,
-            "fingerprint": parts.fingerprint,
-            "compile_seconds": entry.compile_ns / 1e9,
-        }
-        rows[-1] += [parts.tokenizer, describe(entry)]
+    entries = read_entries(open_store(cache_dir))
     if as_json:
-        output.say_json({"entries": reports})
+        output.say_json({"entries": [_fields(file, entry) for file, entry in entries]})
+    elif rows := [_row(file, entry) for file, entry in entries]:
+        output.say_table([["key", "last used", "size", "tokenizer", "pattern"], *rows])
     else:
-        output.say_table(rows if reports else [["The cache has no entries."]])
+        output.say("The cache has no entries.")
+
+
+def _fields(file: Stored, entry: Entry | None) -> dict[str, Any]:
+    fields = {"key": file.name, "last_used": file.used_ns / 1e9, "size": file.size, "damaged": entry is None}
+    if entry is None:
+        return fields
+    return {
+        **fields,
+        **output.source_fields(entry.parts.source),
+        "name": entry.parts.title or None,
+        "tokenizer": entry.parts.tokenizer,
+        "fingerprint": entry.parts.fingerprint,
+        "compile_seconds": entry.compile_ns / 1e9,
+    }
+
+
+def _row(file: Stored, entry: Entry | None) -> list[str]:
+    key = file.name.partition("-")[2][:12]  # What comes before the dash names the vocabulary.
+    used = time.strftime("%Y-%m-%d %H:%M", time.localtime(file.used_ns / 1e9))
+    about = [entry.parts.tokenizer, describe(entry)] if entry else ["-", "(damaged; see `tokendex verify`)"]
+    return [key, used, output.size(file.size), *about]
 
 
 def describe(entry: Entry) -> str:
-    title, source = entry.parts.title, entry.parts.source
+    source = entry.parts.source
+    title = f"{entry.parts.title}: " if entry.parts.title else ""
     options = "" if source.options == "{}" else "  " + output.shortened(source.options)
-    return f"{title}: " * bool(title) + output.shortened(source.text) + options
+    return title + output.shortened(source.text) + options
 
 
 def read_entries(store: FileStore) -> Iterator[tuple[Stored, Entry | None]]:

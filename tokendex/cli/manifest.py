@@ -8,14 +8,13 @@ import tomllib
 from collections.abc import Mapping
 from typing import Any
 
-from tokendex.automaton import Limits
 from tokendex.cli.inputs import InputError, locate, read_text
 from tokendex.cli.plan import PatternSpec, Plan, TokenizerSpec
 
 # The keys of each table, and what their values may be.
 _TEXT, _SWITCH, _NUMBER = "a string", "true or false", "an integer"
 _TEXTS, _IDS, _LIST, _TABLE = "a list of strings", "an integer or a list of integers", "a list", "a table"
-_TOP = {"tokenizers": _LIST, "regex": _TABLE, "schema": _TABLE, "limits": _TABLE}
+_TOP = {"tokenizers": _LIST, "regex": _TABLE, "schema": _TABLE}
 _TOKENIZER = {"name": _TEXT, "revision": _TEXT, "eos_token_ids": _IDS}
 _REGEX = {"pattern": _TEXT, "leading_space": _SWITCH}
 _SCHEMA = {
@@ -29,13 +28,13 @@ _SCHEMA = {
     "max_digits": _NUMBER,
     "ignore": _TEXTS,
 }
-_LIMITS = {"max_states": _NUMBER, "max_work": _NUMBER}
 
 
 def read_manifest(path: str) -> Plan:
     text = read_text(path)
     try:
-        return _plan(tomllib.loads(text), os.path.dirname(path))
+        # Where the folder is a link, `..` in the manifest means the parent of what it links to.
+        return _plan(tomllib.loads(text), os.path.realpath(os.path.dirname(path)))
     except tomllib.TOMLDecodeError as error:
         problem = str(error).replace("at end of document", f"at line {len(text.splitlines())}, the last")
         hint = " Put a regex in single quotes, which keep its backslashes." * ("\\" in problem)
@@ -57,18 +56,15 @@ def _plan(manifest: dict[str, Any], folder: str) -> Plan:
                 raise ValueError(f"'tokenizers' stands under [{kind}]. Move it to the top of the file.")
             options = _entry(value, keys, f"{kind}.{title}")
             patterns.append(PatternSpec(kind, options.pop(main_key), options, title, folder))
-    limits = _check(manifest.get("limits", {}), _LIMITS, "[limits]")
-    return Plan(tokenizers, patterns, Limits(**limits) if limits else None)
+    return Plan(tokenizers, patterns)
 
 
 def _tokenizer(entry: dict[str, Any], folder: str) -> TokenizerSpec:
     shown = name = entry["name"]
     path = locate(name, folder)
     if name.startswith((".", "~")) or (name and os.path.exists(path)):
-        name = os.path.abspath(path)
-    eos = entry.get("eos_token_ids")
-    eos = eos if eos is None else tuple(eos) if isinstance(eos, list) else (eos,)
-    return TokenizerSpec(shown, name, entry.get("revision"), eos)
+        name = path
+    return TokenizerSpec(shown, name, entry.get("revision"), entry.get("eos_token_ids"))
 
 
 def _entry(value: Any, keys: Mapping[str, str], place: str) -> dict[str, Any]:

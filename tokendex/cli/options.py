@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import os
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -72,7 +71,8 @@ limit_options = _together(
 
 
 def given(options: dict[str, Any]) -> dict[str, Any]:
-    return {name: v for name, v in options.items() if v is not None and v is not False and v != ()}
+    """The options that the user wrote. A 0 counts, though it equals False."""
+    return {name: value for name, value in options.items() if value not in (None, ()) and value is not False}
 
 
 def make_plan(options: dict[str, Any], manifest: str | None = None) -> Plan:
@@ -81,7 +81,7 @@ def make_plan(options: dict[str, Any], manifest: str | None = None) -> Plan:
     _require(options, ["revision", "eos"], "tokenizer")
     _require(options, list(_SCHEMA_OPTIONS), "schema")
     _require(options, ["leading_space"], "regex", "schema")
-    plan = Plan([], [], None)
+    plan = Plan([], [])
     if manifest is not None:
         from tokendex.cli.manifest import read_manifest
 
@@ -103,7 +103,7 @@ def make_plan(options: dict[str, Any], manifest: str | None = None) -> Plan:
         raise InputError(missing if manifest else "Give a --regex or a --schema.")
     if limits := pick("max_states", "max_work"):
         try:
-            return plan._replace(limits=dataclasses.replace(plan.limits or Limits(), **limits))
+            return plan._replace(limits=Limits(**limits))
         except ValueError as error:
             raise InputError(str(error)) from None
     return plan

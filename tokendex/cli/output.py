@@ -92,3 +92,7 @@ def shortened(text: str, width: int = 70) -> str:
 
 def source_fields(source: Source) -> dict[str, Any]:
     return {"kind": source.kind, "pattern": source.text, "options": json.loads(source.options)}
+
+
+def problem_fields(problems: dict[str, str]) -> list[dict[str, str]]:
+    return [{"file": name, "problem": problem} for name, problem in problems.items()]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 from tokendex.automaton import Limits
@@ -10,7 +11,7 @@ from tokendex.cli.inputs import load_schema
 from tokendex.cli.output import complain, one_line, shortened
 from tokendex.errors import TokendexError
 from tokendex.index import Source, regex_source, schema_source
-from tokendex.tokenizers import Vocabulary, VocabularyShelf, resolve_vocabulary
+from tokendex.tokenizers import TokenIds, Vocabulary, VocabularyShelf, resolve_vocabulary
 
 T = TypeVar("T")
 
@@ -19,7 +20,7 @@ class TokenizerSpec(NamedTuple):
     shown: str
     name: str  # on the hub, or a path
     revision: str | None = None
-    eos_token_ids: tuple[int, ...] | None = None
+    eos_token_ids: TokenIds | None = None
 
     def load(self, shelf: VocabularyShelf | None) -> Vocabulary:
         vocabulary = resolve_vocabulary(self.name, self.eos_token_ids, revision=self.revision, shelf=shelf)
@@ -56,22 +57,23 @@ class Job(NamedTuple):
 class Plan(NamedTuple):
     tokenizers: list[TokenizerSpec]
     patterns: list[PatternSpec]
-    limits: Limits | None
+    limits: Limits | None = None
 
     def jobs(self, shelf: VocabularyShelf | None) -> tuple[list[Job], list[str]]:
         """All that can be loaded. What cannot is reported at once, and is also given back."""
         errors: list[str] = []
 
-        def attempt(shown: str, load: Callable[..., T], *args: Any) -> T | None:
+        def attempt(load: Callable[[], T], shown: str, title: str = "") -> T | None:
             try:
-                return load(*args)
+                return load()
             except TokendexError as error:
-                errors.append(one_line(str(error) if shown in str(error) else f"{shown}: {error}"))
+                is_named = not title and shown in str(error)  # The error knows a file's name, and no title.
+                errors.append(one_line(str(error) if is_named else f"{shown}: {error}"))
                 complain(errors[-1])
                 return None
 
-        sources = [(pattern, attempt(pattern.shown, pattern.load)) for pattern in self.patterns]
-        vocabularies = [(each, attempt(each.shown, each.load, shelf)) for each in self.tokenizers]
+        sources = [(each, attempt(each.load, each.shown, each.title)) for each in self.patterns]
+        vocabularies = [(each, attempt(partial(each.load, shelf), each.shown)) for each in self.tokenizers]
         jobs = [
             Job(pattern, source, tokenizer, vocabulary)
             for tokenizer, vocabulary in vocabularies

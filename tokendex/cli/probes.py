@@ -23,7 +23,8 @@ def samples(index: Index, count: int) -> list[str]:
         budget = deadlines.least_tokens(index.initial_state) + rng.randrange(_SPARE_TOKENS)
         while state is not None and state != index._final_state:
             words = deadlines.mask(state, budget - len(tokens))
-            tokens.append(rng.choice(index.allowed_tokens(state) if words is None else tokens_in(words)))
+            allowed = index.allowed_tokens(state) if words is None else tokens_in(words)
+            tokens.append(int(allowed[rng.randrange(len(allowed))]))
             state = index.next_state(state, tokens[-1])
         found[index.vocabulary.decode(tokens)] = None
         if len(found) == count:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from tokendex.cache.faults import reason
 from tokendex.cli import output
 from tokendex.cli.inputs import InputError
 from tokendex.cli.options import limit_options, make_plan, open_cache, plan_options, report_options
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from tokendex.cli.probes import Trace
     from tokendex.index import Index
 
+_SAMPLES = 3
 _CONTEXT = 50  # Characters shown before the mark.
 _VERDICTS = {
     "match": "The text matches.",
@@ -28,9 +30,6 @@ _VERDICTS = {
 @click.command(short_help="Look inside an index.")
 @plan_options
 @limit_options
-@click.option(
-    "--samples", type=click.IntRange(min=0), default=3, help="How many outputs to draw. By default 3."
-)
 @click.option("--text", help="Mark where this text stops matching, and say what could come next.")
 @click.option(
     "--dot",
@@ -40,11 +39,9 @@ _VERDICTS = {
     help="Write the automaton as a Graphviz graph, to FILE or else as the only output.",
 )
 @report_options
-def show(
-    samples: int, text: str | None, dot: str | None, cache_dir: str | None, as_json: bool, **options: Any
-) -> int:
+def show(text: str | None, dot: str | None, cache_dir: str | None, as_json: bool, **options: Any) -> int:
     """Print the states, the size, the narrowings and sample outputs of one pattern for one tokenizer."""
-    from tokendex.cli import graphviz, probes
+    from tokendex.cli import probes
 
     plan, cache = make_plan(options), open_cache(cache_dir)
     if len(plan.tokenizers) > 1 or len(plan.patterns) > 1:
@@ -56,11 +53,10 @@ def show(
         return BAD_INPUT
     index = cache._get(jobs[0].source, jobs[0].vocabulary, None, plan.limits)
     if dot is not None:
-        with click.open_file(dot, "w", encoding="utf-8") as file:
-            file.writelines(line + "\n" for line in graphviz.dot_lines(index))
+        _write_graph(index, dot)
         if dot == "-":
             return FINE
-    report = _figures(index) | {"samples": probes.samples(index, samples) if samples else []}
+    report = _figures(index) | {"samples": probes.samples(index, _SAMPLES)}
     trace = None if text is None else probes.trace(index, text)
     if as_json:
         output.say_json(report | ({} if trace is None else {"text": trace._asdict()}))
@@ -69,6 +65,17 @@ def show(
         if trace is not None and text is not None:
             _say_trace(trace, text)
     return FINE if trace is None or trace.verdict == "match" else FAILED
+
+
+def _write_graph(index: Index, path: str) -> None:
+    from tokendex.cli.graphviz import dot_lines
+
+    try:
+        file = click.open_file(path, "w", encoding="utf-8")
+    except OSError as error:  # Status 1 would say that the text does not match.
+        raise InputError(f"Cannot write the graph to {path!r}: {reason(error)}.") from None
+    with file:
+        file.writelines(line + "\n" for line in dot_lines(index))
 
 
 def _figures(index: Index) -> dict[str, Any]:

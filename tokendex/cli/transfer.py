@@ -23,12 +23,15 @@ if TYPE_CHECKING:
 @report_options
 def export_cache(file: str, cache_dir: str | None, as_json: bool) -> int:
     """Write the entries and their vocabularies to FILE, for an image or a machine with no network."""
-    from tokendex.cache.bundle import export_bundle
+    from tokendex.cache.bundle import export_bundle, is_bundle
 
     # A bundle is renamed into place, which would replace a device, a pipe or a link.
     path = os.path.realpath(file)
     if os.path.exists(file or path) and not os.path.isfile(path):
         raise InputError(f"Cannot export to {file!r}: it is not a regular file. Give a file's name.")
+    # `warm` and `check` take a manifest in this place, so it is an easy slip to give one.
+    if os.path.exists(path) and os.path.getsize(path) and not is_bundle(path):
+        raise InputError(f"{file} exists and is not a bundle. Remove it, or give another name.")
     store = open_store(cache_dir)
     if not any(stored.name.endswith(INDEX) for stored in store.scan()):
         raise click.ClickException(f"The cache at {store.directory} has no entries. Warm it first.")
@@ -61,7 +64,7 @@ def _report(transfer: Transfer, summary: str, as_json: bool) -> int:
     for name, problem in transfer.refused.items():
         output.complain(f"{name} is left out. {problem}")
     if as_json:
-        failed = [{"file": name, "problem": problem} for name, problem in transfer.refused.items()]
+        failed = output.problem_fields(transfer.refused)
         output.say_json({"entries": transfer.entries, "files": len(transfer.names), "failed": failed})
     else:
         output.say(summary)

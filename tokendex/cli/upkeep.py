@@ -25,6 +25,7 @@ from tokendex.errors import FormatError, TokenizerError
 from tokendex.tokenizers import resolve_vocabulary
 
 _SECONDS_IN = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
+_SHORTEST_FINGERPRINT = 12  # Fewer digits could match by chance.
 
 
 @click.command(short_help="Remove everything.")
@@ -52,7 +53,7 @@ def prune(
     """
     store = open_store(cache_dir, writable=True)
     try:
-        bound = store.max_size if max_size is None else parse_size(max_size)
+        bound = None if max_size is None else parse_size(max_size)
     except ValueError as error:
         raise InputError(f"--max-size {error}.") from None
     files = store.scan()
@@ -64,7 +65,8 @@ def prune(
         names = _entries_of(tokenizer, store)
         chosen = {file for file in chosen if file.name in names}
     going = with_unused_vocabularies(files, chosen)
-    going += over_bound(set(files).difference(going), bound)
+    if bound is not None:  # Never our own default: the cache's owner may have set a larger one in code.
+        going += over_bound(set(files).difference(going), bound)
     going += _dangling_aliases(set(files).difference(going), store)
     store.remove([file.name for file in going])
     store.tidy()
@@ -96,8 +98,8 @@ def verify(rebuild: bool, fix: bool, cache_dir: str | None, as_json: bool) -> in
         store.remove(problems)
         store.tidy()
     if as_json:
-        failed = [{"file": name, "problem": problem} for name, problem in problems.items()]
-        output.say_json({"checked": len(names), "failed": failed, "removed": len(problems) * fix})
+        failed = output.problem_fields(problems)
+        output.say_json({"checked": len(names), "failed": failed, "removed": len(problems) if fix else 0})
     else:
         for name, problem in problems.items():
             output.say(f"{'removed' if fix else 'failed'}  {name}: {problem}")
@@ -123,7 +125,8 @@ def _entries_of(tokenizers: tuple[str, ...], store: FileStore) -> set[str]:
         listed = {
             parts.digests["vocabulary"]
             for parts in entries.values()
-            if name == parts.tokenizer or (len(name) >= 12 and parts.fingerprint.startswith(name))
+            if name == parts.tokenizer
+            or (len(name) >= _SHORTEST_FINGERPRINT and parts.fingerprint.startswith(name))
         }
         try:
             # Any EOS will do, and a tokenizer that has none of its own needs one.
@@ -146,7 +149,8 @@ def _dangling_aliases(files: set[Stored], store: FileStore) -> list[Stored]:
 
 
 def _report_removed(files: list[Stored], as_json: bool) -> None:
-    entries, freed = sum(file.name.endswith(keys.INDEX) for file in files), sum(file.size for file in files)
+    entries = sum(file.name.endswith(keys.INDEX) for file in files)
+    freed = sum(file.size for file in files)
     if as_json:
         output.say_json({"entries": entries, "files": len(files), "size": freed})
     else:

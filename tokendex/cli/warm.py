@@ -65,7 +65,8 @@ def warm(manifest: str | None, jobs: int | None, cache_dir: str | None, as_json:
             figures = f"{output.duration(result.seconds):>10}{output.size(result.size):>11}"
             output.say(f"{result.outcome:8}{figures}  {result.job}")
     results = [_unless_evicted(result, disk) for result in results]
-    totals = {word: sum(r.outcome == word for r in results) for word in ("hit", "compiled", "failed")}
+    outcomes = [result.outcome for result in results]
+    totals = {outcome: outcomes.count(outcome) for outcome in ("hit", "compiled", "failed")}
     if as_json:
         output.say_json(totals | {"entries": [result.to_json() for result in results], "errors": errors})
     elif len(results) > 1:
@@ -108,16 +109,14 @@ def _warm(cache: IndexCache, disk: Disk, job: Job, limits: Limits | None, compil
         _, outcome, _, store_error = cache._look_up(
             job.source, job.vocabulary, limits, job.pattern.title, timed
         )
+    except TokendexError as error:
+        return _Result(job, "failed", error=output.one_line(str(error)), status=BAD_INPUT)
     except Exception as error:
-        if isinstance(error, TokendexError):
-            return _Result(job, "failed", error=output.one_line(str(error)), status=BAD_INPUT)
         return _Result(job, "failed", error=f"{type(error).__name__}: {reason(error)}.", status=FAILED)
     seconds = compile_ns / 1e9 or time.perf_counter() - start
     data = None if store_error else disk.read(name)
     if data is None:
-        cause = "TOKENDEX_READ_ONLY is set" if disk.store.read_only else _too_small(disk)
-        cause = reason(store_error) if store_error else cause
-        return _not_stored(job, disk.store.directory, cause)
+        return _not_stored(job, disk.store.directory, _why_absent(disk, store_error))
     with contextlib.suppress(OSError):  # A hit does not need its vocabulary, but `export` does.
         disk.write_vocabulary(job.vocabulary)
     shared = None if outcome == SHARED or disk.store.read_only else cache._shared
@@ -128,7 +127,7 @@ def _warm(cache: IndexCache, disk: Disk, job: Job, limits: Limits | None, compil
 
 def _unless_evicted(result: _Result, disk: Disk) -> _Result:
     if result.error is None and disk.store.size_of(_name(result.job)) is None:
-        result = _not_stored(result.job, disk.store.directory, _too_small(disk))
+        result = _not_stored(result.job, disk.store.directory, _why_absent(disk))
         output.complain(f"{result.job}: {result.error}")
     return result
 
@@ -137,7 +136,11 @@ def _not_stored(job: Job, place: str, cause: str) -> _Result:
     return _Result(job, "failed", error=f"Cannot store it in {place}: {cause}.", status=FAILED)
 
 
-def _too_small(disk: Disk) -> str:
+def _why_absent(disk: Disk, store_error: Exception | None = None) -> str:
+    if store_error is not None:
+        return reason(store_error)
+    if disk.store.read_only:
+        return "TOKENDEX_READ_ONLY is set"
     return f"it was removed again; raise TOKENDEX_MAX_SIZE, which is {output.size(disk.store.max_size)}"
 
 

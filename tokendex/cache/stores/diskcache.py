@@ -7,7 +7,7 @@ import os
 from typing import Any
 
 import diskcache
-from diskcache.core import MODE_BINARY, MODE_RAW
+from diskcache.core import DBNAME, MODE_BINARY, MODE_RAW
 
 from tokendex.cache.stores import LAYOUT
 from tokendex.tokenizers.vocabulary import digest_parts
@@ -46,7 +46,7 @@ class DiskcacheStore:
         self._cache: Any = None
 
     def get(self, name: str) -> bytes | None:
-        if self._cache is None and not os.path.isdir(self._directory):
+        if self._cache is None and not os.path.isfile(os.path.join(self._directory, DBNAME)):
             return None  # Opening it would create it.
         with self._opened() as cache:
             value = cache.get(f"{LAYOUT}:{name}")
