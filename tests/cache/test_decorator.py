@@ -261,6 +261,7 @@ def distinct_values():
         *((1,), [1], {1}, frozenset({1}), {1: 1}, ("a", "bc"), ("ab", "c"), [[], []], [[[]]], cycle),
         *({"a": 1, "b": 2}, {"b": 2, "a": 1}, Colour.RED, Colour.BLUE, Point(1), Point(2), Point, Person),
         *(Person(name="a"), Person(name="b"), datetime.date(2020, 1, 1), datetime.datetime(2020, 1, 1)),
+        *(datetime.time(tzinfo=datetime.timezone(datetime.timedelta(0), name)) for name in ("GMT", "WET")),
         *(np.zeros(4, "i4"), np.zeros(4, "f4"), np.zeros((2, 2), "i4"), np.int32(0), np.arange(5000)),
         *(np.arange(5000) * (np.arange(5000) != 2500), np.array(["a", None]), len, max, TOY),
         *(compile_index(PHONE, TOY), compile_index("yes", TOY), int, type(None)),
@@ -284,6 +285,15 @@ def test_a_tokenizer_counts_by_its_fingerprint():
     assert count([tokenizer]) == count([families.tokenizer("gpt2")]) == count([families.vocabulary("gpt2")])
     tokenizer.add_tokens(["a new one"])
     assert count([tokenizer]) == 2
+
+
+def test_a_multimodal_processor_does_not_count_as_its_tokenizer():
+    from transformers import ProcessorMixin
+
+    processor = object.__new__(ProcessorMixin)
+    processor.tokenizer = families.tokenizer("gpt2")
+    with pytest.raises(TokendexError, match="key_function"):
+        count(processor)
 
 
 @pytest.mark.parametrize(
@@ -344,7 +354,6 @@ def test_users_with_different_secrets_neither_share_nor_overwrite(monkeypatch):
         monkeypatch.setenv("TOKENDEX_SECRET", secret)
         results.append(count("x"))
     assert results == [1, 2, 1, 2]
-    assert cache(secret="b")(count.__wrapped__)("x") == 2
 
 
 def test_the_secret_is_private_and_lies_outside_the_cache(tmp_path, monkeypatch, caplog):

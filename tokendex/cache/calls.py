@@ -58,10 +58,8 @@ class Slot(NamedTuple):
 
 
 class Calls:
-    def __init__(
-        self, function: Callable[..., Any], key_function: Callable[..., object] | None, secret: bytes | None
-    ) -> None:
-        self._key_function, self._secret = key_function, secret
+    def __init__(self, function: Callable[..., Any], key_function: Callable[..., object] | None) -> None:
+        self._key_function = key_function
         self._label = getattr(function, "__qualname__", type(function).__qualname__)
         self._identities = [Identity(f, self._label) for f in (function, key_function) if f is not None]
         try:
@@ -77,7 +75,7 @@ class Calls:
             *(identity.digest() for identity in self._identities),
             self._digest_arguments(args, kwargs, Digester(disk)),
         )
-        if disk is None or (secret := self._secret or user_secret(disk.store.root)) is None:
+        if disk is None or (secret := user_secret(disk.store.root)) is None:
             return None
         return Slot(disk, secret, value_name(secret, key), self._label)
 

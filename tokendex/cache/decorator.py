@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import os
 import sys
 from collections.abc import Callable
 from typing import Any, Never, ParamSpec, TypeVar, cast
@@ -13,21 +12,19 @@ R = TypeVar("R")
 
 
 def cache(
-    *unexpected: Never, key_function: Callable[..., object] | None = None, secret: str | bytes | None = None
+    *unexpected: Never, key_function: Callable[..., object] | None = None
 ) -> Callable[[Callable[P, R]], Callable[P, R]]:
     """Memoise a function, sync or async, in the default cache's directory.
 
     A call counts by the function's name, its body, the variables that it closes over, and its arguments.
-    Globals and the functions that it calls do not count. An exception is not kept.
+    Globals and the functions that it calls do not count. An exception is not kept. Values are signed with
+    `TOKENDEX_SECRET`, or else with a file private to the user.
 
     Args:
         key_function: Takes the function's arguments, and returns what identifies the call.
-        secret: Signs the stored values. By default `TOKENDEX_SECRET`, or else a file private to the user.
     """
     if unexpected:
         raise TypeError("Write @cache(), with the brackets, or @cache(key_function=...), with the keyword.")
-    if secret is not None and not secret:
-        raise ValueError("secret must not be empty.")
 
     def decorate(function: Callable[P, R]) -> Callable[P, R]:
         import inspect
@@ -38,7 +35,7 @@ def cache(
             raise TypeError(f"@cache takes a function; got {function!r}. Put it below @classmethod.")
         if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
             raise TypeError("@cache cannot keep a generator. Return a list.")
-        calls = Calls(function, key_function, None if secret is None else os.fsencode(secret))
+        calls = Calls(function, key_function)
 
         def memoised(*args: Any, **kwargs: Any) -> Any:
             slot = calls.slot(args, kwargs)

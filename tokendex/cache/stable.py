@@ -73,6 +73,8 @@ class Digester:
         libraries = {kind.__module__.partition(".")[0] for kind in type(value).__mro__}
         if libraries.isdisjoint(_TOKENIZER_LIBRARIES) or isinstance(value, enum.Enum | dict):
             return value
+        if any(kind.__name__ == "ProcessorMixin" for kind in type(value).__mro__):
+            return value  # It holds more than a tokenizer, such as the settings for images.
         try:
             return resolve_vocabulary(value, shelf=self._shelf)
         except TokenizerError as error:
@@ -123,7 +125,7 @@ class Digester:
         if kind is collections.defaultdict:
             return value.default_factory, dict(value)
         if kind in (datetime.datetime, datetime.time):
-            return value.isoformat(), value.fold, getattr(value.tzinfo, "key", None)
+            return value.isoformat(), value.fold, repr(value.tzinfo)
         if kind is collections.deque:
             return value.maxlen, list(value)
         if kind is slice:
