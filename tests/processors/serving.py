@@ -21,8 +21,8 @@ FREE_LENGTH = 5
 EXTRA_ARGS = [
     {"tokendex_regex": PHONE},
     None,
-    {"tokendex_schema": json.dumps(PERSON), "tokendex_max_new_tokens": 14, "tokendex_whitespace": ""},
-    {"tokendex_regex": "yes|no", "tokendex_leading_space": 1, "other": 1},
+    {"tokendex_schema": json.dumps(PERSON), "tokendex_max_new_tokens": 14},
+    {"tokendex_regex": "yes|no", "other": 1},
     {"other": 1},
     {"tokendex_regex": "[a-c]{2}", "tokendex_start_after": "</think>", "tokendex_max_new_tokens": 8},
     {"tokendex_schema": {"enum": [1, "one"]}},
@@ -68,8 +68,7 @@ class Request:
         if schema := arguments.get("tokendex_schema"):
             jsonschema.validate(json.loads(text), json.loads(schema) if isinstance(schema, str) else schema)
         else:
-            space = " ?" * arguments.get("tokendex_leading_space", 0)
-            assert re.fullmatch(f"{space}(?:{arguments['tokendex_regex']})", text)
+            assert re.fullmatch(arguments["tokendex_regex"], text)
 
 
 def choose(request, before, after):

@@ -24,8 +24,9 @@ from tests.processors.toys import (
     allowed,
     oracle,
 )
-from tokendex import TokendexError, Vocabulary
+from tokendex import TokendexError, Vocabulary, compile_index
 from tokendex.processors import RegexLogitsProcessor, RegexPrefixAllowedTokens
+from tokendex.processors.constraint import Constraint
 
 PATTERNS = ["a+b", "(ab)*1?", "abb1|a", "[ab]{4}", " ?x?a", ""]
 
@@ -64,6 +65,14 @@ def test_a_draft_that_overspends_leaves_only_eos():
     processor = RegexLogitsProcessor("a*1", TOY, max_new_tokens=3)
     steps = [allowed(processor, [[B] + [A] * count])[0] for count in range(6)]
     assert steps == [{A, ONE}, {ONE}, {EOS}, {EOS}, {EOS}, {EOS}]
+
+
+def test_rows_near_the_deadline_share_one_mask():
+    """Each new object would be hashed and compared whole, for each row of a batch."""
+    index = compile_index("a*1", TOY)
+    constraint, last_chance = Constraint(index, 3, None), (index.initial_state, 1)
+    assert constraint.mask(last_chance) is constraint.mask(last_chance)
+    assert constraint.mask(last_chance) != constraint.mask((index.initial_state, 0))
 
 
 def test_with_no_budget_all_but_eos_is_free_until_the_marker():

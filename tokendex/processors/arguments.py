@@ -19,6 +19,10 @@ if TYPE_CHECKING:
 Logits = TypeVar("Logits", bound=Union[NDArray[Any], "torch.Tensor"])
 Tokens: TypeAlias = Union["Sequence[int]", "Sequence[Sequence[int]]", NDArray[Any], "torch.Tensor"]
 
+# Each byte of a marker costs a pass over the vocabulary, and a server's clients may choose it. The
+# longest that we know, "<|end|><|start|>assistant<|channel|>final<|message|>", has 52 characters.
+_LONGEST_MARKER = 128
+
 
 class UsageError(TokendexError, ValueError):
     """A plug-in was given arguments that it cannot honour."""
@@ -58,3 +62,12 @@ def whole_number(name: str, value: object, least: int) -> int:
     if isinstance(value, bool) or not isinstance(value, SupportsIndex) or operator.index(value) < least:
         raise UsageError(f"{name} must be a whole number, {least} or more; got {value!r:.80}.")
     return operator.index(value)
+
+
+def checked_marker(value: object) -> str | None:
+    if value is None or (isinstance(value, str) and 0 < len(value) <= _LONGEST_MARKER):
+        return value
+    raise UsageError(
+        f'start_after must be a text such as "</think>", of 1 to {_LONGEST_MARKER} characters; '
+        f"got {value!r:.80}."
+    )

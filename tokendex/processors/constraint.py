@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tokendex.processors import masks
-from tokendex.processors.arguments import UsageError, whole_number
+from tokendex.processors.arguments import UsageError, checked_marker, whole_number
 from tokendex.processors.marker import marker_for
 from tokendex.processors.masks import Mask
 
@@ -20,9 +20,6 @@ if TYPE_CHECKING:
 Cursor: TypeAlias = tuple[int, int]
 
 _MEMO_BYTES = 16 << 20
-# Each byte of a marker costs a pass over the vocabulary, and a server's clients may choose it. The
-# longest that we know, "<|end|><|start|>assistant<|channel|>final<|message|>", has 52 characters.
-_LONGEST_MARKER = 128
 
 
 class Constraint:
@@ -31,17 +28,12 @@ class Constraint:
     def __init__(self, index: Index, max_new_tokens: int | None, start_after: str | None) -> None:
         if max_new_tokens is not None:
             max_new_tokens = whole_number("max_new_tokens", max_new_tokens, least=1)
-        if start_after is not None and not (
-            isinstance(start_after, str) and 0 < len(start_after) <= _LONGEST_MARKER
-        ):
-            raise UsageError(
-                f'start_after must be a text such as "</think>", of 1 to {_LONGEST_MARKER} characters; '
-                f"got {start_after!r:.80}."
-            )
+        start_after = checked_marker(start_after)
         self.index = index
         self._arguments = index, max_new_tokens, start_after
         self._budget = max_new_tokens
         self._size = len(index.vocabulary)
+        # By the index's mask id, or by the state and the tokens left where those change the mask.
         self._memo: dict[int | tuple[int, float], Mask] = {}
         self._preamble = None if start_after is None else _Preamble(start_after, index, self._budget)
         if max_new_tokens is not None:
@@ -95,7 +87,7 @@ class Constraint:
         if left is not None and state != self.index._final_state:
             words = self.index._deadlines.mask(state, left)
             if words is not None:
-                return masks.from_words(words)
+                return self._memo.get((state, left)) or self._keep((state, left), masks.from_words(words))
         mask_id = self.index._mask_id(state)
         return self._memo.get(mask_id) or self._keep(
             mask_id, masks.from_words(self.index._mask_words(mask_id))

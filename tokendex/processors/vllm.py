@@ -16,7 +16,7 @@ import numpy as np
 from tokendex.cache import default_cache
 from tokendex.errors import TokendexError
 from tokendex.index import regex_source, schema_source
-from tokendex.processors.arguments import UsageError, token_array, whole_number
+from tokendex.processors.arguments import UsageError, checked_marker, token_array, whole_number
 from tokendex.processors.callers import vllm_model_config
 from tokendex.processors.constraint import Constraint, Cursor
 from tokendex.processors.masking import masked
@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 
 __all__ = ["TokendexLogitsProcessor"]
 
-_PREFIX = "tokendex_"
+_KEYS = "tokendex_regex", "tokendex_schema", "tokendex_max_new_tokens", "tokendex_start_after"
 _LOG = logging.getLogger(__name__)
 
 
@@ -78,7 +78,7 @@ class _Request:
 class TokendexLogitsProcessor(_Base):
     """Constrains each request that has `tokendex_regex` or `tokendex_schema` in its `extra_args`.
 
-    Any other argument of the ordinary processors that is plain data goes there too, with the same prefix.
+    `tokendex_max_new_tokens` and `tokendex_start_after` mean what they do for the ordinary processors.
     """
 
     def __init__(self, vllm_config: Any, req_states: Any = None, *_: Any, **__: Any) -> None:
@@ -93,28 +93,26 @@ class TokendexLogitsProcessor(_Base):
     @classmethod
     def validate_params(cls, sampling_params: Any) -> None:
         """Refuse a bad request alone, and compile a good one, so that the worker finds it on disk."""
-        arguments = _arguments(sampling_params)
-        if not arguments:
+        if not _arguments(sampling_params):
             return
         if getattr(sampling_params, "structured_outputs", None) is not None:
             raise ValueError("tokendex: a request cannot also use structured_outputs. Drop one of the two.")
         try:
             config = vllm_model_config()
             if config is not None:
-                _constraint(arguments, _vocabulary(config))
+                _constraint(sampling_params, _vocabulary(config))
             else:
-                _constraint(arguments, _single_bytes(), count_tokens=False)
+                _constraint(sampling_params, _single_bytes(), count_tokens=False)
         except (TokendexError, TypeError, ValueError) as error:
             raise ValueError(f"tokendex: {error}") from error
 
     def add_request(self, req_idx: int, sampling_params: Any) -> bool:
         """Give a slot to a request, and say whether it is constrained. Raising would stop the engine."""
         self._requests.pop(req_idx, None)
-        arguments = _arguments(sampling_params)
-        if not arguments:
+        if not _arguments(sampling_params):
             return False
         try:
-            self._requests[req_idx] = _Request(_constraint(arguments, self._vocabulary))
+            self._requests[req_idx] = _Request(_constraint(sampling_params, self._vocabulary))
         except Exception:
             _LOG.exception("tokendex cannot constrain a request, and ends it with no output.")
             self._requests[req_idx] = None
@@ -212,32 +210,26 @@ def _move(table: dict[int, Any], source: int, target: int, swap: bool) -> None:
 
 def _arguments(sampling_params: Any) -> dict[str, Any]:
     return {
-        name.removeprefix(_PREFIX): value
+        name: value
         for name, value in (sampling_params.extra_args or {}).items()
-        if isinstance(name, str) and name.startswith(_PREFIX) and value is not None
+        if isinstance(name, str) and name.startswith("tokendex_") and value is not None
     }
 
 
-def _constraint(arguments: dict[str, Any], vocabulary: Vocabulary, count_tokens: bool = True) -> Constraint:
-    options = dict(arguments)
-    regex, schema = options.pop("regex", None), options.pop("schema", None)
-    budget, marker = options.pop("max_new_tokens", None), options.pop("start_after", None)
-    leading_space = options.pop("leading_space", False)
+def _constraint(sampling_params: Any, vocabulary: Vocabulary, count_tokens: bool = True) -> Constraint:
+    arguments = _arguments(sampling_params)
+    for name in arguments:
+        if name not in _KEYS:
+            raise UsageError(f"{name!r:.80} is not an argument. Choose among: {', '.join(_KEYS)}.")
+    regex, schema, budget, marker = map(arguments.get, _KEYS)
     if (regex is None) == (schema is None):
-        given = ", ".join(_PREFIX + name for name in arguments)
-        raise UsageError(f"Pass exactly one of {_PREFIX}regex and {_PREFIX}schema; got {given}.")
-    if leading_space not in (False, True):  # 0 and 1 too: `vllm_xargs` has no booleans
-        raise UsageError(f"{_PREFIX}leading_space must be 0 or 1; got {leading_space!r:.80}.")
-    if schema is not None:
-        source = schema_source(schema, leading_space=bool(leading_space), **options)
-    elif options:
-        raise UsageError(f"{_PREFIX}{next(iter(options))} is not an argument for a regex. Remove it.")
-    else:
-        source = regex_source(regex, leading_space=bool(leading_space))
+        raise UsageError(
+            f"Pass exactly one of tokendex_regex and tokendex_schema; got {', '.join(arguments)}."
+        )
     if budget is not None:
-        budget = whole_number(f"{_PREFIX}max_new_tokens", budget, least=1)
-    build = _shared_constraint if isinstance(marker, str | None) else Constraint  # which refuses it
-    return build(default_cache()._get(source, vocabulary), budget if count_tokens else None, marker)
+        budget = whole_number("tokendex_max_new_tokens", budget, least=1)
+    index = default_cache()._get(schema_source(schema) if regex is None else regex_source(regex), vocabulary)
+    return _shared_constraint(index, budget if count_tokens else None, checked_marker(marker))
 
 
 # Requests with the same arguments share their masks.
