@@ -12,11 +12,10 @@ import statistics
 import sys
 import tempfile
 import time
-from importlib.resources import files
 
 import torch
 import xgrammar
-from mistral_common.tokens.tokenizers.tekken import Tekkenizer
+from inputs import tekken
 from xgrammar.contrib.hf import LogitsProcessor
 
 from tokendex import IndexCache, Vocabulary
@@ -59,7 +58,7 @@ def copy(ids, scores):
 
 
 def main(cache):
-    tokenizer = Tekkenizer.from_file(str(files("mistral_common") / "data" / "tekken_240911.json"))
+    tokenizer = tekken()
     vocabulary = Vocabulary.from_tokenizer(tokenizer)
     width, specials = len(vocabulary), tokenizer.num_special_tokens
     pieces = [b""] * specials + [tokenizer.id_to_byte_piece(token) for token in range(specials, width)]
