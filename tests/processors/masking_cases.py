@@ -6,6 +6,7 @@ import torch
 from tokendex.processors.masks import RESCUE_SCORE, from_flags
 
 DTYPES = [torch.float32, torch.float16, torch.bfloat16, torch.float64]
+DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
 def batch(size, width, dtype):
@@ -37,8 +38,9 @@ def batch(size, width, dtype):
     return logits, [*masks, None, None], torch.stack([*expected, *logits[-2:]])
 
 
-def check(apply, size, width, dtype):
+def check(apply, size, width, dtype, device="cpu"):
     logits, masks, expected = batch(size, width, dtype)
+    logits, expected = logits.to(device), expected.to(device)
     before = logits.clone()
     torch.testing.assert_close(apply(logits, masks), expected, rtol=0, atol=0, equal_nan=True)
     torch.testing.assert_close(logits, before, rtol=0, atol=0, equal_nan=True)

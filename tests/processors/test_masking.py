@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 import torch
 
-from tests.processors.masking_cases import DTYPES, batch, check
+from tests.processors.masking_cases import DEVICE, DTYPES, batch, check
 from tokendex.processors import device
 from tokendex.processors.masking import masked
 from tokendex.processors.masks import from_flags
@@ -23,9 +23,11 @@ ROOT = Path(__file__).parents[2]
 
 @pytest.mark.parametrize("dtype", DTYPES, ids=str)
 @pytest.mark.parametrize(("size", "width"), SHAPES)
-@pytest.mark.parametrize("apply", [masked, device.mask_on_device], ids=["host", "plain torch"])
-def test_tensors(apply, size, width, dtype):
-    check(apply, size, width, dtype)
+@pytest.mark.filterwarnings("error:tokendex cannot run")
+def test_tensors(size, width, dtype):
+    check(masked, size, width, dtype)
+    check(device.mask_on_device, size, width, dtype, DEVICE)
+    check(device.MaskTable(DEVICE, width, device.apply_with_torch).apply, size, width, dtype, DEVICE)
 
 
 @pytest.mark.parametrize("dtype", [torch.float16, torch.float32, torch.float64], ids=str)
@@ -65,9 +67,9 @@ def test_a_mask_is_uploaded_once():
 
 def test_a_small_table_evicts_and_stays_right_across_threads():
     with torch.inference_mode():
-        table = device.MaskTable(CPU, 5000, device.apply_with_torch, max_bytes=3000)
+        table = device.MaskTable(DEVICE, 5000, device.apply_with_torch, max_bytes=3000)
     with ThreadPoolExecutor(4) as pool:
-        list(pool.map(lambda size: check(table.apply, size, 5000, torch.float32), range(4990, 4998)))
+        list(pool.map(lambda size: check(table.apply, size, 5000, torch.float32, DEVICE), range(4990, 4998)))
     assert table.words.nbytes <= 3000
 
 
@@ -104,6 +106,7 @@ check(device.mask_on_device, 9000, 2 * kernel.BLOCK, torch.float32)
     interpret(program)
 
 
+@pytest.mark.filterwarnings("error::UserWarning")
 @pytest.mark.parametrize(("name", "dtype"), [("fp32", torch.float32), ("bf16", torch.bfloat16)])
 def test_the_kernel_compiles_for_a_real_gpu(name, dtype, monkeypatch, tmp_path):
     """The interpreter accepts Python that the compiler does not. Compiling needs no GPU."""
@@ -117,7 +120,7 @@ def test_the_kernel_compiles_for_a_real_gpu(name, dtype, monkeypatch, tmp_path):
     types = [f"*{name}"] * 2 + ["*i32"] * 2 + ["i32"] * 3 + ["constexpr"] * len(constants)
     signature = dict(zip(kernel.mask_kernel.arg_names, types, strict=True))
     source = triton.compiler.ASTSource(kernel.mask_kernel, signature, constants)
-    compiled = triton.compile(source, target=GPUTarget("cuda", 90, 32), options={"num_warps": kernel.WARPS})
+    compiled = triton.compile(source, target=GPUTarget("cuda", 90, 32), options=kernel.OPTIONS)
     assert compiled.asm["cubin"].startswith(b"\x7fELF")
 
 

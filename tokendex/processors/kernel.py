@@ -9,7 +9,8 @@ import triton.language as tl
 from tokendex.processors.masks import RESCUE_SCORE
 
 BLOCK = 4096
-WARPS = 8
+# The kernel does no arithmetic on floats, but Triton 3.9 warns unless it is told whether to fuse any.
+OPTIONS = {"num_warps": 8, "enable_fp_fusion": False}
 
 
 @triton.jit
@@ -79,6 +80,6 @@ def apply_with_triton(logits: torch.Tensor, table: torch.Tensor, slots: torch.Te
             width,
             table.stride(0),
             **constants(logits.dtype),
-            num_warps=WARPS,
+            **OPTIONS,
         )
     return out
