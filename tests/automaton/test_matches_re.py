@@ -97,6 +97,28 @@ def test_random_syntax_is_read_as_re_reads_it():
                 assert_agrees(pattern, [*texts, pattern, "a\n", "]", "}", "#"])
 
 
+@pytest.mark.parametrize(
+    "pattern",
+    [
+        "(?:a|b)(?i:(?:a|b))(?:a|b)",
+        "[a-b1](?i:[a-b1])[a-b1-]",
+        "(?:ab|b)(?:ab|b)+(?:ab|1)",
+        "(?:a b)(?x:(?:a b))",
+        "(?=a.)(?=a.)?(?=a.b)...",
+        "a|bb|ab|ab1*|1|1a{2}|A|",
+        "(?i)1|ab|ba|(?-i:b|a|A1|aa)",
+        "(?x)a|b b|a # |1\n|1 1",
+    ],
+)
+def test_a_part_that_comes_again_is_read_under_the_flags_of_its_place(pattern):
+    assert_agrees(pattern, strings("abA1 ", 5))
+
+
+def test_a_group_that_comes_again_cannot_bring_its_name_again():
+    with pytest.raises(PatternError, match="name is malformed or taken"):
+        compile_index("(?:(?P<n>a))(?:(?P<n>a))", BYTES)
+
+
 def characters_of(index):
     """Every one-character text that the index accepts."""
     found, pending = set(), [(index.initial_state, b"")]

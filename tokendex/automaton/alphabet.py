@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from bisect import bisect_right
+from itertools import count
 
 from tokendex.automaton import charsets
 from tokendex.automaton.charsets import QUOTED, CharSet
@@ -18,7 +19,8 @@ class Alphabet(dict[Expr, int]):
         self._expressions = expressions
         self._known = len(expressions.bounds)
         self._bounds = sorted(expressions.bounds.union(range(129), [QUOTED]))
-        self._bit = {bound: bit for bit, bound in enumerate(self._bounds)}
+        self._bit = dict(zip(self._bounds, count()))
+        self._symbols: dict[int, CharSet] = {}  # By mask.
         self.everything = self[ANY_SYMBOL]
         self.cost = 1 + len(self._bounds) // 4096  # Of one operation on masks, against that on small ones.
 
@@ -29,6 +31,7 @@ class Alphabet(dict[Expr, int]):
         bit, chars = self._bit, self._expressions.nodes[expr][1] or ()
         self._expressions.budget.spend((1 + len(chars) // 8) * (1 + len(bit) // 1024))
         mask = self[expr] = sum((1 << bit[stop]) - (1 << bit[start]) for start, stop in charsets.spans(chars))
+        self._symbols[mask] = chars
         return mask
 
     def bit_of(self, symbol: int) -> int:
@@ -40,6 +43,8 @@ class Alphabet(dict[Expr, int]):
         return self._bounds[bit - 1] if is_single else None
 
     def symbols(self, mask: int) -> CharSet:
+        if mask in self._symbols:
+            return self._symbols[mask]
         skipped = (mask & -mask).bit_length() - 1  # Most sets are a few bits, high up in a large alphabet.
         mask >>= skipped
         changes = bin(mask ^ mask << 1)[:1:-1]

@@ -32,26 +32,33 @@ class _States(dict[Runs, int]):
 
 
 def _clip(spans: Spans, start: int, stop: int) -> Spans:
-    return tuple((max(a, start), min(b, stop), to) for a, b, to in spans if a < stop and b > start)
+    return tuple(
+        [
+            (a if a > start else start, b if b < stop else stop, to)
+            for a, b, to in spans
+            if a < stop and b > start
+        ]
+    )
 
 
 def _digit_runs(states: _States, spans: Spans, base: int, size: int, radix: int) -> Runs:
     """Where each value of one digit leads, when value `d` stands for the `size` numbers from
     `base + d * size`. The spans hold targets here, and the first of them ends after `base`."""
+    if size == 1:
+        return tuple([(a - base, b - base, to) for a, b, to in _clip(spans, base, base + radix)])
     runs: list[tuple[int, int, int]] = []
     stops = [stop for _, stop, _ in spans]
     digit = position = 0
     while (position := bisect_right(stops, base + digit * size, position)) < len(spans):
-        start, stop, target = spans[position]
+        start, stop, _ = spans[position]
         digit = max(digit, (start - base) // size)
         if digit >= radix:
             break
         low = base + digit * size
         # Digits that lie wholly in one span share a state.
         following = min(radix, max(digit + 1, (stop - base) // size)) if start <= low else digit + 1
-        if size > 1:
-            inside = spans[position : bisect_right(stops, low + size - 1, position) + 1]
-            target = states.add(_as_bytes(_digit_runs(states, inside, low, size // radix, radix), radix))
+        inside = spans[position : bisect_right(stops, low + size - 1, position) + 1]
+        target = states.add(_as_bytes(_digit_runs(states, inside, low, size // radix, radix), radix))
         if runs and runs[-1][1:] == (digit, target):
             digit = runs.pop()[0]
         runs.append((digit, following, target))
@@ -70,7 +77,7 @@ def _as_bytes(runs: Runs, radix: int) -> Runs:
 
 
 def _to_exits(spans: Spans) -> Spans:
-    return tuple((start, stop, ~exit_) for start, stop, exit_ in spans)
+    return tuple([(start, stop, ~exit_) for start, stop, exit_ in spans])
 
 
 @lru_cache(maxsize=256)

@@ -57,6 +57,7 @@ class Expressions:
         self._ids: dict[Node, Expr] = {}
         self._symbols: dict[int, Expr] = {}
         self._joined: dict[tuple[Expr, Expr], Expr] = {}
+        self._unpaid = 0  # Nodes. They are charged to the budget in batches.
         self._add((CONSTANT, False, None), MAY_DEAD_END)
         self._add((CONSTANT, True, None), NULLABLE)
         self.repeat(self.chars(SYMBOLS), 0, None)
@@ -67,8 +68,10 @@ class Expressions:
         if found == count:
             self.nodes.append(node)
             self.flags.append(flags)
-            if not count & 255:
+            self._unpaid += 1
+            if self._unpaid == 256:
                 self.budget.spend(256)
+                self._unpaid = 0
         return found
 
     def chars(self, chars: CharSet) -> Expr:
@@ -90,13 +93,19 @@ class Expressions:
         return self.sequence([self.symbol(plane + ord(char)) for char in text])
 
     def sequence(self, parts: Sequence[Expr]) -> Expr:
-        nodes, flags, add = self.nodes, self.flags, self._add
-        result = EMPTY
+        nodes, flags, ids = self.nodes, self.flags, self._ids
+        result, added = EMPTY, 0
         for part in reversed(parts):
-            if result > EMPTY and nodes[part][0] == CHARS:  # Nearly every part of a long pattern.
-                result = add((CONCAT, part, result), flags[result] & ~NULLABLE)
-            else:
+            if result <= EMPTY or nodes[part][0] != CHARS:
                 result = self.concat(part, result)
+                continue
+            # Nearly every part of a long pattern comes here, so `_add` is written out.
+            node, tail, count = (CONCAT, part, result), result, len(nodes)
+            if (result := ids.setdefault(node, count)) == count:
+                nodes.append(node)
+                flags.append(flags[tail] & ~NULLABLE)
+                added += 1
+        self.budget.spend(added)
         return result
 
     def concat(self, left: Expr, right: Expr) -> Expr:

@@ -4,67 +4,77 @@ from __future__ import annotations
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from itertools import accumulate, pairwise
 
 from tokendex.automaton.derivatives import Derivatives
 from tokendex.automaton.expression import BLOCK, CHARS, CONCAT, EMPTY, Expr
 
-Label = tuple[int, ...] | Expr  # The ascending masks of a vertex's edges, or the block that it begins.
+Label = tuple[int, ...]  # The ascending masks of a vertex's edges.
+BEGINS_BLOCK: Label = (0,)  # Its one edge leads to what follows the block.
 
 
 @dataclass(slots=True)
 class Graph:
-    """Vertex 0 is the start. A vertex that begins a block has one successor: what follows the block."""
+    """Vertex 0 is the start."""
 
-    labels: list[Label]
-    successors: list[list[int]]
+    labels: list[Label]  # [vertex]
+    successors: list[int]  # [each vertex's edges in turn] -> vertex
     accepting: list[int]
+    blocks: dict[int, Expr]  # By the vertex that begins it.
 
-    def blocks(self) -> set[Expr]:
-        return {label for label in self.labels if isinstance(label, int)}
+    def first_edges(self) -> list[int]:
+        """[vertex + 1] into `successors`."""
+        return [0, *accumulate(map(len, self.labels))]
 
 
 def explore(derivatives: Derivatives, root: Expr) -> Graph:
     nodes, budget = derivatives.expressions.nodes, derivatives.expressions.budget
-    alphabet = derivatives.alphabet
-    graph = Graph([], [], [])
-    order, vertex_of = [root], {root: 0}
-    remainders: Collection[Expr]
-    for vertex, expr in enumerate(order):
+    graph, remainders = Graph([], [], [], {}), list[Expr]()
+    labels, order, vertex_of = graph.labels, [root], {root: 0}
+    plain: dict[Expr, Label] = {}  # Of the vertices that begin with each set of symbols.
+    paid = 0
+    for expr in order:
         kind, head, tail = nodes[expr]
         if kind != CONCAT:
             head, tail = expr, EMPTY
+        if label := plain.get(head):  # Nearly every vertex of a long pattern.
+            labels.append(label)
+            remainders.append(tail)
+            if tail not in vertex_of:
+                vertex_of[tail] = len(order)
+                order.append(tail)
+            continue
         kind, body, _ = nodes[head]
+        vertex, following = len(labels), [tail]
         if kind == CHARS:
-            graph.labels.append((alphabet[head],))
-            remainders = (tail,)
+            label = plain[head] = (derivatives.alphabet[head],)
         elif kind == BLOCK and vertex:  # The start is always a state of its own.
-            graph.labels.append(body)
-            remainders = (tail,)
+            label, graph.blocks[vertex] = BEGINS_BLOCK, body
         else:
             edges, _, accepts = derivatives.step(expr)
-            remainders = sorted(edges, key=edges.__getitem__)
-            graph.labels.append(tuple([edges[remainder] for remainder in remainders]))
-            budget.spend(1 + len(edges) // 2)
+            following = sorted(edges, key=edges.__getitem__)
+            label = tuple(sorted(edges.values()))
+            budget.spend(1 + len(edges) // 2 + vertex - paid)
+            budget.check_states(paid := vertex)
             if accepts:
                 graph.accepting.append(vertex)
-        successors = []
-        for remainder in remainders:
-            successor = vertex_of.setdefault(remainder, len(order))
-            if successor == len(order):
-                order.append(remainder)
-            successors.append(successor)
-        graph.successors.append(successors)
-        if not vertex & 255:
-            budget.spend(2 * min(vertex, 256))
-            budget.check_states(vertex)
+        labels.append(label)
+        remainders += following
+        for tail in following:
+            if tail not in vertex_of:
+                vertex_of[tail] = len(order)
+                order.append(tail)
+    budget.spend(2 * len(labels) - paid)
+    graph.successors += map(vertex_of.__getitem__, remainders)
     return graph
 
 
 def trim(graph: Graph, empty_blocks: Collection[Expr]) -> Graph | None:
     """Drop each vertex that cannot lead to a match. None if the start is one."""
     predecessors: list[list[int]] = [[] for _ in graph.labels]
-    for vertex, (label, successors) in enumerate(zip(graph.labels, graph.successors, strict=True)):
-        if not (isinstance(label, int) and label in empty_blocks):
+    following = [graph.successors[start:stop] for start, stop in pairwise(graph.first_edges())]
+    for vertex, successors in enumerate(following):
+        if graph.blocks.get(vertex) not in empty_blocks:
             for successor in successors:
                 predecessors[successor].append(vertex)
     live, pending = set(graph.accepting), list(graph.accepting)
@@ -78,11 +88,10 @@ def trim(graph: Graph, empty_blocks: Collection[Expr]) -> Graph | None:
     if 0 not in live:
         return None
     renamed = {vertex: position for position, vertex in enumerate(sorted(live))}
-    trimmed = Graph([], [], [renamed[vertex] for vertex in graph.accepting])
+    blocks = {renamed[vertex]: block for vertex, block in graph.blocks.items() if vertex in live}
+    trimmed = Graph([], [], [renamed[vertex] for vertex in graph.accepting], blocks)
     for vertex in renamed:
-        label, successors = graph.labels[vertex], graph.successors[vertex]
-        if not isinstance(label, int):
-            label = tuple([mask for mask, to in zip(label, successors, strict=True) if to in live])
-        trimmed.labels.append(label)
-        trimmed.successors.append([renamed[to] for to in successors if to in live])
+        edges = zip(graph.labels[vertex], following[vertex], strict=True)
+        trimmed.labels.append(tuple([mask for mask, to in edges if to in live]))
+        trimmed.successors += [renamed[to] for to in following[vertex] if to in live]
     return trimmed

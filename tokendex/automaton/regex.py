@@ -17,6 +17,7 @@ ASCII, DOTALL, IGNORECASE, MULTILINE, VERBOSE = map(int, (re.A, re.S, re.I, re.M
 FLAG_LETTERS = {"a": ASCII, "i": IGNORECASE, "m": MULTILINE, "s": DOTALL, "u": 0, "x": VERBOSE}
 
 _PLAIN = re.compile(r"[^\\.\[{()*+?^$|]+")
+_WORDS = re.compile(rf"(?:{_PLAIN.pattern}+\|)++")  # Whole branches of plain text.
 _PLAIN_IF_VERBOSE = re.compile(r"[^\\.\[{()*+?^$|# \t\n\r\v\f]+")
 _IGNORED_IF_VERBOSE = re.compile(r"[ \t\n\r\v\f]+|#(?:[^\\\n]|\\.)*+", re.DOTALL)
 _COMMENT = re.compile(r"\?#(?:[^\\)]|\\.)*+\)", re.DOTALL)
@@ -34,6 +35,10 @@ _CHARACTER_NAME = re.compile(r"\{([^}]*)\}")
 _CONTROLS = {"a": 7, "b": 8, "t": 9, "n": 10, "v": 11, "f": 12, "r": 13}
 _REPEATS = {"*": (0, None), "+": (1, None), "?": (0, 1)}
 _MOST_COUNT = 2**32 - 2  # As in `re`.
+# A group or a class of at most this length is parsed once, and found again by its first characters.
+_LONGEST_REUSED, _FIRST_CHARACTERS = 200, 5
+# A name must be checked at each place, and dialects differ on where a class that begins with ']' ends.
+_NOT_REUSED = re.compile(r"\?P<|\[\^?\]")
 _BACK_REFERENCE = "A back reference", "Write out the texts that the group can match"
 _REFUSED_GROUPS = {
     "?P=": _BACK_REFERENCE,
@@ -79,6 +84,7 @@ class RegexParser:
         self._stack = [_Group(0, "", flags)]
         self._global_letters: set[str] = set()
         self._known_literals: dict[int, dict[str, Expr]] = {}  # By flags.
+        self._known_atoms: dict[tuple[int, str], tuple[str, Expr]] = {}
 
     def branches(self) -> list[list[Expr]]:
         """The outermost alternatives, each as the list of its parts."""
@@ -96,8 +102,13 @@ class RegexParser:
             char = pattern[start]
             self.position += 1
             if char == "|":
+                if not verbose and (words := self.take(_WORDS)):
+                    stack[-1].branches += map(self._literals, words[0][:-1].split("|"))
                 stack[-1].branches.append([])
                 last = _ANCHOR
+            elif char in "([" and (known := self._recall(start)) is not None:
+                parts.append(known)
+                last = _ATOM
             elif char == "(":
                 if not self.take(_COMMENT):
                     self._open(start)
@@ -153,7 +164,25 @@ class RegexParser:
 
     def _literals(self, text: str) -> list[Expr]:
         known = self._known_literals.setdefault(self.flags, {})
-        return [known.get(char) or known.setdefault(char, self.literal(ord(char))) for char in text]
+        try:
+            return list(map(known.__getitem__, text))
+        except KeyError:
+            return [known.get(char) or known.setdefault(char, self.literal(ord(char))) for char in text]
+
+    def _recall(self, start: int) -> Expr | None:
+        known = self._known_atoms.get((self.flags, self.pattern[start : start + _FIRST_CHARACTERS]))
+        if known is None or not self.pattern.startswith(known[0], start):
+            return None
+        self.position = start + len(known[0])
+        return known[1]
+
+    def _remember(self, start: int, atom: Expr) -> Expr:
+        if self.position - start <= _LONGEST_REUSED and not _NOT_REUSED.search(
+            self.pattern, start, self.position
+        ):
+            key = self.flags, self.pattern[start : start + _FIRST_CHARACTERS]
+            self._known_atoms[key] = self.pattern[start : self.position], atom
+        return atom
 
     def _folded(self, chars: CharSet, source: str) -> Expr:
         if len(source) < 3 and source.isascii():
@@ -168,8 +197,8 @@ class RegexParser:
         if char == "[":
             chars = self.character_class(start)
             if self.flags & IGNORECASE:
-                return self._folded(chars, self.pattern[start : self.position])
-            return self.chars(chars)
+                return self._remember(start, self._folded(chars, self.pattern[start : self.position]))
+            return self._remember(start, self.chars(chars))
         if char == "\\":
             return self.escape(start)
         if char == ".":
@@ -260,7 +289,7 @@ class RegexParser:
                 construct = "A lookbehind of other than one character"
                 self.refuse(construct, "Put a lookahead before that text instead", group.position)
             body = expressions.behind(chars, negated=group.opening == "?<!")
-        self._stack[-1].branches[-1].append(body)
+        self._stack[-1].branches[-1].append(self._remember(group.position, body))
 
     def escape(self, start: int) -> Expr:
         """Read what follows a backslash outside a class."""

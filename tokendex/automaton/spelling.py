@@ -19,6 +19,7 @@ from tokendex.automaton.limits import Budget
 _BEYOND_ASCII = charsets.intersection(CHARACTERS, (0x80, QUOTED))
 _MUST_ESCAPE = charsets.union((0, 0x20), charsets.of('"\\'))
 _PLAIN_ASCII = charsets.difference((0, 0x80), _MUST_ESCAPE)
+_BYTES = [bytes([value]) for value in range(256)]
 
 # The spans of the characters of a set that are read as one byte, as longer UTF-8, and as an escape.
 _Spans = tuple[tuple[int, int], ...]
@@ -41,7 +42,7 @@ class Plan:
     """The byte state of a vertex. Its slots are the `direct` edges, then each decoder's entry states."""
 
     shape: int
-    direct: tuple[int, ...] | None  # Positions among the vertex's edges. None: all of them, and no decoder.
+    direct: tuple[int, ...]  # Positions among the vertex's edges. Where there is no decoder, all are meant.
     decoders: tuple[tuple[Template, tuple[int, ...], tuple[int, ...]], ...]  # With its exits and its entries.
 
 
@@ -68,7 +69,7 @@ class Speller(dict[tuple[int, ...], Plan]):
             if stop - start == 1:
                 row[start] = slot
             else:
-                row[start:stop] = bytes((slot,)) * (stop - start)
+                row[start:stop] = _BYTES[slot] * (stop - start)
         self._budget.spend(3 + len(runs) // 2)
         return self.shapes.setdefault(bytes(row), len(self.shapes)), list(slots)
 
@@ -101,7 +102,7 @@ class Speller(dict[tuple[int, ...], Plan]):
                 self._one_byte[byte] = self._shape([(byte, byte + 1, 0)])[0]
         first, *rest = map(self._one_byte.__getitem__, data)
         if not rest:
-            return Plan(first, None, ())
+            return Plan(first, (), ())
         return Plan(first, (), ((Template(rest, [*range(1, len(rest)), ~0]), (0,), (0,)),))
 
     def __missing__(self, masks: tuple[int, ...]) -> Plan:
@@ -122,7 +123,7 @@ class Speller(dict[tuple[int, ...], Plan]):
         runs = [(start, stop, edge) for edge, ways in enumerate(spellings) for start, stop in ways[_SINGLE]]
         if masks and masks[-1] > ASCII_BITS:
             return self._with_decoders(runs, spellings)
-        return Plan(self._shape(runs)[0], None, ())
+        return Plan(self._shape(runs)[0], (), ())
 
     def _with_decoders(self, runs: list[tuple[int, int, int]], spellings: list[_Spelling]) -> Plan:
         direct = tuple([edge for edge, ways in enumerate(spellings) if ways[_SINGLE]])

@@ -22,12 +22,12 @@ def may_use_tables(pattern: str) -> bool:
     return bool(("\\" in pattern and _UNICODE_ESCAPE.search(pattern)) or _IGNORE_CASE.search(pattern))
 
 
-# Up to Unicode 17, no letter, digit or space lies past the first four planes. That is a quarter of the scan.
-_LETTERS_STOP = 0x40000 if int(unicodedata.unidata_version.split(".")[0]) <= 17 else QUOTED
+# Up to Unicode 17, no letter, digit or space lies past this. That is a fifth of the scan.
+_LETTERS_STOP = 0x33500 if int(unicodedata.unidata_version.split(".")[0]) <= 17 else QUOTED
 
 
 def every_code_point(stop: int = QUOTED) -> str:
-    return np.arange(stop, dtype="<u4").tobytes().decode("utf-32-le", "surrogatepass")
+    return str(np.arange(stop, dtype=np.uint32).view(f"U{stop}").item())
 
 
 @cache
