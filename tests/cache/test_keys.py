@@ -1,5 +1,6 @@
 """What shares an entry and what never does."""
 
+import enum
 import os
 import re
 
@@ -114,6 +115,12 @@ def test_flags_and_options_count_and_limits_do_not(folder):
     assert cache.stats.misses == 4
     cache.get_index(re.compile("ab"), TOY, limits=Limits(max_states=1))
     assert cache.stats.misses == 4
+
+
+def test_a_pattern_counts_by_its_text_and_not_by_how_it_prints(folder):
+    for text in "yes", "non":
+        pattern = enum.Enum("Patterns", {"ANSWER": text}, type=str).ANSWER
+        assert is_right(IndexCache(folder).get_index(pattern, TOY), text)
 
 
 def test_eos_ids_count_as_a_set(folder):

@@ -49,7 +49,7 @@ def _with_leading_space(options: str, leading_space: bool) -> str:
 def regex_source(pattern: RegexLike, *, leading_space: bool = False) -> Source:
     options = _with_leading_space("{}", leading_space)
     if isinstance(pattern, str):
-        return Source("regex", pattern, options)
+        return Source("regex", str.__str__(pattern), options)  # A subclass may print as other text.
     if isinstance(pattern, re.Pattern) and isinstance(pattern.pattern, str):
         inline = found[1] if (found := _INLINE_FLAGS.match(pattern.pattern)) else ""
         added = "".join(c for c, flag in _FLAG_LETTERS.items() if pattern.flags & flag and c not in inline)
