@@ -9,7 +9,7 @@ import sys
 import threading
 import time
 import weakref
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from tokendex.cache.forks import PerProcess
 from tokendex.cache.stores.files import FileStore
@@ -24,7 +24,8 @@ _FULL_BYTES = 4096
 _FLUSH_SECONDS = 1.0
 
 
-class Stats(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Stats:
     """How look-ups ended. A miss is a compile."""
 
     memory_hits: int = 0
