@@ -14,10 +14,12 @@ import diskcache
 import pytest
 
 from tests.cache.support import PHONE, TOY, Trap, entry_files, is_right, run
-from tokendex import IndexCache
+from tokendex import IndexCache, compile_index
 from tokendex.cache import shared
+from tokendex.cache.entry import Parts, pack_entry
 from tokendex.cache.stores import LAYOUT, Store
 from tokendex.cache.stores.files import FileStore
+from tokendex.index import regex_source
 
 NAME, OTHER_NAME = f"{'a' * 64}.value", f"{'b' * 64}.value"
 # Generous, so that a busy machine does not look like a slow server.
@@ -77,6 +79,15 @@ def test_a_damaged_shared_entry_is_a_miss_and_is_replaced(url, tmp_path):
         cache = IndexCache(tmp_path / machine, shared=url, **PATIENT)
         assert all(is_right(cache.get_index(pattern, TOY), pattern) for pattern in (PHONE, "yes"))
         assert cache.stats.misses == misses
+
+
+def test_a_sealed_entry_from_afar_is_still_checked_within(tmp_path):
+    store, parts = DictStore(), Parts.of(regex_source(PHONE), TOY)
+    payload = compile_index(PHONE, TOY).to_bytes()
+    store.put(parts.name, pack_entry(parts, payload[:-1] + b"\xff", 0))
+    cache = IndexCache(tmp_path, shared=store, **PATIENT)
+    assert is_right(cache.get_index(PHONE, TOY), PHONE)
+    assert cache.stats.misses == 1
 
 
 def test_a_read_only_cache_reads_the_shared_store_and_never_writes_it(url, tmp_path):

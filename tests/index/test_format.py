@@ -1,4 +1,3 @@
-import hashlib
 import os
 import pickle
 import random
@@ -8,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from xxhash import xxh3_128_digest
 
 from tests import families
 from tests.oracles import BYTES, NaiveIndex, accepts, toy
@@ -25,7 +25,7 @@ FIXTURE_PATTERN = '"[0-9a-cé]{1,8}"|x.*'
 def test_an_index_of_format_1_still_opens():
     index = Index.from_bytes(FIXTURE.read_bytes(), FIXTURE_VOCABULARY)
     masks = index._tables.masks
-    assert len(masks.dense) and len(masks.flips) and masks.cuts.min() < 8
+    assert len(masks.dense) and len(masks.flips) and min(masks.cuts) < 8
     naive = NaiveIndex(FIXTURE_PATTERN, FIXTURE_VOCABULARY)
     for theirs, ours in naive.paired_states(index):
         assert index.allowed_tokens(theirs).tolist() == naive.allowed(ours)
@@ -90,19 +90,34 @@ def test_what_is_not_bytes_is_refused(data):
 
 def test_altered_data_with_a_fresh_checksum_is_refused_or_can_be_walked():
     data, rng, refused = FIXTURE.read_bytes(), random.Random(0), 0
+    out = np.zeros(-(-len(FIXTURE_VOCABULARY) // 32), np.int32)
     for _ in range(3000):
-        body = bytearray(data[40:])
-        body[rng.randrange(3, rng.choice([70, len(body)]))] = rng.choice([0, 1, 2, 255, rng.randrange(256)])
-        checksum = hashlib.sha256(bytes.fromhex(FIXTURE_VOCABULARY.fingerprint) + body).digest()
+        body = bytearray(data[24:])
+        body[rng.randrange(32, rng.choice([90, len(body)]))] = rng.choice([0, 1, 2, 255, rng.randrange(256)])
         try:
-            index = Index.from_bytes(data[:8] + checksum + body, FIXTURE_VOCABULARY)
-            state = index.initial_state
-            for _ in range(6):
-                allowed = index.allowed_tokens(state)
-                state = (index.next_state(state, rng.choice(allowed)) if len(allowed) else None) or state
+            index = Index.from_bytes(data[:8] + xxh3_128_digest(body) + body, FIXTURE_VOCABULARY)
         except TokendexError:
             refused += 1
-    assert refused > 1000
+            continue
+        state = index.initial_state
+        for _ in range(6):
+            index.fill_bitmask(state, out)
+            allowed = index.allowed_tokens(state)
+            state = (index.next_state(state, rng.choice(allowed)) if len(allowed) else None) or state
+    assert 1000 < refused < 2900
+
+
+def test_a_later_format_is_refused_by_its_version():
+    data = compile_index("a", BYTES).to_bytes()
+    with pytest.raises(TokendexError, match=r"has format 2.*Upgrade"):
+        Index.from_bytes(data[:4] + b"\2" + data[5:], BYTES)
+
+
+def test_a_cut_counts_the_characters_that_begin_in_a_token():
+    rng, pieces = random.Random(0), [b"a", b"\xc3", b"\xa9", "😀".encode()]
+    tokens = [b"".join(rng.choices(pieces, k=rng.choice([0, 1, 3, 8, 17, 400]))) for _ in range(200)]
+    expected = [min(255, sum(not 0x80 <= byte < 0xC0 for byte in token)) for token in tokens]
+    assert toy(*tokens)._text.lengths.tolist() == [*expected, 0]
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 import copy
 import pickle
 import random
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -80,21 +81,47 @@ def test_forced_bytes_pass_a_choice_that_the_vocabulary_lacks():
         lambda: torch.full((2, 12), -1, dtype=torch.int32)[1],
     ],
 )
-def test_a_bitmask_has_the_allowed_tokens_and_no_other_bit(make):
-    index = compile_index(r"[\x00\x1f\x20é]*", BYTES)
-    for _ in range(2):  # The second time, from the memo.
-        out = make()
+@pytest.mark.parametrize(
+    ("pattern", "tokens"),
+    [
+        (r"[\x00\x1f\x20é]*", [0, 31, 32, 0xC3, 256]),
+        ("[?!]", [33, 63]),
+        ("", [256]),
+        ("(?s).?", [*range(128), *range(0xC2, 0xF5), 256]),
+    ],
+)
+def test_a_bitmask_has_the_allowed_tokens_and_no_other_bit(make, pattern, tokens):
+    index, reused = compile_index(pattern, BYTES), make()
+    for out in reused, make(), reused, reused:
+        out[...] = -1
         index.fill_bitmask(index.initial_state, out)
-        assert bits(out) == [0, 31, 32, 0xC3, 256]
+        assert bits(out) == tokens
 
 
-def test_a_mask_of_one_word_can_set_its_highest_bit():
-    index, out = compile_index("[?!]", BYTES), np.full(9, -1, np.int32)
-    index.fill_bitmask(index.initial_state, out)
-    assert bits(out) == [33, 63]
+def test_an_eos_can_share_a_byte_of_the_mask_with_text():
+    index, out = compile_index("a+b?", TOY), np.full(1, -1, np.int32)
+    index.fill_bitmask(walk(index, [5]), out)
+    assert bits(out) == [0, 1, 5, 6, 7, 8]
 
 
-@pytest.mark.parametrize("out", [np.zeros(8, np.int32), np.zeros(9), np.zeros((9, 9), np.int32), [0] * 9])
+def test_a_filled_row_does_not_keep_its_batch_alive():
+    index, batch = compile_index("a", BYTES), np.zeros((4, 9), np.int32)
+    index.fill_bitmask(index.initial_state, batch[1])
+    reference = weakref.ref(batch)
+    del batch
+    assert reference() is None
+
+
+@pytest.mark.parametrize("pattern", ["a", "(?s)."])
+def test_a_read_only_bitmask_is_an_error(pattern):
+    index = compile_index(pattern, BYTES)
+    with pytest.raises(ValueError, match="read-only"):
+        index.fill_bitmask(index.initial_state, np.frombuffer(bytes(36), np.int32))
+
+
+@pytest.mark.parametrize(
+    "out", [np.zeros(8, np.int32), np.zeros(9), np.zeros((9, 9), np.int32), [0] * 9, None]
+)
 def test_a_wrong_bitmask_is_an_error(out):
     index = compile_index("a", BYTES)
     with pytest.raises(ValueError, match="int32"):

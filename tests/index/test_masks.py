@@ -11,7 +11,16 @@ import regex
 from tests import families
 from tests.oracles import BYTES, NaiveIndex, random_pattern, text_tokens, toy, walk
 from tokendex import PatternError, Vocabulary, compile_index, compile_json_index
-from tokendex.index import classify, distances, effect_walk, lookalikes, machine, sparse_walk
+from tokendex.index import (
+    classify,
+    distances,
+    effect_walk,
+    lookalikes,
+    machine,
+    mask_builder,
+    masks,
+    sparse_walk,
+)
 
 STRING = r'"(?:[^"\\\x00-\x1f]|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})%s"'
 PATTERNS = {
@@ -38,8 +47,14 @@ def paths(request, monkeypatch):
         monkeypatch.setattr(sparse_walk, "_WIDE", 6)
         monkeypatch.setattr(sparse_walk, "_WORTH_EFFECTS", 0)
         monkeypatch.setattr(effect_walk, "_MOST_MEMBERS", 5)
+        monkeypatch.setattr(mask_builder, "_COST_OF_CUT", 0)
+        monkeypatch.setattr(mask_builder, "_FEW_MASKS", 0)
     elif request.param == "no shortcut":
-        monkeypatch.setattr(machine, "_MOST_DENSE_CELLS", 0)
+        monkeypatch.setattr(machine, "_MOST_CELLS", 0)
+        monkeypatch.setattr(effect_walk, "_FEW_NODES", 0)
+        monkeypatch.setattr(effect_walk, "_FEW_KEYS", 0)
+        monkeypatch.setattr(masks, "_FEW_PLACES", -1)
+        monkeypatch.setattr(masks, "_LONG_PATCH", 0)
         monkeypatch.setattr(sparse_walk, "_WIDE", 0)
         monkeypatch.setattr(sparse_walk, "_WORTH_EFFECTS", -1)
 

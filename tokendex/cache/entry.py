@@ -2,22 +2,24 @@
 
 from __future__ import annotations
 
-import hashlib
 import json
 import struct
 import time
 from typing import Any, NamedTuple
 
+from xxhash import xxh3_128_digest
+
 from tokendex.automaton import Limits
 from tokendex.cache import keys
 from tokendex.errors import FormatError
-from tokendex.index import Index, Source, compile_source, embedded_checksum
+from tokendex.index import Index, Source, compile_source
 from tokendex.tokenizers import Vocabulary
 
 _MAGIC = b"TDXENTR1"
-# Magic, seal, the compile's nanoseconds, and where the index starts. The description lies between.
-_HEADER = struct.Struct("<8s32sQQ")
-_SEALED_FROM = 40
+# Magic; the seal, a checksum of all that follows it; the entry's name; the compile's nanoseconds; and where
+# the index starts. The description lies between.
+_HEADER = struct.Struct("<8s16s87sQQ")
+_SEALED_FROM = 24
 
 
 class Parts(NamedTuple):
@@ -84,51 +86,41 @@ def pack_entry(parts: Parts, payload: bytes, compile_ns: int, limits: Limits | N
     description = {
         **parts.to_json(),
         "limits": limits and {"max_states": limits.max_states, "max_work": limits.max_work},
-        # With this, a release that cannot read the index's format can still verify the entry.
-        "sha256": hashlib.sha256(payload).hexdigest(),
     }
     text = json.dumps(description, separators=(",", ":")).encode()
-    text += b" " * (-(_HEADER.size + len(text)) % 16)  # Keep the index's arrays aligned.
-    numbers = compile_ns, _HEADER.size + len(text)
-    sealed = _HEADER.pack(_MAGIC, b"", *numbers)[_SEALED_FROM:] + text
-    return b"".join([_MAGIC, _seal(parts.name, sealed, payload), sealed, payload])
+    header = _HEADER.pack(_MAGIC, b"", parts.name.encode(), compile_ns, _HEADER.size + len(text))
+    sealed = b"".join([header[_SEALED_FROM:], text, payload])
+    return _MAGIC + xxh3_128_digest(sealed) + sealed
 
 
-def load_index(name: str, data: bytes, vocabulary: Vocabulary) -> tuple[Index, int]:
-    """The index, and the nanoseconds that it took to compile. Raises unless `data` belongs under `name`."""
+def load_index(name: str, data: bytes, vocabulary: Vocabulary, *, foreign: bool = False) -> tuple[Index, int]:
+    """The index, and the nanoseconds that it took to compile. Raises unless `data` belongs under `name`.
+
+    The directory holds only indexes that were compiled or checked here, so there the seal is proof enough.
+    """
     compile_ns, start = _unseal(name, data)
-    return Index.from_bytes(memoryview(data)[start:], vocabulary), compile_ns
+    load = Index.from_bytes if foreign else Index._from_sealed
+    return load(memoryview(data)[start:], vocabulary), compile_ns
 
 
 def read_entry(name: str, data: bytes) -> Entry:
     """Check all of an entry that can be checked without its vocabulary."""
     compile_ns, start = _unseal(name, data)
-    payload = memoryview(data)[start:]
     try:
         description = json.loads(data[_HEADER.size : start])
         limits = description["limits"] and Limits(**description["limits"])
-        checksum = description["sha256"]
     except (KeyError, TypeError, ValueError, RecursionError):
         raise FormatError("The description of the entry is malformed.") from None
     parts = Parts.from_json(description)
-    if parts.name != name or hashlib.sha256(payload).hexdigest() != checksum:
+    if parts.name != name:
         raise FormatError("The entry is damaged.")
-    return Entry(parts, limits, compile_ns, payload)
+    return Entry(parts, limits, compile_ns, memoryview(data)[start:])
 
 
 def _unseal(name: str, data: bytes) -> tuple[int, int]:
     if len(data) < _HEADER.size or not data.startswith(_MAGIC):
         raise FormatError("This is not a tokendex entry.")
-    _, seal, compile_ns, start = _HEADER.unpack_from(data)
-    view = memoryview(data)
-    if seal != _seal(name, view[_SEALED_FROM:start], view[start:]):
+    _, seal, own_name, compile_ns, start = _HEADER.unpack_from(data)
+    if seal != xxh3_128_digest(memoryview(data)[_SEALED_FROM:]) or own_name != name.encode():
         raise FormatError("The entry is damaged, or belongs to another key.")
     return compile_ns, start
-
-
-def _seal(name: str, sealed: bytes | memoryview, payload: bytes | memoryview) -> bytes:
-    """Binds the key to the index through the index's own checksum, so that a hit hashes it only once."""
-    seal = hashlib.sha256(name.encode())
-    seal.update(sealed)
-    seal.update(embedded_checksum(payload))
-    return seal.digest()

@@ -232,7 +232,7 @@ class IndexCache:
         if self._shared is None or (data := self._shared.get(name)) is None:
             return None
         try:
-            return data, *load_index(name, data, vocabulary)
+            return data, *load_index(name, data, vocabulary, foreign=True)
         except Exception as error:
             label = self._shared.label
             message = f"Cannot use {name} from {label}: {reason(error)}. Such an entry counts as a miss."

@@ -3,7 +3,6 @@
 import sys
 
 from tokendex.index.compile import compile_index, compile_json_index, compile_source
-from tokendex.index.format import embedded_checksum
 from tokendex.index.index import Index
 from tokendex.index.source import COMPILER_REVISION, RegexLike, Source, regex_source, schema_source
 
@@ -18,7 +17,6 @@ __all__ = [
     "compile_index",
     "compile_json_index",
     "compile_source",
-    "embedded_checksum",
     "regex_source",
     "schema_source",
 ]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable, Iterable
 from typing import Any, TypeVar
 
 import numpy as np
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 Indices = NDArray[np.intp]
 Flags = NDArray[np.bool_]
 Scalar = TypeVar("Scalar", bound=np.generic)
+Key = TypeVar("Key", bound=Hashable)
 
 NO_INDICES: Indices = np.zeros(0, np.intp)
 
@@ -17,14 +19,14 @@ NO_INDICES: Indices = np.zeros(0, np.intp)
 def offsets_of(counts: NDArray[Any]) -> Indices:
     """Where each of consecutive runs starts, and where the last one stops."""
     offsets = np.zeros(len(counts) + 1, np.intp)
-    np.cumsum(counts, dtype=np.intp, out=offsets[1:])
+    np.add.accumulate(counts, dtype=np.intp, out=offsets[1:])
     return offsets
 
 
 def spread(starts: Indices, counts: Indices) -> tuple[Indices, Indices]:
     """Each `range(start, start + count)` in turn, and the number of the range that each value is from."""
     owners = np.arange(len(counts)).repeat(counts)
-    values = (starts + counts - counts.cumsum()).take(owners)
+    values = (starts + counts - np.add.accumulate(counts)).take(owners)
     values += np.arange(len(owners))
     return values, owners
 
@@ -49,10 +51,15 @@ def row_bytes(rows: NDArray[Any]) -> list[bytes]:
     return found
 
 
+def numbered(keys: Iterable[Key], numbers: dict[Key, int]) -> Indices:
+    """Each key's number. One that has none yet gets the next."""
+    return np.fromiter(map(numbers.setdefault, keys, iter(numbers.__len__, -1)), np.intp)
+
+
 def number_rows(rows: Flags) -> tuple[Indices, Indices]:
     """Number the distinct rows as they first appear. Gives each row's number, and a row for each number."""
     seen: dict[bytes, int] = {}
-    numbers = np.array([seen.setdefault(row, len(seen)) for row in row_bytes(np.packbits(rows, axis=1))])
+    numbers = numbered(row_bytes(np.packbits(rows, axis=1)), seen)
     examples = np.empty(len(seen), np.intp)
     examples[numbers] = np.arange(len(rows))
     return numbers, examples

@@ -58,7 +58,17 @@ def _build(source: Source, vocabulary: Vocabulary, limits: Limits | None) -> Tab
             "Use characters that the tokenizer has, or a tokenizer with byte tokens."
         )
     masks, mask_of = build_masks(machine, vocabulary._text, live)
-    return Tables(automaton, masks, mask_of * 2 + accepting, notes)
+    return Tables(
+        automaton.byte_class.tobytes(),
+        machine.classes,
+        automaton.slots.tobytes(),
+        automaton.shapes.data,
+        machine.first_edge[:-1].data,
+        automaton.targets.data,
+        (mask_of * 2 + accepting).data,
+        masks,
+        notes,
+    )
 
 
 def _translate(expressions: Expressions, source: Source) -> tuple[Expr, tuple[str, ...]]:

@@ -6,7 +6,6 @@ from itertools import groupby
 
 from tokendex.automaton import charsets, unicode
 from tokendex.automaton.charsets import CHARACTERS, CharSet
-from tokendex.index.arrays import offsets_of
 from tokendex.index.index import Index
 
 _MOST_SPANS = 6  # Beyond ASCII, in a description.
@@ -16,7 +15,7 @@ _Spans = list[tuple[int, int, int]]  # (first value, last + 1, state)
 class Characters:
     def __init__(self, index: Index) -> None:
         self._tables = index._tables
-        self._first_edge = offsets_of(self._tables.automaton.degrees())
+        self._automaton = self._tables.automaton()
         self._continuations: dict[tuple[int, int], _Spans] = {}
 
     def accepts(self, state: int) -> bool:
@@ -37,11 +36,11 @@ class Characters:
         return {target: charsets.from_spans(pieces) for target, pieces in spans.items()}
 
     def _byte_runs(self, state: int) -> _Spans:
-        automaton, runs, first = self._tables.automaton, [], 0
+        automaton, runs, first = self._automaton, [], 0
         for slot, run in groupby(automaton.slots[automaton.shapes[state]][automaton.byte_class].tolist()):
             stop = first + len(list(run))
             if slot:
-                runs.append((first, stop, int(automaton.targets[self._first_edge[state] + slot - 1])))
+                runs.append((first, stop, self._tables.targets[self._tables.first_edges[state] + slot - 1]))
             first = stop
         return runs
 

@@ -59,13 +59,7 @@ def _twins(machine: Machine, states: Indices, like: Indices, live: Flags) -> Ind
     wide = (machine.width.take(machine.shapes.take(states)) > _WIDE).nonzero()[0]
     if len(wide) < _LEAST_TWINNED:
         return twins
-    widest_slot = machine.bytes_per_slot(np.ones(256, np.bool_)).argmax(axis=1)
-    targets = np.append(machine.targets, DEAD)
-
-    def widest(of: Indices) -> Indices:
-        edges = machine.first_edge.take(of) + widest_slot.take(machine.shapes.take(of))
-        return np.where(machine.degrees.take(of) > 0, targets.take(edges), DEAD)
-
+    widest = machine.widest_targets().take
     starts = states.take(wide)
     loops = widest(starts)
     widths = machine.width.take(machine.shapes)

@@ -23,9 +23,9 @@ class Deadlines:
     def __init__(self, tables: Tables, vocabulary: Vocabulary) -> None:
         self._vocabulary, self._trie = vocabulary, vocabulary._text.trie
         # The index exists, so its size has been accepted already.
-        self._machine = machine = Machine(tables.automaton, Budget(Limits(max_work=2**62)))
-        live = tables.mask_ids != 0
-        self._accepting = tables.mask_ids & 1 != 0
+        self._machine = machine = Machine(tables.automaton(), Budget(Limits(max_work=2**62)))
+        mask_ids = np.asarray(tables.mask_ids)
+        live, self._accepting = mask_ids != 0, mask_ids & 1 != 0
         sources, targets = token_edges(machine, self._trie, live.nonzero()[0])
         # [state] -> tokens, EOS included. Beyond any budget for a state that is not live.
         self._least = distances(self._accepting, sources, targets, machine.budget) + 1

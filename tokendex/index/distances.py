@@ -56,7 +56,7 @@ def live_states(machine: Machine, trie: Trie, accepting: Flags) -> Flags:
     if trie.single_bytes.take(machine.open_bytes).all():
         return live
     # Tokens of one byte settle most states, at far less cost than all the tokens.
-    spelt = machine.per_edge(machine.bytes_per_slot(trie.single_bytes) > 0)
+    spelt = machine.edges_reading(trie.single_bytes)
     edges = machine.sources()[spelt], machine.targets[spelt].astype(np.intp)
     sure = distances(accepting, *edges, machine.budget) != NEVER
     edges = token_edges(machine, trie, (live & ~sure).nonzero()[0])

@@ -2,125 +2,118 @@
 
 from __future__ import annotations
 
-import hashlib
 import json
 import struct
-from operator import itemgetter
-from typing import Any
+from itertools import accumulate
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
+from xxhash import xxh3_128_digest
 
-from tokendex.automaton.automaton import DEAD, FINISHED, INITIAL, Automaton
+from tokendex.automaton.automaton import DEAD, FINISHED, INITIAL
 from tokendex.errors import FormatError
+from tokendex.index.arrays import offsets_of
 from tokendex.index.masks import FIRST_DENSE, Masks
 from tokendex.index.tables import Tables
 from tokendex.tokenizers import Vocabulary
 
-_MAGIC, _VERSION, _ARRAYS = b"TDXI", 1, 13
-_PREFIX = struct.Struct("<4sI32s")  # Magic, version, checksum.
-_HEADER = struct.Struct(f"<3s{_ARRAYS}B{_ARRAYS}I")  # The fingerprint's start, each array's width and length.
-_BYTE_ARRAYS = itemgetter(0, 2, 6, 8, 11)  # Those whose width is always 1.
-_TYPES: dict[int, np.dtype[Any]] = {1: np.dtype(np.uint8), 2: np.dtype(np.uint16), 4: np.dtype(np.uint32)}
+_MAGIC, _VERSION = b"TDXI", 1
+_PREFIX = struct.Struct("<4sI16s")  # Magic, version, the checksum of all that follows.
+# The fingerprint; the first byte that has a class; the highest class; the widths of the seven arrays of
+# numbers; where each array but the last stops.
+_HEADER = struct.Struct("<32sBB7s12I")
+_BODY = _PREFIX.size + _HEADER.size
+_CODES: dict[int, Literal["H", "I"]] = {2: "H", 4: "I"}  # By width.
 _REMEDY = "Compile the index again."
 
 
-def embedded_checksum(data: bytes | memoryview) -> bytes:
-    """The checksum that a stored index states, unchecked."""
-    return bytes(data[8 : _PREFIX.size])
-
-
-def _checksum(fingerprint: bytes, body: bytes | memoryview) -> bytes:
-    digest = hashlib.sha256(fingerprint)
-    digest.update(body)
-    return digest.digest()
-
-
-def _narrow(array: NDArray[Any]) -> NDArray[Any]:
+def _narrow(numbers: memoryview) -> NDArray[Any]:
+    array = np.asarray(numbers)
     return array.astype(np.min_scalar_type(int(array.max(initial=0))), copy=False)
 
 
 def write(tables: Tables, vocabulary: Vocabulary) -> bytes:
-    automaton, masks = tables.automaton, tables.masks
-    lasts = np.append(np.diff(automaton.byte_class).nonzero()[0], 255)  # Of each run of one class.
-    notes = np.frombuffer(json.dumps(tables.notes).encode() if tables.notes else b"", np.uint8)
-    arrays = [
-        *(automaton.byte_class[lasts], np.diff(lasts, prepend=-1), automaton.slots),
-        *(automaton.shapes, automaton.targets, tables.mask_ids),
-        *(masks.dense, masks.parents, masks.cuts, masks.patch_offsets, masks.places, masks.flips, notes),
-    ]
-    arrays = list(map(_narrow, arrays))
-    fingerprint = bytes.fromhex(vocabulary.fingerprint)
-    header = _HEADER.pack(fingerprint[:3], *[a.itemsize for a in arrays], *[a.size for a in arrays])
-    body = b"".join([header, *[array.tobytes() + bytes(-array.nbytes % 4) for array in arrays]])
-    return _PREFIX.pack(_MAGIC, _VERSION, _checksum(fingerprint, body)) + body
+    byte_class, classes, slots, shapes, edges, targets, mask_ids, masks, notes = tables
+    dense, parents, cuts, offsets, places, flips = masks
+    numbers = list(map(_narrow, (shapes, edges, targets, mask_ids, parents, offsets, places)))
+    from_first = byte_class.lstrip(b"\0")
+    arrays: list[bytes | memoryview] = [array.tobytes() for array in numbers]
+    arrays += [from_first.rstrip(b"\0"), slots, dense, cuts, flips]
+    header = _HEADER.pack(
+        bytes.fromhex(vocabulary.fingerprint),
+        -len(from_first) % 256,
+        classes - 1,
+        bytes([array.itemsize for array in numbers]),
+        *[_BODY + stop for stop in accumulate(map(len, arrays))],
+    )
+    rest = b"".join([header, *arrays, json.dumps(notes).encode() if notes else b""])
+    return _PREFIX.pack(_MAGIC, _VERSION, xxh3_128_digest(rest)) + rest
 
 
-def _settled(data: object) -> bytes | memoryview:
-    """The data where arrays can view it: aligned, and safe from changes to the caller's buffer."""
-    if (
-        isinstance(data, memoryview)
-        and (type(data.obj), data.format, data.strides) == (bytes, "B", (1,))
-        and np.frombuffer(data, _TYPES[4], len(data) >> 2).flags.aligned
-    ):
-        return data
-    return bytes(data) if isinstance(data, bytes | bytearray | memoryview) else b""
-
-
-def read(stored: bytes | bytearray | memoryview, vocabulary: Vocabulary) -> Tables:
-    """The tables are views of the data."""
-    data = _settled(stored)
-    if len(data) < _PREFIX.size + _HEADER.size or data[:4] != _MAGIC:
+def read(stored: object, vocabulary: Vocabulary) -> Tables:
+    """Check every byte and every bound. The tables are views of the data, or of a copy if it can change."""
+    data = memoryview(bytes(stored) if isinstance(stored, bytes | bytearray | memoryview) else b"")
+    if len(data) < _BODY or data[:4] != _MAGIC:
         raise FormatError("This is not a whole stored index. Pass what Index.to_bytes gave.")
     _, version, checksum = _PREFIX.unpack_from(data)
-    if version != _VERSION:
-        raise FormatError(f"The index has format {version}, and this tokendex reads {_VERSION}. Upgrade it.")
-    start, *sizes = _HEADER.unpack_from(data, _PREFIX.size)
-    fingerprint = bytes.fromhex(vocabulary.fingerprint)
-    if start != fingerprint[:3]:
-        raise FormatError(
-            f"The index is for another vocabulary ({start.hex()}..., not {fingerprint[:3].hex()}...). "
-            "Pass the tokenizer and the EOS ids that it was compiled with."
-        )
-    if _checksum(fingerprint, memoryview(data)[_PREFIX.size :]) != checksum:
+    if version == _VERSION and xxh3_128_digest(data[_PREFIX.size :]) != checksum:
         raise FormatError(f"The stored index is damaged: its checksum differs. {_REMEDY}")
     try:
-        return _tables(data, sizes, vocabulary._text.mask_bytes)
-    except (ValueError, LookupError, TypeError, RecursionError) as error:
-        raise FormatError(f"The stored index is malformed ({error}). {_REMEDY}") from None
+        tables = view(data, vocabulary)
+        if _is_sound(tables, vocabulary._text.mask_bytes):
+            return tables
+    except (ValueError, LookupError, TypeError, RecursionError):
+        pass
+    raise FormatError(f"The stored index is malformed: a number in it is out of bounds. {_REMEDY}")
 
 
-def _below(array: NDArray[Any], bound: int) -> bool:
-    return not len(array) or array.item(array.argmax()) < bound  # Far cheaper than `max` on a small array.
+def view(data: memoryview, vocabulary: Vocabulary) -> Tables:
+    """The tables of data that is known to be whole. Only its version and its vocabulary are checked."""
+    if (version := _PREFIX.unpack_from(data)[1]) != _VERSION:
+        raise FormatError(f"The index has format {version}, and this tokendex reads {_VERSION}. Upgrade it.")
+    fingerprint, first_byte, last_class, widths, *stops = _HEADER.unpack_from(data, _PREFIX.size)
+    if fingerprint.hex() != vocabulary.fingerprint:
+        raise FormatError(
+            f"The index is for another vocabulary ({fingerprint.hex():.12}..., not "
+            f"{vocabulary.fingerprint:.12}...). Pass the tokenizer and the EOS ids that it was compiled with."
+        )
+    arrays, start = [], _BODY
+    for stop in stops:
+        arrays.append(data[start:stop])
+        start = stop
+    for position, width in enumerate(widths):
+        if width != 1:
+            arrays[position] = arrays[position].cast(_CODES[width])
+    shapes, edges, targets, mask_ids, parents, offsets, places, classes, slots, dense, cuts, flips = arrays
+    byte_class = (bytes(first_byte) + classes).ljust(256, b"\0")
+    masks = Masks(dense, parents, cuts, offsets, places, flips)
+    notes = tuple(json.loads(bytes(data[start:]))) if start < len(data) else ()
+    return Tables(byte_class, last_class + 1, bytes(slots), shapes, edges, targets, mask_ids, masks, notes)
 
 
-def _tables(data: bytes | memoryview, sizes: list[int], mask_bytes: int) -> Tables:
-    arrays: list[NDArray[Any]] = []
-    offset = _PREFIX.size + _HEADER.size
-    for width, length in zip(sizes[:_ARRAYS], sizes[_ARRAYS:], strict=True):
-        arrays.append(np.frombuffer(data, _TYPES[width], length, offset))
-        offset += length * width + 3 & ~3
-    classes, runs, slots, shapes, targets, mask_ids, dense, parents, cuts, offsets, places, flips, notes = (
-        arrays
+def _is_sound(tables: Tables, mask_bytes: int) -> bool:
+    automaton, mask_ids, masks = tables.automaton(), tables.mask_ids, tables.masks
+    first_edges = offsets_of(automaton.degrees())
+    parents, offsets, places = (
+        np.array(array, np.intp) for array in (masks.parents, masks.patch_offsets, masks.places)
     )
-    if offset != len(data) or _BYTE_ARRAYS(sizes) != (1, 1, 1, 1, 1) or sum(runs.data) != 256:
-        raise ValueError("its arrays have the wrong sizes")
-    automaton = Automaton(classes.repeat(runs), slots.reshape(-1, max(classes.data) + 1), shapes, targets)
-    masks = Masks(dense.reshape(-1, mask_bytes), parents, cuts, offsets, places, flips)
-    notes_text = json.loads(notes.tobytes()) if len(notes) else ()
-    if not (
-        len(shapes) == len(mask_ids) > INITIAL
-        and mask_ids.item(DEAD) == 0
-        and mask_ids.item(FINISHED) == 1
-        and mask_ids.item(INITIAL)
-        and _below(shapes, len(automaton.slots))
-        and _below(targets, len(shapes))
-        and _below(mask_ids, 2 * len(parents))
-        and FIRST_DENSE + len(masks.dense) <= len(parents) == len(cuts) == len(offsets) - 1
-        and len(places) == len(flips) == offsets.item(-1)
-        and _below(places, mask_bytes)
+    dense, odd_bytes = divmod(len(masks.dense), mask_bytes)
+    patched = FIRST_DENSE + dense
+    owners = np.arange(len(parents)).repeat(np.diff(offsets))
+    return bool(
+        len(tables.byte_class) == 256
+        and max(tables.byte_class) < tables.classes
+        and len(tables.shapes) == len(mask_ids) > INITIAL
+        and np.array_equal(first_edges, np.append(tables.first_edges, len(tables.targets)))
+        and (automaton.targets < len(mask_ids)).all()
+        and (mask_ids[DEAD], mask_ids[FINISHED], mask_ids[INITIAL] > 0) == (0, 1, True)
+        and np.max(mask_ids) < 2 * len(parents)
+        and odd_bytes == 0 == offsets[patched]
+        and len(parents) == len(masks.cuts) == len(offsets) - 1
         and np.count_nonzero(parents < np.arange(len(parents))) == len(parents) - 1
-        and all(isinstance(note, str) for note in notes_text)
-    ):
-        raise ValueError("a number in it is out of bounds")
-    return Tables(automaton, masks, mask_ids, tuple(notes_text))
+        and len(places) == len(masks.flips) == len(owners)
+        and (places < mask_bytes).all()
+        and (np.diff(owners * mask_bytes + places) > 0).all()
+        and all(isinstance(note, str) for note in tables.notes)
+    )

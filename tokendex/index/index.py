@@ -2,32 +2,28 @@
 
 from __future__ import annotations
 
-from array import array
-from collections.abc import Sequence
 from operator import index as index_of
-from typing import TYPE_CHECKING, Any, NoReturn, SupportsIndex
+from typing import TYPE_CHECKING, Any, Final, NoReturn, SupportsIndex
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tokendex.automaton.automaton import FINISHED, INITIAL
-from tokendex.errors import FormatError
 from tokendex.index import format as stored
+from tokendex.index.masks import Writer
 from tokendex.index.tables import Tables
 from tokendex.tokenizers import TokenizerLike, Vocabulary
 
 if TYPE_CHECKING:
     from tokendex.index.deadlines import Deadlines
 
-_ARRAY, _INT32, _INT64 = np.ndarray, np.dtype(np.int32), np.dtype(np.int64)
+_ARRAY, _INT32 = np.ndarray, np.dtype(np.int32)
 _MEMO_BYTES = 8 << 20
-_MOST_REMEMBERED = 2048  # Recipes, and moves. One of each holds under 512 bytes of its own.
+_MOST_REMEMBERED = 2048  # Recipes, and moves.
+_REMEMBERED_BYTES = 768  # One of each holds less than this, on average.
 
-# Words to copy, and then perhaps the places and the values of some to overwrite.
-_Recipe = tuple[NDArray[np.int32], NDArray[np.int64] | int | None, Any]
-# For stepping in plain Python: byte -> class, state -> the start of its shape's row, those rows,
-# state -> the place before its first target, the targets.
-_Stepper = tuple[bytes, Sequence[int], Sequence[int], Sequence[int], Sequence[int]]
+# How to fill a bitmask: with a writer, or from words to copy.
+_Recipe = Writer | tuple[None, NDArray[np.int32]]
 
 
 class Index:
@@ -39,39 +35,34 @@ class Index:
     __slots__ = (
         "__weakref__",
         "_bases",
-        "_data",
+        "_by_mask",
+        "_by_state",
+        "_fitting",
         "_lazy_deadlines",
         "_mask_ids",
         "_memo",
         "_moves",
-        "_no_tokens",
-        "_offsets",
-        "_recipes",
         "_shape",
-        "_stepper",
         "_tables",
+        "_text",
         "_vocabulary",
+        "_walk",
     )
 
+    initial_state: Final[int] = INITIAL  # The state before any token.
     _final_state = FINISHED
 
     def __init__(self, tables: Tables, vocabulary: Vocabulary) -> None:
-        self._tables, self._vocabulary = tables, vocabulary
-        self._data, self._offsets = vocabulary._text.data, vocabulary._text.offsets.data
-        self._mask_ids = tables.mask_ids.data
-        self._no_tokens = vocabulary._text.no_tokens
-        self._shape = self._no_tokens.shape
-        self._memo: dict[int, NDArray[np.int32]] = {}
-        self._bases: dict[int, NDArray[np.uint8]] = {}
-        self._recipes: dict[int | tuple[int], _Recipe] = {}  # By state, and by (mask id,).
+        self._tables, self._vocabulary, self._text = tables, vocabulary, vocabulary._text
+        self._shape = (self._text.mask_bytes >> 2,)
+        self._fitting: object = None  # The latest bitmask that was found to fit. Most callers reuse one.
+        self._walk, self._mask_ids = tables[:6], tables.mask_ids  # A plain tuple unpacks sooner.
+        self._memo: dict[int, NDArray[np.int32]] = {}  # By mask id.
+        self._bases: dict[int, bytearray] = {}
+        self._by_mask: dict[int, _Recipe] = {}
+        self._by_state: dict[int, _Recipe] = {}
         self._moves: dict[tuple[int, SupportsIndex], int] = {}
-        self._stepper: _Stepper | None = None
         self._lazy_deadlines: Deadlines | None = None
-
-    @property
-    def initial_state(self) -> int:
-        """The state before any token."""
-        return INITIAL
 
     @property
     def vocabulary(self) -> Vocabulary:
@@ -84,7 +75,7 @@ class Index:
 
     def is_accepting(self, state: int) -> bool:
         """Whether the text may end here."""
-        return bool(self._mask_id(state) & 1)
+        return self._mask_id(state) & 1 == 1
 
     def allowed_tokens(self, state: int) -> NDArray[np.intp]:
         """The ids of the tokens that may come next, sorted."""
@@ -93,30 +84,35 @@ class Index:
     def fill_bitmask(self, state: int, out: NDArray[np.int32]) -> None:
         """Set bit `t & 31` of `out[t >> 5]` for each allowed token `t`, and clear every other bit."""
         try:
-            words, places, values = self._recipes.get(state) or self._recipe(state)
-        except TypeError:
-            _reject(state)
-        if type(out) is _ARRAY and out.dtype is _INT32 and out.shape == self._shape:
-            out[...] = words
+            write, source = self._by_state.get(state) or self._recipe(state)
+            if out is not self._fitting:
+                if type(out) is not _ARRAY or out.dtype is not _INT32 or out.shape != self._shape:
+                    raise TypeError
+                if out.base is None:  # To hold a view would keep all that it views alive.
+                    self._fitting = out
+            if write is None:
+                out[...] = source
+            else:
+                write(out, *source)
+        except TypeError:  # An odd state or buffer: the slow way copes, or says what is wrong.
+            pass
         else:
-            out = _fill_other(out, words)
-        if places is not None:
-            out[places] = values
+            return
+        _fill_other(out, self._mask_words(self._mask_id(state)))
 
     def next_state(self, state: int, token_id: SupportsIndex) -> int | None:
         """The state after the token, or None if the token is not allowed."""
         # Outputs of one pattern take the same steps again and again, so the latest ones are remembered.
-        moves, offsets = self._moves, self._offsets
         try:
-            if following := moves.get((state, token_id)):
+            if following := self._moves.get((state, token_id)):
                 return following
-            token = index_of(token_id)
-            data = self._data[offsets[token] : offsets[token + 1]]
+            token, text = index_of(token_id), self._text
+            data = text.data[text.bounds[token] : text.bounds[token + 1]]
             if data and token >= 0 and state > 0 and self._mask_ids[state]:
                 if following := self._advance(state, data):
-                    if len(moves) >= _MOST_REMEMBERED:
-                        moves.clear()
-                    moves[state, token] = following
+                    if len(self._moves) >= _MOST_REMEMBERED:
+                        self._moves.clear()
+                    self._moves[state, token] = following
                 return following
         except (IndexError, TypeError):
             if isinstance(token_id, _ARRAY):  # A 0-d array is an integer, but has no hash.
@@ -140,6 +136,11 @@ class Index:
         if not isinstance(vocabulary, Vocabulary):
             vocabulary = Vocabulary.from_tokenizer(vocabulary)
         return cls(stored.read(data, vocabulary), vocabulary)
+
+    @classmethod
+    def _from_sealed(cls, data: memoryview, vocabulary: Vocabulary) -> Index:
+        """Load what we wrote or checked ourselves, and what a checksum around it shows to be unchanged."""
+        return cls(stored.view(data, vocabulary), vocabulary)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Index.from_bytes, (self.to_bytes(), self._vocabulary)
@@ -165,62 +166,35 @@ class Index:
     def _mask_words(self, mask_id: int) -> NDArray[np.int32]:
         words = self._memo.get(mask_id)
         if words is None:
-            bits = self._tables.masks.expand(mask_id >> 1, self._vocabulary._text, self._bases)
+            bits = self._tables.masks.expand(mask_id >> 1, self._text, self._bases)
             for eos in self._vocabulary.eos_token_ids if mask_id & 1 else ():
-                bits.data[eos >> 3] |= 1 << (eos & 7)
-            words = bits.view(_INT32)
-            words.setflags(write=False)
+                bits[eos >> 3] |= 1 << (eos & 7)
+            words = np.frombuffer(memoryview(bits).toreadonly(), _INT32)
             if (len(self._memo) + len(self._bases)) * len(bits) >= _MEMO_BYTES:
-                for memo in self._memo, self._bases, self._recipes:
+                for memo in self._memo, self._bases, self._by_mask, self._by_state:
                     memo.clear()
             self._memo[mask_id] = words
         return words
 
     def _recipe(self, state: int) -> _Recipe:
-        """Most masks hold a few tokens. Whole, each would cost fresh pages and crowd the CPU's cache."""
-        mask_id, recipes = self._mask_id(state), self._recipes
-        if len(recipes) >= _MOST_REMEMBERED:
-            recipes.clear()
-        if (recipe := recipes.get((mask_id,))) is None:
-            recipe = recipes[mask_id,] = self._new_recipe(mask_id)
-        recipes[state] = recipe
+        mask_id = self._mask_id(state)
+        if len(self._by_state) >= _MOST_REMEMBERED:
+            self._by_state.clear()
+            self._by_mask.clear()
+        if (recipe := self._by_mask.get(mask_id)) is None:
+            ends = self._vocabulary.eos_token_ids if mask_id & 1 else ()
+            writer = self._tables.masks.writer(mask_id >> 1, self._text.mask_bytes, ends)
+            recipe = self._by_mask[mask_id] = writer or (None, self._mask_words(mask_id))
+        self._by_state[state] = recipe
         return recipe
-
-    def _new_recipe(self, mask_id: int) -> _Recipe:
-        if (few := self._tables.masks.few_words(mask_id >> 1)) is None:
-            return self._mask_words(mask_id), None, None
-        for eos in self._vocabulary.eos_token_ids if mask_id & 1 else ():
-            few[eos >> 5] = few.get(eos >> 5, 0) | 1 << (eos & 31)
-        if len(few) == 1:
-            place, bits = few.popitem()
-            return self._no_tokens, place, bits - (bits >> 31 << 32)
-        values = np.frombuffer(array("I", few.values()), _INT32)
-        return self._no_tokens, np.frombuffer(array("q", few), _INT64), values
-
-    def _make_stepper(self) -> _Stepper:
-        automaton = self._tables.automaton
-        degrees = automaton.degrees().astype(np.intp)
-        firsts = degrees.cumsum()
-        if firsts.item(-1) != len(automaton.targets):  # Checked here, where it costs a load nothing.
-            raise FormatError("The stored index is malformed. Compile the index again.")
-        rows = automaton.shapes.astype(np.intp) * automaton.slots.shape[1]
-        classes, slots = automaton.byte_class.tobytes(), automaton.slots.tobytes()
-        self._stepper = (
-            classes,
-            rows.data,
-            slots,
-            (firsts + ~degrees).data,
-            automaton.targets.data,
-        )
-        return self._stepper
 
     def _advance(self, state: int, data: bytes) -> int | None:
         """The state after these bytes, or None if tokens can finish no match from there."""
-        classes, rows, slots, firsts, targets = self._stepper or self._make_stepper()
-        for byte_class in data.translate(classes):
-            if not (slot := slots[rows[state] + byte_class]):
+        byte_class, classes, slots, shapes, first_edges, targets = self._walk
+        for column in data.translate(byte_class):
+            if not (slot := slots[shapes[state] * classes + column]):
                 return None
-            state = targets[firsts[state] + slot]
+            state = targets[first_edges[state] + slot - 1]
         return state if self._mask_ids[state] else None
 
     @property
@@ -238,10 +212,10 @@ class Index:
     @property
     def _nbytes(self) -> int:
         """An upper bound on the memory that the index holds."""
-        (automaton, masks, _, _), size = self._tables, self._vocabulary._text.mask_bytes
-        held = 32 * len(automaton.shapes) + 4 * len(automaton.targets) + 2 * automaton.slots.size
-        held += masks.dense.size + 5 * len(masks.flips) + 9 * len(masks.cuts)
-        return held + 512 * _MOST_REMEMBERED + min(3 * len(masks.cuts) * size, _MEMO_BYTES + size)
+        _, _, slots, shapes, _, targets, _, (dense, _, cuts, _, _, flips), _ = self._tables
+        size = self._text.mask_bytes
+        held = len(slots) + 24 * len(shapes) + 4 * len(targets) + len(dense) + 5 * len(flips) + 17 * len(cuts)
+        return held + _REMEMBERED_BYTES * _MOST_REMEMBERED + min(3 * len(cuts) * size, _MEMO_BYTES + size)
 
 
 def tokens_in(words: NDArray[np.int32]) -> NDArray[np.intp]:
@@ -255,7 +229,7 @@ def _reject(state: object) -> NoReturn:
     )
 
 
-def _fill_other(out: Any, words: NDArray[np.int32]) -> NDArray[np.int32]:
+def _fill_other(out: Any, words: NDArray[np.int32]) -> None:
     """Fill a longer array, a torch tensor on the CPU, or anything else that lends its memory."""
     try:
         view = (
@@ -271,4 +245,3 @@ def _fill_other(out: Any, words: NDArray[np.int32]) -> NDArray[np.int32]:
         )
     view[: len(words)] = words
     view[len(words) :] = 0
-    return view

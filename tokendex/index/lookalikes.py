@@ -75,7 +75,7 @@ def _cut_at_marks(machine: Machine, text: TokenText, live: Flags) -> Indices:
     for marks in _MARKS:
         is_other = np.ones(256, np.bool_)
         is_other[list(marks)] = False
-        cut = machine.per_edge(machine.bytes_per_slot(is_other) == 0).nonzero()[0]
+        cut = (~machine.edges_reading(is_other)).nonzero()[0]
         if not len(cut):
             continue
         after = distinct(targets.take(cut))

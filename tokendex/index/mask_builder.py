@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from itertools import compress
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -10,6 +12,7 @@ from tokendex.index.arrays import (
     Flags,
     Indices,
     number_rows,
+    numbered,
     offsets_of,
     run_bytes,
     run_starts,
@@ -20,7 +23,8 @@ from tokendex.tokenizers.text import TokenText
 
 _BITS = (1 << np.arange(8)).astype(np.uint8)
 _TOKENS_PER_PATCHED = 256  # A patch that flips more than one token in this many is long.
-_FEW_MASKS = 5  # So few are made whole sooner than they are compared by length.
+_FEW_MASKS = 8  # So few are made whole sooner than they are compared by length.
+_COST_OF_CUT = 48  # A patch of this many tokens is applied sooner than a cut.
 _RECENT = 32  # How many dense masks a new one is compared with.
 
 
@@ -42,19 +46,31 @@ class MaskBuilder:
         flips = np.add.reduceat(_BITS.take(rows & 7), firsts, dtype=np.uint8)
         rows = rows.take(firsts)
         entries = (rows >> 3 << 8 | flips).astype(np.uint32)
-        patches = run_bytes(entries, offsets_of(np.bincount(rows >> 32, minlength=len(parents))))
-        known = self._patched
-        keys = zip(parents.tolist(), cuts.tolist(), patches, strict=True)
-        return np.array(
-            [known.setdefault(key, len(known)) if key[2] or key[1] != UNCUT else key[0] for key in keys],
-            np.intp,
-        )
+        sizes = np.bincount(rows >> 32, minlength=len(parents))
+        patches = run_bytes(entries, offsets_of(sizes))
+        numbers = parents.copy()
+        changed = (cuts != UNCUT) | (sizes > 0)
+        keys = compress(zip(parents.tolist(), cuts.tolist(), patches, strict=True), changed.tolist())
+        numbers[changed] = numbered(keys, self._patched)
+        return numbers
 
-    def _add_whole(self, tokens: Indices | slice, allowed: Flags) -> int:
+    def _add_large(self, holds: Flags, tokens: Indices | slice, kind_of: Indices) -> list[int]:
+        """Add a mask for each column of [kind, mask] -> whether it holds the tokens of that kind."""
+        numbers = []
+        for first in range(0, holds.shape[1], 8):  # One pass over the tokens serves eight masks.
+            eight = holds[:, first : first + 8]
+            self._budget.spend(10 + len(kind_of) // 400)
+            flags = np.zeros(8 * self._text.mask_bytes, np.uint8)
+            flags[tokens] = np.packbits(eight, axis=1, bitorder="little").ravel().take(kind_of)
+            for bit in _BITS[: eight.shape[1]]:
+                numbers.append(self._add_whole(np.packbits(flags & bit, bitorder="little")))
+        return numbers
+
+    def _add_whole(self, bits: NDArray[np.uint8]) -> int:
         """Add one large mask: as a patch to a like one if that is much smaller, or else dense."""
-        bits, count = self._text.pack(tokens, allowed), len(self._whole)
+        count = len(self._whole)
         tried = [NO_TOKENS, ALL_BITS, *range(max(count - _RECENT, FIRST_DENSE), count)]
-        self._budget.spend(10 + len(allowed) // 400 + len(tried) * len(bits) // 4096)
+        self._budget.spend(10 + (8 + len(tried)) * len(bits) // 4096)
         parent = min(tried, key=lambda number: np.count_nonzero(bits != self._whole[number]))
         flips = bits ^ self._whole[parent]
         places = (flips != 0).nonzero()[0]
@@ -64,7 +80,7 @@ class MaskBuilder:
         patch = (places << 8 | flips.take(places)).astype(np.uint32).tobytes()
         return self._patched.setdefault((-parent, UNCUT, patch), len(self._patched)) if patch else -parent
 
-    def add_group(self, allows: Flags, tokens: Indices | slice, effect_of: NDArray[np.int32]) -> Indices:
+    def add_group(self, allows: Flags, tokens: Indices | slice, effect_of: Indices) -> Indices:
         """Add a mask for each column of [effect, state] -> whether the state allows that effect's tokens."""
         self._budget.spend(100 + len(allows) + allows.size // 256 + len(effect_of) // 100)
         if not len(effect_of):
@@ -72,9 +88,7 @@ class MaskBuilder:
         mask_of_state, states = number_rows(allows.T)
         allows = allows.take(states, axis=1)
         if len(states) <= _FEW_MASKS:
-            return np.array([self._add_whole(tokens, mask.take(effect_of)) for mask in allows.T]).take(
-                mask_of_state
-            )
+            return np.take(self._add_large(allows, tokens, effect_of), mask_of_state)
         class_of_effect, effects = number_rows(allows)
         # A cell is the tokens of one class and one length. Cells are in the order of their lengths.
         cell_of = np.multiply(self._text.lengths[tokens], len(effects), dtype=np.intp)
@@ -86,10 +100,10 @@ class MaskBuilder:
         bases, cuts = self._choose_bases(holds, sizes.take(cells).astype(np.int32), lengths)
 
         numbers = np.zeros(len(states) + 1, np.intp)  # [mask], and last the empty one
-        chosen = np.zeros(len(sizes), np.bool_)
-        for base in (bases == np.arange(len(states))).nonzero()[0]:
-            chosen[cells] = holds[:, base]
-            numbers[base] = self._add_whole(tokens, chosen.take(cell_of))
+        is_base = (bases == np.arange(len(states))).nonzero()[0]
+        chosen = np.zeros((len(sizes), len(is_base)), np.bool_)
+        chosen[cells] = holds.take(is_base, axis=1)
+        numbers[is_base] = self._add_large(chosen, tokens, cell_of)
         inherited = holds.take(bases, axis=1) & (lengths[:, None] <= np.where(bases < 0, -1, cuts))
         flipped, owners = (holds != inherited).nonzero()
         places, rows = _places_of(cells.take(flipped), cell_of, sizes)
@@ -119,6 +133,7 @@ class MaskBuilder:
             growth = np.zeros((len(inside) + 1, len(trying)), np.int32)
             changes.take(inside, axis=0).take(trying, axis=1).cumsum(axis=0, out=growth[1:])
             by_cut = growth.take(inside.searchsorted(lasts, "right"), axis=0)
+            by_cut[1:] += _COST_OF_CUT
             least = by_cut.min(axis=0) + totals.take(trying)
             better = least < costs.take(trying)
             masks = trying[better]
@@ -136,12 +151,12 @@ class MaskBuilder:
         parents, cuts, patches = zip(*[(0, UNCUT, b"")] * count, *self._patched, strict=True)
         entries = np.frombuffer(b"".join(patches), np.uint32)
         masks = Masks(
-            np.array(self._whole)[FIRST_DENSE:],
-            final(np.array(parents)),
-            np.array(cuts, np.uint8),
-            offsets_of(np.array(list(map(len, patches))) // entries.itemsize),
-            entries >> 8,
-            entries.astype(np.uint8),
+            memoryview(b"".join([bits.data for bits in self._whole[FIRST_DENSE:]])),
+            final(np.array(parents)).data,
+            memoryview(bytes(cuts)),
+            offsets_of(np.array(list(map(len, patches))) // entries.itemsize).data,
+            (entries >> 8).data,
+            entries.astype(np.uint8).data,
         )
         return masks, final(numbers)
 

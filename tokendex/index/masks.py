@@ -2,17 +2,24 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from operator import sub
+from struct import Struct
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from tokendex.automaton.automaton import Integers
 from tokendex.tokenizers.text import LONGEST, TokenText
 
 UNCUT = LONGEST
 NO_TOKENS, ALL_BITS, FIRST_DENSE = range(3)
-_FEW_PLACES = 24
+_FEW_PLACES = 20  # With more, a writer is slower than a copy of the whole mask.
+_LONG_PATCH = 32  # Python flips this many bytes sooner than NumPy starts.
+_BYTE = np.dtype(np.uint8)
+_FORMATS = [b"%dx" + b"%ds" * count for count in range(_FEW_PLACES + 1)]
+
+# A function that fills a buffer with a mask, and its arguments after the buffer.
+Writer = tuple[Callable[..., None], tuple[Any, ...]]
 
 
 class Masks(NamedTuple):
@@ -22,44 +29,58 @@ class Masks(NamedTuple):
     flipped. Near the bound of a repeat, masks differ by length and little else, so their patches are short.
     """
 
-    dense: NDArray[np.uint8]  # [mask - 2, byte of the mask]
-    parents: Integers  # [mask]
-    cuts: NDArray[np.uint8]  # [mask] -> a length in characters, or UNCUT
-    patch_offsets: Integers  # [mask + 1] into the two below
-    places: Integers  # [each patch in turn] -> a byte of the mask
-    flips: NDArray[np.uint8]  # [each patch in turn] -> the bits to flip in it
+    dense: memoryview  # [each dense mask in turn] -> a byte of it
+    parents: memoryview  # [mask]
+    cuts: memoryview  # [mask] -> a length in characters, or UNCUT
+    patch_offsets: memoryview  # [mask + 1] into the two below
+    places: memoryview  # [each patch in turn] -> a byte of the mask, ascending
+    flips: memoryview  # [each patch in turn] -> the bits to flip in it
 
-    def few_words(self, mask: int) -> dict[int, int] | None:
-        """Word -> its bits, if the mask is a short patch of the empty one."""
-        start, stop = self.patch_offsets.item(mask), self.patch_offsets.item(mask + 1)
-        if stop - start > _FEW_PLACES or self.parents.item(mask) != NO_TOKENS or (mask and start == stop):
+    def writer(self, mask: int, size: int, more_tokens: Sequence[int]) -> Writer | None:
+        """If the mask and these tokens have few bits, a `Struct` whose padding is all the rest of them.
+
+        Most masks are such. Whole, each would cost fresh pages and crowd the CPU's cache.
+        """
+        offsets = self.patch_offsets
+        start, stop = offsets[mask], offsets[mask + 1]
+        if stop - start + len(more_tokens) > _FEW_PLACES or self.parents[mask] or (mask and start == stop):
             return None
-        words: dict[int, int] = {}
-        places, flips = self.places.item, self.flips.item
-        for entry in range(start, stop):
-            place = places(entry)
-            words[place >> 2] = words.get(place >> 2, 0) | flips(entry) << 8 * (place & 3)
-        return words
+        places, values = self.places[start:stop].tolist(), self.flips[start:stop]
+        if more_tokens:
+            bits = dict(zip(places, values, strict=True))
+            for token in more_tokens:
+                bits[token >> 3] = bits.get(token >> 3, 0) | 1 << (token & 7)
+            places = sorted(bits)
+            values = memoryview(bytes(map(bits.__getitem__, places)))
+        widths = tuple(map(sub, [*places, size], [0, *places]))
+        return Struct(_FORMATS[len(places)] % widths).pack_into, (0, *values.cast("c"))
 
-    def expand(self, mask: int, text: TokenText, bases: dict[int, NDArray[np.uint8]]) -> NDArray[np.uint8]:
-        """The mask's bits in a new array. `bases` keeps the parents that had to be expanded for it."""
-        first_patched, chain, known = FIRST_DENSE + len(self.dense), [], None
+    def expand(self, mask: int, text: TokenText, bases: dict[int, bytearray]) -> bytearray:
+        """The mask's bits in a new buffer. `bases` keeps the parents that had to be expanded for it."""
+        dense, parents, cuts, offsets, all_places, all_flips = self
+        size = text.mask_bytes
+        first_patched, chain, known = FIRST_DENSE + len(dense) // size, [], None
         while mask >= first_patched and (known := bases.get(mask)) is None:
             chain.append(mask)
-            mask = self.parents.item(mask)
-        bits: NDArray[np.uint8]
+            mask = parents[mask]
         if mask >= FIRST_DENSE:
-            bits = (self.dense[mask - FIRST_DENSE] if known is None else known).copy()
+            buffer = bytearray(known or dense[(mask - FIRST_DENSE) * size : (mask - FIRST_DENSE + 1) * size])
         else:
-            bits = np.frombuffer(bytearray(b"\xff" if mask else b"\0") * text.mask_bytes, np.uint8)
+            buffer = bytearray(b"\xff") * size if mask else bytearray(size)
         for link in reversed(chain):
-            if (cut := self.cuts.item(link)) != UNCUT:
-                bits &= text.short(cut)
-            start, stop = self.patch_offsets.item(link), self.patch_offsets.item(link + 1)
-            if start < stop:
-                places, flips = self.places[start:stop].astype(np.intp), self.flips[start:stop]
-                bits[places] = flips if mask == NO_TOKENS else bits[places] ^ flips
+            start, stop = offsets[link], offsets[link + 1]
+            places, flips = all_places[start:stop], all_flips[start:stop]
+            if cuts[link] != UNCUT:
+                bits = np.frombuffer(buffer, _BYTE)
+                bits &= text.short(cuts[link])
+            if stop - start > _LONG_PATCH:
+                bits, values = np.frombuffer(buffer, _BYTE), np.frombuffer(flips, _BYTE)
+                at = np.frombuffer(places, places.format).astype(np.intp)
+                bits[at] = values if mask == NO_TOKENS else bits.take(at) ^ values
+            else:
+                for place, flip in zip(places, flips, strict=True):
+                    buffer[place] ^= flip
             if link != chain[0]:
-                bases[link] = bits.copy()
+                bases[link] = buffer.copy()
             mask = link
-        return bits
+        return buffer

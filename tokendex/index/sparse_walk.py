@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain, repeat
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,7 +18,7 @@ _BATCH = 2048
 # A start that has more than `_WIDE` steps to try at one depth is given up, once such starts together cost
 # more than a walk of effects does.
 _WIDE, _WORTH_EFFECTS = 300, 30_000
-_FIRST_STEP = 8  # A step from the root stands for the many that follow it.
+_FIRST_WEIGHTS = 8, 2  # A step at one of the first depths stands for the many that follow it.
 _STEPS_PER_WORK = 32
 
 
@@ -60,6 +61,7 @@ class _Walk:
         owners, nodes = np.arange(len(starts)), np.zeros(len(starts), np.intp)
         states = starts.astype(np.int32)
         others = np.zeros_like(states) if twins is None else twins.astype(np.int32)
+        weights = chain(_FIRST_WEIGHTS, repeat(1))
         while len(nodes):
             counts = trie.child_count.take(nodes)
             by_state = None
@@ -68,7 +70,7 @@ class _Walk:
                 widths = machine.width.take(shapes)
                 by_state = (widths < counts) & (nodes < len(trie.child_table))
                 np.minimum(counts, widths, out=counts, where=by_state)
-            self._give_up_wide(first, owners, counts, 1 if nodes[0] else _FIRST_STEP)
+            self._give_up_wide(first, owners, counts, next(weights))
             if by_state is None:
                 children, rows = spread(trie.first_child.take(nodes), counts)
             else:  # Where the state has fewer bytes than the node has children, try the bytes.

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from tokendex.tokenizers.trie import Trie
 
 LONGEST = 255  # Lengths are kept in a byte.
+_ONES = np.array([byte.bit_count() for byte in range(256)], np.uint8)
 
 
 class TokenText:
@@ -20,8 +21,8 @@ class TokenText:
     def __init__(self, data: bytes, offsets: NDArray[np.uint32]) -> None:
         self.data = data
         self.offsets = offsets  # [token + 1]
+        self.bounds = offsets.data  # The same, for Python to index.
         self.mask_bytes = -(-(len(offsets) - 1) // 32) * 4  # A mask is whole words of 32 bits.
-        self.no_tokens = np.frombuffer(bytes(self.mask_bytes), np.int32)  # The empty mask.
         self._trie: Trie | None = None
         self._after: dict[bytes, Trie] = {}
         self._lengths: NDArray[np.uint8] | None = None
@@ -60,9 +61,14 @@ class TokenText:
     def lengths(self) -> NDArray[np.uint8]:
         """[token] -> how many characters begin in it, up to `LONGEST`. Stored indexes rely on this count."""
         if self._lengths is None:
-            continuing = np.flatnonzero(np.frombuffer(self.data, np.int8) < -64)
-            lengths = np.diff(self.offsets - np.searchsorted(continuing, self.offsets))
-            self._lengths = np.minimum(lengths, LONGEST).astype(np.uint8)
+            # A bit for each byte that begins a character: eight times fewer to add up.
+            begins = np.packbits(
+                np.append(np.frombuffer(self.data, np.int8) >= -64, False), bitorder="little"
+            )
+            places, ones = (self.offsets >> 3).astype(np.intp), _ONES.take(begins)
+            before = np.add.accumulate(ones, dtype=np.uint32).take(places)
+            before -= _ONES.take(begins.take(places) >> (self.offsets.astype(np.uint8) & 7))
+            self._lengths = np.minimum(np.diff(before), LONGEST).astype(np.uint8)
         return self._lengths
 
     def short(self, most: int) -> NDArray[np.uint8]:
