@@ -98,11 +98,11 @@ def serve_by_slot(admit, mask, context, drafts, copies=2):
         ctx = context(
             expanded_idx_mapping=slots,
             idx_mapping=order,
-            idx_mapping_np=order.numpy(),
+            idx_mapping_np=order.cpu().numpy(),
             expanded_local_pos=numbers,
             input_ids=tokens,
             pos=places.long(),
-            seq_lens_upper_bound_np=places[numbers == 0].numpy() + 1 + drafts,
+            seq_lens_upper_bound_np=places[numbers == 0].cpu().numpy() + 1 + drafts,
         )
         logits = torch.randn(len(rows), WIDTH)
         after = mask(running, logits.clone(), ctx)

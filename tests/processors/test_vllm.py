@@ -7,11 +7,18 @@ import numpy as np
 import pytest
 import torch
 
+from tests.processors.masking_cases import DEVICE
 from tests.processors.serving import EOS, WIDTH, model_config, serve_by_row, serve_by_slot
 from tokendex.processors.vllm import TokendexLogitsProcessor
 
 Direction = enum.Enum("Direction", ["UNIDIRECTIONAL", "SWAP"])
 CONFIG = SimpleNamespace(model_config=model_config())
+
+
+@pytest.fixture(autouse=True)
+def tensors_lie_on_the_gpu_if_there_is_one():
+    with DEVICE:
+        yield
 
 
 def added(extra_args, output, config=CONFIG):

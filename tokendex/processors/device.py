@@ -11,10 +11,11 @@ import threading
 import warnings
 from collections import OrderedDict
 from collections.abc import Callable, Sequence
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 
 from tokendex.processors.masks import RESCUE_SCORE, Mask, first_allowed
 
@@ -49,9 +50,10 @@ class MaskTable:
             return torch.cat([self.apply(logits[part], masks[part]) for part in parts])
         # The lock lasts until the work is queued: a later upload to a slot then runs after it.
         with self._lock:
-            slots = np.array([-1 if mask is None else self._slot(mask) for mask in masks], dtype=np.int32)
+            slot_of = {mask: -1 if mask is None else self._slot(mask) for mask in dict.fromkeys(masks)}
+            slots = np.array([slot_of[mask] for mask in masks], dtype=np.int32)
             apply = apply_with_torch if logits.requires_grad else self._apply
-            return apply(logits, self.words, torch.from_numpy(slots).to(logits.device))
+            return apply(logits, self.words, _upload(slots, logits.device))
 
     def _slot(self, mask: Mask) -> int:
         slot = self._slots.get(mask)
@@ -65,12 +67,22 @@ class MaskTable:
         full = len(self._slots) == self._capacity
         slot = self._slots.popitem(last=False)[1] if full else len(self._slots)
         try:
-            self.words[slot].copy_(torch.from_numpy(row))
+            self.words[slot].copy_(_upload(row, self.words.device))
         except BaseException:
             self._slots.clear()  # slots are numbered by the count, so there must be no gap
             raise
         self._slots[mask] = slot
         return slot
+
+
+def _upload(array: NDArray[Any], device: torch.device) -> torch.Tensor:
+    # CUDA has read ordinary host memory by the time that it returns, so there is no need to wait for it.
+    return torch.from_numpy(array).to(device, non_blocking=device.type == "cuda")
+
+
+def weigh_on_device(ids: torch.Tensor, weights: NDArray[np.int64]) -> list[list[int]]:
+    """Each row's weighted sum, and each row's last token, in one small transfer."""
+    return torch.stack([(ids * _upload(weights, ids.device)).sum(dim=1), ids[:, -1].long()]).tolist()
 
 
 def mask_on_device(logits: torch.Tensor, masks: Sequence[Mask | None]) -> torch.Tensor:

@@ -17,6 +17,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from tokendex.processors.arguments import token_array
 from tokendex.processors.callers import generate_notes
 from tokendex.processors.constraint import Constraint, Cursor
 
@@ -85,10 +86,11 @@ class History:
         self._shared = _Memory()
         self._thread.latest, self._thread.previous = {}, {}
 
-    def cursors(self, ids: NDArray[np.int64], drafts: bool) -> list[tuple[Constraint, Cursor] | None]:
+    def cursors(self, ids: Any, drafts: bool) -> list[tuple[Constraint, Cursor] | None]:
         """Each row's constraint and cursor; None for a free row. `ids` is [row, position].
 
-        `drafts` says that the caller may go on from a token that we forbade, as beam search does.
+        It is an array, or a tensor that is too large to fetch at each step. `drafts` says that the caller may
+        go on from a token that we forbade, as beam search does.
         """
         rows = self._rows(ids)
         thread, notes = self._thread, generate_notes()
@@ -101,22 +103,23 @@ class History:
             thread.turn_to(ids.shape[1])
             found = _continue(rows, thread.previous, memory, drafts)
         if found is None:
-            found = {row[1]: row[0].start(ids[number]) for number, row in enumerate(rows) if row}
+            prompts = token_array(ids)
+            found = {row[1]: row[0].start(prompts[number]) for number, row in enumerate(rows) if row}
         memory.update(found)
         if notes is None:
             thread.latest.update(found)
         return [row and (row[0], found[row[1]]) for row in rows]
 
-    def _rows(self, ids: NDArray[np.int64]) -> list[_Row | None]:
+    def _rows(self, ids: Any) -> list[_Row | None]:
         count, length = ids.shape
         sums, tokens, weight = [0] * count, [0] * count, 0
         if length:
             weights = self._weights
             if len(weights) < length:
                 stream = hashlib.shake_128(self._seed).digest(8 * (2 * length + 64))
-                self._weights = weights = np.frombuffer(stream, dtype="<i8")
-            sums = ids.dot(weights[:length]).tolist()
-            tokens, weight = ids[:, -1].tolist(), weights.item(length - 1)
+                self._weights = weights = np.frombuffer(bytearray(stream), dtype="<i8")
+            sums, tokens = _weigh(ids, weights[:length])
+            weight = weights.item(length - 1)
         rows: list[_Row | None] = []
         for number, (total, token) in enumerate(zip(sums, tokens, strict=True)):
             # Beams and repeated samples of one prompt lie side by side.
@@ -128,6 +131,16 @@ class History:
             )
             rows.append(constraint and (constraint, key, parent, token))
         return rows
+
+
+def _weigh(ids: Any, weights: NDArray[np.int64]) -> list[list[int]]:
+    """Each row's weighted sum, which is its hash, and each row's last token."""
+    if isinstance(ids, np.ndarray):
+        return [ids.dot(weights).tolist(), ids[:, -1].tolist()]
+
+    from tokendex.processors.device import weigh_on_device
+
+    return weigh_on_device(ids, weights)
 
 
 def _continue(

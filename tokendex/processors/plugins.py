@@ -22,6 +22,9 @@ if TYPE_CHECKING:
     from tokendex.tokenizers import TokenizerLike
     from tokendex.tokenizers.vocabulary import TokenIds
 
+# Hashing token ids on a GPU costs three launches at any size, so a small batch of them is fetched instead.
+_MOST_FETCHED = 1 << 15
+
 
 class _Plugin:
     """What the four plug-ins share: their indexes, and the sequences that they have seen."""
@@ -120,10 +123,11 @@ class _LogitsProcessor(_Plugin):
     def __call__(self, input_ids: Tokens, scores: Logits) -> Logits:
         """New scores, with -inf for each token that may not come next. Takes one row or a batch."""
         check_logits(scores)
-        ids, shape = token_array(input_ids), tuple(scores.shape)
+        ids: Any = input_ids if _is_slow_to_fetch(input_ids) else token_array(input_ids)
+        shape = tuple(scores.shape)
         if ids.shape[:-1] != shape[:-1] or not 1 <= len(shape) <= 2:
             raise UsageError(
-                f"Token ids of shape {ids.shape} do not go with logits of shape {shape}. "
+                f"Token ids of shape {tuple(ids.shape)} do not go with logits of shape {shape}. "
                 "Pass one sequence and its next token's logits, or a batch of each."
             )
         batched = ids.ndim == 2
@@ -148,6 +152,10 @@ class _LogitsProcessor(_Plugin):
     def apply(self, logits: Logits, context: Tokens) -> Logits:
         """The same as a call, as `Sampler` makes it. `context` is the prompt and the generated tokens."""
         return self(context, logits)
+
+
+def _is_slow_to_fetch(ids: Any) -> bool:
+    return getattr(ids, "is_cuda", False) and ids.numel() > _MOST_FETCHED and not ids.is_floating_point()
 
 
 class _PrefixFunction(_Plugin):
