@@ -3,16 +3,19 @@
     python benchmarks/gpu_masks.py
 
 It needs only torch, Triton and NumPy, and runs from a bare checkout. If XGrammar is installed, the
-baseline is its fill, copy and apply, and the script exits 0 when we are 3 times faster at batch 256.
-Otherwise the baseline only copies ready masks and applies them with our kernel.
+baseline is its fill, copy and apply, filling on one thread or several, whichever is faster. The script
+then exits 0 when we are 3 times faster at batch 256, and also times both whole transformers processors.
+Without XGrammar, the baseline only copies ready masks and applies them with our kernel.
 
 `TRITON_INTERPRET=1 python benchmarks/gpu_masks.py --smoke` checks the script on a CPU; ignore its times.
 """
 
 import argparse
 import importlib.util
+import itertools
 import statistics
 import sys
+import tempfile
 import time
 from pathlib import Path
 
@@ -21,7 +24,8 @@ import torch
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from tokendex import Vocabulary, compile_index
+from tokendex import IndexCache, Vocabulary, compile_index
+from tokendex.processors import RegexLogitsProcessor
 from tokendex.processors.constraint import Constraint
 from tokendex.processors.device import MaskTable, apply_with_torch
 from tokendex.processors.kernel import apply_with_triton
@@ -30,6 +34,7 @@ REGEX = r'\{"name":"[a-z ]*","age":[0-9]+,"note":"[^"\\]*"\}'
 TEXT = b'{"name":"test user","age":34,"note":"Paid in full."}'
 EOS = 0
 TARGET = 3
+PROMPT_LENGTHS = 20, 2000
 
 
 def made_up_tokens(size):
@@ -68,34 +73,83 @@ def from_host(index, prefixes, logits):
     return step
 
 
-def with_xgrammar(tokens, prefixes, logits):
+def compile_with_xgrammar(tokens):
+    if importlib.util.find_spec("xgrammar") is None:
+        return None
     import xgrammar
 
-    info = xgrammar.TokenizerInfo(tokens, stop_token_ids=[EOS])
-    grammar = xgrammar.GrammarCompiler(info).compile_regex(REGEX)
+    return xgrammar.GrammarCompiler(xgrammar.TokenizerInfo(tokens, stop_token_ids=[EOS])).compile_regex(REGEX)
+
+
+def with_xgrammar(grammar, prefixes, logits, threads):
+    import xgrammar
+
     matchers = [xgrammar.GrammarMatcher(grammar) for _ in prefixes]
     for matcher, prefix in zip(matchers, prefixes, strict=True):
         assert all(map(matcher.accept_token, prefix))
     words, scratch = xgrammar.allocate_token_bitmask(*logits.shape), logits.clone()
     words = words.pin_memory() if logits.is_cuda else words
+    filler = xgrammar.BatchGrammarMatcher(threads)
 
     def step():
-        for row, matcher in enumerate(matchers):
-            matcher.fill_next_token_bitmask(words, row)
+        filler.batch_fill_next_token_bitmask(matchers, words)
         xgrammar.apply_token_bitmask_inplace(scratch, words.to(logits.device, non_blocking=True))
         return scratch
 
     return step
 
 
-def microseconds(step, repeats):
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        if step().is_cuda:
-            torch.cuda.synchronize()
-        times.append(time.perf_counter() - start)
-    return statistics.median(times) * 1e6
+def microseconds(step, *arguments):
+    """From an idle device until the result is ready, so that the host's work counts too."""
+    wait = torch.cuda.synchronize if torch.cuda.is_available() else torch.cpu.synchronize
+    wait()
+    start = time.perf_counter()
+    step(*arguments)
+    wait()
+    return (time.perf_counter() - start) * 1e6
+
+
+def compare_masks(index, grammar, logits, repeats):
+    """The median times of our kernel, our plain torch path and the baseline."""
+    constraint = Constraint(index, max_new_tokens=None, start_after=None)
+    prefixes = [TEXT[: (12 + 7 * row) % len(TEXT)] for row in range(len(logits))]
+    steps = [
+        on_device(constraint, prefixes, logits, apply) for apply in (apply_with_triton, apply_with_torch)
+    ]
+    if grammar is None:
+        steps.append(from_host(index, prefixes, logits))
+    else:
+        steps += [with_xgrammar(grammar, prefixes, logits, threads) for threads in (1, "auto")]
+    first, *others = (step() for step in steps)
+    assert all(torch.equal(first, other) for other in others), "the paths disagree"
+    kernel, plain, *baselines = (
+        statistics.median(microseconds(step) for _ in range(repeats)) for step in steps
+    )
+    return kernel, plain, min(baselines)
+
+
+def time_calls(processor, logits, prompt_length):
+    """The median time of a call, as every row generates `TEXT` a byte at a time."""
+    rows, width = logits.shape
+    prompts = torch.randint(1, width, (rows, prompt_length))
+    sequences = torch.cat([prompts, torch.tensor([list(TEXT)] * rows)], dim=1).to(logits.device)
+    return statistics.median(
+        microseconds(processor, sequences[:, :length].clone(), logits.clone())
+        for length in range(prompt_length, sequences.shape[1])
+    )
+
+
+def compare_calls(vocabulary, grammar, batches):
+    from xgrammar.contrib.hf import LogitsProcessor
+
+    print(f"\n{'batch':>6}{'prompt':>10}{'tokendex':>10}{'XGrammar':>10}{'speed-up':>10}")
+    with tempfile.TemporaryDirectory() as directory:
+        processor = RegexLogitsProcessor(REGEX, vocabulary, cache=IndexCache(directory))
+        for logits, length in itertools.product(batches, PROMPT_LENGTHS):
+            ours, theirs = (
+                time_calls(each, logits, length) for each in (processor, LogitsProcessor(grammar))
+            )
+            print(f"{len(logits):6}{length:10}{ours:10.0f}{theirs:10.0f}{theirs / ours:10.2f}")
 
 
 def main():
@@ -106,31 +160,22 @@ def main():
     smoke = parser.parse_args().smoke
     if not (smoke or torch.cuda.is_available()):
         parser.error("torch sees no GPU")
-    device, width, batches, repeats = (
+    device, width, sizes, repeats = (
         ("cpu", 4096, [1, 8], 1) if smoke else ("cuda", 131_072, [1, 32, 256], 200)
     )
 
     tokens = made_up_tokens(width)
-    index = compile_index(REGEX, Vocabulary(tokens, [EOS]))
-    constraint = Constraint(index, max_new_tokens=None, start_after=None)
-    has_xgrammar = importlib.util.find_spec("xgrammar") is not None
+    index, grammar = compile_index(REGEX, Vocabulary(tokens, [EOS])), compile_with_xgrammar(tokens)
+    batches = [torch.randn(size, width, device=device) for size in sizes]
     print("CPU" if smoke else torch.cuda.get_device_name(), f"{width:,} tokens, float32, median µs", sep=", ")
-    print(
-        f"{'batch':>6}{'kernel':>10}{'torch':>10}{'XGrammar' if has_xgrammar else 'host':>10}{'speed-up':>10}"
-    )
-    for batch in batches:
-        logits = torch.randn(batch, width, device=device)
-        prefixes = [TEXT[: (12 + 7 * row) % len(TEXT)] for row in range(batch)]
-        steps = [
-            on_device(constraint, prefixes, logits, apply_with_triton),
-            on_device(constraint, prefixes, logits, apply_with_torch),
-            with_xgrammar(tokens, prefixes, logits) if has_xgrammar else from_host(index, prefixes, logits),
-        ]
-        first, *others = (step() for step in steps)
-        assert all(torch.equal(first, other) for other in others), "the three paths disagree"
-        kernel, plain, baseline = (microseconds(step, repeats) for step in steps)
-        print(f"{batch:6}{kernel:10.0f}{plain:10.0f}{baseline:10.0f}{baseline / kernel:10.2f}")
-    return 1 if has_xgrammar and not smoke and baseline < TARGET * kernel else 0
+    print(f"{'batch':>6}{'kernel':>10}{'torch':>10}{'XGrammar' if grammar else 'host':>10}{'speed-up':>10}")
+    for logits in batches:
+        kernel, plain, baseline = compare_masks(index, grammar, logits, repeats)
+        print(f"{len(logits):6}{kernel:10.0f}{plain:10.0f}{baseline:10.0f}{baseline / kernel:10.2f}")
+    if grammar is None:
+        return 0
+    compare_calls(index.vocabulary, grammar, batches)
+    return 0 if smoke or baseline >= TARGET * kernel else 1
 
 
 if __name__ == "__main__":
