@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
@@ -64,18 +65,20 @@ class Derivatives:
 
     def step(self, expr: Expr) -> Step:
         """The step of an expression whose assertions are all in a scope."""
-        pending = [(expr, 0)]
+        pending: list[tuple[Expr, int]] = []
+        context = 0
         while True:
             self._depth = 0
             try:
-                step = self._step(*pending[-1])
+                step = self._step(expr, context)
             except _TooDeep as deeper:
                 self._spend(2 * _MOST_DEPTH)
-                pending.append(deeper.args)
+                pending.append((expr, context))
+                expr, context = deeper.args
             else:
-                pending.pop()
                 if not pending:
                     return step
+                expr, context = pending.pop()
 
     def _step(self, expr: Expr, context: int) -> Step:
         key = (expr, context) if self.expressions.flags[expr] & LOOKS_BEHIND else expr
@@ -87,14 +90,14 @@ class Derivatives:
             kind, first, second = self.expressions.nodes[expr]
             step = self._steps[key] = _RULES[kind](self, expr, first, second, context)
             self._depth -= 1
-            self._spend(2 + len(step[0]) * self.alphabet.cost)
+            self._spend(3 + len(step[0]) * self.alphabet.cost)
         return step
 
-    def _merge(self, many: Iterable[Edges], by_mask: dict[int, list[Expr]] | None = None) -> Edges:
-        by_mask = by_mask or {}
+    def _merge(self, many: Iterable[Edges], by_mask: defaultdict[int, list[Expr]] | None = None) -> Edges:
+        by_mask = by_mask or defaultdict(list)
         for edges in many:
             for remainder, mask in edges.items():
-                by_mask.setdefault(mask, []).append(remainder)
+                by_mask[mask].append(remainder)
         parts: list[tuple[int, list[Expr]]] = []
         seen = 0
         for mask, remainders in by_mask.items():
@@ -126,8 +129,11 @@ class Derivatives:
     def _then(self, edges: Edges, tail: Expr) -> Edges:
         if len(edges) == 1 and EMPTY in edges and tail != NOTHING:
             return {tail: edges[EMPTY]}
-        then = self._terms.then
-        return _gather([(then(remainder, tail), mask) for remainder, mask in edges.items()])
+        following: Edges = {}
+        for remainder, mask in edges.items():
+            if (whole := self._terms.then(remainder, tail)) != NOTHING:
+                following[whole] = following.get(whole, 0) | mask
+        return following
 
     def _provided(self, condition: Expr, edges: Edges, context: int) -> Edges:
         return self._cross(self._step(condition, context)[0], edges, self._terms.provided)
@@ -139,9 +145,8 @@ class Derivatives:
         return {EMPTY: self.alphabet[expr]}, NOTHING, False
 
     def _either(self, left: Edges, right: Edges) -> Edges:
-        if not sum(left.values()) & sum(right.values()) and len(both := left | right) == len(left) + len(
-            right
-        ):
+        both = left | right
+        if len(both) == len(left) + len(right) and not sum(left.values()) & sum(right.values()):
             return both
         return self._merge([left, right])
 
@@ -151,12 +156,11 @@ class Derivatives:
         if kind == CHARS:
             return {tail: self.alphabet[head]}, NOTHING, False
         if kind == REPEAT and expressions.nodes[first][0] == CHARS:  # By far the commonest repeat.
-            self._spend(3)
-            edges = {expressions.concat(self._one_less(first, *counts), tail): self.alphabet[first]}
+            edges = {expressions.concat(expressions.one_less(first, *counts), tail): self.alphabet[first]}
             condition, accepts = (NOTHING, False) if counts[0] else (ANYTHING, True)
         elif kind == REPEAT and first in self._copied and self._step(first, context)[1] == NOTHING:
             self._spend(3)
-            edges = self._then(self._copied[first], expressions.concat(self._one_less(first, *counts), tail))
+            edges = self._then(self._copied[first], expressions.concat(expressions.one_less(first, *counts), tail))
             condition, accepts = (NOTHING, False) if counts[0] else (ANYTHING, True)
         else:
             edges, condition, accepts = self._step(head, context)
@@ -171,34 +175,32 @@ class Derivatives:
             )
         return self._either(edges, later), also, accepts and tail_accepts
 
-    def _one_less(self, body: Expr, least: int, most: int) -> Expr:
-        return self.expressions.repeat(body, least and least - 1, most - (most < UNBOUNDED))
-
     def _choice(self, expr: Expr, options: tuple[Expr, ...], _: None, context: int) -> Step:
         self._spend(len(options))
-        nodes, by_mask, steps = self.expressions.nodes, dict[int, list[Expr]](), []
+        nodes, alphabet = self.expressions.nodes, self.alphabet
+        by_mask: defaultdict[int, list[Expr]] = defaultdict(list)
+        many, conditions, accepts = [], [], False
         for option in options:  # Most begin with a plain symbol, and need no step of their own.
             kind, head, tail = nodes[option]
             if kind == CONCAT and nodes[head][0] == CHARS:
-                by_mask.setdefault(self.alphabet[head], []).append(tail)
-            else:
-                steps.append(self._step(option, context))
-        conditions = [condition for _, condition, _ in steps if condition != NOTHING]
-        edges = self._merge([step[0] for step in steps], by_mask)
-        return (
-            edges,
-            self.expressions.choice(conditions) if conditions else NOTHING,
-            any(s[2] for s in steps),
-        )
+                by_mask[alphabet[head]].append(tail)
+                continue
+            edges, condition, option_accepts = self._step(option, context)
+            many.append(edges)
+            accepts |= option_accepts
+            if condition != NOTHING:
+                conditions.append(condition)
+        condition = self.expressions.choice(conditions) if conditions else NOTHING
+        return self._merge(many, by_mask), condition, accepts
 
     def _repeat(self, expr: Expr, body: Expr, counts: tuple[int, int], context: int) -> Step:
         least, most = counts
         first, condition, accepts = self._step(body, context)
         if _LEAST_COPIED <= most < UNBOUNDED or body in self._copied:
             first = self._copied.get(body) or self._as_blocks(body, first)
-        edges = self._then(first, self._one_less(body, least, most))
+        edges = self._then(first, self.expressions.one_less(body, least, most))
         if least > 1 and condition != NOTHING:  # Empty matches here can stand for all that are still due.
-            skipping = self._then(first, self._one_less(body, 0, most - (most < UNBOUNDED)))
+            skipping = self._then(first, self.expressions.repeat(body, 0, most - 2 * (most < UNBOUNDED)))
             edges = self._merge([edges, self._provided(condition, skipping, context)])
         return (edges, condition, accepts) if least else _closed(edges, True)
 

@@ -168,13 +168,10 @@ class Expressions:
         return True
 
     def _flatten(self, kind: int, operands: Iterable[Expr]) -> set[Expr]:
-        flat: set[Expr] = set()
-        for operand in operands:
-            node = self.nodes[operand]
-            if node[0] == kind:
-                flat.update(node[1])
-            else:
-                flat.add(operand)
+        nodes, flat = self.nodes, set(operands)
+        for nested in [operand for operand in flat if nodes[operand][0] == kind]:
+            flat.remove(nested)
+            flat.update(nodes[nested][1])
         self.budget.spend(2 + len(flat) // 3)
         return flat
 
@@ -211,6 +208,13 @@ class Expressions:
         if least == 0:
             flags |= NULLABLE | (COUNTS if most < UNBOUNDED else 0)
         return self._add((REPEAT, body, (least, most)), flags)
+
+    def one_less(self, body: Expr, least: int, most: int) -> Expr:
+        """What is left of an existing repeat after one match of its body."""
+        if most <= 2 or most == UNBOUNDED or self.nodes[body][0] == REPEAT:
+            return self.repeat(body, least and least - 1, most - (most < UNBOUNDED))
+        flags = self.flags[body] & _INHERITED | (0 if least > 1 else NULLABLE | COUNTS)
+        return self._add((REPEAT, body, (least and least - 1, most - 1)), flags)
 
     def intersection(self, operands: Iterable[Expr]) -> Expr:
         """What every operand matches. An operand with assertions must be in a `scope`."""

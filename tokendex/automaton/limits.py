@@ -39,13 +39,16 @@ def _positive(name: str, value: object) -> int:
     return int(value)
 
 
+_DEFAULTS = Limits()
+
+
 class Budget:
     """The running account of one compile."""
 
     __slots__ = ("left", "max_states", "max_work")
 
     def __init__(self, limits: Limits | None = None, default_work: int = REGEX_WORK) -> None:
-        limits = Limits() if limits is None else limits
+        limits = _DEFAULTS if limits is None else limits
         if not isinstance(limits, Limits):
             raise TypeError(f"limits must be a Limits, such as Limits(max_work=10_000_000), not {limits!r}.")
         self.max_states = limits.max_states

@@ -41,8 +41,7 @@ class Terms:
             return whole
         terms: tuple[Expr, ...] = nodes[whole][1]
         counting = [term for term in terms if flags[term] & COUNTS]
-        covered = self._covered(counting) if len(counting) > 1 else None
-        if covered:
+        if len(counting) > 1 and (covered := self._covered(counting)):
             whole = expressions.choice(term for term in terms if term not in covered)
         # After an opening bracket, options that go on with the same block still begin it alone.
         head = expressions.split(terms[0])[0]

@@ -72,7 +72,7 @@ def _build(source: Source, vocabulary: Vocabulary, limits: Limits | None) -> Tab
 
 
 def _translate(expressions: Expressions, source: Source) -> tuple[Expr, tuple[str, ...]]:
-    options = json.loads(source.options)
+    options = {} if source.options == "{}" else json.loads(source.options)
     leading_space = options.pop("leading_space", False)
     notes: tuple[str, ...] = ()
     if source.kind == "schema":
