@@ -160,7 +160,9 @@ class Derivatives:
             condition, accepts = (NOTHING, False) if counts[0] else (ANYTHING, True)
         elif kind == REPEAT and first in self._copied and self._step(first, context)[1] == NOTHING:
             self._spend(3)
-            edges = self._then(self._copied[first], expressions.concat(expressions.one_less(first, *counts), tail))
+            edges = self._then(
+                self._copied[first], expressions.concat(expressions.one_less(first, *counts), tail)
+            )
             condition, accepts = (NOTHING, False) if counts[0] else (ANYTHING, True)
         else:
             edges, condition, accepts = self._step(head, context)

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import count
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,8 +21,8 @@ from tokendex.tokenizers.trie import Trie
 # one shape make the same distinctions, so they stay together.
 _MOST_MEMBERS = 512
 _UNKNOWN = -1
-# So few are done one by one sooner than NumPy starts. From 29 bytes on, Tekken's trie is this narrow.
-_FEW_NODES, _FEW_KEYS = 48, 10
+# So few are done one by one sooner than NumPy starts. The last 50 depths of Tekken's trie have 600 nodes.
+_FEW_NODES, _FEW_KEYS = 800, 10
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,7 +50,7 @@ class _Effects:
     """Effect 0 leads nowhere. An effect goes by its number shifted left, which leaves room for a class."""
 
     def __init__(self, machine: Machine, starts: Indices) -> None:
-        self._machine = machine
+        self._machine, self.budget = machine, machine.budget
         self.shift: int = (machine.classes - 1).bit_length()
         self.rows = np.zeros((64, len(starts)), np.int32)
         self.rows[1] = starts
@@ -57,19 +58,31 @@ class _Effects:
         self.table[: 1 << self.shift] = 0
         self.numbers = dict(zip(row_bytes(self.rows[:2]), range(2), strict=True))
 
-    def learn(self, keys: Indices) -> None:
+    def look_up(self, keys: Indices, found: NDArray[np.int32]) -> None:
+        """Put each key's effect into `found`, learning those that are new."""
+        self.table.take(keys, out=found, mode="wrap")
+        unknown = found < 0
+        if 4 * (missing := np.count_nonzero(unknown)) > len(keys):
+            self._learn(keys)
+            self.table.take(keys, out=found, mode="wrap")
+        elif missing:
+            places = unknown.nonzero()[0]
+            self._learn(keys := keys.take(places))
+            found[places] = self.table.take(keys)
+
+    def _learn(self, keys: Indices) -> None:
         """Fill the table at these keys, among which are repeats and known ones."""
         asked = np.zeros(len(self.table), np.bool_)
         asked[keys] = True
         wanted = asked.nonzero()[0]
         wanted = wanted[self.table.take(wanted) < 0]
-        self._machine.budget.spend(10 + len(self.table) // 4096)
+        self.budget.spend(10 + len(self.table) // 4096)
         if len(wanted) <= _FEW_KEYS:
             for key in wanted.tolist():
                 self.learn_one(key)
             return
         known = len(self.numbers)
-        self._machine.budget.spend(25 + len(wanted) * (32 + self.rows.shape[1]) // 64)
+        self.budget.spend(25 + len(wanted) * (32 + self.rows.shape[1]) // 64)
         classes = wanted & ((1 << self.shift) - 1)
         rows = self._machine.move(self.rows.take(wanted >> self.shift, axis=0), classes[:, None])
         found = numbered(row_bytes(rows), self.numbers)
@@ -78,72 +91,57 @@ class _Effects:
             self.rows[found] = rows
         self.table[wanted] = found << self.shift
 
-    def learn_one(self, key: int) -> int:
-        self._machine.budget.spend(4 + self.rows.shape[1] // 64)
+    def learn_one(self, key: int) -> None:
+        self.budget.spend(4 + self.rows.shape[1] // 64)
         row = self._machine.move(self.rows[key >> self.shift], key & ((1 << self.shift) - 1))
         known = len(self.numbers)
-        number: int = self.numbers.setdefault(row.tobytes(), known)
+        number = self.numbers.setdefault(row.tobytes(), known)
         if number == known:
             self._make_room()
             self.rows[number] = row
         self.table[key] = number << self.shift
-        return number << self.shift
 
     def _make_room(self) -> None:
         if len(self.numbers) > len(self.rows):
-            self._machine.budget.spend(len(self.numbers) << self.shift >> 5)
+            self.budget.spend(len(self.numbers) << self.shift >> 5)
             more = 2 * len(self.numbers) - len(self.rows)
             self.rows = np.concatenate([self.rows, np.zeros((more, self.rows.shape[1]), np.int32)])
             self.table = np.concatenate([self.table, np.full(more << self.shift, _UNKNOWN, np.int32)])
 
 
-class _Walk:
-    """Gives each node its effect, a run of one depth at a time. A step says which of them are alive."""
-
-    def __init__(self, effects: _Effects, trie: Trie, classes: NDArray[np.uint8]) -> None:
-        self._effects, self._parent, self._classes = effects, trie.parent, classes
-        self.at = np.zeros(len(classes), np.int32)  # [node] -> effect
-        self.at[0] = 1 << effects.shift
-
-    def together(self, first: int, stop: int) -> bytearray:
-        effects, before = self._effects, self.at.take(self._parent[first:stop], mode="wrap")
-        before += self._classes[first:stop]
-        keys = before.astype(np.intp)
-        found = effects.table.take(keys, out=self.at[first:stop], mode="wrap")
-        unknown = found < 0
-        if 4 * (count := np.count_nonzero(unknown)) > len(keys):
-            effects.learn(keys)
-            effects.table.take(keys, out=found, mode="wrap")
-        elif count:
-            places = unknown.nonzero()[0]
-            effects.learn(keys := keys.take(places))
-            found[places] = effects.table.take(keys)
-        return bytearray(found != 0)
-
-    def one_by_one(self, first: int, stop: int) -> bytearray:
-        effects, at, parent, classes = self._effects, self.at.data, self._parent.data, self._classes.data
-        alive = bytearray(stop - first)
-        for node in range(first, stop):
-            if before := at[parent[node]]:
-                effect = effects.table.item(before + classes[node])
-                at[node] = effect = effect if effect >= 0 else effects.learn_one(before + classes[node])
-                alive[node - first] = effect > 0
-        return alive
+def _effects_of_nodes(effects: _Effects, trie: Trie, classes: NDArray[np.uint8]) -> NDArray[np.int32]:
+    at, first_child = np.zeros(len(classes), np.int32), trie.first_child.data
+    at[0] = 1 << effects.shift
+    first, stop = 1, first_child[1]
+    while first < stop and len(at) - first > _FEW_NODES:
+        effects.budget.spend(10 + (stop - first) // 200)
+        keys = at.take(trie.parent[first:stop], mode="wrap")
+        keys += classes[first:stop]
+        effects.look_up(keys.astype(np.intp), at[first:stop])
+        alive = (at[first:stop] != 0).tobytes()
+        if 1 not in alive:
+            return at
+        first, stop = first_child[first + alive.find(1)], first_child[first + alive.rfind(1) + 1]
+    if first < stop:
+        effects.budget.spend((len(at) - first) // 4)
+        effect_at, table = at.data, effects.table.data
+        for node, parent, byte_class in zip(
+            count(first), trie.parent[first:].tolist(), classes[first:].tolist()
+        ):
+            key = effect_at[parent] + byte_class
+            if table[key] < 0:
+                effects.learn_one(key)
+                table = effects.table.data
+            effect_at[node] = table[key]
+    return at
 
 
 def _walk(machine: Machine, trie: Trie, node_classes: NDArray[np.uint8], members: Indices) -> Walked:
     effects = _Effects(machine, members)
-    walk, first_child = _Walk(effects, trie, node_classes), trie.first_child.data
-    first, stop = 1, first_child[1]
-    while first < stop:
-        machine.budget.spend(10 + (stop - first) // 200)
-        alive = walk.together(first, stop) if stop - first > _FEW_NODES else walk.one_by_one(first, stop)
-        if 1 not in alive:
-            break
-        first, stop = first_child[first + alive.find(1)], first_child[first + alive.rfind(1) + 1]
-    walk.at[0] = 0  # Tokens that are never text.
+    at = _effects_of_nodes(effects, trie, node_classes)
+    at[0] = 0  # Tokens that are never text.
     machine.budget.spend(len(trie.node_of_word) // 200)
-    shifted = walk.at.take(trie.node_of_word)
+    shifted = at.take(trie.node_of_word)
     tokens: Indices | slice = slice(len(shifted))
     if 3 * np.count_nonzero(readable := shifted != 0) < len(shifted):
         tokens = readable.nonzero()[0]

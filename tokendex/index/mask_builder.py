@@ -71,12 +71,12 @@ class MaskBuilder:
         count = len(self._whole)
         tried = [NO_TOKENS, ALL_BITS, *range(max(count - _RECENT, FIRST_DENSE), count)]
         self._budget.spend(10 + (8 + len(tried)) * len(bits) // 4096)
-        parent = min(tried, key=lambda number: np.count_nonzero(bits != self._whole[number]))
-        flips = bits ^ self._whole[parent]
-        places = (flips != 0).nonzero()[0]
-        if len(places) > len(bits) // 4:
+        differing, parent = min((np.count_nonzero(bits != self._whole[number]), number) for number in tried)
+        if differing > len(bits) // 4:
             self._whole.append(bits)
             return -count
+        flips = bits ^ self._whole[parent]
+        places = (flips != 0).nonzero()[0]
         patch = (places << 8 | flips.take(places)).astype(np.uint32).tobytes()
         return self._patched.setdefault((-parent, UNCUT, patch), len(self._patched)) if patch else -parent
 

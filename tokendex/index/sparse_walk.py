@@ -96,7 +96,7 @@ class _Walk:
 
     def _give_up_wide(self, first: int, owners: Indices, counts: Indices, weight: int) -> None:
         total = int(counts.sum())
-        if total * weight > self._worth_effects:
+        if total * weight > max(self._worth_effects, _WIDE):
             steps = np.bincount(owners, counts)
             wide = steps * weight > _WIDE
             if (saved := int(steps[wide].sum())) * weight > self._worth_effects:
