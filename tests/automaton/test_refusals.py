@@ -7,6 +7,8 @@ import pytest
 
 from tests.oracles import BYTES, accepts, toy
 from tokendex import LimitError, Limits, PatternError, compile_index
+from tokendex.automaton.expression import Expressions
+from tokendex.automaton.limits import Budget
 
 
 @pytest.mark.parametrize(
@@ -92,6 +94,13 @@ def test_a_limit_points_to_ascii_where_unicode_may_be_the_cause():
         compile_index(r"\w{9}", BYTES, limits=Limits(max_states=100))
 
 
+def test_a_long_text_is_paid_for_before_it_is_built():
+    expressions = Expressions(Budget(Limits(max_work=1000)))
+    with pytest.raises(LimitError):
+        expressions.literal("a" * 50_000)
+    assert len(expressions.nodes) <= 1000
+
+
 def test_limits_must_be_limits():
     with pytest.raises(TypeError, match="must be a Limits"):
         compile_index("a", BYTES, limits={"max_work": 5})
@@ -100,6 +109,8 @@ def test_limits_must_be_limits():
 def test_work_is_the_same_in_a_fresh_process_and_in_a_used_one():
     script = r"""
 from tests.oracles import BYTES
+from tokendex.automaton.expression import Expressions
+from tokendex.automaton.limits import Budget
 from tokendex import LimitError, Limits, compile_index
 
 def fits(work):

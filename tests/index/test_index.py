@@ -151,6 +151,25 @@ def test_token_ids_can_be_any_kind_of_integer(kind):
     assert index.next_state(state, kind(1)) == index.next_state(state, 0) is not None
 
 
+@pytest.mark.parametrize("kind", [np.array, torch.tensor])
+def test_a_state_in_an_array_counts_by_its_value(kind):
+    index, out = compile_index("ab[cd]", BYTES), np.zeros(9, np.int32)
+    state = kind(index.initial_state)
+    for token, allowed in zip(b"abc", [[97], [98], [99, 100]], strict=True):
+        index.fill_bitmask(state, out)
+        assert bits(out) == [t for t in b"abcd" if index.next_state(state, t)] == allowed
+        state[...] = index.next_state(state, token)
+
+
+def test_a_bitmask_that_grew_in_place_is_cleared_to_its_end():
+    index, out = compile_index("a", BYTES), np.zeros(9, np.int32)
+    index.fill_bitmask(index.initial_state, out)
+    out.resize(20, refcheck=False)
+    out[:] = -1
+    index.fill_bitmask(index.initial_state, out)
+    assert bits(out) == [97]
+
+
 def test_a_remembered_move_follows_the_token_s_value_and_not_its_object(monkeypatch):
     monkeypatch.setattr(index_module, "_MOST_REMEMBERED", 3)
     index, token = compile_index("a{9}", TOY), torch.tensor(5)
@@ -184,7 +203,7 @@ def test_threads_get_the_same_masks_from_a_memo_that_keeps_overflowing(monkeypat
 
     with ThreadPoolExecutor(8) as pool:
         assert all(pool.map(agrees, range(8)))
-    assert len(index._memo) <= 12
+    assert len(index._expanded) <= 12
 
 
 @pytest.mark.parametrize("pattern", ["ab", "^ab$", r"(?i)\Aa(?<=a)b"])

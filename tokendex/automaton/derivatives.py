@@ -90,7 +90,7 @@ class Derivatives:
             kind, first, second = self.expressions.nodes[expr]
             step = self._steps[key] = _RULES[kind](self, expr, first, second, context)
             self._depth -= 1
-            self._spend(3 + len(step[0]) * self.alphabet.cost)
+            self._spend(2 + len(step[0]) * self.alphabet.cost)
         return step
 
     def _merge(self, many: Iterable[Edges], by_mask: defaultdict[int, list[Expr]] | None = None) -> Edges:

@@ -94,7 +94,8 @@ class Expressions:
 
     def sequence(self, parts: Sequence[Expr]) -> Expr:
         nodes, flags, ids = self.nodes, self.flags, self._ids
-        result, added = EMPTY, 0
+        result = EMPTY
+        self.budget.spend(len(parts))  # In advance, for the nodes that `_add` does not count.
         for part in reversed(parts):
             if result <= EMPTY or nodes[part][0] != CHARS:
                 result = self.concat(part, result)
@@ -104,8 +105,6 @@ class Expressions:
             if (result := ids.setdefault(node, count)) == count:
                 nodes.append(node)
                 flags.append(flags[tail] & ~NULLABLE)
-                added += 1
-        self.budget.spend(added)
         return result
 
     def concat(self, left: Expr, right: Expr) -> Expr:

@@ -39,10 +39,13 @@ class Template:
 
 @dataclass(slots=True)
 class Plan:
-    """The byte state of a vertex. Its slots are the `direct` edges, then each decoder's entry states."""
+    """The byte state of a vertex. With no decoder, its slots are its edges.
+
+    Otherwise they are the `direct` edges, and then each decoder's entry states.
+    """
 
     shape: int
-    direct: tuple[int, ...]  # Positions among the vertex's edges. Where there is no decoder, all are meant.
+    direct: tuple[int, ...]  # Positions among the vertex's edges.
     decoders: tuple[tuple[Template, tuple[int, ...], tuple[int, ...]], ...]  # With its exits and its entries.
 
 

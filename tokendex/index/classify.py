@@ -36,9 +36,7 @@ def build_masks(machine: Machine, text: TokenText, live: Flags) -> tuple[Masks, 
 
     def add_wide(starts: Indices) -> None:
         for walked in walk_effects(machine, text.trie, starts):
-            mask_of[walked.members] = builder.add_group(
-                live.take(walked.effects), walked.tokens, walked.effect_of
-            )
+            mask_of[walked.members] = builder.add_group(live[walked.effects], walked.tokens, walked.effect_of)
 
     reached = walk_sparsely(machine, text.trie, alone)
     add(alone, np.zeros_like(alone), reached)

@@ -21,8 +21,9 @@ from tokendex.tokenizers.trie import Trie
 # one shape make the same distinctions, so they stay together.
 _MOST_MEMBERS = 512
 _UNKNOWN = -1
-# So few are done one by one sooner than NumPy starts. The last 50 depths of Tekken's trie have 600 nodes.
-_FEW_NODES, _FEW_KEYS = 800, 10
+# So few are done one by one sooner than NumPy starts.
+_FEW_KEYS = 10
+_FEW_NODES = 800  # The last 50 depths of Tekken's trie have 600 in all.
 
 
 @dataclass(frozen=True, slots=True)
@@ -103,7 +104,7 @@ class _Effects:
 
     def _make_room(self) -> None:
         if len(self.numbers) > len(self.rows):
-            self.budget.spend(len(self.numbers) << self.shift >> 5)
+            self.budget.spend(len(self.numbers) * ((1 << self.shift) + self.rows.shape[1]) // 32)
             more = 2 * len(self.numbers) - len(self.rows)
             self.rows = np.concatenate([self.rows, np.zeros((more, self.rows.shape[1]), np.int32)])
             self.table = np.concatenate([self.table, np.full(more << self.shift, _UNKNOWN, np.int32)])
@@ -123,17 +124,20 @@ def _effects_of_nodes(effects: _Effects, trie: Trie, classes: NDArray[np.uint8])
             return at
         first, stop = first_child[first + alive.find(1)], first_child[first + alive.rfind(1) + 1]
     if first < stop:
-        effects.budget.spend((len(at) - first) // 4)
-        effect_at, table = at.data, effects.table.data
-        for node, parent, byte_class in zip(
-            count(first), trie.parent[first:].tolist(), classes[first:].tolist()
-        ):
-            key = effect_at[parent] + byte_class
-            if table[key] < 0:
-                effects.learn_one(key)
-                table = effects.table.data
-            effect_at[node] = table[key]
+        _finish_one_by_one(effects, trie.parent[first:].tolist(), classes[first:].tolist(), at.data)
     return at
+
+
+def _finish_one_by_one(effects: _Effects, parents: list[int], classes: list[int], at: memoryview) -> None:
+    """Give the last nodes their effects."""
+    effects.budget.spend(len(parents) // 4)
+    table = effects.table.data
+    for node, parent, byte_class in zip(count(len(at) - len(parents)), parents, classes):
+        key = at[parent] + byte_class
+        if table[key] < 0:
+            effects.learn_one(key)
+            table = effects.table.data  # It may have grown.
+        at[node] = table[key]
 
 
 def _walk(machine: Machine, trie: Trie, node_classes: NDArray[np.uint8], members: Indices) -> Walked:

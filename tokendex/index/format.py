@@ -34,7 +34,7 @@ def _narrow(numbers: memoryview) -> NDArray[Any]:
 
 
 def write(tables: Tables, vocabulary: Vocabulary) -> bytes:
-    byte_class, classes, slots, shapes, edges, targets, mask_ids, masks, notes = tables
+    byte_class, class_count, slots, shapes, edges, targets, mask_ids, masks, notes = tables
     dense, parents, cuts, offsets, places, flips = masks
     numbers = list(map(_narrow, (shapes, edges, targets, mask_ids, parents, offsets, places)))
     from_first = byte_class.lstrip(b"\0")
@@ -43,7 +43,7 @@ def write(tables: Tables, vocabulary: Vocabulary) -> bytes:
     header = _HEADER.pack(
         bytes.fromhex(vocabulary.fingerprint),
         -len(from_first) % 256,
-        classes - 1,
+        class_count - 1,
         bytes([array.itemsize for array in numbers]),
         *[_BODY + stop for stop in accumulate(map(len, arrays))],
     )
@@ -51,9 +51,9 @@ def write(tables: Tables, vocabulary: Vocabulary) -> bytes:
     return _PREFIX.pack(_MAGIC, _VERSION, xxh3_128_digest(rest)) + rest
 
 
-def read(stored: object, vocabulary: Vocabulary) -> Tables:
+def read(given: object, vocabulary: Vocabulary) -> Tables:
     """Check every byte and every bound. The tables are views of the data, or of a copy if it can change."""
-    data = memoryview(bytes(stored) if isinstance(stored, bytes | bytearray | memoryview) else b"")
+    data = memoryview(bytes(given) if isinstance(given, bytes | bytearray | memoryview) else b"")
     if len(data) < _BODY or data[:4] != _MAGIC:
         raise FormatError("This is not a whole stored index. Pass what Index.to_bytes gave.")
     _, version, checksum = _PREFIX.unpack_from(data)
@@ -100,10 +100,9 @@ def _is_sound(tables: Tables, mask_bytes: int) -> bool:
     )
     dense, odd_bytes = divmod(len(masks.dense), mask_bytes)
     patched = FIRST_DENSE + dense
-    owners = np.arange(len(parents)).repeat(np.diff(offsets))
     return bool(
         len(tables.byte_class) == 256
-        and max(tables.byte_class) < tables.classes
+        and max(tables.byte_class) < tables.class_count
         and len(tables.shapes) == len(mask_ids) > INITIAL
         and np.array_equal(first_edges, np.append(tables.first_edges, len(tables.targets)))
         and (automaton.targets < len(mask_ids)).all()
@@ -112,8 +111,9 @@ def _is_sound(tables: Tables, mask_bytes: int) -> bool:
         and odd_bytes == 0 == offsets[patched]
         and len(parents) == len(masks.cuts) == len(offsets) - 1
         and np.count_nonzero(parents < np.arange(len(parents))) == len(parents) - 1
-        and len(places) == len(masks.flips) == len(owners)
+        and len(places) == len(masks.flips) == offsets[-1]
+        and offsets[0] == 0 <= np.diff(offsets).min()
         and (places < mask_bytes).all()
-        and (np.diff(owners * mask_bytes + places) > 0).all()
+        and np.isin((np.diff(places) <= 0).nonzero()[0] + 1, offsets).all()  # They ascend within a patch.
         and all(isinstance(note, str) for note in tables.notes)
     )

@@ -34,19 +34,19 @@ class Index:
 
     __slots__ = (
         "__weakref__",
-        "_bases",
-        "_by_mask",
-        "_by_state",
+        "_automaton",
+        "_expanded",
+        "_expanded_parents",
         "_fitting",
         "_lazy_deadlines",
         "_mask_ids",
-        "_memo",
         "_moves",
-        "_shape",
+        "_recipe_of_mask",
+        "_recipe_of_state",
         "_tables",
         "_text",
         "_vocabulary",
-        "_walk",
+        "_words",
     )
 
     initial_state: Final[int] = INITIAL  # The state before any token.
@@ -54,13 +54,14 @@ class Index:
 
     def __init__(self, tables: Tables, vocabulary: Vocabulary) -> None:
         self._tables, self._vocabulary, self._text = tables, vocabulary, vocabulary._text
-        self._shape = (self._text.mask_bytes >> 2,)
+        self._words = self._text.mask_bytes >> 2
         self._fitting: object = None  # The latest bitmask that was found to fit. Most callers reuse one.
-        self._walk, self._mask_ids = tables[:6], tables.mask_ids  # A plain tuple unpacks sooner.
-        self._memo: dict[int, NDArray[np.int32]] = {}  # By mask id.
-        self._bases: dict[int, bytearray] = {}
-        self._by_mask: dict[int, _Recipe] = {}
-        self._by_state: dict[int, _Recipe] = {}
+        self._mask_ids = tables.mask_ids
+        self._automaton = tables[:6]  # Its first fields, as a plain tuple, which unpacks sooner.
+        self._expanded: dict[int, NDArray[np.int32]] = {}  # By mask id.
+        self._expanded_parents: dict[int, bytearray] = {}
+        self._recipe_of_mask: dict[int, _Recipe] = {}
+        self._recipe_of_state: dict[int, _Recipe] = {}
         self._moves: dict[tuple[int, SupportsIndex], int] = {}
         self._lazy_deadlines: Deadlines | None = None
 
@@ -84,9 +85,9 @@ class Index:
     def fill_bitmask(self, state: int, out: NDArray[np.int32]) -> None:
         """Set bit `t & 31` of `out[t >> 5]` for each allowed token `t`, and clear every other bit."""
         try:
-            write, source = self._by_state.get(state) or self._recipe(state)
-            if out is not self._fitting:
-                if type(out) is not _ARRAY or out.dtype is not _INT32 or out.shape != self._shape:
+            write, source = self._recipe_of_state.get(state) or self._recipe(state)
+            if out is not self._fitting or len(out) != self._words:
+                if type(out) is not _ARRAY or out.dtype is not _INT32 or out.shape != (self._words,):
                     raise TypeError
                 if out.base is None:  # To hold a view would keep all that it views alive.
                     self._fitting = out
@@ -112,11 +113,11 @@ class Index:
                 if following := self._advance(state, data):
                     if len(self._moves) >= _MOST_REMEMBERED:
                         self._moves.clear()
-                    self._moves[state, token] = following
+                    self._moves[index_of(state), token] = following
                 return following
         except (IndexError, TypeError):
-            if isinstance(token_id, _ARRAY):  # A 0-d array is an integer, but has no hash.
-                return self.next_state(state, index_of(token_id))
+            if _ARRAY in (type(state), type(token_id)):  # A 0-d array is an integer, but has no hash.
+                return self.next_state(index_of(state), index_of(token_id))
         ends = self.is_accepting(state) & (index_of(token_id) in self._vocabulary.eos_token_ids)
         return FINISHED if ends else None
 
@@ -164,35 +165,40 @@ class Index:
         _reject(state)
 
     def _mask_words(self, mask_id: int) -> NDArray[np.int32]:
-        words = self._memo.get(mask_id)
+        words = self._expanded.get(mask_id)
         if words is None:
-            bits = self._tables.masks.expand(mask_id >> 1, self._text, self._bases)
+            bits = self._tables.masks.expand(mask_id >> 1, self._text, self._expanded_parents)
             for eos in self._vocabulary.eos_token_ids if mask_id & 1 else ():
                 bits[eos >> 3] |= 1 << (eos & 7)
             words = np.frombuffer(memoryview(bits).toreadonly(), _INT32)
-            if (len(self._memo) + len(self._bases)) * len(bits) >= _MEMO_BYTES:
-                for memo in self._memo, self._bases, self._by_mask, self._by_state:
+            if (len(self._expanded) + len(self._expanded_parents)) * len(bits) >= _MEMO_BYTES:
+                for memo in (
+                    self._expanded,
+                    self._expanded_parents,
+                    self._recipe_of_mask,
+                    self._recipe_of_state,
+                ):
                     memo.clear()
-            self._memo[mask_id] = words
+            self._expanded[mask_id] = words
         return words
 
     def _recipe(self, state: int) -> _Recipe:
         mask_id = self._mask_id(state)
-        if len(self._by_state) >= _MOST_REMEMBERED:
-            self._by_state.clear()
-            self._by_mask.clear()
-        if (recipe := self._by_mask.get(mask_id)) is None:
+        if len(self._recipe_of_state) >= _MOST_REMEMBERED:
+            self._recipe_of_state.clear()
+            self._recipe_of_mask.clear()
+        if (recipe := self._recipe_of_mask.get(mask_id)) is None:
             ends = self._vocabulary.eos_token_ids if mask_id & 1 else ()
             writer = self._tables.masks.writer(mask_id >> 1, self._text.mask_bytes, ends)
-            recipe = self._by_mask[mask_id] = writer or (None, self._mask_words(mask_id))
-        self._by_state[state] = recipe
+            recipe = self._recipe_of_mask[mask_id] = writer or (None, self._mask_words(mask_id))
+        self._recipe_of_state[index_of(state)] = recipe  # A tensor would hash by its identity.
         return recipe
 
     def _advance(self, state: int, data: bytes) -> int | None:
         """The state after these bytes, or None if tokens can finish no match from there."""
-        byte_class, classes, slots, shapes, first_edges, targets = self._walk
+        byte_class, class_count, slots, shapes, first_edges, targets = self._automaton
         for column in data.translate(byte_class):
-            if not (slot := slots[shapes[state] * classes + column]):
+            if not (slot := slots[shapes[state] * class_count + column]):
                 return None
             state = targets[first_edges[state] + slot - 1]
         return state if self._mask_ids[state] else None
@@ -214,6 +220,7 @@ class Index:
         """An upper bound on the memory that the index holds."""
         _, _, slots, shapes, _, targets, _, (dense, _, cuts, _, _, flips), _ = self._tables
         size = self._text.mask_bytes
+        # A fresh compile's numbers take 8 bytes, or 4 for targets and places.
         held = len(slots) + 24 * len(shapes) + 4 * len(targets) + len(dense) + 5 * len(flips) + 17 * len(cuts)
         return held + _REMEMBERED_BYTES * _MOST_REMEMBERED + min(3 * len(cuts) * size, _MEMO_BYTES + size)
 
@@ -243,5 +250,7 @@ def _fill_other(out: Any, words: NDArray[np.int32]) -> None:
         raise ValueError(
             f"The bitmask is {view.dtype} of shape {view.shape}. Pass a row of {len(words)} int32 or more."
         )
+    if not view.flags.writeable:
+        raise ValueError("The bitmask is read-only. Pass a copy of it.")
     view[: len(words)] = words
     view[len(words) :] = 0

@@ -58,7 +58,7 @@ def _cut_at_characters(machine: Machine, text: TokenText, live: Flags, like: Ind
     stand_in, numbers = np.zeros(machine.size, np.intp), dict[bytes, int]()
     for walked in walk_effects(machine, text.after_continuations, np.bincount(after).nonzero()[0]):
         allowed = np.zeros((1 + len(text.after_continuations.node_of_word), len(walked.members)), np.bool_)
-        allowed[:-1][walked.tokens] = live.take(walked.effects).take(walked.effect_of, axis=0)
+        allowed[:-1][walked.tokens] = live[walked.effects].take(walked.effect_of, axis=0)
         allowed[-1] = live.take(walked.members)
         machine.budget.spend(len(walked.members) + allowed.size // 256)
         rows = row_bytes(np.packbits(allowed.T, axis=1))

@@ -16,6 +16,7 @@ NO_TOKENS, ALL_BITS, FIRST_DENSE = range(3)
 _FEW_PLACES = 20  # With more, a writer is slower than a copy of the whole mask.
 _LONG_PATCH = 32  # Python flips this many bytes sooner than NumPy starts.
 _BYTE = np.dtype(np.uint8)
+# Zeros up to the first place. Then each `s` writes one byte, and pads it with zeros up to the next place.
 _FORMATS = [b"%dx" + b"%ds" * count for count in range(_FEW_PLACES + 1)]
 
 # A function that fills a buffer with a mask, and its arguments after the buffer.
