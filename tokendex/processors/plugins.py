@@ -22,8 +22,8 @@ if TYPE_CHECKING:
     from tokendex.tokenizers import TokenizerLike
     from tokendex.tokenizers.vocabulary import TokenIds
 
-# Hashing token ids on a GPU costs three launches at any size, so a small batch of them is fetched instead.
-_MOST_FETCHED = 1 << 15
+# On an H100, fetching this many token ids takes as long as the launches that hash any number of them there.
+_MOST_FETCHED = 1 << 14
 
 
 class _Plugin:
