@@ -161,13 +161,32 @@ def test_a_state_in_an_array_counts_by_its_value(kind):
         state[...] = index.next_state(state, token)
 
 
-def test_a_bitmask_that_grew_in_place_is_cleared_to_its_end():
+def test_the_bitmask_whose_memory_an_index_holds_cannot_be_moved():
     index, out = compile_index("a", BYTES), np.zeros(9, np.int32)
     index.fill_bitmask(index.initial_state, out)
+    with pytest.raises(ValueError, match="cannot resize"):
+        out.resize(20, refcheck=False)
+    index.fill_bitmask(index.initial_state, out.copy())
     out.resize(20, refcheck=False)
     out[:] = -1
     index.fill_bitmask(index.initial_state, out)
     assert bits(out) == [97]
+
+
+def test_threads_fill_their_own_bitmasks():
+    index = compile_index("abcdefgh", BYTES)
+
+    def agrees(count):
+        state, out = walk(index, b"abcdefgh"[:count]), np.zeros(9, np.int32)
+        for _ in range(3000):
+            out[:] = 0
+            index.fill_bitmask(state, out)
+            if out[3] != 2 << count:
+                return False
+        return True
+
+    with ThreadPoolExecutor(8) as pool:
+        assert all(pool.map(agrees, range(8)))
 
 
 def test_a_remembered_move_follows_the_token_s_value_and_not_its_object(monkeypatch):

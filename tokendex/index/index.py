@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from operator import index as index_of
 from typing import TYPE_CHECKING, Any, Final, NoReturn, SupportsIndex
+from weakref import ref
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tokendex.automaton.automaton import FINISHED, INITIAL
 from tokendex.index import format as stored
-from tokendex.index.masks import Writer
 from tokendex.index.tables import Tables
 from tokendex.tokenizers import TokenizerLike, Vocabulary
 
@@ -20,10 +20,11 @@ if TYPE_CHECKING:
 _ARRAY, _INT32 = np.ndarray, np.dtype(np.int32)
 _MEMO_BYTES = 8 << 20
 _MOST_REMEMBERED = 2048  # Recipes, and moves.
-_REMEMBERED_BYTES = 768  # One of each holds less than this, on average.
+_RECIPE_BYTES, _MOVE_BYTES = 2560, 256  # The most that one holds, a whole mask aside.
 
-# How to fill a bitmask: with a writer, or from words to copy.
-_Recipe = Writer | tuple[None, NDArray[np.int32]]
+# A whole mask, or the place and the bits of each of its few bytes. Most masks have few, and whole, each would
+# cost fresh pages and crowd the CPU's cache.
+_Recipe = bytearray | tuple[tuple[int, int], ...]
 
 
 class Index:
@@ -35,18 +36,17 @@ class Index:
     __slots__ = (
         "__weakref__",
         "_automaton",
+        "_clear",
         "_expanded",
         "_expanded_parents",
         "_fitting",
         "_lazy_deadlines",
         "_mask_ids",
         "_moves",
-        "_recipe_of_mask",
         "_recipe_of_state",
         "_tables",
         "_text",
         "_vocabulary",
-        "_words",
     )
 
     initial_state: Final[int] = INITIAL  # The state before any token.
@@ -54,13 +54,14 @@ class Index:
 
     def __init__(self, tables: Tables, vocabulary: Vocabulary) -> None:
         self._tables, self._vocabulary, self._text = tables, vocabulary, vocabulary._text
-        self._words = self._text.mask_bytes >> 2
-        self._fitting: object = None  # The latest bitmask that was found to fit. Most callers reuse one.
+        self._clear = self._text.clear_mask
+        # Most callers reuse one bitmask. This is the latest, its bytes, and a weak reference to it, which
+        # keeps NumPy from ever moving those bytes.
+        self._fitting: tuple[Any, Any, object] = None, None, None
         self._mask_ids = tables.mask_ids
         self._automaton = tables[:6]  # Its first fields, as a plain tuple, which unpacks sooner.
-        self._expanded: dict[int, NDArray[np.int32]] = {}  # By mask id.
+        self._expanded: dict[int, bytearray] = {}  # By mask id.
         self._expanded_parents: dict[int, bytearray] = {}
-        self._recipe_of_mask: dict[int, _Recipe] = {}
         self._recipe_of_state: dict[int, _Recipe] = {}
         self._moves: dict[tuple[int, SupportsIndex], int] = {}
         self._lazy_deadlines: Deadlines | None = None
@@ -85,16 +86,22 @@ class Index:
     def fill_bitmask(self, state: int, out: NDArray[np.int32]) -> None:
         """Set bit `t & 31` of `out[t >> 5]` for each allowed token `t`, and clear every other bit."""
         try:
-            write, source = self._recipe_of_state.get(state) or self._recipe(state)
-            if out is not self._fitting or len(out) != self._words:
-                if type(out) is not _ARRAY or out.dtype is not _INT32 or out.shape != (self._words,):
+            recipe: Any = self._recipe_of_state.get(state) or self._recipe(state)
+            latest, view, _ = self._fitting
+            if out is not latest:
+                if type(out) is not _ARRAY or out.dtype is not _INT32 or out.ndim != 1:
+                    raise TypeError
+                view = out.data.cast("B")
+                if len(view) != self._text.mask_bytes:
                     raise TypeError
                 if out.base is None:  # To hold a view would keep all that it views alive.
-                    self._fitting = out
-            if write is None:
-                out[...] = source
-            else:
-                write(out, *source)
+                    self._fitting = out, view, ref(out)
+            if type(recipe) is bytearray:
+                view[:] = recipe
+                return
+            self._clear(view, 0)
+            for place, bits in recipe:
+                view[place] = bits
         except TypeError:  # An odd state or buffer: the slow way copes, or says what is wrong.
             pass
         else:
@@ -165,32 +172,30 @@ class Index:
         _reject(state)
 
     def _mask_words(self, mask_id: int) -> NDArray[np.int32]:
-        words = self._expanded.get(mask_id)
-        if words is None:
+        return np.frombuffer(memoryview(self._whole_mask(mask_id)).toreadonly(), _INT32)
+
+    def _whole_mask(self, mask_id: int) -> bytearray:
+        bits = self._expanded.get(mask_id)
+        if bits is None:
             bits = self._tables.masks.expand(mask_id >> 1, self._text, self._expanded_parents)
             for eos in self._vocabulary.eos_token_ids if mask_id & 1 else ():
                 bits[eos >> 3] |= 1 << (eos & 7)
-            words = np.frombuffer(memoryview(bits).toreadonly(), _INT32)
             if (len(self._expanded) + len(self._expanded_parents)) * len(bits) >= _MEMO_BYTES:
-                for memo in (
-                    self._expanded,
-                    self._expanded_parents,
-                    self._recipe_of_mask,
-                    self._recipe_of_state,
-                ):
+                for memo in self._expanded, self._expanded_parents, self._recipe_of_state:
                     memo.clear()
-            self._expanded[mask_id] = words
-        return words
+            self._expanded[mask_id] = bits
+        return bits
 
     def _recipe(self, state: int) -> _Recipe:
         mask_id = self._mask_id(state)
+        ends = self._vocabulary.eos_token_ids if mask_id & 1 else ()
+        recipe = (
+            self._expanded.get(mask_id)
+            or self._tables.masks.few_bytes(mask_id >> 1, ends)
+            or self._whole_mask(mask_id)
+        )
         if len(self._recipe_of_state) >= _MOST_REMEMBERED:
             self._recipe_of_state.clear()
-            self._recipe_of_mask.clear()
-        if (recipe := self._recipe_of_mask.get(mask_id)) is None:
-            ends = self._vocabulary.eos_token_ids if mask_id & 1 else ()
-            writer = self._tables.masks.writer(mask_id >> 1, self._text.mask_bytes, ends)
-            recipe = self._recipe_of_mask[mask_id] = writer or (None, self._mask_words(mask_id))
         self._recipe_of_state[index_of(state)] = recipe  # A tensor would hash by its identity.
         return recipe
 
@@ -222,7 +227,8 @@ class Index:
         size = self._text.mask_bytes
         # A fresh compile's numbers take 8 bytes, or 4 for targets and places.
         held = len(slots) + 24 * len(shapes) + 4 * len(targets) + len(dense) + 5 * len(flips) + 17 * len(cuts)
-        return held + _REMEMBERED_BYTES * _MOST_REMEMBERED + min(3 * len(cuts) * size, _MEMO_BYTES + size)
+        held += _RECIPE_BYTES * min(len(shapes), _MOST_REMEMBERED) + _MOVE_BYTES * _MOST_REMEMBERED
+        return held + min(3 * len(cuts) * size, _MEMO_BYTES + size)
 
 
 def tokens_in(words: NDArray[np.int32]) -> NDArray[np.intp]:

@@ -31,7 +31,10 @@ def lookalikes(machine: Machine, text: TokenText, live: Flags) -> Indices:
     rounds = text.trie.depth - bool(live[1:].all())
     if rounds <= 0:
         return _lowest(labels)
-    like, inside = np.arange(machine.size), machine.is_inside.take(machine.shapes)
+    like = np.arange(machine.size)
+    if machine.size <= min(_LEAST_WIDE, _LEAST_INSIDE):
+        return like
+    inside = machine.is_inside.take(machine.shapes)
     wide = np.count_nonzero(((machine.width > 8) & ~machine.is_inside).take(machine.shapes))
     if wide >= _LEAST_WIDE * (1 + machine.size // _PER_STATES):
         partition = Partition(machine, labels, _cut_at_marks(machine, text, live))

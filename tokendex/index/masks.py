@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from operator import sub
-from struct import Struct
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,14 +11,9 @@ from tokendex.tokenizers.text import LONGEST, TokenText
 
 UNCUT = LONGEST
 NO_TOKENS, ALL_BITS, FIRST_DENSE = range(3)
-_FEW_PLACES = 20  # With more, a writer is slower than a copy of the whole mask.
+_FEW_PLACES = 20  # More are written more slowly than a whole mask is copied.
 _LONG_PATCH = 32  # Python flips this many bytes sooner than NumPy starts.
 _BYTE = np.dtype(np.uint8)
-# Zeros up to the first place. Then each `s` writes one byte, and pads it with zeros up to the next place.
-_FORMATS = [b"%dx" + b"%ds" * count for count in range(_FEW_PLACES + 1)]
-
-# A function that fills a buffer with a mask, and its arguments after the buffer.
-Writer = tuple[Callable[..., None], tuple[Any, ...]]
 
 
 class Masks(NamedTuple):
@@ -37,24 +30,18 @@ class Masks(NamedTuple):
     places: memoryview  # [each patch in turn] -> a byte of the mask, ascending
     flips: memoryview  # [each patch in turn] -> the bits to flip in it
 
-    def writer(self, mask: int, size: int, more_tokens: Sequence[int]) -> Writer | None:
-        """If the mask and these tokens have few bits, a `Struct` whose padding is all the rest of them.
-
-        Most masks are such. Whole, each would cost fresh pages and crowd the CPU's cache.
-        """
-        offsets = self.patch_offsets
-        start, stop = offsets[mask], offsets[mask + 1]
+    def few_bytes(self, mask: int, more_tokens: Sequence[int]) -> tuple[tuple[int, int], ...] | None:
+        """The place and the bits of each byte that the mask and these tokens touch, if those are few."""
+        start, stop = self.patch_offsets[mask], self.patch_offsets[mask + 1]
         if stop - start + len(more_tokens) > _FEW_PLACES or self.parents[mask] or (mask and start == stop):
             return None
-        places, values = self.places[start:stop].tolist(), self.flips[start:stop]
-        if more_tokens:
-            bits = dict(zip(places, values, strict=True))
-            for token in more_tokens:
-                bits[token >> 3] = bits.get(token >> 3, 0) | 1 << (token & 7)
-            places = sorted(bits)
-            values = memoryview(bytes(map(bits.__getitem__, places)))
-        widths = tuple(map(sub, [*places, size], [0, *places]))
-        return Struct(_FORMATS[len(places)] % widths).pack_into, (0, *values.cast("c"))
+        pairs = zip(self.places[start:stop], self.flips[start:stop])  # noqa: B905 (`strict` takes longer)
+        if not more_tokens:
+            return tuple(pairs)
+        bits = dict(pairs)
+        for token in more_tokens:
+            bits[token >> 3] = bits.get(token >> 3, 0) | 1 << (token & 7)
+        return tuple(bits.items())
 
     def expand(self, mask: int, text: TokenText, bases: dict[int, bytearray]) -> bytearray:
         """The mask's bits in a new buffer. `bases` keeps the parents that had to be expanded for it."""

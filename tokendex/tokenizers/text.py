@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from struct import Struct
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -23,6 +25,7 @@ class TokenText:
         self.offsets = offsets  # [token + 1]
         self.bounds = offsets.data  # The same, for Python to index.
         self.mask_bytes = -(-(len(offsets) - 1) // 32) * 4  # A mask is whole words of 32 bits.
+        self.clear_mask = Struct(f"{self.mask_bytes}x").pack_into  # Python's quickest way to write zeros.
         self._trie: Trie | None = None
         self._after: dict[bytes, Trie] = {}
         self._lengths: NDArray[np.uint8] | None = None
