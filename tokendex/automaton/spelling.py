@@ -5,7 +5,9 @@ from __future__ import annotations
 from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from functools import lru_cache
+from itertools import count, pairwise
+from operator import mul
 
 import numpy as np
 from numpy.typing import NDArray
@@ -109,12 +111,21 @@ class Speller(dict[tuple[int, ...], Plan]):
         return Plan(first, (), ((Template(rest, [*range(1, len(rest)), ~0]), (0,), (0,)),))
 
     def __missing__(self, masks: tuple[int, ...]) -> Plan:
+        if not masks or masks[-1] <= ASCII_BITS:
+            plan = self[masks] = self._in_ascii(masks)
+            return plan
         symbol = self._alphabet.only_symbol(masks[0]) if len(masks) == 1 else None
         if symbol is None or bisect_right(_MUST_ESCAPE, symbol - QUOTED) % 2:
             plan = self[masks] = self._plan(masks)
         else:
             plan = self[masks] = self._chain(chr(symbol % QUOTED).encode())
         return plan
+
+    def _in_ascii(self, masks: tuple[int, ...]) -> Plan:
+        """A mask's bits are then the bytes themselves, so the shape is a sum of integers."""
+        self._budget.spend(3 + len(masks) // 2)
+        row = sum(map(mul, map(_bits_as_bytes, masks), count(1))).to_bytes(256, "little")
+        return Plan(self.shapes.setdefault(row, len(self.shapes)), (), ())
 
     def _plan(self, masks: tuple[int, ...]) -> Plan:
         for mask in masks:
@@ -124,11 +135,6 @@ class Speller(dict[tuple[int, ...], Plan]):
                 self._spellings[mask] = _spelling(symbols)
         spellings = [self._spellings[mask] for mask in masks]
         runs = [(start, stop, edge) for edge, ways in enumerate(spellings) for start, stop in ways[_SINGLE]]
-        if masks and masks[-1] > ASCII_BITS:
-            return self._with_decoders(runs, spellings)
-        return Plan(self._shape(runs)[0], (), ())
-
-    def _with_decoders(self, runs: list[tuple[int, int, int]], spellings: list[_Spelling]) -> Plan:
         direct = tuple([edge for edge, ways in enumerate(spellings) if ways[_SINGLE]])
         decoders = []
         for way in _WIDE, _ESCAPED:
@@ -141,6 +147,12 @@ class Speller(dict[tuple[int, ...], Plan]):
         if any(before[1] > after[0] for before, after in pairwise(sorted(runs))):
             raise AssertionError("One byte would stand both inside and outside a JSON string.")
         return Plan(self._shape(runs)[0], direct, tuple(decoders))
+
+
+@lru_cache(maxsize=1024)
+def _bits_as_bytes(mask: int) -> int:
+    """The integer whose byte `n` is the mask's bit `n`."""
+    return int("0".join(f"{mask:b}"), 16)
 
 
 def _spelling(symbols: CharSet) -> _Spelling:

@@ -34,7 +34,8 @@ class MaskBuilder:
     def __init__(self, text: TokenText, budget: Budget) -> None:
         self._text, self._budget = text, budget
         self._tokens = len(text.offsets) - 1
-        self._whole = [np.full(text.mask_bytes, bits, np.uint8) for bits in (0, 255)]  # Then the dense ones.
+        # The empty mask, the full one, and then the dense ones.
+        self._whole = [np.frombuffer(bits * text.mask_bytes, np.uint8) for bits in (b"\0", b"\xff")]
         # (parent, cut, patch) -> mask. A patch is an array of place << 8 | flips.
         self._patched: dict[tuple[int, int, bytes], int] = {(0, UNCUT, b""): 0}
 
