@@ -60,6 +60,16 @@ def test_random_counted_repeats_agree():
         assert_agrees(random_pattern(rng, ["a", "b", "[ab]", "a{0,3}", "[ab]{0,2}"], 2), texts)
 
 
+def test_many_branches_that_begin_alike_agree():
+    rng, texts = random.Random(0), strings("abé", 5)
+    parts = ["a", "a", "b", "b", "é", "[ab]", "a*", "b{0,2}", "(?!b)", "$", "(?<=a)"]
+    for _ in range(150):
+        branches = ["".join(rng.choices(parts, k=rng.randint(0, 4))) for _ in range(rng.randint(4, 20))]
+        assert_agrees(rng.choice(["{}", "(?:{})+", "a?(?:{})b"]).format("|".join(branches)), texts)
+    long = ["a" * 2000 + end for end in ("", "a", "b", "ab", "é")]
+    assert_agrees("|".join(long), [text + end for text in long for end in ("", "b")])
+
+
 def test_repeats_whose_bodies_are_copied_agree(monkeypatch):
     monkeypatch.setattr(derivatives, "_LEAST_COPIED", 2)
     rng, texts = random.Random(0), strings("abé", 6)

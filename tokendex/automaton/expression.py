@@ -6,6 +6,7 @@ to the right, choices and intersections are flat sorted sets, and adjacent looka
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
@@ -42,6 +43,9 @@ UNBOUNDED = 1 << 62
 AT_START = -1  # The context before the first symbol. Any other is a bit for each of `behind_sets`.
 
 NOTHING, EMPTY, ANY_SYMBOL, ANYTHING = range(4)
+
+_LEAST_BRANCHING = 4  # Fewer sequences gain nothing from a tree.
+_MOST_SHARED = 12  # Bounds the recursion.
 
 
 class Expressions:
@@ -185,6 +189,23 @@ class Expressions:
         for option in flat:
             flags |= self.flags[option]
         return self._add((CHOICE, tuple(sorted(flat)), None), flags & ~COUNTS)
+
+    def alternatives(self, branches: Sequence[Sequence[Expr]], shared: int = 0) -> Expr:
+        """The choice of these sequences, less their first `shared` parts. Many become a tree, so that the
+        first symbols that they have in common are not built and derived once for each."""
+        if len(branches) < _LEAST_BRANCHING or shared == _MOST_SHARED:
+            return self.choice([self.sequence(branch[shared:]) for branch in branches])
+        self.budget.spend(len(branches) // 4)
+        by_head: defaultdict[Expr, list[Sequence[Expr]]] = defaultdict(list)
+        for branch in branches:
+            by_head[branch[shared] if shared < len(branch) else EMPTY].append(branch)
+        options = []
+        for head, group in by_head.items():
+            if len(group) > 1 and self.nodes[head][0] == CHARS:
+                options.append(self.concat(head, self.alternatives(group, shared + 1)))
+            else:
+                options += [self.sequence(branch[shared:]) for branch in group]
+        return self.choice(options)
 
     def optional(self, body: Expr) -> Expr:
         return self.repeat(body, 0, 1)

@@ -68,7 +68,7 @@ def parse_regex(expressions: Expressions, pattern: str, flags: int = 0) -> Expr:
             del branch[0]
         if branch and branch[-1] in ends:
             del branch[-1]
-    return expressions.choice([expressions.sequence(branch) for branch in branches])
+    return expressions.alternatives(branches)
 
 
 class RegexParser:
@@ -276,7 +276,7 @@ class RegexParser:
             self.fail("A ')' closes no group", start, "Write \\) for the character")
         expressions, group = self.expressions, self._stack.pop()
         self.flags = group.outer_flags
-        body = expressions.choice([expressions.sequence(branch) for branch in group.branches])
+        body = expressions.alternatives(group.branches)
         if group.opening in ("?=", "?!"):
             rest = expressions.concat(body, ANYTHING)
             body = expressions.ahead(rest if group.opening == "?=" else expressions.complement(rest))

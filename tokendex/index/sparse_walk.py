@@ -18,7 +18,7 @@ _BATCH = 2048
 # A start that has more than `_WIDE` steps to try at one depth is given up, once such starts together cost
 # more than a walk of effects does.
 _WIDE, _WORTH_EFFECTS = 300, 30_000
-_FIRST_WEIGHTS = 8, 2  # A step at one of the first depths stands for the many that follow it.
+_FIRST_WEIGHTS = 8, 2, 2  # A step at one of the first depths stands for the many that follow it.
 _STEPS_PER_WORK = 32
 
 
