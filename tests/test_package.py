@@ -43,7 +43,11 @@ def modules_after(code):
     [("tokendex", set()), ("tokendex.processors", set()), ("tokendex.cli", {"click"})],
 )
 def test_importing_loads_numpy_and_nothing_else_heavy(module, expected):
-    assert modules_after(f"import {module}") - modules_after("import numpy") == {"tokendex", *expected}
+    assert modules_after(f"import {module}") - modules_after("import numpy") == {
+        "tokendex",
+        "xxhash",
+        *expected,
+    }
 
 
 def test_no_module_imports_what_windows_lacks():

@@ -28,7 +28,9 @@ class Done(NamedTuple):
 
 
 def tokendex(*arguments):
-    result = CliRunner().invoke(main, [str(argument) for argument in arguments], catch_exceptions=False)
+    runner = CliRunner()
+    runner.mix_stderr = False  # Before 8.2, click mixes the two streams.
+    result = runner.invoke(main, [str(argument) for argument in arguments], catch_exceptions=False)
     return Done(result.exit_code, result.stdout, result.stderr)
 
 
