@@ -52,7 +52,7 @@ def write(tables: Tables, vocabulary: Vocabulary) -> bytes:
 
 
 def read(given: object, vocabulary: Vocabulary) -> Tables:
-    """Check every byte and every bound. The tables are views of the data, or of a copy if it can change."""
+    """Check the checksum and the bounds. The tables are views of the data, or of a copy if it can change."""
     data = memoryview(bytes(given) if isinstance(given, bytes | bytearray | memoryview) else b"")
     if len(data) < _BODY or data[:4] != _MAGIC:
         raise FormatError("This is not a whole stored index. Pass what Index.to_bytes gave.")
