@@ -5,6 +5,7 @@ from __future__ import annotations
 from bisect import bisect_right
 from itertools import count
 
+from tokendex.automaton import charsets
 from tokendex.automaton.charsets import QUOTED, CharSet
 from tokendex.automaton.expression import ANY_SYMBOL, Expr, Expressions
 
@@ -29,8 +30,7 @@ class Alphabet(dict[Expr, int]):
     def __missing__(self, expr: Expr) -> int:
         bit, chars = self._bit, self._expressions.nodes[expr][1] or ()
         self._expressions.budget.spend((1 + len(chars) // 8) * (1 + len(bit) // 1024))
-        powers = [1 << bit[bound] for bound in chars]
-        mask = self[expr] = sum(powers[1::2]) - sum(powers[::2])
+        mask = self[expr] = sum((1 << bit[stop]) - (1 << bit[start]) for start, stop in charsets.spans(chars))
         self._symbols[mask] = chars
         return mask
 
