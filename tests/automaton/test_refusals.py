@@ -109,8 +109,6 @@ def test_limits_must_be_limits():
 def test_work_is_the_same_in_a_fresh_process_and_in_a_used_one():
     script = r"""
 from tests.oracles import BYTES
-from tokendex.automaton.expression import Expressions
-from tokendex.automaton.limits import Budget
 from tokendex import LimitError, Limits, compile_index
 
 def fits(work):

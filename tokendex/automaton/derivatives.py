@@ -129,11 +129,8 @@ class Derivatives:
     def _then(self, edges: Edges, tail: Expr) -> Edges:
         if len(edges) == 1 and EMPTY in edges and tail != NOTHING:
             return {tail: edges[EMPTY]}
-        following: Edges = {}
-        for remainder, mask in edges.items():
-            if (whole := self._terms.then(remainder, tail)) != NOTHING:
-                following[whole] = following.get(whole, 0) | mask
-        return following
+        then = self._terms.then
+        return _gather([(then(remainder, tail), mask) for remainder, mask in edges.items()])
 
     def _provided(self, condition: Expr, edges: Edges, context: int) -> Edges:
         return self._cross(self._step(condition, context)[0], edges, self._terms.provided)

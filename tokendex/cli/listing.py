@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import time
 from collections.abc import Iterator
 from typing import Any
@@ -17,8 +18,6 @@ from tokendex.cli import output
 from tokendex.cli.options import open_store, report_options
 from tokendex.errors import FormatError
 
-_COUNTS = "memory_hits", "disk_hits", "shared_hits", "misses", "seconds_saved"
-
 
 @click.command(short_help="Show hits, misses, size and time saved.")
 @report_options
@@ -30,7 +29,7 @@ def stats(cache_dir: str | None, as_json: bool) -> None:
     report: dict[str, Any] = {
         "directory": store.directory,
         "hits": totals.hits,
-        **{field: getattr(totals, field) for field in _COUNTS},
+        **dataclasses.asdict(totals),
         "hit_rate": totals.hits / look_ups if look_ups else None,
         **{
             label: sum(file.name.endswith(ending) for file in files)

@@ -54,7 +54,7 @@ class Deadlines:
                     self._least.take(walked.effects[:, 0]).take(walked.effect_of) < tokens_left
                 )
             allowed[list(self._vocabulary.eos_token_ids)] = self._accepting[state]
-            words = self._vocabulary._text.pack(slice(len(allowed)), allowed).view(np.int32)
+            words = self._vocabulary._text.pack(allowed).view(np.int32)
             words.flags.writeable = False
             if len(self._masks) >= _MOST_REMEMBERED:
                 self._masks.clear()

@@ -11,7 +11,7 @@ from itertools import repeat
 
 import numpy as np
 
-from tokendex.index.arrays import Flags, Indices, distinct, offsets_of, row_bytes, run_bytes
+from tokendex.index.arrays import Flags, Indices, distinct, numbered, offsets_of, row_bytes, run_bytes
 from tokendex.index.effect_walk import walk_effects
 from tokendex.index.machine import Machine
 from tokendex.index.partition import Partition
@@ -65,7 +65,7 @@ def _cut_at_characters(machine: Machine, text: TokenText, live: Flags, like: Ind
         allowed[-1] = live.take(walked.members)
         machine.budget.spend(len(walked.members) + allowed.size // 256)
         rows = row_bytes(np.packbits(allowed.T, axis=1))
-        stand_in[walked.members] = [numbers.setdefault(row, len(numbers) + 1) for row in rows]
+        stand_in[walked.members] = numbered(rows, numbers) + 1
     targets[cut] = machine.size + stand_in.take(after)
     return targets
 
@@ -87,7 +87,7 @@ def _cut_at_marks(machine: Machine, text: TokenText, live: Flags) -> Indices:
         rows = np.sort((reached.starts << 32 | reached.words)[live.take(reached.ends)])
         endings = run_bytes(rows.astype(np.uint32), offsets_of(np.bincount(rows >> 32, minlength=len(after))))
         keys = zip(repeat(marks), endings, live.take(after).tolist())
-        stand_ins = machine.size + np.array([numbers.setdefault(key, len(numbers)) for key in keys])
+        stand_ins = machine.size + numbered(keys, numbers)
         # An edge into a state that reaches too much, as the first of a string does, stays as it is.
         targets[cut] = np.where(reached.given_up, after, stand_ins).take(
             after.searchsorted(targets.take(cut))

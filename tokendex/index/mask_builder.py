@@ -101,10 +101,10 @@ class MaskBuilder:
         bases, cuts = self._choose_bases(holds, sizes.take(cells).astype(np.int32), lengths)
 
         numbers = np.zeros(len(states) + 1, np.intp)  # [mask], and last the empty one
-        is_base = (bases == np.arange(len(states))).nonzero()[0]
-        chosen = np.zeros((len(sizes), len(is_base)), np.bool_)
-        chosen[cells] = holds.take(is_base, axis=1)
-        numbers[is_base] = self._add_large(chosen, tokens, cell_of)
+        own_bases = (bases == np.arange(len(states))).nonzero()[0]
+        chosen = np.zeros((len(sizes), len(own_bases)), np.bool_)
+        chosen[cells] = holds.take(own_bases, axis=1)
+        numbers[own_bases] = self._add_large(chosen, tokens, cell_of)
         inherited = holds.take(bases, axis=1) & (lengths[:, None] <= np.where(bases < 0, -1, cuts))
         flipped, owners = (holds != inherited).nonzero()
         places, rows = _places_of(cells.take(flipped), cell_of, sizes)

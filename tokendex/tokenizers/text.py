@@ -77,12 +77,10 @@ class TokenText:
     def short(self, most: int) -> NDArray[np.uint8]:
         """The packed bits of the tokens whose length is at most this."""
         if most not in self._short:
-            bits = np.packbits(self.lengths <= most, bitorder="little")
-            self._short[most] = bits if len(bits) == self.mask_bytes else np.pad(bits, (0, -len(bits) % 4))
+            self._short[most] = self.pack(self.lengths <= most)
         return self._short[most]
 
-    def pack(self, tokens: slice | NDArray[np.intp], allowed: NDArray[np.bool_]) -> NDArray[np.uint8]:
-        """A mask in which these tokens have these bits, and all others have 0."""
-        flags = np.zeros(8 * self.mask_bytes, np.bool_)
-        flags[tokens] = allowed
-        return np.packbits(flags, bitorder="little")
+    def pack(self, allowed: NDArray[np.bool_]) -> NDArray[np.uint8]:
+        """The mask of [token] -> whether it is allowed."""
+        bits = np.packbits(allowed, bitorder="little")
+        return bits if len(bits) == self.mask_bytes else np.pad(bits, (0, -len(bits) % 4))
