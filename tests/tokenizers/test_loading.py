@@ -8,7 +8,8 @@ import transformers
 
 from tests.tokenizers import toys
 from tokendex import TokenizerError, Vocabulary
-from tokendex.tokenizers import loading, resolve_vocabulary
+from tokendex.tokenizers import resolve_vocabulary
+from tokendex.tokenizers.readers import loading
 
 
 @pytest.fixture

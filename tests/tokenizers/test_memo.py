@@ -14,8 +14,8 @@ from tests import families
 from tests.tokenizers import toys
 from tests.tokenizers.toys import all_bytes, special_ids
 from tokendex import Vocabulary
-from tokendex.tokenizers import resolve
-from tokendex.tokenizers.backend import FEW_ADDED_TOKENS
+from tokendex.tokenizers import vocabulary as vocabulary_module
+from tokendex.tokenizers.readers.tokenizers import FEW_ADDED_TOKENS
 
 KEEP_EXTRA = (
     {"replace_additional_special_tokens": False}
@@ -40,9 +40,9 @@ MUTATIONS = {
 @pytest.fixture
 def reads(monkeypatch):
     """The labels of the tokenizers that have been read in full."""
-    labels, build = [], resolve._build
+    labels, build = [], vocabulary_module._build
     monkeypatch.setattr(
-        resolve, "_build", lambda reader, eos: labels.append(reader.label()) or build(reader, eos)
+        vocabulary_module, "_build", lambda reader, eos: labels.append(reader.label()) or build(reader, eos)
     )
     return labels
 

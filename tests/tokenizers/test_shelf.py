@@ -11,7 +11,8 @@ from tokenizers import Tokenizer, decoders, models, normalizers
 from tests import families
 from tests.tokenizers import toys
 from tokendex import Vocabulary
-from tokendex.tokenizers import resolve, resolve_vocabulary
+from tokendex.tokenizers import resolve_vocabulary
+from tokendex.tokenizers import vocabulary as vocabulary_module
 
 
 class Shelf(dict):
@@ -72,7 +73,7 @@ def test_tokenizers_that_differ_in_any_way_never_get_each_others_vocabulary():
 def test_a_shelved_vocabulary_spares_the_reading(family, monkeypatch):
     shelf, expected = Shelf(), families.vocabulary(family)
     assert resolve_vocabulary(copy.copy(families.tokenizer(family)), shelf=shelf) == expected
-    monkeypatch.delattr(resolve, "_build")
+    monkeypatch.delattr(vocabulary_module, "_build")
     recalled = resolve_vocabulary(copy.copy(families.tokenizer(family)), shelf=shelf)
     assert (recalled, recalled._label, len(shelf)) == (expected, expected._label, 1)
 

@@ -18,7 +18,7 @@ from tokendex.cache.index_cache import default_cache
 from tokendex.cache.signing import pack_value, unpack_value, user_secret, value_name
 from tokendex.cache.stable import Digester, Unstable, is_found_by_name
 from tokendex.errors import TokendexError
-from tokendex.tokenizers.vocabulary import digest_parts
+from tokendex.tokenizers import digest_parts
 
 ABSENT: Any = object()
 

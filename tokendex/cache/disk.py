@@ -11,8 +11,7 @@ from tokendex.cache.keys import ALIAS, vocabulary_name
 from tokendex.cache.stores.files import FileStore
 from tokendex.errors import FormatError
 from tokendex.index import Index
-from tokendex.tokenizers import Vocabulary
-from tokendex.tokenizers.vocabulary import digest_parts
+from tokendex.tokenizers import Vocabulary, digest_parts
 
 _ALIAS_MAGIC = b"TDXALIA1"
 

@@ -11,7 +11,7 @@ from typing import Any
 
 from tokendex.cache.faults import warn_once
 from tokendex.cache.stable import Digester, Unstable, cell_contents, unmemoised
-from tokendex.tokenizers.vocabulary import digest_parts
+from tokendex.tokenizers import digest_parts
 
 
 class Identity:

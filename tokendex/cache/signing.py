@@ -11,7 +11,7 @@ from tokendex.cache.faults import reason, warn_once
 from tokendex.cache.keys import VALUE
 from tokendex.cache.settings import belongs_to_another_user, user_directory
 from tokendex.errors import FormatError
-from tokendex.tokenizers.vocabulary import digest_parts
+from tokendex.tokenizers import digest_parts
 
 _MAGIC = b"TDXVALU1"
 # The magic, a checksum that `tokendex verify` can check without the secret, and the signature.

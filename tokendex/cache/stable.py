@@ -23,8 +23,7 @@ import numpy as np
 
 from tokendex.errors import TokenizerError
 from tokendex.index import Index
-from tokendex.tokenizers import Vocabulary, VocabularyShelf, resolve_vocabulary
-from tokendex.tokenizers.vocabulary import digest_parts
+from tokendex.tokenizers import Vocabulary, VocabularyShelf, digest_parts, resolve_vocabulary
 
 # Exact types only: a subclass may carry state that these forms would miss.
 _TOLD_BY_REPR = {

@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 from tokendex.automaton import Limits
 from tokendex.index.index import Index
 from tokendex.index.source import RegexLike, Source, regex_source, schema_source
-from tokendex.tokenizers import TokenizerLike, Vocabulary
-from tokendex.tokenizers.vocabulary import TokenIds
+from tokendex.tokenizers import TokenIds, TokenizerLike, Vocabulary
 
 if TYPE_CHECKING:
     from tokendex.schema import SchemaOptions

@@ -19,8 +19,7 @@ if TYPE_CHECKING:
     from tokendex.cache import IndexCache
     from tokendex.index import RegexLike, Source
     from tokendex.schema import SchemaOptions
-    from tokendex.tokenizers import TokenizerLike
-    from tokendex.tokenizers.vocabulary import TokenIds
+    from tokendex.tokenizers import TokenIds, TokenizerLike
 
 # On an H100, fetching this many token ids takes as long as the launches that hash any number of them there.
 _MOST_FETCHED = 1 << 14

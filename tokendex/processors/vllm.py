@@ -21,8 +21,7 @@ from tokendex.processors.callers import vllm_model_config
 from tokendex.processors.constraint import Constraint, Cursor
 from tokendex.processors.masking import masked
 from tokendex.processors.masks import Mask, from_flags
-from tokendex.tokenizers import Vocabulary, resolve_vocabulary
-from tokendex.tokenizers.vocabulary import sorted_ids
+from tokendex.tokenizers import Vocabulary, resolve_vocabulary, sorted_ids
 
 if TYPE_CHECKING:
     import torch

@@ -7,25 +7,29 @@ import threading
 import weakref
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, Generic, TypeAlias, TypeVar
 
-from tokendex.tokenizers.reader import Stamp
-from tokendex.tokenizers.vocabulary import Vocabulary
-
+# Takes a tokenizer, and gives a value that differs once the tokenizer has been mutated.
+Stamp: TypeAlias = Callable[[Any], object]
 # The EOS ids that the caller passed, or None for the tokenizer's own.
 Eos: TypeAlias = tuple[int, ...] | None
+V = TypeVar("V")  # A `Vocabulary`, whose module imports this one.
 _Key = TypeVar("_Key")
 
 _MAX_EOS_CHOICES = 16
 _MAX_HELD = 16
 
 
+def unchanging(tokenizer: object) -> None:
+    """The stamp of what cannot be mutated."""
+
+
 @dataclass(slots=True)
-class _Entry:
+class _Entry(Generic[V]):
     owner: object  # A weak reference to the tokenizer, or else the tokenizer, so that its id stays its own.
     stamp: Stamp
     stamped: object
-    vocabularies: dict[Eos, Vocabulary] = field(default_factory=dict)
+    vocabularies: dict[Eos, V] = field(default_factory=dict)
 
     def is_current(self, subject: Any) -> bool:
         stamped = self.stamp(subject)
@@ -36,24 +40,22 @@ class _Entry:
         return True
 
 
-class Memo:
+class Memo(Generic[V]):
     """Vocabularies by tokenizer and EOS. `get` takes no lock; hold `lock` to read a tokenizer and `put`."""
 
     def __init__(self) -> None:
-        self._weak: dict[Hashable, _Entry] = {}
+        self._weak: dict[Hashable, _Entry[V]] = {}
         # Names, paths, and objects that take no weak reference. Only the latest few are kept.
-        self._held: dict[Hashable, _Entry] = {}
+        self._held: dict[Hashable, _Entry[V]] = {}
         self._renew_lock()
         if hasattr(os, "register_at_fork"):
             os.register_at_fork(after_in_child=self._renew_lock)
 
-    def get(self, key: Hashable, subject: Any, eos: Eos) -> Vocabulary | None:
+    def get(self, key: Hashable, subject: Any, eos: Eos) -> V | None:
         entry = self._weak.get(key) or self._held.get(key)
         return entry.vocabularies.get(eos) if entry and entry.is_current(subject) else None
 
-    def put(
-        self, key: Hashable, subject: Any, eos: Eos, stamp: Stamp, read: Callable[[], Vocabulary]
-    ) -> Vocabulary:
+    def put(self, key: Hashable, subject: Any, eos: Eos, stamp: Stamp, read: Callable[[], V]) -> V:
         """Keep what `read` gives. The stamp is taken first, so a mutation during the read is seen later."""
         entry = self._weak.get(key) or self._held.get(key)
         if entry is None or not entry.is_current(subject):

@@ -3,22 +3,27 @@
 from __future__ import annotations
 
 import copy
-import hashlib
-import operator
 import os
 import struct
+import weakref
 from collections.abc import Iterable, Mapping
-from typing import Any, SupportsIndex, TypeAlias, Union
+from typing import TYPE_CHECKING, Any, Protocol, SupportsIndex, TypeAlias, Union
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tokendex.errors import FormatError, TokenizerError
+from tokendex.tokenizers.digest import digest_parts
+from tokendex.tokenizers.ids import TokenIds, id_list, sorted_ids
+from tokendex.tokenizers.memo import Eos, Memo, unchanging
+from tokendex.tokenizers.names import resolve_name
 from tokendex.tokenizers.text import TokenText
+
+if TYPE_CHECKING:
+    from tokendex.tokenizers.readers import Reader
 
 # The tokenizer classes come from libraries that we must not import, hence `Any`.
 TokenizerLike: TypeAlias = Union["Vocabulary", str, os.PathLike[str], Any]
-TokenIds: TypeAlias = SupportsIndex | Iterable[SupportsIndex]
 
 _MAGIC = b"TDXVOCAB"
 _VERSION = 1
@@ -26,6 +31,14 @@ _VERSION = 1
 # Then come the offsets and the three lists of ids, and last the tokens' bytes.
 _HEADER = struct.Struct("<8s5I32s")
 _UINT32 = np.dtype("<u4")
+
+# Part of every shelf digest. Raise it when the same tokenizer comes to give another vocabulary.
+_READER_REVISION = 1
+
+# Apart, so that a download holds up no tokenizer that is already loaded.
+_objects: Memo[Vocabulary] = Memo()
+_names: Memo[Vocabulary] = Memo()
+_alive: weakref.WeakValueDictionary[str, Vocabulary] = weakref.WeakValueDictionary()
 
 
 class Vocabulary:
@@ -55,8 +68,6 @@ class Vocabulary:
 
         `eos_token_ids`, one id or several, replaces the tokenizer's own EOS.
         """
-        from tokendex.tokenizers.resolve import resolve_vocabulary
-
         return resolve_vocabulary(tokenizer, eos_token_ids)
 
     @property
@@ -71,7 +82,7 @@ class Vocabulary:
 
     def decode(self, ids: Iterable[SupportsIndex]) -> str:
         """The text of these tokens, special ones left out. Bytes that are not UTF-8 become U+FFFD."""
-        tokens = np.array(_integers(ids, "ids", len(self)), dtype=np.intp)
+        tokens = np.array(id_list(ids, "ids", len(self)), dtype=np.intp)
         data, offsets = self._text.data, self._text.offsets
         spans = zip(offsets[tokens].tolist(), offsets[tokens + 1].tolist(), strict=True)
         return b"".join([data[start:end] for start, end in spans]).decode(errors="replace")
@@ -130,7 +141,10 @@ class Vocabulary:
 
     @staticmethod
     def _from_bytes(data: bytes | memoryview) -> Vocabulary:
-        """Load what `_to_bytes` wrote. The fingerprint is worked out anew, and is the checksum."""
+        """Load what `_to_bytes` wrote. The fingerprint is worked out anew, and is the checksum.
+
+        Pickles name this method and its module, so neither can move.
+        """
         view = memoryview(data)
         if len(view) < _HEADER.size or view[: len(_MAGIC)] != _MAGIC:
             raise FormatError("This is not a stored vocabulary.")
@@ -176,36 +190,75 @@ class Vocabulary:
         self._fingerprint = digest_parts(*self._digests.values()).hex()
 
 
-def digest_parts(*parts: bytes | memoryview) -> bytes:
-    """A SHA-256 over length-prefixed parts."""
-    digest = hashlib.sha256()
-    for part in parts:
-        digest.update(memoryview(part).nbytes.to_bytes(8, "little"))
-        digest.update(part)
-    return digest.digest()
+class VocabularyShelf(Protocol):
+    """Keeps vocabularies between processes, under digests of their tokenizers. Neither method raises."""
+
+    def recall(self, digest: str) -> Vocabulary | None: ...
+
+    def remember(self, digest: str, vocabulary: Vocabulary) -> None: ...
 
 
-def sorted_ids(ids: TokenIds, argument: str, size: int | None = None) -> tuple[int, ...]:
-    """One id or several, as a sorted tuple with no repeats."""
-    return tuple(sorted(set(_integers(ids, argument, size))))
+def resolve_vocabulary(
+    tokenizer: TokenizerLike,
+    eos_token_ids: TokenIds | None = None,
+    *,
+    revision: str | None = None,
+    shelf: VocabularyShelf | None = None,
+) -> Vocabulary:
+    """Look in this process's memo, then on the shelf, then read the tokenizer.
 
-
-def _integers(ids: Any, argument: str, size: int | None) -> list[int]:
-    values = ids.tolist() if hasattr(ids, "tolist") else ids
-    several = isinstance(values, Iterable) and not isinstance(values, str | bytes)
-    values = list(values) if several else [values]
-    if set(map(type, values)) - {int}:
-        for value in values:
-            if isinstance(value, bool) or not isinstance(value, SupportsIndex):
-                raise TokenizerError(f"{argument} takes token ids, which are integers; got {value!r:.80}.")
-        values = list(map(operator.index, values))
-    if size is not None and values and not 0 <= min(values) <= max(values) < size:
-        stray = min(values) if min(values) < 0 else max(values)
-        raise TokenizerError(
-            f"{argument} holds {stray}, but this vocabulary has {size:,} ids, counted from 0. "
-            "Check that the ids and the tokenizer belong to the same model."
+    `revision` is a branch, tag or commit of a hub name. As in transformers, a local path ignores it.
+    """
+    eos = None if eos_token_ids is None else sorted_ids(eos_token_ids, "eos_token_ids")
+    if isinstance(tokenizer, Vocabulary) and (eos is None or eos == tokenizer.eos_token_ids):
+        return tokenizer
+    key = id(tokenizer)
+    if (known := _objects.get(key, tokenizer, eos)) is not None:
+        return known
+    if isinstance(tokenizer, (str, os.PathLike)):
+        return resolve_name(
+            _names, tokenizer, eos, revision, lambda reader, name: _read(reader, eos, shelf, name)
         )
-    return values
+    with _objects.lock:
+        if known := _objects.get(key, tokenizer, eos):
+            return known
+        if isinstance(tokenizer, Vocabulary):
+            return _objects.put(key, tokenizer, eos, unchanging, lambda: tokenizer._with_eos(eos or ()))
+        from tokendex.tokenizers.readers import reader_for
+
+        reader = reader_for(tokenizer)
+        return _objects.put(
+            key, tokenizer, eos, reader.watch(), lambda: _read(reader, eos, shelf, reader.label())
+        )
+
+
+def _read(reader: Reader, eos: Eos, shelf: VocabularyShelf | None, label: str) -> Vocabulary:
+    if eos is None:
+        own = reader.eos_token_ids()
+        if own is None:
+            raise TokenizerError(
+                f"The tokenizer {label!r} has no EOS token. Pass eos_token_ids (--eos on the command line) "
+                "with the id of the token that ends a text."
+            )
+        eos = sorted_ids(own, "The tokenizer's EOS")
+    content = None if shelf is None else reader.content()
+    if shelf is None or content is None:
+        vocabulary = _build(reader, eos)
+    else:
+        digest = digest_parts(f"{_READER_REVISION} {eos}".encode(), *content).hex()
+        recalled = shelf.recall(digest)
+        vocabulary = _build(reader, eos) if recalled is None else recalled
+        if recalled is None:
+            shelf.remember(digest, vocabulary._with_label(label))
+    # Equal vocabularies share their arrays, and so the trie that the engine builds on them.
+    vocabulary = _alive.get(vocabulary.fingerprint, vocabulary)._with_label(label)
+    _alive.setdefault(vocabulary.fingerprint, vocabulary)
+    return vocabulary
+
+
+def _build(reader: Reader, eos: tuple[int, ...]) -> Vocabulary:
+    pieces, special = reader.tokens()
+    return Vocabulary(pieces, eos, special)
 
 
 def _pack(tokens: Iterable[bytes | None]) -> tuple[bytes, NDArray[np.uint32], NDArray[np.uint32]]:

@@ -10,7 +10,7 @@ import diskcache
 from diskcache.core import DBNAME, MODE_BINARY, MODE_RAW
 
 from tokendex.cache.stores import LAYOUT
-from tokendex.tokenizers.vocabulary import digest_parts
+from tokendex.tokenizers import digest_parts
 
 _DIGEST_SIZE = 32
 

@@ -7,10 +7,11 @@ from contextlib import contextmanager
 from typing import Any
 
 from tokendex.errors import TokenizerError
-from tokendex.tokenizers import spelling
-from tokendex.tokenizers.backend import FEW_ADDED_TOKENS, BackendReader, added_flags
-from tokendex.tokenizers.native import fixed_pieces
-from tokendex.tokenizers.reader import Reader, Stamp, Tokens, unreadable
+from tokendex.tokenizers.memo import Stamp
+from tokendex.tokenizers.readers import spelling
+from tokendex.tokenizers.readers.base import Reader, Tokens, unreadable
+from tokendex.tokenizers.readers.sentencepiece import fixed_pieces
+from tokendex.tokenizers.readers.tokenizers import FEW_ADDED_TOKENS, BackendReader, added_flags
 
 _SPELLINGS = (
     spelling.byte_level,

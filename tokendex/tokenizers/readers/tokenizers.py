@@ -9,9 +9,10 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
-from tokendex.tokenizers import spelling
-from tokendex.tokenizers.decoders import interpret
-from tokendex.tokenizers.reader import Reader, Stamp, Tokens, spread, unreadable
+from tokendex.tokenizers.memo import Stamp
+from tokendex.tokenizers.readers import spelling
+from tokendex.tokenizers.readers.base import Reader, Tokens, spread, unreadable
+from tokendex.tokenizers.readers.decoders import interpret
 
 # Listing an added token takes half a microsecond. Up to this many, a stamp lists them all. Beyond it, a
 # changed flag goes unseen: the library has no count, version or digest of its flags that costs less.

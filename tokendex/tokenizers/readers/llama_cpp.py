@@ -7,7 +7,7 @@ import os
 from typing import Any
 
 from tokendex.errors import TokenizerError
-from tokendex.tokenizers.reader import Reader, Tokens
+from tokendex.tokenizers.readers.base import Reader, Tokens
 
 
 class LlamaReader(Reader):

@@ -7,12 +7,20 @@ from operator import attrgetter
 from typing import Any
 
 from tokendex.errors import TokenizerError
-from tokendex.tokenizers.backend import BackendReader
-from tokendex.tokenizers.huggingface import FastReader, PythonReader, TransformersReader, special_tokens_stamp
-from tokendex.tokenizers.llama import LlamaReader
-from tokendex.tokenizers.native import SentencePieceReader, TekkenReader, TiktokenReader
-from tokendex.tokenizers.reader import Reader, Stamp, Tokens
-from tokendex.tokenizers.vocabulary import TokenIds
+from tokendex.tokenizers.ids import TokenIds
+from tokendex.tokenizers.memo import Stamp
+from tokendex.tokenizers.readers.base import Reader, Tokens
+from tokendex.tokenizers.readers.llama_cpp import LlamaReader
+from tokendex.tokenizers.readers.sentencepiece import SentencePieceReader
+from tokendex.tokenizers.readers.tekken import TekkenReader
+from tokendex.tokenizers.readers.tiktoken import TiktokenReader
+from tokendex.tokenizers.readers.tokenizers import BackendReader
+from tokendex.tokenizers.readers.transformers import (
+    FastReader,
+    PythonReader,
+    TransformersReader,
+    special_tokens_stamp,
+)
 
 
 class _Wrapper(Reader):

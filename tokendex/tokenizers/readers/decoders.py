@@ -11,8 +11,8 @@ import re
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, TypeAlias
 
-from tokendex.tokenizers import spelling
-from tokendex.tokenizers.reader import unreadable
+from tokendex.tokenizers.readers import spelling
+from tokendex.tokenizers.readers.base import unreadable
 
 Step: TypeAlias = dict[str, Any]
 Edit: TypeAlias = Callable[[str], str]

@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from tokendex.errors import TokenizerError
-from tokendex.tokenizers.backend import BackendReader
 from tokendex.tokenizers.files import eos_files
-from tokendex.tokenizers.kinds import reader_for
-from tokendex.tokenizers.reader import Reader
+from tokendex.tokenizers.readers.base import Reader
+from tokendex.tokenizers.readers.dispatch import reader_for
+from tokendex.tokenizers.readers.tokenizers import BackendReader
 
 # Without one of these, transformers cannot tell which class a folder's tokenizer has.
 _CONFIGS = ("tokenizer_config.json", "config.json")

@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from collections.abc import Collection, Sequence
+from typing import Any, NamedTuple
 
 from tokendex.errors import TokenizerError
-from tokendex.tokenizers.vocabulary import TokenIds
-
-# Takes a tokenizer, and gives a value that differs once the tokenizer has been mutated.
-Stamp: TypeAlias = Callable[[Any], object]
+from tokendex.tokenizers.ids import TokenIds
+from tokendex.tokenizers.memo import Stamp, unchanging
 
 
 class Tokens(NamedTuple):
@@ -46,10 +44,6 @@ class Reader(ABC):
         Neither the function nor its result may refer to the tokenizer, or it would never be freed.
         """
         return unchanging
-
-
-def unchanging(tokenizer: object) -> None:
-    """The stamp of what cannot be mutated."""
 
 
 def unreadable(cause: str, remedy: str = "") -> TokenizerError:
