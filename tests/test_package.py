@@ -50,6 +50,14 @@ def test_importing_loads_numpy_and_nothing_else_heavy(module, expected):
     }
 
 
+@pytest.mark.parametrize("module", ["tokendex", "tokendex.processors", "tokendex.cli"])
+def test_importing_loads_no_reader_and_nothing_that_only_one_command_needs(module):
+    script = f"import sys, {module}; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    lazy = "tokenizers.readers", "cache.audit", "cache.bundle", "cache.explain"
+    assert [name for name in lazy if f"tokendex.{name}" in loaded] == []
+
+
 def test_no_module_imports_what_windows_lacks():
     posix_only = {"fcntl", "grp", "posix", "pty", "pwd", "resource", "termios", "tty"}
     for path in PACKAGE.rglob("*.py"):

@@ -1,9 +1,70 @@
-"""Keep compiled indexes in memory, on disk and in a shared store, and memoise users' own functions."""
+"""Keep compiled indexes in memory, on disk and in a shared store, and memoise users' own functions.
 
+Only `cache` is public here. The other names are for our other packages, and users import `IndexCache` and
+its functions from `tokendex`.
+"""
+
+import importlib
+from typing import TYPE_CHECKING
+
+from tokendex.cache.counters import COUNTER_FILES as COUNTER_FILES
+from tokendex.cache.counters import MISS as MISS
+from tokendex.cache.counters import SHARED as SHARED
+from tokendex.cache.counters import read_totals as read_totals
 from tokendex.cache.decorator import cache
-
-# These two are for our other packages. Users import them from `tokendex`.
+from tokendex.cache.disk import Disk as Disk
+from tokendex.cache.disk import read_alias as read_alias
+from tokendex.cache.entry import Entry as Entry
+from tokendex.cache.entry import Parts as Parts
+from tokendex.cache.entry import compile_timed as compile_timed
+from tokendex.cache.entry import read_entry as read_entry
+from tokendex.cache.eviction import Stored as Stored
+from tokendex.cache.eviction import over_bound as over_bound
+from tokendex.cache.eviction import with_unused_vocabularies as with_unused_vocabularies
+from tokendex.cache.faults import reason as reason
+from tokendex.cache.index_cache import Compiler as Compiler
 from tokendex.cache.index_cache import IndexCache as IndexCache
 from tokendex.cache.index_cache import default_cache as default_cache
+from tokendex.cache.index_cache import get_index as get_index
+from tokendex.cache.index_cache import get_json_index as get_json_index
+from tokendex.cache.keys import ALIAS as ALIAS
+from tokendex.cache.keys import INDEX as INDEX
+from tokendex.cache.keys import VALUE as VALUE
+from tokendex.cache.keys import VOCABULARY as VOCABULARY
+from tokendex.cache.keys import index_name as index_name
+from tokendex.cache.keys import vocabulary_name as vocabulary_name
+from tokendex.cache.log import LookUp as LookUp
+from tokendex.cache.log import read_log as read_log
+from tokendex.cache.settings import DIRECTORY_VARIABLE as DIRECTORY_VARIABLE
+from tokendex.cache.settings import parse_size as parse_size
+from tokendex.cache.settings import read_settings as read_settings
+from tokendex.cache.stores.files import FileStore as FileStore
+from tokendex.cache.tiers import Tiers as Tiers
+from tokendex.cache.tiers import get_source_index as get_source_index
 
 __all__ = ["cache"]
+
+if TYPE_CHECKING:
+    from tokendex.cache.audit import Auditor as Auditor
+    from tokendex.cache.bundle import Transfer as Transfer
+    from tokendex.cache.bundle import export_bundle as export_bundle
+    from tokendex.cache.bundle import import_bundle as import_bundle
+    from tokendex.cache.bundle import is_bundle as is_bundle
+    from tokendex.cache.explain import Neighbours as Neighbours
+    from tokendex.cache.explain import changed_parts as changed_parts
+else:
+    # Only a command needs these, so a request does not wait for their modules.
+    _LAZY = {
+        "Auditor": "audit",
+        "Transfer": "bundle",
+        "export_bundle": "bundle",
+        "import_bundle": "bundle",
+        "is_bundle": "bundle",
+        "Neighbours": "explain",
+        "changed_parts": "explain",
+    }
+
+    def __getattr__(name: str) -> object:
+        if name not in _LAZY:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(importlib.import_module(f"{__name__}.{_LAZY[name]}"), name)

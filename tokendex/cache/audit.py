@@ -11,7 +11,7 @@ from tokendex.cache.entry import Entry, read_entry
 from tokendex.cache.faults import reason
 from tokendex.errors import FormatError
 from tokendex.index import Index, compile_source
-from tokendex.tokenizers import Vocabulary
+from tokendex.tokenizers import Vocabulary, vocabulary_digests
 
 
 class Auditor:
@@ -27,7 +27,7 @@ class Auditor:
         if name.endswith(keys.INDEX):
             entry = read_entry(name, data)
             vocabulary = self.vocabulary(entry.parts.fingerprint)
-            if entry.parts.digests != vocabulary._digests:
+            if entry.parts.digests != vocabulary_digests(vocabulary):
                 raise FormatError("The entry names another vocabulary than its key does.")
             if entry.parts.compiler == keys.compiler():
                 Index.from_bytes(entry.payload, vocabulary)

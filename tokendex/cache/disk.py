@@ -11,7 +11,7 @@ from tokendex.cache.keys import ALIAS, vocabulary_name
 from tokendex.cache.stores.files import FileStore
 from tokendex.errors import FormatError
 from tokendex.index import Index
-from tokendex.tokenizers import Vocabulary, digest_parts
+from tokendex.tokenizers import Vocabulary, digest_parts, vocabulary_from_bytes, vocabulary_to_bytes
 
 _ALIAS_MAGIC = b"TDXALIA1"
 
@@ -44,7 +44,7 @@ class Disk:
         if size is not None and size == self._sound.get(name):
             self.store.require_room(size, spare_bytes)
             return
-        data = vocabulary._to_bytes()
+        data = vocabulary_to_bytes(vocabulary)
         self.store.require_room(len(data), spare_bytes)
         if size != len(data) or self.read(name) != data:
             self.store.put(name, data)
@@ -96,7 +96,7 @@ class Disk:
 
 
 def read_vocabulary(name: str, data: bytes) -> Vocabulary:
-    vocabulary = Vocabulary._from_bytes(data)
+    vocabulary = vocabulary_from_bytes(data)
     if vocabulary_name(vocabulary.fingerprint) != name:
         raise FormatError("The file holds another vocabulary.")
     return vocabulary

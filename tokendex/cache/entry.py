@@ -13,7 +13,7 @@ from tokendex.automaton import Limits
 from tokendex.cache import keys
 from tokendex.errors import FormatError
 from tokendex.index import Index, Source, compile_source
-from tokendex.tokenizers import Vocabulary
+from tokendex.tokenizers import Vocabulary, vocabulary_digests, vocabulary_label
 
 _MAGIC = b"TDXENTR1"
 # Magic; the seal, a checksum of all that follows it; the entry's name; the compile's nanoseconds; and where
@@ -36,8 +36,8 @@ class Parts(NamedTuple):
     @classmethod
     def of(cls, source: Source, vocabulary: Vocabulary, title: str = "") -> Parts:
         versions = keys.compiler(), source.unicode_version
-        digests = dict(vocabulary._digests)
-        return cls(source, vocabulary.fingerprint, digests, *versions, vocabulary._label, title)
+        digests = dict(vocabulary_digests(vocabulary))
+        return cls(source, vocabulary.fingerprint, digests, *versions, vocabulary_label(vocabulary), title)
 
     @property
     def name(self) -> str:

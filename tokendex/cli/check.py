@@ -6,10 +6,7 @@ from typing import Any, NamedTuple
 
 import click
 
-from tokendex.cache import IndexCache
-from tokendex.cache.entry import Parts
-from tokendex.cache.faults import reason
-from tokendex.cache.log import LookUp, read_log
+from tokendex.cache import LookUp, Parts, Tiers, read_log, reason
 from tokendex.cli import output
 from tokendex.cli.inputs import InputError
 from tokendex.cli.listing import read_entries
@@ -65,15 +62,15 @@ def check(
     return status
 
 
-def _check_plan(cache: IndexCache, options: dict[str, Any], manifest: str | None) -> _Findings:
-    jobs, errors = make_plan(options, manifest).jobs(cache._disk)
-    if cache._settings.disable:
+def _check_plan(cache: Tiers, options: dict[str, Any], manifest: str | None) -> _Findings:
+    jobs, errors = make_plan(options, manifest).jobs(cache.disk)
+    if cache.settings.disable:
         output.complain("TOKENDEX_DISABLE is set, so every look-up is a miss.")
     misses = []
     for job in output.progress(jobs, unit="entry"):
         parts = Parts.of(job.source, job.vocabulary, job.pattern.title)
-        on_disk = cache._disk is not None and cache._disk.load(parts.name, job.vocabulary)
-        if not on_disk and not cache._from_shared(parts.name, job.vocabulary):
+        on_disk = cache.disk is not None and cache.disk.load(parts.name, job.vocabulary)
+        if not on_disk and not cache.from_shared(parts.name, job.vocabulary):
             misses.append((job.pattern.shown, parts))
     return _Findings(len(jobs) - len(misses), misses, errors, BAD_INPUT if errors else FINE)
 
@@ -98,10 +95,10 @@ def _check_log(path: str) -> _Findings:
     return _Findings(len(look_ups) - len(misses), misses, [error] if error else [], FAILED if error else FINE)
 
 
-def _explain(misses: list[tuple[str, Parts]], cache: IndexCache, *, from_log: bool) -> list[dict[str, Any]]:
-    from tokendex.cache.explain import Neighbours, changed_parts
+def _explain(misses: list[tuple[str, Parts]], cache: Tiers, *, from_log: bool) -> list[dict[str, Any]]:
+    from tokendex.cache import Neighbours, changed_parts
 
-    store = cache._disk.store if cache._disk and misses else None
+    store = cache.disk.store if cache.disk and misses else None
     # A run stores what it misses. Such an entry was not there to be near.
     missed = {parts.name: parts for _, parts in misses}
     entries = read_entries(store) if store else []

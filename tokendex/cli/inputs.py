@@ -10,7 +10,7 @@ import sys
 from pathlib import Path
 from typing import Any, get_origin
 
-from tokendex.cache.faults import reason
+from tokendex.cache import reason
 from tokendex.errors import TokendexError
 
 # UTF-32's mark starts with UTF-16's, so it comes first.

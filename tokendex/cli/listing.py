@@ -9,11 +9,7 @@ from typing import Any
 
 import click
 
-from tokendex.cache.counters import read_totals
-from tokendex.cache.entry import Entry, read_entry
-from tokendex.cache.eviction import Stored
-from tokendex.cache.keys import INDEX, VALUE, VOCABULARY
-from tokendex.cache.stores.files import FileStore
+from tokendex.cache import INDEX, VALUE, VOCABULARY, Entry, FileStore, Stored, read_entry, read_totals
 from tokendex.cli import output
 from tokendex.cli.options import open_store, report_options
 from tokendex.errors import FormatError

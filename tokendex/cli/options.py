@@ -9,9 +9,7 @@ from typing import Any, TypeVar
 import click
 
 from tokendex.automaton import Limits
-from tokendex.cache import IndexCache
-from tokendex.cache.settings import DIRECTORY_VARIABLE, read_settings
-from tokendex.cache.stores.files import FileStore
+from tokendex.cache import DIRECTORY_VARIABLE, FileStore, Tiers, read_settings
 from tokendex.cli.inputs import InputError
 from tokendex.cli.plan import PatternSpec, Plan, TokenizerSpec
 
@@ -115,21 +113,21 @@ def _require(options: dict[str, Any], names: list[str], *needed: str) -> None:
             raise InputError(f"{_flag(name)} applies only to {' or '.join(map(_flag, needed))}.")
 
 
-def open_cache(cache_dir: str | None, **arguments: Any) -> IndexCache:
+def open_cache(cache_dir: str | None, **arguments: Any) -> Tiers:
     """Unlike a request, a command refuses a bad `TOKENDEX_*` variable."""
     if cache_dir == "":
         raise InputError("--cache-dir is empty.")
     if not os.environ.get("TOKENDEX_SHARED_TIMEOUT"):
         arguments["shared_timeout"] = _SHARED_TIMEOUT
     try:
-        return IndexCache._with_settings(read_settings(strict=True, directory=cache_dir, **arguments))
+        return Tiers(read_settings(strict=True, directory=cache_dir, **arguments))
     except ValueError as error:
         raise InputError(str(error)) from None
 
 
 def open_store(cache_dir: str | None, *, writable: bool = False) -> FileStore:
     """The directory's files, which can be looked after even while the cache is turned off."""
-    disk = open_cache(cache_dir, disable=False)._disk
+    disk = open_cache(cache_dir, disable=False).disk
     if disk is None:
         raise click.ClickException("There is no cache directory. Give a --cache-dir.")
     if os.path.isfile(disk.store.directory):

@@ -11,7 +11,7 @@ from tokendex.cli.inputs import load_schema
 from tokendex.cli.output import complain, one_line, shortened
 from tokendex.errors import TokendexError
 from tokendex.index import Source, regex_source, schema_source
-from tokendex.tokenizers import TokenIds, Vocabulary, VocabularyShelf, resolve_vocabulary
+from tokendex.tokenizers import TokenIds, Vocabulary, VocabularyShelf, resolve_vocabulary, with_label
 
 T = TypeVar("T")
 
@@ -24,7 +24,7 @@ class TokenizerSpec(NamedTuple):
 
     def load(self, shelf: VocabularyShelf | None) -> Vocabulary:
         vocabulary = resolve_vocabulary(self.name, self.eos_token_ids, revision=self.revision, shelf=shelf)
-        return vocabulary._with_label(self.shown)
+        return with_label(vocabulary, self.shown)
 
 
 class PatternSpec(NamedTuple):

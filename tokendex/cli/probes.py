@@ -10,6 +10,7 @@ from tokendex.automaton import charsets
 from tokendex.index import Index
 from tokendex.index.characters import Characters, describe
 from tokendex.index.index import tokens_in
+from tokendex.tokenizers import token_text
 
 _SPARE_TOKENS = 12  # How far a sample may wander beyond the shortest match.
 
@@ -59,7 +60,7 @@ def trace(index: Index, text: str) -> Trace:
 def _spellable(index: Index, text: str, *, is_whole: bool) -> int:
     """The most characters from the start of the text that tokens cover. The last token may run past the end
     of a text that is not whole."""
-    data, texts = text.encode(), index.vocabulary._text
+    data, texts = text.encode(), token_text(index.vocabulary)
     pieces = {texts.data[start:stop] for start, stop in pairwise(texts.offsets.tolist())}
     longest, reached = max(map(len, pieces)), {0}
     for start in range(len(data)):

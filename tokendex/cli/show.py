@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from tokendex.cache.faults import reason
+from tokendex.cache import reason
 from tokendex.cli import output
 from tokendex.cli.inputs import InputError
 from tokendex.cli.options import limit_options, make_plan, open_cache, plan_options, report_options
@@ -48,10 +48,10 @@ def show(text: str | None, dot: str | None, cache_dir: str | None, as_json: bool
         raise InputError("Give one --tokenizer, and one --regex or --schema.")
     if dot == "-" and (as_json or text is not None):
         raise InputError("--dot takes a FILE when it goes with --text or --json.")
-    jobs, errors = plan.jobs(cache._disk)
+    jobs, errors = plan.jobs(cache.disk)
     if errors:
         return BAD_INPUT
-    index = cache._get(jobs[0].source, jobs[0].vocabulary, None, plan.limits)
+    index = cache.get(jobs[0].source, jobs[0].vocabulary, None, plan.limits)
     if dot is not None:
         _write_graph(index, dot)
         if dot == "-":

@@ -7,15 +7,14 @@ from typing import TYPE_CHECKING
 
 import click
 
-from tokendex.cache.faults import reason
-from tokendex.cache.keys import INDEX
+from tokendex.cache import INDEX, reason
 from tokendex.cli import output
 from tokendex.cli.inputs import InputError
 from tokendex.cli.options import open_store, report_options
 from tokendex.cli.output import FAILED, FINE
 
 if TYPE_CHECKING:
-    from tokendex.cache.bundle import Transfer
+    from tokendex.cache import Transfer
 
 
 @click.command("export", short_help="Write the cache to one file.")
@@ -23,7 +22,7 @@ if TYPE_CHECKING:
 @report_options
 def export_cache(file: str, cache_dir: str | None, as_json: bool) -> int:
     """Write the entries and their vocabularies to FILE, for an image or a machine with no network."""
-    from tokendex.cache.bundle import export_bundle, is_bundle
+    from tokendex.cache import export_bundle, is_bundle
 
     # A bundle is renamed into place, which would replace a device, a pipe or a link.
     path = os.path.realpath(file)
@@ -47,7 +46,7 @@ def export_cache(file: str, cache_dir: str | None, as_json: bool) -> int:
 @report_options
 def import_cache(file: str, cache_dir: str | None, as_json: bool) -> int:
     """Verify what FILE holds, and add to the cache all of it that is sound."""
-    from tokendex.cache.bundle import import_bundle
+    from tokendex.cache import import_bundle
 
     store = open_store(cache_dir, writable=True)
     try:

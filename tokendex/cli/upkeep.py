@@ -8,21 +8,27 @@ import time
 
 import click
 
-from tokendex.cache import keys
-from tokendex.cache.counters import COUNTER_FILES
-from tokendex.cache.disk import read_alias
-from tokendex.cache.entry import read_entry
-from tokendex.cache.eviction import Stored, over_bound, with_unused_vocabularies
-from tokendex.cache.faults import reason
-from tokendex.cache.settings import parse_size
-from tokendex.cache.stores.files import FileStore
+from tokendex.cache import (
+    ALIAS,
+    COUNTER_FILES,
+    INDEX,
+    FileStore,
+    Stored,
+    over_bound,
+    parse_size,
+    read_alias,
+    read_entry,
+    reason,
+    vocabulary_name,
+    with_unused_vocabularies,
+)
 from tokendex.cli import output
 from tokendex.cli.inputs import InputError
 from tokendex.cli.listing import describe, read_entries
 from tokendex.cli.options import open_store, report_options
 from tokendex.cli.output import FAILED, FINE
 from tokendex.errors import FormatError, TokenizerError
-from tokendex.tokenizers import resolve_vocabulary
+from tokendex.tokenizers import resolve_vocabulary, vocabulary_digests
 
 _SECONDS_IN = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 _SHORTEST_FINGERPRINT = 12  # Fewer digits could match by chance.
@@ -79,7 +85,7 @@ def prune(
 @report_options
 def verify(rebuild: bool, fix: bool, cache_dir: str | None, as_json: bool) -> int:
     """Check every file against its checksums and its key."""
-    from tokendex.cache.audit import Auditor
+    from tokendex.cache import Auditor
 
     store = open_store(cache_dir, writable=fix)
     auditor = Auditor(lambda name: store.get(name, touch=False))
@@ -130,7 +136,7 @@ def _entries_of(tokenizers: tuple[str, ...], store: FileStore) -> set[str]:
         }
         try:
             # Any EOS will do, and a tokenizer that has none of its own needs one.
-            digests |= listed or {resolve_vocabulary(name, 0)._digests["vocabulary"]}
+            digests |= listed or {vocabulary_digests(resolve_vocabulary(name, 0))["vocabulary"]}
         except TokenizerError as error:
             raise InputError(f"No entry is listed under {name}, and it cannot be loaded. {error}") from None
     return {name for name, parts in entries.items() if parts.digests["vocabulary"] in digests}
@@ -141,15 +147,15 @@ def _dangling_aliases(files: set[Stored], store: FileStore) -> list[Stored]:
 
     def dangles(name: str) -> bool:
         try:
-            return keys.vocabulary_name(read_alias(name, store.get(name, touch=False) or b"")) not in names
+            return vocabulary_name(read_alias(name, store.get(name, touch=False) or b"")) not in names
         except (FormatError, OSError):
             return True
 
-    return [file for file in files if file.name.endswith(keys.ALIAS) and dangles(file.name)]
+    return [file for file in files if file.name.endswith(ALIAS) and dangles(file.name)]
 
 
 def _report_removed(files: list[Stored], as_json: bool) -> None:
-    entries = sum(file.name.endswith(keys.INDEX) for file in files)
+    entries = sum(file.name.endswith(INDEX) for file in files)
     freed = sum(file.size for file in files)
     if as_json:
         output.say_json({"entries": entries, "files": len(files), "size": freed})

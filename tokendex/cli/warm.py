@@ -11,13 +11,7 @@ from typing import Any, NamedTuple
 import click
 
 from tokendex.automaton import Limits
-from tokendex.cache import IndexCache
-from tokendex.cache.counters import MISS, SHARED
-from tokendex.cache.disk import Disk
-from tokendex.cache.entry import compile_timed
-from tokendex.cache.faults import reason
-from tokendex.cache.index_cache import Compiler
-from tokendex.cache.keys import index_name
+from tokendex.cache import MISS, SHARED, Compiler, Disk, Tiers, compile_timed, index_name, reason
 from tokendex.cli import output
 from tokendex.cli.options import limit_options, make_plan, open_cache, plan_options, report_options
 from tokendex.cli.output import BAD_INPUT, FAILED, FINE
@@ -52,8 +46,8 @@ def warm(manifest: str | None, jobs: int | None, cache_dir: str | None, as_json:
     They come from a TOML MANIFEST, from the options, or from both.
     """
     plan, cache = make_plan(options, manifest), open_cache(cache_dir)
-    if (disk := cache._disk) is None:
-        cause = "TOKENDEX_DISABLE is set" if cache._settings.disable else "there is no cache directory"
+    if (disk := cache.disk) is None:
+        cause = "TOKENDEX_DISABLE is set" if cache.settings.disable else "there is no cache directory"
         raise click.ClickException(f"Nothing can be stored, because {cause}.")
     work, errors = plan.jobs(disk)
     results = []
@@ -76,7 +70,7 @@ def warm(manifest: str | None, jobs: int | None, cache_dir: str | None, as_json:
 
 
 def _run(
-    cache: IndexCache, disk: Disk, work: list[Job], limits: Limits | None, jobs: int | None
+    cache: Tiers, disk: Disk, work: list[Job], limits: Limits | None, jobs: int | None
 ) -> Iterator[_Result]:
     """Threads look up and store, as in any process that uses the cache. Only the compiles go elsewhere."""
     missing = {name for name in map(_name, work) if disk.store.size_of(name) is None}
@@ -96,7 +90,7 @@ def _run(
             threads.shutdown(wait=False, cancel_futures=True)
 
 
-def _warm(cache: IndexCache, disk: Disk, job: Job, limits: Limits | None, compiler: Compiler) -> _Result:
+def _warm(cache: Tiers, disk: Disk, job: Job, limits: Limits | None, compiler: Compiler) -> _Result:
     start, name, compile_ns = time.perf_counter(), _name(job), 0
 
     def timed(*arguments: Any) -> tuple[Index, int]:
@@ -106,7 +100,7 @@ def _warm(cache: IndexCache, disk: Disk, job: Job, limits: Limits | None, compil
         return index, compile_ns
 
     try:
-        _, outcome, _, store_error = cache._look_up(
+        _, outcome, _, store_error = cache.look_up(
             job.source, job.vocabulary, limits, job.pattern.title, timed
         )
     except TokendexError as error:
@@ -119,8 +113,8 @@ def _warm(cache: IndexCache, disk: Disk, job: Job, limits: Limits | None, compil
         return _not_stored(job, disk.store.directory, _why_absent(disk, store_error))
     with contextlib.suppress(OSError):  # A hit does not need its vocabulary, but `export` does.
         disk.write_vocabulary(job.vocabulary)
-    shared = None if outcome == SHARED or disk.store.read_only else cache._shared
-    if shared and not cache._from_shared(name, job.vocabulary) and not shared.put(name, data):
+    shared = None if outcome == SHARED or disk.store.read_only else cache.shared
+    if shared and not cache.from_shared(name, job.vocabulary) and not shared.put(name, data):
         return _not_stored(job, shared.label, shared.fault)
     return _Result(job, "compiled" if outcome == MISS else "hit", seconds, len(data))
 

@@ -9,7 +9,7 @@ import threading
 from typing import Any
 
 from tokendex.automaton import Limits
-from tokendex.cache.entry import compile_timed
+from tokendex.cache import compile_timed
 from tokendex.index import Index, Source
 from tokendex.tokenizers import Vocabulary
 

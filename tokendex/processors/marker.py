@@ -8,7 +8,7 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from tokendex.tokenizers import Vocabulary
+from tokendex.tokenizers import Vocabulary, token_bytes, token_table
 
 
 class Marker:
@@ -29,14 +29,15 @@ class Marker:
         # [matched] -> for each token that completes the marker, its bytes past the marker's end
         self.leftovers: list[dict[int, bytes]] = []
 
-        data, offsets = np.frombuffer(vocabulary._data, np.uint8), vocabulary._offsets.astype(np.intp)
-        never = [*vocabulary.eos_token_ids, *vocabulary._unused.tolist()]
-        special = set(vocabulary._special.tolist())
+        tokens = token_table(vocabulary)
+        data, offsets = np.frombuffer(tokens.data, np.uint8), tokens.offsets.astype(np.intp)
+        never = [*vocabulary.eos_token_ids, *tokens.unused.tolist()]
+        special = set(tokens.special.tolist())
         for matched, (after, stops) in enumerate(_scans(table, data, offsets)):
             after[never] = self.forbidden
             leftovers = {}
             for token in np.flatnonzero(after == self.found).tolist():
-                leftover = vocabulary._data[stops[token] : offsets[token + 1]]
+                leftover = tokens.data[stops[token] : offsets[token + 1]]
                 if leftover and token in special:
                     after[token] = self.forbidden  # its leftover is not text, so no match can start with it
                 else:
@@ -49,7 +50,7 @@ class Marker:
         count = self.found + 8
         while True:
             ids = [token for token in prompt[-count:].tolist() if 0 <= token < len(self.vocabulary)]
-            tail = b"".join(self.vocabulary._token_bytes(token) or b"" for token in ids)
+            tail = b"".join(token_bytes(self.vocabulary, token) or b"" for token in ids)
             text = tail.decode(errors="ignore")
             solid = text.rstrip()
             if len(solid) > self.found or count >= len(prompt):

@@ -41,7 +41,7 @@ class _Plugin:
         cache: IndexCache | None,
         limits: Limits | None,
     ) -> None:
-        from tokendex.cache import default_cache
+        from tokendex.cache import default_cache, get_source_index
 
         if not isinstance(given, list | tuple):
             sources: list[Source | None] = [describe(given)]
@@ -58,7 +58,7 @@ class _Plugin:
         cache = default_cache() if cache is None else cache
         constraints = {
             source: Constraint(
-                cache._get(source, tokenizer, eos_token_ids, limits), max_new_tokens, start_after
+                get_source_index(cache, source, tokenizer, eos_token_ids, limits), max_new_tokens, start_after
             )
             for source in dict.fromkeys(sources)
             if source is not None

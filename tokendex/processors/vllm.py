@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tokendex.cache import default_cache
+from tokendex.cache import default_cache, get_source_index
 from tokendex.errors import TokendexError
 from tokendex.index import regex_source, schema_source
 from tokendex.processors.arguments import UsageError, checked_marker, token_array, whole_number
@@ -227,7 +227,8 @@ def _constraint(sampling_params: Any, vocabulary: Vocabulary, count_tokens: bool
         )
     if budget is not None:
         budget = whole_number("tokendex_max_new_tokens", budget, least=1)
-    index = default_cache()._get(schema_source(schema) if regex is None else regex_source(regex), vocabulary)
+    source = schema_source(schema) if regex is None else regex_source(regex)
+    index = get_source_index(default_cache(), source, vocabulary)
     return _shared_constraint(index, budget if count_tokens else None, checked_marker(marker))
 
 
