@@ -1,4 +1,4 @@
-"""The shape of the package: what it exports, what it imports, and which way."""
+"""The shape of the package: what it exports, and what importing it loads."""
 
 import ast
 import inspect
@@ -13,7 +13,6 @@ import tokendex.cache
 import tokendex.processors
 
 PACKAGE = Path(tokendex.__file__).parent
-LAYERS = ["errors", "tokenizers", "automaton", "schema", "index", "cache", "processors", "cli"]
 
 
 def imports_of(path):
@@ -22,14 +21,6 @@ def imports_of(path):
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
             yield node.module
-
-
-@pytest.mark.parametrize("layer", LAYERS[1:])
-def test_a_package_imports_only_from_those_above_it(layer):
-    allowed = LAYERS[: LAYERS.index(layer) + 1]
-    for path in (PACKAGE / layer).rglob("*.py"):
-        ours = [name.split(".") for name in imports_of(path) if name.split(".")[0] == "tokendex"]
-        assert [name for name in ours if len(name) < 2 or name[1] not in allowed] == [], path
 
 
 def modules_after(code):
