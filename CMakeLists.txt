@@ -1,0 +1,54 @@
+cmake_minimum_required(VERSION 3.20...4.1)
+project(tokendex LANGUAGES CXX)
+
+option(TOKENDEX_SANITIZE "Build with Clang's AddressSanitizer and UBSan, and add the fuzzer" OFF)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+
+find_package(Threads REQUIRED)
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(nanobind CONFIG REQUIRED)
+
+# Containers check their bounds in every build, in libstdc++ and in libc++.
+add_compile_definitions(_GLIBCXX_ASSERTIONS _LIBCPP_HARDENING_MODE=_LIBCPP_HARDENING_MODE_FAST)
+
+if(MSVC)
+  set(warnings /W3)
+else()
+  set(warnings -Wall -Wextra)
+endif()
+
+if(TOKENDEX_SANITIZE)
+  add_compile_options(-O1 -gline-tables-only -fno-omit-frame-pointer
+                      -fsanitize=address,undefined -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=address,undefined)
+endif()
+
+file(GLOB engine_sources CONFIGURE_DEPENDS core/base/*.cpp core/compile/*.cpp core/match/*.cpp)
+add_library(engine OBJECT ${engine_sources})
+target_include_directories(engine PUBLIC core)
+target_compile_options(engine PUBLIC ${warnings})
+target_link_libraries(engine PUBLIC Threads::Threads)
+
+file(GLOB module_sources CONFIGURE_DEPENDS core/python/*.cpp)
+nanobind_add_module(_core NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN tokendex ${module_sources})
+target_link_libraries(_core PRIVATE engine)
+install(TARGETS _core LIBRARY DESTINATION tokendex)
+
+# Every build lists the fuzzer's source, so that clang-tidy has its flags.
+file(GLOB fuzz_sources CONFIGURE_DEPENDS core/fuzz/load.cpp)
+if(fuzz_sources)
+  add_executable(fuzz_load EXCLUDE_FROM_ALL ${fuzz_sources})
+  target_link_libraries(fuzz_load PRIVATE engine)
+  if(TOKENDEX_SANITIZE)
+    target_compile_options(engine PRIVATE -fsanitize=fuzzer-no-link)
+    target_compile_options(fuzz_load PRIVATE -fsanitize=fuzzer)
+    target_link_options(fuzz_load PRIVATE -fsanitize=fuzzer)
+  endif()
+endif()
