@@ -39,6 +39,11 @@ target_link_libraries(engine PUBLIC Threads::Threads)
 file(GLOB module_sources CONFIGURE_DEPENDS core/python/*.cpp)
 nanobind_add_module(_core NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN tokendex ${module_sources})
 target_link_libraries(_core PRIVATE engine)
+if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
+  # Export one symbol, so that a C++ runtime linked into the module never mixes with the process's own.
+  file(CONFIGURE OUTPUT exports.map CONTENT "{ global: PyInit__core; local: *; };\n")
+  target_link_options(_core PRIVATE "LINKER:--version-script=${PROJECT_BINARY_DIR}/exports.map")
+endif()
 install(TARGETS _core LIBRARY DESTINATION tokendex)
 
 # Every build lists the fuzzer's source, so that clang-tidy has its flags.

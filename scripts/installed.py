@@ -4,6 +4,7 @@ import json
 import sys
 from importlib.resources import files
 from importlib.util import find_spec
+from pathlib import Path
 
 import numpy as np
 from transformers import AutoTokenizer
@@ -13,6 +14,7 @@ from tokendex.processors import JSONLogitsProcessor, Sampler
 
 assert tokendex.__file__.startswith(sys.prefix), "tokendex comes from outside this environment"
 assert files("tokendex").joinpath("py.typed").is_file()
+assert files("tokendex").joinpath("_core.pyi").is_file()
 assert find_spec("torch") is None
 
 tokenizer = AutoTokenizer.from_pretrained("openai-community/gpt2")
@@ -30,4 +32,5 @@ while context[-1] != tokenizer.eos_token_id:
     context.append(sampler.sample(np.zeros(len(tokenizer), np.float32), context))
 text = index.vocabulary.decode(context[1:])
 assert len(json.loads(text)) >= 2
+Path(sys.argv[1]).write_bytes(tokendex.get_json_index(schema, tokenizer).to_bytes())
 print(f"NumPy {np.__version__}: a hit, and {text!a}")

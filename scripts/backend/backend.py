@@ -1,12 +1,15 @@
 """The build backend: scikit-build-core, with Zig as the compiler on a machine that has none."""
 
-import os
 import tempfile
 from pathlib import Path
 
 import toolchain
 from scikit_build_core import build as base
-from scikit_build_core.build import build_sdist, get_requires_for_build_sdist, prepare_metadata_for_build_wheel
+from scikit_build_core.build import (
+    build_sdist,
+    get_requires_for_build_sdist,
+    prepare_metadata_for_build_wheel,
+)
 
 __all__ = [
     "build_editable",
@@ -22,25 +25,18 @@ __all__ = [
 WITHOUT_CMAKE = {"wheel.cmake": "false"}
 
 
-def compiler_requirements():
-    return [toolchain.ZIG] if toolchain.needs_zig() else []
-
-
 def get_requires_for_build_wheel(config_settings=None):
-    return base.get_requires_for_build_wheel(config_settings) + compiler_requirements()
+    return base.get_requires_for_build_wheel(config_settings) + toolchain.requirements()
 
 
 def build_wheel(wheel_directory, config_settings=None, metadata_directory=None):
     with tempfile.TemporaryDirectory() as folder:
-        if toolchain.needs_zig():
-            os.environ["CXX"] = toolchain.zig_compiler(Path(folder))
-        elif compiler := toolchain.system_compiler():
-            os.environ["CXX"] = compiler
-        return base.build_wheel(wheel_directory, config_settings, metadata_directory)
+        tools = {f"cmake.define.{name}": tool for name, tool in toolchain.cmake_tools(Path(folder)).items()}
+        return base.build_wheel(wheel_directory, tools | (config_settings or {}), metadata_directory)
 
 
 def get_requires_for_build_editable(config_settings=None):
-    return ["cmake>=3.20", "ninja>=1.11", *compiler_requirements()]
+    return ["cmake>=3.20", "filelock", "ninja>=1.11", *toolchain.requirements()]
 
 
 def prepare_metadata_for_build_editable(metadata_directory, config_settings=None):
