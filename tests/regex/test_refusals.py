@@ -4,10 +4,10 @@ import subprocess
 import sys
 
 import pytest
+from tokendex.automaton.expression import Expressions
 
 from tests.oracles import BYTES, accepts, toy
 from tokendex import LimitError, Limits, PatternError, compile_index
-from tokendex.automaton.expression import Expressions
 from tokendex.automaton.limits import Budget
 
 

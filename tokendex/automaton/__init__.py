@@ -1,4 +1,4 @@
-"""Regex to expression to byte automaton. This package knows no tokens."""
+"""Where version 1 kept `Limits`. Its pickles name this package."""
 
 from tokendex.automaton.limits import Limits
 

@@ -2,7 +2,7 @@
 
 There are two planes of symbols. A code point stands for its own UTF-8. `QUOTED + code point` stands for
 that character inside a JSON string, however it is spelt there. So lengths, patterns and differences act on
-decoded strings, and escapes appear only when the automaton is turned into bytes.
+decoded strings, and escapes appear only when the core reads bytes.
 """
 
 from __future__ import annotations

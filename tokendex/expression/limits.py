@@ -5,8 +5,6 @@ from __future__ import annotations
 from dataclasses import dataclass
 from numbers import Integral
 
-from tokendex.errors import LimitError
-
 # A unit of work is about a microsecond of a desktop core, and holds at most about 200 bytes.
 REGEX_WORK = 1_500_000
 SCHEMA_WORK = 4_200_000
@@ -18,8 +16,8 @@ _MOST_STATES = 2**26
 class Limits:
     """What a compile may spend. Limits never change an index, so they are no part of its key.
 
-    `max_states` bounds the byte automaton. `max_work` bounds the steps of all phases together;
-    `None` stands for 1,500,000 with a regex and 4,200,000 with a schema.
+    `max_states` bounds the states that a compile works out. `max_work` bounds the steps of all phases
+    together; `None` stands for 1,500,000 with a regex and 4,200,000 with a schema.
     """
 
     max_states: int = 2_000_000
@@ -37,36 +35,3 @@ def _positive(name: str, value: object) -> int:
     if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < 1:
         raise ValueError(f"{name} must be a positive integer, not {value!r}.")
     return int(value)
-
-
-_DEFAULTS = Limits()
-
-
-class Budget:
-    """The running account of one compile."""
-
-    __slots__ = ("left", "max_states", "max_work")
-
-    def __init__(self, limits: Limits | None = None, default_work: int = REGEX_WORK) -> None:
-        limits = _DEFAULTS if limits is None else limits
-        if not isinstance(limits, Limits):
-            raise TypeError(f"limits must be a Limits, such as Limits(max_work=10_000_000), not {limits!r}.")
-        self.max_states = limits.max_states
-        self.max_work = self.left = limits.max_work or default_work
-
-    def spend(self, work: int) -> None:
-        self.left -= work
-        if self.left < 0:
-            raise _exceeded("work", "max_work", self.max_work)
-
-    def check_states(self, count: int) -> None:
-        if count > self.max_states:
-            raise _exceeded("states", "max_states", self.max_states)
-
-
-def _exceeded(what: str, name: str, value: int) -> LimitError:
-    return LimitError(
-        f"The pattern needs more {what} than the limit {name}={value} allows. Simplify it, or raise the "
-        f"limit: limits=Limits({name}={4 * value}) in Python, --{name.replace('_', '-')} {4 * value} "
-        "on the command line."
-    )

@@ -1,4 +1,4 @@
-"""The regexes of `pattern`: ECMA-262 with its Unicode flag, searched for in the decoded string."""
+"""The regexes of ECMA-262, with its Unicode flag."""
 
 from __future__ import annotations
 
@@ -7,13 +7,9 @@ import unicodedata
 from functools import cache
 from itertools import groupby
 
-from tokendex.automaton import charsets, unicode
-from tokendex.automaton.charsets import CHARACTERS, QUOTED, CharSet
-from tokendex.automaton.expression import ANYTHING, Expr, Expressions
-from tokendex.automaton.regex import ASCII, DOTALL, MULTILINE, RegexParser
-from tokendex.errors import PatternError
-from tokendex.schema.formula import Place
-from tokendex.schema.report import refusal
+from tokendex.expression import ANYTHING, CHARACTERS, QUOTED, Builder, CharSet, Expr, charsets
+from tokendex.regex.parser import ASCII, DOTALL, MULTILINE, RegexParser
+from tokendex.regex.unicode import every_code_point
 
 _LINE_ENDS = charsets.of("\n\r\u2028\u2029")
 _SPACES = charsets.union(
@@ -43,44 +39,37 @@ _CATEGORIES = {name: codes.split(",") for name, codes in (pair.split("=") for pa
 _OTHER_PROPERTIES = {"Any": (0, QUOTED), "ASCII": (0, 128)}
 
 
-def any_text(expressions: Expressions, plane: int = QUOTED) -> Expr:
-    return expressions.repeat(
-        expressions.chars(charsets.quoted(CHARACTERS) if plane else CHARACTERS), 0, None
-    )
+def parse(builder: Builder, pattern: str, plane: int) -> Expr:
+    return builder.choice(list(map(builder.sequence, _branches(builder, pattern, plane))))
 
 
-def search(expressions: Expressions, pattern: str, place: Place, plane: int = QUOTED) -> Expr:
-    """The texts in which the pattern finds a match."""
-    try:
-        return _search(expressions, pattern, plane)
-    except PatternError as error:
-        raise refusal(place, f". {str(error).removesuffix('.')}", "change the pattern") from None
-
-
-def _search(expressions: Expressions, pattern: str, plane: int) -> Expr:
+def _branches(builder: Builder, pattern: str, plane: int) -> list[list[Expr]]:
+    parser = EcmaParser(builder, pattern, plane)
     for found in _OPEN_COUNT.finditer(pattern) if "{," in pattern else ():
         if found[1]:
-            EcmaParser(expressions, pattern, plane).fail(
-                "Engines differ on whether '{,n}' is a repeat", found.start(), "Write {0,n}"
-            )
-    text, start, end = any_text(expressions, plane), expressions.start(), expressions.end()
+            parser.fail("Engines differ on whether '{,n}' is a repeat", found.start(), "Write {0,n}")
+    return parser.branches()
+
+
+def search(builder: Builder, pattern: str, plane: int) -> Expr:
+    text, start, end = builder.any_text(plane), builder.start(), builder.end()
     closed, unclosed = [], []
-    for parts in EcmaParser(expressions, pattern, plane).branches():
+    for parts in _branches(builder, pattern, plane):
         parts = parts[1:] if parts[:1] == [start] else [text, *parts]
         if parts[-1:] == [end]:
-            closed.append(expressions.scope(expressions.sequence(parts[:-1])))
+            closed.append(builder.scope(builder.sequence(parts[:-1])))
         else:  # ANYTHING swallows the other attempts once one has matched.
-            unclosed.append(expressions.scope(expressions.sequence([*parts, ANYTHING])))
+            unclosed.append(builder.scope(builder.sequence([*parts, ANYTHING])))
     if unclosed:
-        return expressions.intersection([text, expressions.choice(closed + unclosed)])
-    return expressions.choice(closed)
+        return builder.intersection([text, builder.choice(closed + unclosed)])
+    return builder.choice(closed)
 
 
 @cache
 def _categories() -> dict[str, list[tuple[int, int]]]:
     spans: dict[str, list[tuple[int, int]]] = {}
     start = 0
-    for code, run in groupby(map(unicodedata.category, unicode.every_code_point())):
+    for code, run in groupby(map(unicodedata.category, every_code_point())):
         stop = start + len(list(run))
         for name in code, code[0]:
             spans.setdefault(name, []).append((start, stop))
@@ -93,21 +82,21 @@ class EcmaParser(RegexParser):
 
     dialect = "ECMA-262"
 
-    def __init__(self, expressions: Expressions, pattern: str, plane: int) -> None:
-        super().__init__(expressions, pattern, ASCII, plane)
+    def __init__(self, builder: Builder, pattern: str, plane: int) -> None:
+        super().__init__(builder, pattern, ASCII, plane)
 
     def dot(self) -> CharSet:
         return charsets.complement(() if self.flags & DOTALL else _LINE_ENDS)
 
     def dollar(self, flags: int) -> Expr:
-        return super().dollar(flags) if flags & MULTILINE else self.expressions.end()
+        return super().dollar(flags) if flags & MULTILINE else self.builder.end()
 
     def opening(self, start: int) -> str | None:
         return "" if self.take(_GROUP_NAME) else super().opening(start)
 
     def escape(self, start: int) -> Expr:
         if self.skip("z"):
-            return self.expressions.end()
+            return self.builder.end()
         if self.skip("B"):
             return self.boundary(holds=False)
         if self.skip("k<"):
@@ -138,7 +127,7 @@ class EcmaParser(RegexParser):
         codes = _CATEGORIES.get(name, [name])
         if codes[0] not in _categories():
             self.refuse("A property other than a general category", "List its characters in a class", start)
-        self.expressions.budget.spend(500)
+        self.builder.spend(500)
         return charsets.from_spans(span for code in codes for span in _categories()[code])
 
     def character_class(self, start: int) -> CharSet:
@@ -157,7 +146,7 @@ class EcmaParser(RegexParser):
         chars = charsets.union(
             *[(member, member + 1) if isinstance(member, int) else member for member in members]
         )
-        self.expressions.budget.spend(len(members) + len(chars) // 4)
+        self.builder.spend(len(members) + len(chars) // 4)
         return charsets.complement(chars) if negated else chars
 
     def _folded(self, chars: CharSet, source: str) -> Expr:

@@ -6,10 +6,8 @@ import json
 from collections.abc import Collection, Hashable, Mapping
 from typing import Any, Protocol
 
-from tokendex.automaton import charsets
-from tokendex.automaton.charsets import CharSet
-from tokendex.automaton.expression import Expr, Expressions
 from tokendex.errors import PatternError
+from tokendex.expression import Builder, CharSet, Expr, charsets
 
 
 class FSM(Protocol):
@@ -60,10 +58,10 @@ def _chars_by_key(fsm: FSM) -> dict[Hashable, CharSet]:
     return {key: charsets.union(*parts) for key, parts in sets.items()}
 
 
-def parse_fsm(expressions: Expressions, description: str) -> Expr:
+def parse_fsm(builder: Builder, description: str) -> Expr:
     try:
         parsed = json.loads(description)
         edges = [[(tuple(chars), int(target)) for chars, target in row] for row in parsed["edges"]]
-        return expressions.machine(edges, frozenset(parsed["accepting"]))
-    except (ValueError, TypeError, KeyError) as error:
+        return builder.machine(edges, frozenset(parsed["accepting"]))
+    except (ValueError, TypeError, KeyError, OverflowError) as error:
         raise PatternError(f"The stored form of an FSM is damaged ({error}). Pass the FSM again.") from None

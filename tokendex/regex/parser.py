@@ -8,10 +8,9 @@ import unicodedata
 from dataclasses import dataclass, field
 from typing import NoReturn
 
-from tokendex.automaton import charsets, unicode
-from tokendex.automaton.charsets import QUOTED, CharSet
-from tokendex.automaton.expression import ANYTHING, EMPTY, Expr, Expressions
 from tokendex.errors import PatternError
+from tokendex.expression import ANYTHING, EMPTY, QUOTED, Builder, CharSet, Expr, charsets
+from tokendex.regex.unicode import category, ignoring_case
 
 ASCII, DOTALL, IGNORECASE, MULTILINE, VERBOSE = map(int, (re.A, re.S, re.I, re.M, re.X))
 FLAG_LETTERS = {"a": ASCII, "i": IGNORECASE, "m": MULTILINE, "s": DOTALL, "u": 0, "x": VERBOSE}
@@ -58,17 +57,16 @@ class _Group:
     branches: list[list[Expr]] = field(default_factory=lambda: [[]])
 
 
-def parse_regex(expressions: Expressions, pattern: str, flags: int = 0) -> Expr:
-    """The texts for which `re.fullmatch(pattern, text, flags)` holds. Put it in a scope to embed it."""
-    parser = RegexParser(expressions, pattern, flags)
+def parse(builder: Builder, pattern: str) -> Expr:
+    parser = RegexParser(builder, pattern)
     branches = parser.branches()
-    ends = (expressions.end(), parser.dollar(0), parser.dollar(MULTILINE)) if "$" in pattern else ()
+    ends = (builder.end(), parser.dollar(0), parser.dollar(MULTILINE)) if "$" in pattern else ()
     for branch in branches:  # These anchors always hold, and would only slow the derivatives.
-        if branch and branch[0] == expressions.start():
+        if branch and branch[0] == builder.start():
             del branch[0]
         if branch and branch[-1] in ends:
             del branch[-1]
-    return expressions.alternatives(branches)
+    return builder.choice(list(map(builder.sequence, branches)))
 
 
 class RegexParser:
@@ -76,8 +74,8 @@ class RegexParser:
 
     dialect = "Python's re"
 
-    def __init__(self, expressions: Expressions, pattern: str, flags: int = 0, plane: int = 0) -> None:
-        self.expressions, self.pattern, self.flags = expressions, pattern, flags
+    def __init__(self, builder: Builder, pattern: str, flags: int = 0, plane: int = 0) -> None:
+        self.builder, self.pattern, self.flags = builder, pattern, flags
         self.plane = plane  # 0, or QUOTED for the content of a JSON string.
         self.position = 0
         self._names: set[str] = set()
@@ -89,9 +87,9 @@ class RegexParser:
     def branches(self) -> list[list[Expr]]:
         """The outermost alternatives, each as the list of its parts."""
         pattern, stack, last = self.pattern, self._stack, _ANCHOR
-        self.expressions.budget.spend(len(pattern) // 2)
+        self.builder.spend(len(pattern) // 2)
         while (start := self.position) < len(pattern):
-            self.expressions.budget.spend(2)
+            self.builder.spend(2)
             parts, verbose = stack[-1].branches[-1], self.flags & VERBOSE
             if plain := self.take(_PLAIN_IF_VERBOSE if verbose else _PLAIN):
                 parts += self._literals(plain[0])
@@ -126,7 +124,7 @@ class RegexParser:
                     )
                 if not self.skip("?") and self.skip("+"):
                     self.refuse("A possessive repeat", "Leave out its '+'", start)
-                parts[-1], last = self.expressions.repeat(parts[-1], *counts), _REPEAT
+                parts[-1], last = self.builder.repeat(parts[-1], *counts), _REPEAT
             else:
                 parts.append(self._atom(char, start))
                 is_anchor = char in "^$" or (char == "\\" and pattern[start + 1] in "AbBZz")
@@ -155,12 +153,12 @@ class RegexParser:
         self.fail(f"{construct} cannot be enforced", position, remedy)
 
     def chars(self, chars: CharSet) -> Expr:
-        return self.expressions.chars(charsets.quoted(chars) if self.plane else chars)
+        return self.builder.chars(charsets.quoted(chars) if self.plane else chars)
 
     def literal(self, code: int) -> Expr:
         if self.flags & IGNORECASE:
             return self._folded((code, code + 1), re.escape(chr(code)))
-        return self.expressions.symbol(self.plane + code)
+        return self.builder.symbol(self.plane + code)
 
     def _literals(self, text: str) -> list[Expr]:
         known = self._known_literals.setdefault(self.flags, {})
@@ -186,12 +184,12 @@ class RegexParser:
 
     def _folded(self, chars: CharSet, source: str) -> Expr:
         if len(source) < 3 and source.isascii():
-            self.expressions.budget.spend(10)
+            self.builder.spend(10)
         else:  # `re` folds a range one character at a time.
             widths = [min(stop, 0x10000) - min(start, 0x10000) for start, stop in charsets.spans(chars)]
             width = min(sum(widths), 0x10000 - sum(widths)) if source.startswith("[^") else sum(widths)
-            self.expressions.budget.spend(200 + 2 * len(source) + len(chars) + width // 8)
-        return self.chars(unicode.ignoring_case(chars, source, bool(self.flags & ASCII)))
+            self.builder.spend(200 + 2 * len(source) + len(chars) + width // 8)
+        return self.chars(ignoring_case(chars, source, bool(self.flags & ASCII)))
 
     def _atom(self, char: str, start: int) -> Expr:
         if char == "[":
@@ -206,19 +204,17 @@ class RegexParser:
         if char == "$":
             return self.dollar(self.flags)
         if char == "^":
-            lines = [self.expressions.behind(self.literal(10))] if self.flags & MULTILINE else []
-            return self.expressions.choice([self.expressions.start(), *lines])
+            lines = [self.builder.behind(self.literal(10))] if self.flags & MULTILINE else []
+            return self.builder.choice([self.builder.start(), *lines])
         return self.literal(ord(char))
 
     def dot(self) -> CharSet:
         return charsets.complement(() if self.flags & DOTALL else charsets.of("\n"))
 
     def dollar(self, flags: int) -> Expr:
-        expressions = self.expressions
-        newline = expressions.concat(
-            expressions.symbol(self.plane + 10), ANYTHING if flags & MULTILINE else EMPTY
-        )
-        return expressions.ahead(expressions.optional(newline))
+        builder = self.builder
+        newline = builder.concat(builder.symbol(self.plane + 10), ANYTHING if flags & MULTILINE else EMPTY)
+        return builder.ahead(builder.optional(newline))
 
     def _counts(self, char: str, start: int) -> tuple[int, int | None] | None:
         if char != "{":
@@ -274,46 +270,46 @@ class RegexParser:
     def _close(self, start: int) -> None:
         if len(self._stack) == 1:
             self.fail("A ')' closes no group", start, "Write \\) for the character")
-        expressions, group = self.expressions, self._stack.pop()
+        builder, group = self.builder, self._stack.pop()
         self.flags = group.outer_flags
-        body = expressions.alternatives(group.branches)
+        body = builder.choice(list(map(builder.sequence, group.branches)))
         if group.opening in ("?=", "?!"):
-            rest = expressions.concat(body, ANYTHING)
-            body = expressions.ahead(rest if group.opening == "?=" else expressions.complement(rest))
-        elif group.opening and expressions.is_assertion(body):  # It holds here or not, from either side.
+            rest = builder.concat(body, ANYTHING)
+            body = builder.ahead(rest if group.opening == "?=" else builder.complement(rest))
+        elif group.opening and builder.is_assertion(body):  # It holds here or not, from either side.
             if group.opening == "?<!":
-                body = expressions.ahead(expressions.complement(expressions.concat(body, ANYTHING)))
+                body = builder.ahead(builder.complement(builder.concat(body, ANYTHING)))
         elif group.opening:
-            chars = expressions.one_symbol(body)
+            chars = builder.one_symbol(body)
             if chars is None:
                 construct = "A lookbehind of other than one character"
                 self.refuse(construct, "Put a lookahead before that text instead", group.position)
-            body = expressions.behind(chars, negated=group.opening == "?<!")
+            body = builder.behind(chars, negated=group.opening == "?<!")
         self._stack[-1].branches[-1].append(self._remember(group.position, body))
 
     def escape(self, start: int) -> Expr:
         """Read what follows a backslash outside a class."""
         if self.skip("A"):
-            return self.expressions.start()
+            return self.builder.start()
         if self.skip("Z") or (sys.version_info >= (3, 14) and self.skip("z")):
-            return self.expressions.end()
+            return self.builder.end()
         if self.skip("b"):
             return self.boundary(holds=True)
         if self.skip("B"):
             # Before Python 3.14, it does not match the empty text.
-            empty = self.expressions.sequence([self.expressions.start(), self.expressions.end()])
-            other = ANYTHING if sys.version_info >= (3, 14) else self.expressions.complement(empty)
-            return self.expressions.concat(self.expressions.ahead(other), self.boundary(holds=False))
+            empty = self.builder.sequence([self.builder.start(), self.builder.end()])
+            other = ANYTHING if sys.version_info >= (3, 14) else self.builder.complement(empty)
+            return self.builder.concat(self.builder.ahead(other), self.boundary(holds=False))
         found = self.character(start, in_class=False)
         return self.literal(found) if isinstance(found, int) else self.chars(found)
 
     def boundary(self, *, holds: bool) -> Expr:
-        expressions = self.expressions
-        word = self.chars(unicode.category("w", bool(self.flags & ASCII)))
-        before_word = expressions.concat(word, ANYTHING)
-        rests = before_word, expressions.complement(before_word)
-        return expressions.choice(
-            expressions.concat(expressions.behind(word, negated=negated), expressions.ahead(rest))
+        builder = self.builder
+        word = self.chars(category("w", bool(self.flags & ASCII)))
+        before_word = builder.concat(word, ANYTHING)
+        rests = before_word, builder.complement(before_word)
+        return builder.choice(
+            builder.concat(builder.behind(word, negated=negated), builder.ahead(rest))
             for negated, rest in zip((holds, not holds), rests, strict=True)
         )
 
@@ -326,7 +322,7 @@ class RegexParser:
         if not char:
             self.fail("A backslash ends the pattern", start, "Write two for the character")
         if char in "dDsSwW":
-            return unicode.category(char, bool(self.flags & ASCII))
+            return category(char, bool(self.flags & ASCII))
         if char in _HEX and (digits := self.take(_HEX[char])):
             return self._code_point(int(digits[0], 16), QUOTED, start)
         if char == "N" and (name := self.take(_CHARACTER_NAME)):
@@ -358,7 +354,7 @@ class RegexParser:
             elif isinstance(first, int):
                 pieces.append((first, first + 1))
             else:
-                self.expressions.budget.spend(len(first) // 4)
+                self.builder.spend(len(first) // 4)
                 pieces += charsets.spans(first)
         chars = charsets.from_spans(pieces)
         return charsets.complement(chars) if negated else chars
@@ -366,7 +362,7 @@ class RegexParser:
     def _member(self, start: int) -> int | CharSet:
         if self.position >= len(self.pattern):
             self.fail("A '[' is never closed", start, "Add a ']', or write \\[ for the character")
-        self.expressions.budget.spend(3)
+        self.builder.spend(3)
         self.position += 1
         char = self.pattern[self.position - 1]
         return self.character(self.position - 1, in_class=True) if char == "\\" else ord(char)

@@ -8,8 +8,7 @@ from functools import cache, lru_cache
 
 import numpy as np
 
-from tokendex.automaton import charsets
-from tokendex.automaton.charsets import QUOTED, CharSet
+from tokendex.expression import QUOTED, CharSet, charsets
 
 # Apart, each is found by its first character, many times faster than both at once.
 _UNICODE_ESCAPE, _IGNORE_CASE = re.compile(r"\\[wWdDsSbBpPN]"), re.compile(r"\(\?[a-zA-Z]*i")

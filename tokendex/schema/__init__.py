@@ -3,21 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
 
+from tokendex.expression import Builder, Expr
 from tokendex.schema.describe import describe_schema, may_use_unicode
 from tokendex.schema.options import SchemaOptions
-
-if TYPE_CHECKING:
-    from tokendex.automaton.expression import Expr, Expressions
 
 __all__ = ["SchemaOptions", "describe_schema", "may_use_unicode", "translate_schema"]
 
 
 def translate_schema(
-    expressions: Expressions, text: str, options: Mapping[str, object]
+    builder: Builder, text: str, options: Mapping[str, object]
 ) -> tuple[Expr, tuple[str, ...]]:
     """The expression of a described schema, and a note for each narrowing that is particular to it."""
     from tokendex.schema.translate import translate
 
-    return translate(expressions, text, options)
+    return translate(builder, text, options)

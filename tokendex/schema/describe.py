@@ -9,8 +9,8 @@ from contextlib import suppress
 from os import PathLike
 from weakref import WeakKeyDictionary, ref
 
-from tokendex.automaton.unicode import may_use_tables
 from tokendex.errors import SchemaError
+from tokendex.regex import may_use_tables
 from tokendex.schema.options import changed_options
 
 _encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
@@ -104,7 +104,7 @@ def _describe_type(annotation: object) -> str:
             if built() is _build_of(annotation):
                 return text
     try:
-        from tokendex.schema.pydantic_types import tight_schema
+        from tokendex.schema.pydantic import tight_schema
     except ImportError as error:
         raise SchemaError(
             f"A type as a schema needs Pydantic 2.12 or newer ({error}). Run: pip install -U pydantic"

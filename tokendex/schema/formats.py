@@ -10,7 +10,6 @@ class Format(NamedTuple):
     plausible: str | None = None  # Everything valid matches it. None: `valid` is exact.
     omits: str = ""  # The valid texts that `valid` leaves out.
     omits_much: bool = False  # Whether some of those are in common use, so that it always gets a note.
-    brief: str = ""  # A part of `valid` with few states, for where each state is repeated for each length.
     longest: int | None = None  # A bound that goes with `valid`.
     since: int = 4  # The first draft that has the format.
 
@@ -70,7 +69,7 @@ def _uri(more: str, literal: str, *, relative: bool) -> str:
     def char(others: str) -> str:
         return f"(?:[A-Za-z0-9._~!$&'()*+,;={more}{others}-]|{_PERCENT})"
 
-    host = rf"(?:\[(?:{literal})\]|{char('')}*)" if literal else f"{char('')}*"
+    host = rf"(?:\[(?:{literal})\]|{char('')}*)"
     path = f"(?:/{char(':@/')}*)?"
     rooted = rf"//(?:{char(':')}*@)?{host}(?::\d*)?{path}|/(?:{char(':@')}{char(':@/')}*)?"
     start = f"[A-Za-z][A-Za-z0-9+.-]*:(?:{rooted}|{char(':@')}{char(':@/')}*)?"
@@ -81,9 +80,8 @@ def _uri(more: str, literal: str, *, relative: bool) -> str:
 
 def _uri_format(more: str, *, relative: bool, since: int) -> Format:
     plausible = _uri(r"\u0080-\u{10ffff}" if more else "", r"[^\]]+", relative=relative)
-    omits = "future IP versions, private-use characters, and IPv6 hosts if the length is bounded"
-    valid, brief = (_uri(more, literal, relative=relative) for literal in (IPV6, ""))
-    return Format(valid, plausible, omits, brief=brief, since=since)
+    omits = "future IP versions and private-use characters"
+    return Format(_uri(more, IPV6, relative=relative), plausible, omits, since=since)
 
 
 _POINTER = "(?:/(?:[^~/]|~[01])*)*"

@@ -9,7 +9,7 @@ from tokendex.errors import SchemaError
 
 
 class SchemaOptions(TypedDict, total=False):
-    """What every function that takes a schema also takes. `None` lets the schema's size decide."""
+    """What every function that takes a schema also takes. `None` sets no bound."""
 
     whitespace: str
     additional_properties: bool

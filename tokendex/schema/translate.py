@@ -4,32 +4,23 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from decimal import Decimal
+from typing import Any
 
-from tokendex.automaton.expression import NOTHING, Expr, Expressions
-from tokendex.errors import SchemaError
-from tokendex.schema.allowance import TooLarge, allowances
-from tokendex.schema.context import Context
-from tokendex.schema.document import Document, Location
-from tokendex.schema.formula import Formula, Formulas
-from tokendex.schema.logic import Logic
-from tokendex.schema.numbers import Numbers
+from tokendex.errors import LimitError, SchemaError
+from tokendex.expression import NOTHING, Builder, Expr
+from tokendex.schema.emit import Writer
+from tokendex.schema.logic import FALSE, TRUE, Formula, Formulas, Kind, Notes
 from tokendex.schema.options import DEFAULTS, changed_options
-from tokendex.schema.reader import Reader
-from tokendex.schema.report import Notes
-from tokendex.schema.strings import Strings
-from tokendex.schema.syntax import Syntax
-from tokendex.schema.texts import Texts
+from tokendex.schema.read import Document, Location, Reader
 from tokendex.schema.values import CONTAINERS
-from tokendex.schema.writer import Writer
+
+_decode = json.JSONDecoder(parse_float=Decimal, parse_constant=Decimal).decode
 
 
-def translate(
-    expressions: Expressions, text: str, options: Mapping[str, object]
-) -> tuple[Expr, tuple[str, ...]]:
+def translate(builder: Builder, text: str, options: Mapping[str, object]) -> tuple[Expr, tuple[str, ...]]:
     try:
-        return _translate(expressions, text, options)
+        return _translate(builder, text, {**DEFAULTS, **changed_options(options)})
     except RecursionError:
         raise SchemaError(
             "The schema nests its constants, or its 'allOf', 'anyOf', 'oneOf' and 'not', "
@@ -37,40 +28,47 @@ def translate(
         ) from None
 
 
-def _translate(
-    expressions: Expressions, text: str, options: Mapping[str, object]
-) -> tuple[Expr, tuple[str, ...]]:
-    settings = {**DEFAULTS, **changed_options(options)}
-    expressions.budget.spend(len(text) // 64)
-    document = Document(json.loads(text, parse_float=Decimal, parse_constant=Decimal), settings["ignore"])
-    formulas, notes = Formulas(expressions.budget), Notes()
-    formula = Reader(document, formulas, notes).read(document.root)
-
-    syntax = Syntax(expressions, settings["whitespace"])
-    numbers = Numbers(syntax, formulas, notes, settings["max_digits"])
-    texts = Texts(syntax, formulas, notes, settings["max_digits"])
-    logic = Logic(formulas, texts.matches)
-    for allowance in allowances(settings):
-        strings = Strings(syntax, formulas, texts, allowance)
-        writer = Writer(
-            Context(formulas, logic, syntax, strings, allowance, settings["additional_properties"]), numbers
-        )
-        with suppress(TooLarge):
-            root = writer.write(formula)
-            if not allowance.amounts.counts_every_level or writer.keeps_containers(formula):
-                break
-    found = (*notes.texts(), *allowance.notes.texts())
-    if root == NOTHING:
-        allowance.most_states = None
+def _translate(builder: Builder, text: str, settings: Mapping[str, Any]) -> tuple[Expr, tuple[str, ...]]:
+    try:
+        builder.spend(len(text) // 64)
+    except LimitError as error:
+        raise _too_costly(error, "#") from None
+    document = Document(_decode(text), settings["ignore"])
+    formulas, notes = Formulas(builder.spend), Notes()
+    reader = Reader(document, formulas, notes)
+    try:
+        formula = reader.read(document.root)
+        writer = Writer(builder, formulas, notes, settings)
+        root, found = writer.write(formula), tuple(notes.texts())
+        if root != NOTHING:
+            return root, found
         culprit, types = _culprit(document, formulas, lambda part: writer.write(part) == NOTHING)
-        remedy = "Loosen it"
-        if types & CONTAINERS and not settings["additional_properties"]:
-            remedy += ", or pass additional_properties=True if it needs keys that it does not list"
-        narrowings = f" It was narrowed first: {' '.join(found)}" if found else ""
-        raise SchemaError(
-            f"Nothing satisfies the schema: no value is left after {culprit}. {remedy}.{narrowings}"
-        )
-    return root, found
+    except LimitError as error:
+        raise _too_costly(error, _costly_part(document, formulas.interrupted) or reader.pointer) from None
+    remedy = "Loosen it"
+    if types & CONTAINERS and not settings["additional_properties"]:
+        remedy += ", or pass additional_properties=True if it needs keys that it does not list"
+    narrowings = f" It was narrowed first: {' '.join(found)}" if found else ""
+    raise SchemaError(
+        f"Nothing satisfies the schema: no value is left after {culprit}. {remedy}.{narrowings}"
+    )
+
+
+def _too_costly(error: LimitError, pointer: str) -> LimitError:
+    return LimitError(str(error).replace("The pattern", f"The schema at {pointer}", 1))
+
+
+def _costly_part(document: Document, interrupted: list[Formula]) -> str | None:
+    """The pointer of the innermost pattern or subschema that was being written."""
+    pointers = document.pointers()
+    for formula in interrupted:
+        for part in formula.operands(Kind.ALL):
+            atom = part.args[0] if part.kind is Kind.NOT else part
+            if atom.kind is Kind.PATTERN and atom.places:
+                return atom.places[0][1]
+        if formula in pointers and formula is not TRUE and formula is not FALSE:
+            return pointers[formula]
+    return None
 
 
 def _culprit(document: Document, formulas: Formulas, is_empty: Callable[[Formula], bool]) -> tuple[str, int]:

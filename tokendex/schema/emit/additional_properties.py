@@ -6,17 +6,13 @@ nothing here relies on two extra keys being distinct unless it can show it, or o
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from itertools import product
 from typing import NamedTuple
 
-from tokendex.automaton import charsets
-from tokendex.automaton.charsets import CHARACTERS, QUOTED
-from tokendex.automaton.expression import NOTHING, Expr
-from tokendex.schema.context import ANY_EXTRA, Context, Write
-from tokendex.schema.formula import FALSE, TRUE, Formula, Kind, count_bounds
-from tokendex.schema.report import places_of, refusal
-from tokendex.schema.syntax import Move
+from tokendex.expression import ANYTHING, CHARACTERS, NOTHING, QUOTED, Expr, charsets
+from tokendex.schema.emit.context import LEAST_UNROLLED, Context, Write
+from tokendex.schema.emit.syntax import Move, Run
+from tokendex.schema.logic import FALSE, TRUE, Formula, Kind, count_bounds, places_of, refusal
 from tokendex.schema.values import STRING
 
 SOME_WAYS = "an object keeps only some of the many ways in which it can be valid"
@@ -50,11 +46,7 @@ class Extras:
         self._listed, self._each, self._write = dict.fromkeys(listed), each, write
         self._admitted = self._unlisted(admitted)
         self._key_texts: dict[tuple[Formula, int | None], Expr] = {}
-        self._sizes: dict[tuple[tuple[_Class, ...], int], int] = {}
-
-    @property
-    def size(self) -> int:
-        return sum(self._sizes.values())
+        self._closer = context.builder.literal("}")
 
     def _unlisted(self, keys: Formula, positive: bool = True) -> Formula:
         """A set of keys or its complement, simplified by knowing that a key is not a listed one."""
@@ -84,14 +76,16 @@ class Extras:
 
     def onward(self, state: Formula) -> tuple[Expr, bool]:
         """The extra members and the closer, in a state that names no key; and whether none need come."""
+        if state is TRUE:
+            return NOTHING if self._admitted is FALSE else self._members(TRUE), True
         terms, whole = self._formulas.terms(state, _MOST_TERMS)
         if not whole:
-            self._context.allowance.notes.add(SOME_WAYS)
+            self._context.notes.add(SOME_WAYS)
         searching = (Kind.SOME, Kind.AT_LEAST)
         may_end = (
             self._formulas.substitute(state, lambda atom: FALSE if atom.kind in searching else TRUE) is TRUE
         )
-        return self._syntax.expressions.choice(map(self._members, terms)), may_end
+        return self._syntax.builder.choice(list(map(self._members, terms))), may_end
 
     def _classes(self, atoms: list[Formula]) -> list[_Class]:
         if self._admitted is FALSE:
@@ -107,9 +101,7 @@ class Extras:
             inside, outside = (self._unlisted(formulas.any(sets), positive) for positive in (True, False))
             split = [old._replace(keys=formulas.all((old.keys, outside))) for old in classes]
             if len(classes) > _MOST_CLASSES:
-                self._context.allowance.notes.add(
-                    "an extra key matches few of an object's many patterns at once"
-                )
+                self._context.notes.add("an extra key matches few of an object's many patterns at once")
                 classes = classes[:1]
             split += [
                 _Class(formulas.all((old.keys, inside)), formulas.all((old.value, value)), old.found | bit)
@@ -118,17 +110,14 @@ class Extras:
             classes = [new for new in split if new.value is not FALSE and self._has_texts(new.keys)]
         return classes
 
-    def _value(self, group: _Class) -> Expr:
-        return self._write(ANY_EXTRA if group.value is TRUE and self._listed else group.value)
-
     def _has_texts(self, keys: Formula) -> bool:
-        return keys is TRUE or (keys is not FALSE and self._context.strings.content(keys)[0] != NOTHING)
+        return keys is TRUE or (keys is not FALSE and self._context.strings.content(keys) != NOTHING)
 
     def _members(self, term: Formula) -> Expr:
-        atoms, notes = list(term.operands(Kind.ALL)), self._context.allowance.notes
+        atoms, notes = list(term.operands(Kind.ALL)), self._context.notes
         least, most = count_bounds(term)
         searches = [atom for atom in atoms if atom.kind is Kind.SOME]
-        classes = [group for group in self._classes(atoms) if self._value(group) != NOTHING]
+        classes = [group for group in self._classes(atoms) if self._write(group.value) != NOTHING]
         if not classes or most == 0:
             return NOTHING
         if any(atom.args[1] is not TRUE for atom in searches):
@@ -143,52 +132,59 @@ class Extras:
             raise refusal(places_of(counting)[0], cause, "list the keys in 'properties'")
         if least > 1:
             notes.add("extra keys count as distinct only if their checksums differ", places_of(counting))
+        unrolled = None  # How many members may come before all that is searched or counted for has.
         if most is not None:
-            limiting = [atom for atom in atoms if atom.kind is Kind.AT_MOST]
-            most = self._context.allowance.at_most("items", max(least, len(searches)), most, limiting)
+            needed, limiting = (
+                max(least, len(searches)),
+                [atom for atom in atoms if atom.kind is Kind.AT_MOST],
+            )
+            most = self._context.most_items(needed, most, limiting)
+            unrolled = min(most, max(needed, LEAST_UNROLLED, self._context.max_items or 0))
+            if unrolled < most and (searches or least > 1):
+                text = f"the extra members that an object needs come among its first {unrolled}"
+                notes.add(f"{text}; set max_items to change that", places_of(limiting))
         everything = (1 << len(searches)) - 1
 
-        def moves(state: _State) -> Iterator[Move[_State]]:
-            if most is not None and state.members >= most:
-                return
-            checksums = [None] if state.groups is None or least < 2 else list(range(_GROUPS))
-            for group, checksum in product(classes, checksums):
+        def is_final(state: _State) -> bool:
+            return state.found == everything and state.groups is None
+
+        def moves(state: _State) -> list[Move[_State]] | Run:
+            if is_final(state):
+                member = self._context.builder.choice([self._member(group, None) for group in classes])
+                return Run(member, 0, None if most is None else most - state.members)
+            if state.members == unrolled:
+                return []
+            found = []
+            for group, checksum in product(classes, [None] if state.groups is None else range(_GROUPS)):
                 groups = None if state.groups is None or checksum is None else state.groups | {checksum}
                 target = _State(
                     state.members + (most is not None),
                     state.found | group.found,
                     None if groups is None or len(groups) >= least else groups,
                 )
-                if (key := self._key(group.keys, checksum)) != NOTHING:
-                    yield [key, self._syntax.colon, self._value(group)], target
-
-        def is_final(state: _State) -> bool:
-            return state.found == everything and state.groups is None
+                if (member := self._member(group, checksum)) != NOTHING:
+                    found.append((member, target))
+            return found
 
         start = _State(0, 0, frozenset() if least > 1 else None)
-        members, size = self._syntax.elements(start, moves, is_final, "}")
-        # Chains that differ only in their most count share their states.
-        kind = tuple(classes), least if least > 1 else 0
-        self._sizes[kind] = max(size, self._sizes.get(kind, 0))
-        return members
+        return self._syntax.elements(start, moves, is_final, self._closer)
+
+    def _member(self, group: _Class, checksum: int | None) -> Expr:
+        key = self._key(group.keys, checksum)
+        return self._context.builder.sequence([key, self._syntax.colon, self._write(group.value)])
 
     def _key(self, keys: Formula, checksum: int | None) -> Expr:
         if (keys, checksum) not in self._key_texts:
-            syntax, expressions = self._syntax, self._syntax.expressions
+            syntax, builder = self._syntax, self._context.builder
             if keys is TRUE and checksum is None:
-                text = syntax.string_other_than(self._listed)
+                content = builder.difference(syntax.text, syntax.one_of(self._listed))
             else:
-                content, size = self._context.strings.content(keys)
                 taken = [key for key in self._listed if self._context.logic.holds(keys, key) is not False]
-                content = expressions.difference(content, syntax.one_of(taken))
+                within = builder.difference(syntax.text, syntax.one_of(taken)) if taken else ANYTHING
                 if checksum is not None:
-                    content = expressions.intersection([content, self._with_checksum(checksum)])
-                text = (
-                    NOTHING
-                    if syntax.is_empty(content)
-                    else syntax.string(content, size + sum(map(len, taken)))
-                )
-            self._key_texts[keys, checksum] = text
+                    within = builder.intersection([within, self._with_checksum(checksum)])
+                content = self._context.strings.content(keys, within)
+            self._key_texts[keys, checksum] = syntax.string(content)
         return self._key_texts[keys, checksum]
 
     def _with_checksum(self, checksum: int) -> Expr:
@@ -199,4 +195,4 @@ class Extras:
             [(charsets.quoted(chars), (total + step) % _GROUPS) for step, chars in enumerate(adding)]
             for total in range(_GROUPS)
         ]
-        return self._syntax.expressions.machine(rows, {checksum})
+        return self._syntax.builder.machine(rows, {checksum})

@@ -3,20 +3,21 @@
 from __future__ import annotations
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator
 from itertools import product
 from typing import Any, NamedTuple
 
-from tokendex.automaton.expression import NOTHING, Expr
-from tokendex.schema.context import Context, Write
-from tokendex.schema.formula import FALSE, TRUE, Formula, Kind, count_bounds
+from tokendex.expression import NOTHING, Expr
+from tokendex.schema.emit.context import LEAST_UNROLLED, Context, Write
+from tokendex.schema.emit.syntax import Move, Run
+from tokendex.schema.logic import FALSE, TRUE, Formula, Kind, count_bounds, places_of, refusal
 from tokendex.schema.options import MOST_UNIQUE_VALUES
-from tokendex.schema.report import places_of, refusal
-from tokendex.schema.syntax import Move
 from tokendex.schema.values import identity
 
 _MOST_TERMS = 24
 _MOST_UNIQUE_MOVES = 2500
+_MOST_UNROLLED = 2000  # States, where matches of `contains` are counted.
 
 
 class _State(NamedTuple):
@@ -26,18 +27,19 @@ class _State(NamedTuple):
 
 
 def write_array(context: Context, projection: Formula, write: Write) -> Expr:
+    """The inside of the arrays."""
     terms, whole = context.formulas.terms(projection, _MOST_TERMS)
     if not whole:
-        context.allowance.notes.add(f"an array keeps {_MOST_TERMS} of the ways in which it can be valid")
-    return context.syntax.either([_Array(context, term, write).expression() for term in terms])
+        context.notes.add(f"an array keeps {_MOST_TERMS} of the ways in which it can be valid")
+    return context.builder.choice([_Array(context, term, write).inside() for term in terms])
 
 
 class _Array:
     def __init__(self, context: Context, term: Formula, write: Write) -> None:
-        context.formulas.spend(40 + len(term.args))
+        context.formulas.spend(20 + len(term.args))
         self._context, self._write = context, write
-        self._formulas, self._notes = context.formulas, context.allowance.notes
-        self._atoms: dict[Kind, list[Formula]] = {kind: [] for kind in Kind}
+        self._formulas, self._notes = context.formulas, context.notes
+        self._atoms: defaultdict[Kind, list[Formula]] = defaultdict(list)
         for atom in term.operands(Kind.ALL):
             self._atoms[atom.kind].append(atom)
         self._contains = [atom.args for atom in self._atoms[Kind.CONTAINS]]
@@ -47,22 +49,56 @@ class _Array:
         starts = [atom.args[0] for atom in self._atoms[Kind.REST] + self._atoms[Kind.CONTAINS]]
         self._varied = max([*starts, max(self._prefix, default=-1) + 1])  # All items from here on are alike.
         self._least, self._most = count_bounds(term)
+        self._needed = max(self._least, self._varied + sum(least for _, _, least, _ in self._contains))
         if self._most is not None:
-            needed = max(self._least, self._varied + sum(least for _, _, least, _ in self._contains))
-            self._most = context.allowance.at_most("items", needed, self._most, self._atoms[Kind.AT_MOST])
-        self._horizon = max(self._least, self._varied) if self._most is None else self._most
+            self._most = context.most_items(self._needed, self._most, self._atoms[Kind.AT_MOST])
+        self._unrolled: int | None = None  # The last position at which matches are still counted.
         self._unique: list[Any] | None = None  # The values from which unique items are drawn.
+        self._drawn: dict[Formula, list[Expr]] = {}  # For an item, the texts of each of those values.
         self._ordered = False
 
-    def expression(self) -> Expr:
+    def inside(self) -> Expr:
         if negations := self._atoms[Kind.NOT]:
             self._notes.add("an array that must repeat an item is left out", negations[0].args[0].places)
             return NOTHING
         if self._atoms[Kind.UNIQUE] and (self._most is None or self._most > 1):
             self._draw_unique_items()
-        syntax, start = self._context.syntax, _State(0, (0,) * len(self._contains), 0)
-        items, size = syntax.elements(start, self._moves, self._is_final, "]")
-        return syntax.container("[]", self._is_final(start), items, size)
+        if self._contains:
+            self._bound_matches()
+        builder, start = self._context.builder, _State(0, (0,) * len(self._contains), 0)
+        closer = builder.literal("]")
+        items = self._context.syntax.elements(start, self._moves, self._is_final, closer)
+        return builder.choice((items, closer)) if self._is_final(start) else items
+
+    def _bound_matches(self) -> None:
+        """Counts of matches multiply with each other and with the position, so all are unrolled."""
+        atoms = self._atoms[Kind.CONTAINS]
+        mosts = [
+            None if most is None or (self._most is not None and most >= self._most) else most
+            for _, _, _, most in self._contains
+        ]
+        counts = [count for count in (self._most, *mosts) if count is not None]
+        width = math.prod(least + 1 for _, _, least, _ in self._contains) * (
+            1 if self._most else self._least + 1
+        )
+        afford = max(LEAST_UNROLLED, _MOST_UNROLLED // width if len(counts) == 1 else 0)
+        if self._context.max_items is not None:
+            afford = max(afford, self._context.max_items)
+        for number, (atom, most) in enumerate(zip(atoms, mosts, strict=True)):
+            start, match, least, _ = atom.args
+            if most is not None and (most := self._context.most_items(least, most, [atom])) > max(
+                least, afford
+            ):
+                most = max(least, afford)
+                self._notes.add(f"narrowed to {most} matches; set max_items to change that", atom.places)
+            self._contains[number] = start, match, least, most
+        if self._most is not None and self._most > max(self._needed, afford):
+            self._unrolled = max(self._needed, afford)
+            self._notes.add(
+                f"beside 'maxItems', matches are counted only in the first {self._unrolled} items; "
+                "set max_items to change that",
+                places_of(atoms),
+            )
 
     def _item(self, position: int) -> Formula:
         rests = [atom.args[1] for atom in self._atoms[Kind.REST] if atom.args[0] <= position]
@@ -78,12 +114,12 @@ class _Array:
             if all(self._write(item) != NOTHING for item in items[:2]):
                 cause = f" on items that can take more than {MOST_UNIQUE_VALUES} values"
                 raise refusal(places[0], cause, "give the items an 'enum'")
-            self._most = self._horizon = 1
+            self._most = 1
             return
         self._unique = list({identity(value): value for value in values}.values())
         count = len(self._unique)
         if self._most is not None and self._most >= count:
-            self._most, self._horizon = None, max(self._least, self._varied)
+            self._most = None
         sizes = range(min(count, self._most or count, _MOST_UNIQUE_MOVES.bit_length()))
         if sum(math.comb(count, size) * (count - size) for size in sizes) > _MOST_UNIQUE_MOVES:
             self._ordered = True
@@ -95,26 +131,45 @@ class _Array:
         )
         return state.position >= self._least and all(enough)
 
-    def _moves(self, state: _State) -> Iterator[Move[_State]]:
-        if self._most is not None and state.position >= self._most:
-            return
-        formulas, position = self._formulas, min(state.position + 1, self._horizon)
+    def _is_settled(self, state: _State) -> bool:
+        """Whether further items change nothing but the position."""
+        counts = zip(state.counts, self._contains, strict=True)
+        return (
+            state.position >= self._varied
+            and self._unique is None
+            and all(
+                count >= (least if most is None else max(least, most))
+                for count, (_, _, least, most) in counts
+            )
+        )
+
+    def _moves(self, state: _State) -> list[Move[_State]] | Run:
+        left = None if self._most is None else self._most - state.position
+        if left == 0:
+            return []
+        if self._is_settled(state):
+            item, _ = list(self._counted(state))[-1]
+            return Run(self._write(item), max(self._least - state.position, 0), left)
+        if state.position == self._unrolled:
+            return []
+        position = state.position + (left is not None or state.position < max(self._least, self._varied))
+        moves: list[Move[_State]] = []
         for item, counts in self._counted(state):
             if self._unique is None:
-                drawn = [(item, 0)]
-            else:
-                drawn = [
-                    (
-                        formulas.all((formulas.enum([value]), item)),
-                        (2 << bit) - 1 if self._ordered else 1 << bit,
-                    )
-                    for bit, value in enumerate(self._unique)
-                    if not state.used >> bit & 1
-                ]
-            formulas.spend(3 * len(drawn))
-            for formula, used in drawn:
-                if (text := self._write(formula)) != NOTHING:
-                    yield [text], _State(position, counts, state.used | used)
+                moves.append((self._write(item), _State(position, counts, 0)))
+                continue
+            self._formulas.spend(len(self._unique) // 4)
+            for bit, text in enumerate(self._draw(item, self._unique)):
+                if not state.used >> bit & 1:
+                    used = state.used | ((2 << bit) - 1 if self._ordered else 1 << bit)
+                    moves.append((text, _State(position, counts, used)))
+        return [move for move in moves if move[0] != NOTHING]
+
+    def _draw(self, item: Formula, values: list[Any]) -> list[Expr]:
+        if item not in self._drawn:
+            formulas = self._formulas
+            self._drawn[item] = [self._write(formulas.all((formulas.enum([each]), item))) for each in values]
+        return self._drawn[item]
 
     def _counted(self, state: _State) -> Iterator[tuple[Formula, tuple[int, ...]]]:
         """The next item, split by which CONTAINS it is counted for."""
@@ -125,7 +180,6 @@ class _Array:
             elif most is None:  # An item that matches need not be counted.
                 ways.append([(match, count + 1), (TRUE, count)])
             else:
-                most = self._context.allowance.at_most("items", least, most, self._atoms[Kind.CONTAINS])
                 ways.append([(match if count < most else FALSE, count + 1), (formulas.negate(match), count)])
         item = self._item(state.position)
         for way in product(*ways):

@@ -1,28 +1,35 @@
-"""What the writers of arrays and objects share in one attempt."""
+"""What the writers of arrays and objects share."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from tokendex.automaton.expression import Expr
-from tokendex.schema.allowance import Allowance
-from tokendex.schema.formula import Formula, Formulas, Kind
-from tokendex.schema.logic import Logic
-from tokendex.schema.strings import Strings
-from tokendex.schema.syntax import Syntax
-from tokendex.schema.values import ANY_TYPE
+from tokendex.expression import Builder, Expr
+from tokendex.schema.emit.strings import Strings
+from tokendex.schema.emit.syntax import Syntax
+from tokendex.schema.logic import Formula, Formulas, Logic, Notes, places_of
 
-Write = Callable[[Formula], Expr]  # The texts of an item or a member's value; NOTHING exactly if it has none.
+# The texts of an item or a member's value. NOTHING if there are none, but a call may also lead to none.
+Write = Callable[[Formula], Expr]
 
-ANY_EXTRA = Formula(Kind.ALL, (), ANY_TYPE)  # Like TRUE, for the value of a key beside those that are listed.
+LEAST_UNROLLED = 100  # A count that must be unrolled is never narrowed below this.
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Context:
+    builder: Builder
     formulas: Formulas
     logic: Logic
     syntax: Syntax
     strings: Strings
-    allowance: Allowance
+    notes: Notes
     additional_properties: bool
+    max_items: int | None
+
+    def most_items(self, least: int, most: int, atoms: Iterable[Formula]) -> int:
+        """A largest count, under `max_items`. The least count wins."""
+        if self.max_items is None or most <= (allowed := max(least, self.max_items)):
+            return most
+        self.notes.add(f"narrowed to {allowed}; set max_items to change that", places_of(atoms))
+        return allowed

@@ -9,14 +9,14 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from tokendex.automaton.expression import NOTHING, Expr
-from tokendex.schema.context import Context, Write
-from tokendex.schema.extras import SOME_WAYS, Extras
-from tokendex.schema.formula import FALSE, TRUE, Formula, Kind, count_bounds
-from tokendex.schema.logic import Demands
+from tokendex.expression import NOTHING, Expr
+from tokendex.schema.emit.additional_properties import SOME_WAYS, Extras
+from tokendex.schema.emit.context import Context, Write
+from tokendex.schema.logic import FALSE, TRUE, Demands, Formula, Kind, count_bounds
 from tokendex.schema.values import CONTAINERS, OBJECT
 
 _MOST_STATES_PER_KEY = 64
+_MOST_COUNTING_STATES = 16_384  # Of all keys together, where only members are counted.
 _MOST_OUTCOMES = 1024
 
 
@@ -33,15 +33,16 @@ class _Onward(NamedTuple):
 
     listed: Expr  # A trie of keys, each with all that follows it.
     extra: Expr
-    may_end: bool
+    ending: Expr  # The closer, or NOTHING.
 
 
-_DEAD = _Onward(NOTHING, NOTHING, False)
+_DEAD = _Onward(NOTHING, NOTHING, NOTHING)
 _Moves = tuple[Formula, dict[Formula, list[Formula]]]  # The state without the key; values by the state after.
 
 
 def write_members(context: Context, layout: Layout, write: Write) -> Expr:
-    return _Members(context, layout, write).expression()
+    """The inside of the objects."""
+    return _Members(context, layout, write).inside()
 
 
 class _Members:
@@ -68,43 +69,65 @@ class _Members:
             return TRUE
         return atom
 
-    def expression(self) -> Expr:
-        syntax, expressions = self._context.syntax, self._context.syntax.expressions
+    def inside(self) -> Expr:
+        return self._context.builder.choice(
+            self._without_logic() if self._start is TRUE else self._with_logic()
+        )
+
+    def _last(self, state: Formula) -> _Onward:
+        extra, may_end = self._extras.onward(state)
+        return _Onward(NOTHING, extra, self._context.builder.literal("}") if may_end else NOTHING)
+
+    def _without_logic(self) -> _Onward:
+        """Most objects have one state between any two keys."""
+        builder, syntax, required = self._context.builder, self._context.syntax, self._demands.required
+        values = [self._logic.member(self._demands, key) for key in self._keys]
+        if FALSE in values and any(self._logic.member(self._demands, key) is FALSE for key in required):
+            return _DEAD
+        builder.spend(4 * len(values))
+        listed, extra, ending = self._last(TRUE)
+        for key, value in zip(reversed(self._keys), reversed(values), strict=True):
+            after = syntax.after_element(ending, builder.choice((listed, extra)))
+            member = syntax.word(key, builder.sequence((syntax.colon, self._write(value), after)))
+            if key in required:
+                if member == NOTHING:
+                    return _DEAD
+                listed, extra, ending = member, NOTHING, NOTHING
+            elif member != NOTHING:
+                listed = member if listed == NOTHING else builder.with_word(listed, member)
+        return _Onward(listed, extra, ending)
+
+    def _with_logic(self) -> _Onward:
+        builder, syntax, formulas = self._context.builder, self._context.syntax, self._formulas
+        most = _MOST_STATES_PER_KEY
+        if all(atom.kind in (Kind.AT_LEAST, Kind.AT_MOST) for atom in formulas.atoms(self._start)):
+            most = max(most, _MOST_COUNTING_STATES // (len(self._keys) + 1))
         layers, states = list[dict[Formula, _Moves]](), [self._start]
         for key in self._keys:
             layers.append({state: self._moves(state, key) for state in states})
             following = [target for without, values in layers[-1].values() for target in (without, *values)]
             states = [state for state in dict.fromkeys(following) if state is not FALSE]
-            if len(states) > _MOST_STATES_PER_KEY:
-                self._context.allowance.notes.add(SOME_WAYS)
-                states = sorted(states, key=lambda state: len(self._formulas.atoms(state)))[
-                    :_MOST_STATES_PER_KEY
-                ]
+            if len(states) > most:
+                self._context.notes.add(SOME_WAYS)
+                states = sorted(states, key=lambda state: len(formulas.atoms(state)))[:most]
 
-        later = {state: _Onward(NOTHING, *self._extras.onward(state)) for state in states}
-        size = self._extras.size
+        later = {state: self._last(state) for state in states}
         for key, layer in zip(reversed(self._keys), reversed(layers), strict=True):
-            current, placed = {}, set()
+            current = {}
             for state, (without, values) in layer.items():
                 options = []
-                for target, formulas in values.items():
+                for target, parts in values.items():
                     if (onward := later.get(target, _DEAD)) != _DEAD:
-                        value = self._write(self._formulas.any(formulas))
-                        after = syntax.after_element(onward.may_end, expressions.choice(onward[:2]), "}")
-                        options.append(expressions.concat(value, after))
-                        if options[-1] not in placed:
-                            placed.add(options[-1])
-                            size += syntax.size(value) + len(key) + 8
+                        after = syntax.after_element(onward.ending, builder.choice(onward[:2]))
+                        options.append(builder.concat(self._write(formulas.any(parts)), after))
                 onward = later.get(without, _DEAD)
-                member = syntax.word(key, expressions.concat(syntax.colon, expressions.choice(options)))
+                member = syntax.word(key, builder.concat(syntax.colon, builder.choice(options)))
                 if member != NOTHING:
-                    trie = member if onward.listed == NOTHING else syntax.with_word(onward.listed, member)
-                    onward = onward._replace(listed=trie)
+                    trie = member if onward.listed == NOTHING else builder.with_word(onward.listed, member)
+                    onward = _Onward(trie, onward.extra, onward.ending)
                 current[state] = onward
             later = current
-            self._context.allowance.check(size)
-        onward = later.get(self._start, _DEAD)
-        return syntax.container("{}", onward.may_end, expressions.choice(onward[:2]), size)
+        return later.get(self._start, _DEAD)
 
     def _moves(self, state: Formula, key: str) -> _Moves:
         formulas = self._formulas
@@ -161,7 +184,7 @@ class _Members:
             elif is_void(failing):
                 pending.append((passed, value))
             elif len(pending) > _MOST_OUTCOMES:
-                self._context.allowance.notes.add(SOME_WAYS)
+                self._context.notes.add(SOME_WAYS)
                 pending.append((passed, passing))
             else:
                 # The state has no negations, so a test may always be taken to fail. That spares the opposite

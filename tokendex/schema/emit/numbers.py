@@ -11,13 +11,9 @@ from decimal import Decimal
 from fractions import Fraction
 from functools import partial
 
-from tokendex.automaton import charsets
-from tokendex.automaton.charsets import CharSet
-from tokendex.automaton.expression import ANYTHING, NOTHING, Expr
-from tokendex.schema.ecma import search
-from tokendex.schema.formula import TRUE, Formula, Formulas, Kind
-from tokendex.schema.report import Notes, places_of, refusal
-from tokendex.schema.syntax import Syntax
+from tokendex.expression import ANYTHING, NOTHING, Builder, CharSet, Expr, charsets
+from tokendex.schema.emit.syntax import search
+from tokendex.schema.logic import TRUE, Formula, Formulas, Kind, Notes, places_of, refusal
 from tokendex.schema.values import decimal_places, digits
 
 _MOST_REMAINDERS = 1100
@@ -27,9 +23,9 @@ _MOST_LISTED_MULTIPLES = 2000
 
 class Numbers:
     def __init__(
-        self, syntax: Syntax, formulas: Formulas, notes: Notes, max_digits: int, plane: int = 0
+        self, builder: Builder, formulas: Formulas, notes: Notes, max_digits: int, plane: int = 0
     ) -> None:
-        self._syntax, self._expressions = syntax, syntax.expressions
+        self._builder = builder
         self._formulas, self._notes = formulas, notes
         self._max_digits, self._plane = max_digits, plane
         self._digit = self._digits(0, 9)
@@ -40,10 +36,10 @@ class Numbers:
         return tuple(bound + self._plane for bound in charsets.of(chars))
 
     def _digits(self, first: int, last: int) -> Expr:
-        return self._expressions.chars(self._set("0123456789"[first : last + 1]))
+        return self._builder.chars(self._set("0123456789"[first : last + 1]))
 
     def _text(self, text: str) -> Expr:
-        return self._expressions.literal(text, quoted=bool(self._plane))
+        return self._builder.literal(text, quoted=bool(self._plane))
 
     def numerals(self, projection: Formula) -> Expr:
         if projection not in self._known:
@@ -51,34 +47,34 @@ class Numbers:
         return self._known[projection]
 
     def _numerals(self, projection: Formula) -> Expr:
-        expressions, parts = self._expressions, projection.operands(Kind.ALL)
-        whole, places, factor = self._room(projection)
+        builder, parts = self._builder, projection.operands(Kind.ALL)
+        whole, places = self._room(projection)
         tested = [part for part in parts if part.kind is not Kind.INTEGER]
         if len(tested) < len(parts):
             places = 0
-        integer = expressions.concat(self._digits(1, 9), expressions.repeat(self._digit, 0, whole - 1))
-        fraction = expressions.concat(self._text("."), expressions.repeat(self._digit, 1, places))
+        integer = builder.concat(self._digits(1, 9), builder.repeat(self._digit, 0, whole - 1))
+        fraction = builder.concat(self._text("."), builder.repeat(self._digit, 1, places))
         numeral = [
-            expressions.optional(self._text("-")),
-            expressions.choice((self._text("0"), integer)),
-            expressions.optional(fraction),
+            builder.optional(self._text("-")),
+            builder.choice((self._text("0"), integer)),
+            builder.optional(fraction),
         ]
         if projection is TRUE:
-            signs = expressions.optional(expressions.chars(self._set("+-")))
-            exponent = [expressions.chars(self._set("eE")), signs, expressions.repeat(self._digit, 1, 2)]
-            numeral.append(expressions.optional(expressions.sequence(exponent)))
-        result = expressions.sequence(numeral)
+            signs = builder.optional(builder.chars(self._set("+-")))
+            exponent = [builder.chars(self._set("eE")), signs, builder.repeat(self._digit, 1, 2)]
+            numeral.append(builder.optional(builder.sequence(exponent)))
+        result = builder.sequence(numeral)
         if tested:
             listed = partial(self._formulas.substitute, change=partial(self._listed_multiples, parts))
-            zeros = expressions.repeat(expressions.chars(self._set("0.")), 0, None)
-            result = expressions.difference(result, expressions.concat(self._text("-"), zeros))
-            result = expressions.intersection([result, *map(self._test, map(listed, tested))])
-            if self._syntax.is_empty(result):
+            zeros = builder.repeat(builder.chars(self._set("0.")), 0, None)
+            result = builder.difference(result, builder.concat(self._text("-"), zeros))
+            result = builder.intersection([result, *map(self._test, map(listed, tested))])
+            if builder.is_empty(result):
                 return NOTHING
-        return self._syntax.sized(result, (whole + places + 5) * factor)
+        return result
 
-    def _room(self, projection: Formula) -> tuple[int, int, int]:
-        """The most digits before and after the point, and about how many states each of them takes."""
+    def _room(self, projection: Formula) -> tuple[int, int]:
+        """The most digits before and after the point."""
         whole = places = self._max_digits
         atoms = [atom.args[0] if atom.kind is Kind.NOT else atom for atom in self._formulas.atoms(projection)]
         multiples = [atom for atom in atoms if atom.kind is Kind.MULTIPLE]
@@ -106,7 +102,7 @@ class Numbers:
                 )
                 whole = max(whole, len(digits(abs(number) + outward + stride)[0]))
                 places = max(places, decimal_places(number) + (beyond and atom.kind is not Kind.MULTIPLE))
-        return whole, places, factor
+        return whole, places
 
     def _listed_multiples(self, parts: tuple[Formula, ...], atom: Formula) -> Formula:
         """In place of a step with too many remainders, the multiples nearest to 0 that the bounds leave."""
@@ -129,92 +125,88 @@ class Numbers:
         return self._tests[formula]
 
     def _new_test(self, formula: Formula) -> Expr:
-        expressions, args = self._expressions, formula.args
+        builder, args = self._builder, formula.args
         match formula.kind:
             case Kind.ALL:
-                return expressions.intersection(map(self._test, args))
+                return builder.intersection(map(self._test, args))
             case Kind.ANY:
-                return expressions.choice(map(self._test, args))
+                return builder.choice(map(self._test, args))
             case Kind.NOT if args[0].kind is Kind.INTEGER:
-                return expressions.complement(self._multiple(Fraction(1)))
+                return builder.complement(self._multiple(Fraction(1)))
             case Kind.NOT if args[0].kind is Kind.MULTIPLE and _split(args[0].args[0])[0] > _MOST_REMAINDERS:
                 raise refusal(
                     args[0].places[0], " in a negation, with so many digits", "use a rounder number"
                 )
             case Kind.NOT:
-                return expressions.complement(self._test(args[0]))
+                return builder.complement(self._test(args[0]))
             case Kind.ABOVE:
                 return self._above(args[0], args[1])
             case Kind.BELOW:
-                return expressions.complement(self._above(args[0], not args[1]))
+                return builder.complement(self._above(args[0], not args[1]))
             case Kind.ENUM:
-                return expressions.choice(self._equal(Fraction(value)) for value in formula.values.values())
+                return builder.choice(self._equal(Fraction(value)) for value in formula.values.values())
             case Kind.INTEGER:
-                return expressions.repeat(expressions.chars(self._set("-0123456789")), 0, None)
+                return builder.repeat(builder.chars(self._set("-0123456789")), 0, None)
             case Kind.MULTIPLE:
                 return self._multiple(args[0])
             case Kind.SPELT:
-                return search(expressions, args[0], formula.places[0], self._plane)
+                return search(builder, args[0], formula.places[0], self._plane)
         return NOTHING
 
     def _zero_places(self) -> Expr:
-        expressions = self._expressions
-        return expressions.optional(
-            expressions.concat(self._text("."), expressions.repeat(self._text("0"), 0, None))
-        )
+        builder = self._builder
+        return builder.optional(builder.concat(self._text("."), builder.repeat(self._text("0"), 0, None)))
 
     def _equal(self, number: Fraction) -> Expr:
-        expressions, (whole, fraction) = self._expressions, digits(number)
+        builder, (whole, fraction) = self._builder, digits(number)
         self._formulas.spend(25 + len(whole) + len(fraction))
         text = self._text(("-" if number < 0 else "") + whole + ("." + fraction if fraction else ""))
-        return expressions.concat(
-            text, expressions.repeat(self._text("0"), 0, None) if fraction else self._zero_places()
+        return builder.concat(
+            text, builder.repeat(self._text("0"), 0, None) if fraction else self._zero_places()
         )
 
     def _above(self, bound: Fraction, strict: bool) -> Expr:
-        expressions = self._expressions
+        builder = self._builder
         if bound > 0 or (bound == 0 and strict):
             return self._magnitude_above(bound, strict)
-        negative = expressions.concat(self._text("-"), self._magnitude_above(-bound, not strict))
-        return expressions.complement(negative)
+        negative = builder.concat(self._text("-"), self._magnitude_above(-bound, not strict))
+        return builder.complement(negative)
 
     def _magnitude_above(self, bound: Fraction, strict: bool) -> Expr:
-        expressions, (whole, fraction) = self._expressions, digits(bound)
+        builder, (whole, fraction) = self._builder, digits(bound)
 
         def at_least(count: int) -> Expr:
-            return expressions.concat(expressions.repeat(self._digit, count, count), ANYTHING)
+            return builder.concat(builder.repeat(self._digit, count, count), ANYTHING)
 
         def compare(digit: str, if_equal: Expr, if_greater: Expr) -> Expr:
-            greater = expressions.concat(self._digits(int(digit) + 1, 9), if_greater)
-            return expressions.choice((expressions.concat(self._text(digit), if_equal), greater))
+            greater = builder.concat(self._digits(int(digit) + 1, 9), if_greater)
+            return builder.choice((builder.concat(self._text(digit), if_equal), greater))
 
         rest = ANYTHING
         if strict:
-            rest = expressions.sequence(
-                [expressions.repeat(self._text("0"), 0, None), self._digits(1, 9), ANYTHING]
-            )
+            rest = builder.sequence([builder.repeat(self._text("0"), 0, None), self._digits(1, 9), ANYTHING])
         for digit in reversed(fraction):
             rest = compare(digit, rest, ANYTHING)
         if fraction or strict:
-            rest = expressions.concat(self._text("."), rest)
+            rest = builder.concat(self._text("."), rest)
         for count, digit in enumerate(reversed(whole)):
             rest = compare(digit, rest, at_least(count))
-        return expressions.choice((rest, at_least(len(whole) + 1)))
+        return builder.choice((rest, at_least(len(whole) + 1)))
 
     def _multiple(self, step: Fraction) -> Expr:
         """With the step as modulus * 10**shift, a multiple's digits end in zeros, and the others divide."""
-        expressions, (modulus, shift) = self._expressions, _split(step)
+        builder, (modulus, shift) = self._builder, _split(step)
         self._formulas.spend(40 * modulus * (1 + max(0, -shift)))
-        sign, zero = expressions.optional(self._text("-")), self._text("0")
+        sign, zero = builder.optional(self._text("-")), self._text("0")
         if shift >= 0:
-            multiple = expressions.concat(self._dividing(modulus, 0), expressions.repeat(zero, shift, shift))
-            return expressions.sequence([sign, expressions.choice((zero, multiple)), self._zero_places()])
-        return expressions.concat(sign, self._dividing(modulus, -shift))
+            multiple = builder.concat(self._dividing(modulus, 0), builder.repeat(zero, shift, shift))
+            return builder.sequence([sign, builder.choice((zero, multiple)), self._zero_places()])
+        return builder.concat(sign, self._dividing(modulus, -shift))
 
     def _dividing(self, modulus: int, places: int) -> Expr:
         """Unsigned numerals that the modulus divides once their point has moved right by the places."""
         if modulus == 1 and not places:
-            return self._expressions.repeat(self._digit, 0, None)
+            return self._builder.repeat(self._digit, 0, None)
         # A state is the count of places read (-1 before the point), the remainder times ten, and
         # whether the numeral may end. So remainders that no further digit tells apart are one state.
         states = [(-1, 0, True)]
@@ -236,7 +228,7 @@ class Numbers:
                 if numbers.setdefault(target, len(states)) == len(states):
                     states.append(target)
             rows.append([(self._set(chars), numbers[target]) for target, chars in targets.items()])
-        return self._expressions.machine(rows, {number for state, number in numbers.items() if state[2]})
+        return self._builder.machine(rows, {number for state, number in numbers.items() if state[2]})
 
 
 def _split(step: Fraction) -> tuple[int, int]:

@@ -9,11 +9,10 @@ from __future__ import annotations
 from collections.abc import Iterable
 from itertools import chain, combinations
 
-from tokendex.automaton.expression import NOTHING, Expr
-from tokendex.schema.context import Context, Write
-from tokendex.schema.formula import FALSE, TRUE, Formula, Kind
-from tokendex.schema.logic import Demands
-from tokendex.schema.members import Layout, write_members
+from tokendex.expression import NOTHING, Expr
+from tokendex.schema.emit.context import Context, Write
+from tokendex.schema.emit.members import Layout, write_members
+from tokendex.schema.logic import FALSE, TRUE, Demands, Formula, Kind
 from tokendex.schema.values import OBJECT
 
 _MOST_SHAPES = 24  # Where choices stand side by side, and so multiply.
@@ -23,11 +22,12 @@ _MOST_FOREIGN_KEYS = 8
 
 
 def write_object(context: Context, projection: Formula, write: Write) -> Expr:
+    """The inside of the objects."""
+    if not context.logic.demands(projection).rest:
+        return _Shape(context, projection, []).inside(write)
     shapes = _split(context, projection)
     pairs = zip(shapes, _rivals(context, shapes), strict=True)
-    return context.syntax.either(
-        [_Shape(context, shape, rivals).expression(write) for shape, rivals in pairs]
-    )
+    return context.builder.choice([_Shape(context, shape, rivals).inside(write) for shape, rivals in pairs])
 
 
 def _listed(context: Context, formula: Formula) -> list[str] | None:
@@ -138,8 +138,8 @@ class _Shape:
             self._formulas.any(m.args[0] for m in marks if m.kind is Kind.ADMITS) if closed else TRUE
         )
 
-    def expression(self, write: Write) -> Expr:
-        return self._context.syntax.either([self._in_order(keys, write) for keys in self._orders()])
+    def inside(self, write: Write) -> Expr:
+        return self._context.builder.choice([self._in_order(keys, write) for keys in self._orders()])
 
     def _in_order(self, keys: list[str], write: Write) -> Expr:
         formulas, demands = self._formulas, self._demands
@@ -169,11 +169,7 @@ class _Shape:
 
         own = sequences(self._demands.marks, True)
         orders = [list(chain(*own))]
-        if (
-            len(own) > 1
-            and self._context.allowance.amounts.reverses
-            and len(set(orders[0])) > max(map(len, own))
-        ):
+        if len(own) > 1 and len(set(orders[0])) > max(map(len, own)):
             orders.append(list(chain(*reversed(own))))
         inner = sequences(self._inner_marks, True)
         others = [*chain(*sequences(self._demands.marks + self._inner_marks, False)), *self._demands.required]
@@ -222,7 +218,7 @@ class _Shape:
 
     def _sparing(self, keys: list[str], rest: Formula, foreign: list[str]) -> Layout:
         """A layout that does not count on any foreign key being there."""
-        formulas, demands, notes = self._formulas, self._demands, self._context.allowance.notes
+        formulas, demands, notes = self._formulas, self._demands, self._context.notes
         unsure = set(foreign)
         rest = formulas.substitute(rest, lambda a: FALSE if a.kind is Kind.HAS and a.args[0] in unsure else a)
         tested = {atom.args[0] for atom in formulas.atoms(rest) if atom.kind is Kind.MEMBER}.union(

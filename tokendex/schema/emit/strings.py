@@ -2,97 +2,144 @@
 
 from __future__ import annotations
 
-from tokendex.automaton.expression import NOTHING, UNBOUNDED, Expr
-from tokendex.schema.allowance import Allowance
+from tokendex.errors import LimitError
+from tokendex.expression import ANYTHING, NOTHING, Expr
+from tokendex.schema.emit.patterns import Patterns
+from tokendex.schema.emit.syntax import Syntax
 from tokendex.schema.formats import FORMATS
-from tokendex.schema.formula import Formula, Formulas, Kind, count_bounds
-from tokendex.schema.syntax import CHARACTER_STATES, Syntax
-from tokendex.schema.texts import Texts
+from tokendex.schema.logic import TRUE, Formula, Formulas, Kind, Notes, count_bounds, places_of
 
-# Counting characters repeats a pattern's states for each length. This bounds them all together.
-_MOST_COUNTED_STATES = 8000
-_SHORT = 100  # No bound on a length is narrowed below it for that reason.
+_COUNTS = (Kind.AT_LEAST, Kind.AT_MOST)
+_MOST_TERMS = 64
+# A pattern beside a length needs an automaton. The work for one attempt at it, at first and at most:
+_LITTLE_WORK, _MUCH_WORK = 40_000, 400_000
+# What a length narrows to where it must be unrolled. A short one can cut a huge automaton short.
+_UNROLLED_LENGTHS = (1000, 300, 100)
 
 
 class Strings:
-    def __init__(self, syntax: Syntax, formulas: Formulas, texts: Texts, allowance: Allowance) -> None:
-        self._syntax, self._expressions = syntax, syntax.expressions
-        self._formulas, self._texts, self._allowance = formulas, texts, allowance
-        self._contents: dict[Formula, tuple[Expr, int]] = {}
+    def __init__(
+        self, syntax: Syntax, formulas: Formulas, patterns: Patterns, notes: Notes, max_length: int | None
+    ) -> None:
+        self._syntax, self._builder = syntax, syntax.builder
+        self._formulas, self._patterns, self._notes = formulas, patterns, notes
+        self._max_length = max_length
+        self._contents: dict[tuple[Formula, Expr], Expr] = {}
+        self._choices: dict[Formula, Expr] = {}
 
     def string(self, projection: Formula) -> Expr:
-        return self._syntax.string(*self.content(projection))
+        return (
+            self._syntax.any_string if projection is TRUE else self._syntax.string(self.content(projection))
+        )
 
-    def content(self, projection: Formula) -> tuple[Expr, int]:
-        """What stands between the quotes, NOTHING if no text does, and its size.
+    def content(self, projection: Formula, within: Expr = ANYTHING) -> Expr:
+        """What stands between the quotes, among the texts `within`. NOTHING if no text does.
 
         Where no text is left, a narrowed format may be the cause, so each one gets a note.
         """
-        content, size = self._content(projection)
-        if not self._syntax.is_empty(content):
-            return content, size
-        for test in self._formulas.atoms(projection):
-            self._note_format(test)
-        return NOTHING, size
+        if (key := (projection, within)) not in self._contents:
+            try:
+                self._contents[key] = self._content(projection, within)
+            except LimitError:
+                self._formulas.interrupted.append(projection)
+                raise
+            if self._contents[key] == NOTHING and within == ANYTHING:
+                for test in self._formulas.atoms(projection):
+                    self._note_format(test)
+        return self._contents[key]
 
     def _note_format(self, test: Formula) -> None:
         atom = test.args[0] if test.kind is Kind.NOT else test
         if atom.kind is Kind.FORMAT and (omits := FORMATS[atom.args[0]].omits):
             negation = "its negation leaves out every text that a validator might take for the format"
-            self._allowance.notes.add(
-                f"narrowed to leave out {omits}" if atom is test else negation, atom.places
-            )
+            self._notes.add(f"narrowed to leave out {omits}" if atom is test else negation, atom.places)
 
-    def _content(self, projection: Formula) -> tuple[Expr, int]:
-        if projection not in self._contents:
-            self._contents[projection] = self._build(projection)
-        return self._contents[projection]
-
-    def _build(self, projection: Formula) -> tuple[Expr, int]:
-        self._expressions.budget.spend(15 + 4 * len(projection.args))
+    def _content(self, projection: Formula, within: Expr) -> Expr:
+        """The core counts a length only at the top of an intersection, so choices of lengths move out."""
+        self._builder.spend(10 + 2 * len(projection.args))
         if projection.kind is Kind.ANY:
-            return self._either(projection.args)
-        parts = projection.operands(Kind.ALL)
-        least, most = count_bounds(projection)
-        tests = [part for part in parts if part.kind not in (Kind.AT_LEAST, Kind.AT_MOST)]
-        brief = most is not None or least > 1
-        language = self._expressions.intersection([self._language(test, brief) for test in tests])
-        states, longest, is_wide = self._texts.extent(language) if tests else (1, UNBOUNDED, True)
-        each = CHARACTER_STATES if is_wide else 1
-        bounding = [part for part in parts if part.kind is Kind.AT_MOST]
-        if most is None or most >= longest:
-            # A pattern can bound the length too, as `^.{0,65535}$` does.
-            bounding = [test for test in tests if test.kind is Kind.PATTERN]
-            most = longest if bounding and self._allowance.amounts.length < longest < UNBOUNDED else None
-        if tests and most is None and not least:
-            return language, states * each
-        width = 1  # The states for each length.
-        if tests and longest == UNBOUNDED and states < _MOST_COUNTED_STATES:
-            width = min(states, _SHORT) if (most or least) <= _SHORT else self._texts.count_states(language)
-        if most is not None:
-            afford = max(_SHORT, _MOST_COUNTED_STATES // width)
-            narrowed = self._allowance.at_most("length", least, most, bounding, afford)
-            shorter = self._syntax.of_length(language, least, narrowed)
-            most = most if narrowed < most and self._syntax.is_empty(shorter) else narrowed
-        steps = least + 1 if most is None else min(most, longest)
-        size = max(min(states, most or states), width * steps)
-        return self._syntax.of_length(language, least, most), size * each
+            options = self._not_too_long(projection.args, self._max_length)
+            return self._builder.choice([self._content(option, within) for option in options])
+        choices = [part for part in projection.operands(Kind.ALL) if part.kind is Kind.ANY]
+        if any(atom.kind in _COUNTS for choice in choices for atom in self._formulas.atoms(choice)):
+            terms, whole = self._formulas.terms(projection, _MOST_TERMS)
+            if whole:
+                return self._builder.choice([self._term(term, within, self._max_length) for term in terms])
+        return self._term(projection, within, self._max_length)
 
-    def _either(self, choices: tuple[Formula, ...]) -> tuple[Expr, int]:
-        # The opposite of a huge maxLength is a huge minLength, which is of no use beside other choices.
-        short = [choice for choice in choices if count_bounds(choice)[0] <= self._allowance.amounts.length]
-        if short and len(short) < len(choices):
-            self._allowance.notes.add("a choice that only very long strings satisfy is left out")
-        options = [self._content(choice) for choice in short or choices]
-        return self._expressions.choice(content for content, _ in options), sum(size for _, size in options)
+    def _not_too_long(self, options: tuple[Formula, ...], length: int | None) -> tuple[Formula, ...]:
+        """The opposite of a huge maxLength is a huge minLength, which is of no use beside other choices."""
+        short = tuple(option for option in options if length is None or count_bounds(option)[0] <= length)
+        if short and len(short) < len(options):
+            self._notes.add("a choice that only very long strings satisfy is left out")
+        return short or options
 
-    def _language(self, test: Formula, brief: bool) -> Expr:
+    def _term(self, term: Formula, within: Expr, max_length: int | None) -> Expr:
+        builder, parts = self._builder, term.operands(Kind.ALL)
+        least, most = count_bounds(term)
+        tests = [part for part in parts if part.kind not in _COUNTS]
+        languages = list(map(self._language, tests))
+        language = builder.intersection([within, *[each for each, _ in languages]])
+        most = min([bound for _, bound in [*languages, (language, most)] if bound is not None], default=None)
+
+        # A pattern can bound the length too, as `^.{0,65535}$` does.
+        longest, bounding = builder.longest(language), Kind.PATTERN
+        if most is not None and (longest is None or most < longest):
+            longest, bounding = most, Kind.AT_MOST
+        else:
+            most = None
+        bounds = [part for part in parts if part.kind is bounding]
+        if longest is not None and bounds and max_length is not None and max(least, max_length) < longest:
+            allowed = max(least, max_length)
+            if (shorter := self._counted(language, least, allowed, allowed, bounds)) != NOTHING:
+                option = "; set max_length to change that" if max_length == self._max_length else ""
+                self._notes.add(f"narrowed to {allowed}{option}", places_of(bounds))
+                return shorter
+        return self._counted(language, least, most, longest, bounds)
+
+    def _counted(
+        self, language: Expr, least: int, most: int | None, longest: int | None, bounds: list[Formula]
+    ) -> Expr:
+        """The language's texts of these lengths, or only the shorter ones if its automaton is huge."""
+        builder, syntax = self._builder, self._syntax
+        if language == ANYTHING:
+            return builder.repeat(syntax.character, least, most)
+        content = syntax.of_length(language, least, most) if least or most is not None else language
+        if longest is not None and not self._is_affordable(content, most):
+            lengths = [length for length in _UNROLLED_LENGTHS if least <= length < longest]
+            lengths += [least] * (_UNROLLED_LENGTHS[-1] < least < longest)
+            for length in lengths:
+                shorter = syntax.of_length(language, least, length)
+                if builder.can_afford(shorter, _MUCH_WORK, True) and not builder.is_empty(shorter):
+                    text = f"narrowed to {length}, as the pattern has too many states to count further"
+                    self._notes.add(text, places_of(bounds))
+                    return shorter
+        return NOTHING if builder.is_empty(content) else content
+
+    def _is_affordable(self, content: Expr, most: int | None) -> bool:
+        ways = (False, True) if most is not None and most <= _UNROLLED_LENGTHS[0] else (False,)
+        return any(
+            self._builder.can_afford(content, work, unroll)
+            for work in (_LITTLE_WORK, _MUCH_WORK)
+            for unroll in ways
+        )
+
+    def _language(self, test: Formula) -> tuple[Expr, int | None]:
         if test.kind is Kind.ANY:
-            return self._either(test.args)[0]
+            return self._inner_choice(test), None
         if test.kind is Kind.UNSURE:
-            return NOTHING
+            return NOTHING, None
         if test.kind is Kind.NOT:
-            return self._expressions.difference(self._syntax.text, self._texts.possibly(test.args[0]))
+            return self._builder.difference(self._syntax.text, self._patterns.possibly(test.args[0])), None
         if test.kind is Kind.FORMAT and FORMATS[test.args[0]].omits_much:
             self._note_format(test)
-        return self._texts.surely(test, brief=brief)
+        return self._patterns.language(test)
+
+    def _inner_choice(self, choice: Formula) -> Expr:
+        """A choice inside an intersection, where its lengths are unrolled."""
+        if choice not in self._choices:
+            length = _UNROLLED_LENGTHS[0] if self._max_length is None else self._max_length
+            self._builder.spend(10 * len(choice.args))
+            options = [self._term(each, ANYTHING, length) for each in self._not_too_long(choice.args, length)]
+            self._choices[choice] = self._builder.choice(options)
+        return self._choices[choice]

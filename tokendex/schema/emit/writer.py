@@ -1,140 +1,218 @@
-"""From a formula to the JSON texts of its values, under one allowance."""
+"""From a formula to the JSON texts of its values.
+
+An array or an object that a recursive reference leads to is a call of a rule, whose body is written later. So
+is one that nests deeply, which keeps Python's stack shallow.
+"""
 
 from __future__ import annotations
 
-from functools import partial
-from typing import Any
+from collections import deque
+from collections.abc import Mapping
+from functools import cached_property, partial
+from typing import Any, NamedTuple
 
-from tokendex.automaton.expression import NOTHING, Expr
-from tokendex.schema.arrays import write_array
-from tokendex.schema.context import ANY_EXTRA, Context
-from tokendex.schema.formula import FALSE, TRUE, Formula, Kind
-from tokendex.schema.numbers import Numbers
-from tokendex.schema.objects import write_object
-from tokendex.schema.report import places_of
-from tokendex.schema.syntax import Move
-from tokendex.schema.values import ARRAY, CONTAINERS, NUMBER, STRING, TYPES, with_integers_as
+from tokendex.errors import LimitError
+from tokendex.expression import NOTHING, Builder, Expr
+from tokendex.schema.emit.arrays import write_array
+from tokendex.schema.emit.context import Context
+from tokendex.schema.emit.numbers import Numbers
+from tokendex.schema.emit.objects import write_object
+from tokendex.schema.emit.patterns import Patterns
+from tokendex.schema.emit.strings import Strings
+from tokendex.schema.emit.syntax import Run, Syntax
+from tokendex.schema.logic import FALSE, TRUE, Formula, Formulas, Kind, Logic, Notes, Place, places_of
+from tokendex.schema.values import ARRAY, CONTAINERS, NUMBER, OBJECT, STRING, TYPES, with_integers_as
 
 _MOST_NESTING = 24
+_OPENERS = {ARRAY: "[", OBJECT: "{"}
+_NEED_REWRITING = frozenset({Kind.DEEPER, Kind.UNSURE, Kind.ENUM, Kind.NOT})
+# Logic can make new formulas at each level of a recursion. Levels are written in turn, until the whole
+# translation has taken the first amount of work, or those below the shallow ones the second.
+_SHALLOW_LEVELS = 6
+_MOST_WORK, _MOST_DEEP_WORK = 2_500_000, 300_000
 
 
-class _TooDeep(Exception):
-    """Unwinds the stack, so that the value in its arguments is written first, from the top."""
+class _Container(NamedTuple):
+    projection: Formula  # It has no DEEPER marks.
+    domain: int
+    depth: int | None  # How often its values may still follow a recursive reference.
+
+
+class _Deferred(NamedTuple):
+    container: _Container
+    formula: Formula  # The value that it was first met as.
+    level: int  # How many recursive references lead to it.
+    references: list[Place]
 
 
 class Writer:
-    def __init__(self, context: Context, numbers: Numbers) -> None:
-        self._context, self._numbers = context, numbers
-        self._formulas, self._logic, self._syntax = context.formulas, context.logic, context.syntax
-        self._allowance = context.allowance
-        self._values: dict[tuple[Formula, int], Expr] = {}
-        self._containers: dict[tuple[Formula, int, int], Expr] = {}
-        self._free: list[Expr] = []  # By depth.
-        self._nesting = 0
+    def __init__(
+        self, builder: Builder, formulas: Formulas, notes: Notes, options: Mapping[str, Any]
+    ) -> None:
+        self._builder, self._formulas, self._notes = builder, formulas, notes
+        self._syntax = syntax = Syntax(builder, options["whitespace"])
+        self._numbers = Numbers(builder, formulas, notes, options["max_digits"])
+        patterns = Patterns(syntax, formulas, notes, options["max_digits"])
+        self._logic = logic = Logic(formulas, patterns.matches)
+        self._strings = strings = Strings(syntax, formulas, patterns, notes, options["max_length"])
+        self._context = Context(
+            builder,
+            formulas,
+            logic,
+            syntax,
+            strings,
+            notes,
+            options["additional_properties"],
+            options["max_items"],
+        )
+        self._max_depth: int | None = options["max_depth"]
+        self._values: dict[tuple[Formula, int | None], Expr] = {}
+        self._bodies: dict[_Container, Expr] = {}  # What follows the opening bracket.
+        self._calls: dict[_Container, Expr] = {}
+        self._deferred: deque[_Deferred] = deque()
+        self._shallow_values: list[Expr] = []  # Free-form ones, by how deep they may nest.
+        self._nesting = self._level = 0
+        self._most_work = builder.work_done + _MOST_WORK
 
     def write(self, formula: Formula) -> Expr:
         """Texts that all satisfy the formula. NOTHING exactly if there are none."""
-        pending = [(formula, self._allowance.amounts.recursion)]
-        while True:
-            self._nesting = 0
+        self._level = 0
+        text = self._value(formula, self._max_depth)
+        while self._deferred:
+            self._define(self._deferred.popleft())
+        return text if not self._calls or self._builder.can_finish(text) else NOTHING
+
+    def _define(self, deferred: _Deferred) -> None:
+        builder, self._level = self._builder, deferred.level
+        if deferred.level > _SHALLOW_LEVELS:
+            self._most_work = min(self._most_work, builder.work_done + _MOST_DEEP_WORK)
+        if (
+            deferred.references
+            and deferred.container not in self._bodies
+            and builder.work_done > self._most_work
+        ):
+            text = "the logic around it multiplies with each level, so some deeply nested values are left out"
+            self._notes.add(text, deferred.references)
+            return
+        try:
+            builder.define(self._calls[deferred.container], self._body(deferred.container))
+        except LimitError:
+            self._formulas.interrupted.append(deferred.formula)
+            raise
+
+    def _value(self, formula: Formula, depth: int | None) -> Expr:
+        text = self._values.get((formula, depth))
+        if text is None:
             try:
-                text = self._value(*pending[-1])
-            except _TooDeep as deeper:
-                self._formulas.spend(20 * _MOST_NESTING)
-                pending.append(deeper.args)
-            else:
-                pending.pop()
-                if not pending:
-                    return text
+                self._builder.spend(4 + 4 * formula.types.bit_count())
+                options = [self._typed(formula, domain, depth) for domain in TYPES if formula.types & domain]
+                text = self._values[formula, depth] = self._builder.choice(options)
+            except LimitError:
+                self._formulas.interrupted.append(formula)
+                raise
+        return text
 
-    def keeps_containers(self, formula: Formula) -> bool:
-        """Whether some are left of both the arrays and the objects that the formula speaks of."""
-        return all(
-            self.write(self._formulas.all((formula, self._formulas.of_type(domain)))) != NOTHING
-            for domain in TYPES
-            if domain & CONTAINERS and self._logic.project(formula, domain) is not FALSE
-        )
-
-    def _value(self, formula: Formula, recursion: int) -> Expr:
-        if formula is ANY_EXTRA:
-            return self._free_value(self._allowance.depth("extra_depth"))
-        if (formula, recursion) not in self._values:
-            if self._nesting > _MOST_NESTING:
-                raise _TooDeep(formula, recursion)
-            self._nesting += 1
-            self._formulas.spend(10 + 5 * formula.types.bit_count())
-            options = [self._typed(formula, domain, recursion) for domain in TYPES if formula.types & domain]
-            text = self._values[formula, recursion] = self._syntax.either(options)
-            self._nesting -= 1
-            self._allowance.check(self._syntax.size(text))
-        return self._values[formula, recursion]
-
-    def _typed(self, formula: Formula, domain: int, recursion: int) -> Expr:
+    def _typed(self, formula: Formula, domain: int, depth: int | None) -> Expr:
         projection = self._logic.project(formula, domain)
         if (candidates := self._logic.candidates(projection, domain)) is not None:
             return self._constants(projection, candidates, domain)
         if domain == NUMBER:
-            return self._numbers.numerals(projection)
+            numerals = self._numbers.numerals(projection)
+            return NOTHING if numerals == NOTHING else self._builder.rule(numerals)
         if domain == STRING:
-            return self._context.strings.string(projection)
-        if projection is TRUE:
-            depth = self._allowance.depth("free_depth")
-            if depth == 0 and formula.types & ~CONTAINERS:
-                return NOTHING
-            return self._free_container(domain, self._free_value(max(depth - 1, 0)))
-        if (key := (projection, domain, recursion)) not in self._containers:
-            self._containers[key] = self._container(*key)
-        return self._containers[key]
+            return self._strings.string(projection)
+        if projection is not TRUE:
+            rest = self._container(formula, projection, domain, depth)
+        elif self._max_depth is None:
+            rest = self._free_calls[domain]
+        elif self._max_depth == 0 and formula.types & ~CONTAINERS:
+            return NOTHING
+        else:
+            rest = self._builder.block(
+                self._free_body(domain, self._shallow_value(max(self._max_depth - 1, 0)))
+            )
+        return self._builder.literal(_OPENERS[domain], False, rest)
 
     def _constants(self, projection: Formula, candidates: list[Any], domain: int) -> Expr:
         syntax = self._syntax
         if domain & (NUMBER | CONTAINERS):
             candidates = candidates + [with_integers_as(int, value) for value in candidates]
-        valid = [value for value in candidates if self._logic.evaluate(projection, value)]
-        if domain == STRING and len(valid) > 1:
-            return syntax.string(syntax.one_of(valid), sum(map(len, valid)))
-        return syntax.either(dict.fromkeys(map(syntax.constant, valid)))
+        if projection is not TRUE and projection.kind is not Kind.ENUM:
+            candidates = [value for value in candidates if self._logic.evaluate(projection, value)]
+        if domain == STRING and len(candidates) > 1:
+            return syntax.string(syntax.one_of(candidates))
+        return self._builder.choice(list(map(syntax.constant, candidates)))
 
-    def _container(self, projection: Formula, domain: int, recursion: int) -> Expr:
-        formulas = self._formulas
-        atoms = formulas.atoms(projection)
-        deeper = [atom for atom in atoms if atom.kind is Kind.DEEPER]
-        amounts, notes = self._allowance.amounts, self._allowance.notes
-        if amounts.counts_every_level and not recursion:
-            notes.add(
-                f"the schema is very large, so what nests more than {amounts.recursion} deep is left out; "
-                "set max_depth and raise the limits to change that"
-            )
-            return NOTHING
-        if deeper and not recursion:
-            text = f"recursion stops at depth {amounts.recursion}; set max_depth to change that"
-            notes.add(text, [("$ref", atom.args[0]) for atom in deeper])
-        if any(atom.kind in (Kind.DEEPER, Kind.UNSURE, Kind.ENUM, Kind.NOT) for atom in atoms):
-            truths = {Kind.DEEPER: TRUE if recursion else FALSE, Kind.UNSURE: FALSE}
-            projection = formulas.substitute(projection, lambda atom: truths.get(atom.kind, atom))
+    def _container(self, formula: Formula, projection: Formula, domain: int, depth: int | None) -> Expr:
+        """What follows the opening bracket."""
+        references: list[Place] = []
+        atoms = self._formulas.atoms(projection)
+        if not _NEED_REWRITING.isdisjoint([atom.kind for atom in atoms]):
+            references = [("$ref", atom.args[0]) for atom in atoms if atom.kind is Kind.DEEPER]
+            if references and depth == 0:
+                text = f"recursion stops at depth {self._max_depth}; set max_depth to change that"
+                self._notes.add(text, references)
+            truths = {Kind.DEEPER: FALSE if depth == 0 else TRUE, Kind.UNSURE: FALSE}
+            projection = self._formulas.substitute(projection, lambda atom: truths.get(atom.kind, atom))
             projection = self._logic.projections.without_constants(projection, domain)
-        if projection is FALSE:
             disputed = [atom for atom in atoms if atom.kind is Kind.UNSURE]
-            if disputed and (recursion or not deeper):
+            if projection is FALSE and disputed and not (references and depth == 0):
                 text = "validators disagree on whether it applies, so no value counts on its failing"
-                notes.add(text, places_of(disputed))
+                self._notes.add(text, places_of(disputed))
+        if projection is FALSE:
             return NOTHING
-        write = partial(self._value, recursion=max(0, recursion - bool(deeper or amounts.counts_every_level)))
-        return (write_array if domain == ARRAY else write_object)(self._context, projection, write)
+        if depth is not None:  # A bounded recursion ends by itself.
+            depth, references = max(0, depth - bool(references)), []
+        container = _Container(projection, domain, depth)
+        if container not in self._calls and container not in self._bodies:
+            if references or self._nesting > _MOST_NESTING:
+                self._calls[container] = self._builder.declare(True)
+                defer = self._deferred.append if references else self._deferred.appendleft
+                defer(_Deferred(container, formula, self._level + bool(references), references))
+            else:
+                self._body(container)
+        if self._bodies.get(container) == NOTHING:
+            return NOTHING
+        return self._calls.get(container) or self._builder.block(self._bodies[container])
 
-    def _free_value(self, depth: int) -> Expr:
-        free, syntax = self._free, self._syntax
-        if not free:
-            free.append(
-                syntax.either(self._typed(TRUE, domain, 0) for domain in TYPES if not domain & CONTAINERS)
+    def _body(self, container: _Container) -> Expr:
+        if container not in self._bodies:
+            write_inside = write_array if container.domain == ARRAY else write_object
+            self._nesting += 1
+            inside = write_inside(
+                self._context, container.projection, partial(self._value, depth=container.depth)
             )
-        while len(free) <= depth:
-            containers = [self._free_container(domain, free[-1]) for domain in TYPES if domain & CONTAINERS]
-            free.append(syntax.either([free[0], *containers]))
-        return free[depth]
+            self._nesting -= 1
+            self._bodies[container] = self._builder.concat(self._syntax.gap, inside)
+        return self._bodies[container]
 
-    def _free_container(self, domain: int, value: Expr) -> Expr:
-        syntax, brackets = self._syntax, "[]" if domain == ARRAY else "{}"
-        loop: Move[int] = [value] if domain == ARRAY else [syntax.any_string, syntax.colon, value], 0
-        elements, size = syntax.elements(0, lambda _: [loop], lambda _: True, brackets[1])
-        return syntax.container(brackets, True, elements, size)
+    @cached_property
+    def _free_calls(self) -> dict[int, Expr]:
+        """What follows the opening bracket of any array, and of any object."""
+        calls = {domain: self._builder.declare(True) for domain in _OPENERS}
+        value = self._free_value(calls)
+        for domain, call in calls.items():
+            self._builder.define(call, self._free_body(domain, value))
+        return calls
+
+    def _shallow_value(self, depth: int) -> Expr:
+        values = self._shallow_values
+        while len(values) <= depth:
+            self._builder.spend(20)
+            inner = _OPENERS if values else ()
+            rests = {domain: self._builder.block(self._free_body(domain, values[-1])) for domain in inner}
+            values.append(self._free_value(rests))
+        return values[depth]
+
+    def _free_value(self, rests: dict[int, Expr]) -> Expr:
+        """Any scalar, or an opening bracket and its rest."""
+        builder = self._builder
+        scalars = builder.rule(self._numbers.numerals(TRUE)), self._syntax.any_string
+        containers = [builder.literal(_OPENERS[domain], False, rest) for domain, rest in rests.items()]
+        return builder.choice([*map(builder.literal, ("null", "true", "false")), *scalars, *containers])
+
+    def _free_body(self, domain: int, value: Expr) -> Expr:
+        builder, syntax = self._builder, self._syntax
+        element = value if domain == ARRAY else builder.sequence([syntax.any_string, syntax.colon, value])
+        closer = builder.literal("]" if domain == ARRAY else "}")
+        return builder.concat(syntax.gap, builder.choice((closer, syntax.run(Run(element, 0, None), closer))))

@@ -10,7 +10,6 @@ from collections.abc import Callable, Hashable, Iterable
 from enum import IntEnum, auto
 from typing import Any
 
-from tokendex.automaton.limits import Budget
 from tokendex.schema.values import ANY_TYPE, identity, type_of
 
 
@@ -76,8 +75,9 @@ FALSE = Formula(Kind.ANY, (), 0)
 class Formulas:
     """The formulas of one compile. Operands keep their order, which decides that of an object's keys."""
 
-    def __init__(self, budget: Budget) -> None:
-        self.spend = budget.spend
+    def __init__(self, spend: Callable[[int], None]) -> None:
+        self.spend = spend
+        self.interrupted: list[Formula] = []  # What a LimitError cut short, from the innermost out.
         self._known: dict[Hashable, Formula] = {}
         self._terms: dict[tuple[Formula, int], tuple[list[Formula], bool]] = {}
         self._atoms: dict[Formula, tuple[Formula, ...]] = {}

@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 
 from tokendex.errors import SchemaError
-from tokendex.schema.formula import FALSE, TRUE, Formula, Formulas, Kind
+from tokendex.schema.logic.formula import FALSE, TRUE, Formula, Formulas, Kind
 from tokendex.schema.values import ARRAY, CONTAINERS, NUMBER, OBJECT, identity, type_of
 
 _NEEDS_WORK = frozenset({Kind.ALL, Kind.ANY, Kind.ONE, Kind.NOT, Kind.RECUR, Kind.ENUM, Kind.NUMERAL})

@@ -11,8 +11,8 @@ from fractions import Fraction
 from itertools import combinations
 from typing import Any
 
-from tokendex.schema.formula import FALSE, TRUE, Formula, Formulas, Kind
-from tokendex.schema.projection import Projections
+from tokendex.schema.logic.formula import FALSE, TRUE, Formula, Formulas, Kind
+from tokendex.schema.logic.projection import Projections
 from tokendex.schema.values import (
     ARRAY,
     BOOLEAN,

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from tokendex.errors import SchemaError
-from tokendex.schema.formula import Formula, Place
+from tokendex.schema.logic.formula import Formula, Place
 
 _MOST_PLACES = 3
 

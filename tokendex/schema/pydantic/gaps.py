@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic.json_schema import WithJsonSchema
 
-from tokendex.schema.pydantic_scalars import NUMBER_KEYWORDS, Core, Schema, string_setting
+from tokendex.schema.pydantic.scalars import NUMBER_KEYWORDS, Core, Schema, string_setting
 
 SIZE_KEYWORDS = {
     f"{end}_length": [end + counted for counted in ("Length", "Items", "Properties")]

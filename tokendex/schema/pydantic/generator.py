@@ -9,11 +9,10 @@ from pydantic import TypeAdapter
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaMode, JsonSchemaValue
 
 from tokendex.errors import SchemaError
-from tokendex.schema import pydantic_scalars as scalars
 from tokendex.schema.extensions import NOTE, NUMERAL
 from tokendex.schema.options import MOST_UNIQUE_VALUES
-from tokendex.schema.pydantic_gaps import SIZE_KEYWORDS, added_constraints, alternatives, gaps
-from tokendex.schema.pydantic_scalars import Core
+from tokendex.schema.pydantic.gaps import SIZE_KEYWORDS, added_constraints, alternatives, gaps
+from tokendex.schema.pydantic.scalars import RULES, Core, decimal, duration, moment, named_format, number, url
 
 
 def tight_schema(annotation: Any) -> JsonSchemaValue:
@@ -50,9 +49,9 @@ class _Generator(GenerateJsonSchema):
 
     def _demands(self, schema: Core, result: JsonSchemaValue) -> list[JsonSchemaValue]:
         kind, config = schema["type"], self._config.config_dict
-        demands = [scalars.named_format(result.get("format"), schema)]
-        if kind in scalars.RULES:
-            demands.append(scalars.RULES[kind](schema, config))
+        demands = [named_format(result.get("format"), schema)]
+        if kind in RULES:
+            demands.append(RULES[kind](schema, config))
         demands += [_constraint(*each, schema["schema"]) for each in added_constraints(schema).items()]
         if kind == "chain":
             demands += [self.generate_inner(step) for step in schema["steps"][1:] if _is_transparent(step)]
@@ -73,22 +72,22 @@ class _Generator(GenerateJsonSchema):
         return self.generate_inner(schema["schema"])
 
     def decimal_schema(self, schema: Any) -> JsonSchemaValue:
-        return scalars.decimal(schema)
+        return decimal(schema)
 
     def url_schema(self, schema: Any) -> JsonSchemaValue:
-        return scalars.url(schema)
+        return url(schema)
 
     def multi_host_url_schema(self, schema: Any) -> JsonSchemaValue:
-        return scalars.url(schema)
+        return url(schema)
 
     def datetime_schema(self, schema: Any) -> JsonSchemaValue:
-        return scalars.moment(schema)
+        return moment(schema)
 
     def time_schema(self, schema: Any) -> JsonSchemaValue:
-        return scalars.moment(schema)
+        return moment(schema)
 
     def timedelta_schema(self, schema: Any) -> JsonSchemaValue:
-        return scalars.duration({"strict": self._config.config_dict.get("strict"), **schema})
+        return duration({"strict": self._config.config_dict.get("strict"), **schema})
 
     def _keys(self, keys: Core) -> JsonSchemaValue:
         """A key is a string, from which Pydantic also reads numbers and booleans."""
@@ -140,7 +139,7 @@ def _constraint(name: str, amount: float, inner: Core) -> JsonSchemaValue:
     if name in SIZE_KEYWORDS:
         return dict.fromkeys(SIZE_KEYWORDS[name], amount)
     kind = "int" if inner["type"] == "int" else "float"
-    demand = scalars.number({"type": kind, name: amount}, {})
+    demand = number({"type": kind, name: amount}, {})
     return demand if kind == "int" else {**demand, NUMERAL: dict(demand)}  # For a Decimal.
 
 

@@ -10,8 +10,7 @@ from urllib.parse import unquote, urljoin, urlsplit
 
 from tokendex.errors import SchemaError
 from tokendex.schema.extensions import NUMERAL
-from tokendex.schema.formula import Formula
-from tokendex.schema.report import malformed, refusal
+from tokendex.schema.logic import Formula, malformed, refusal
 
 UNDECLARED = 9999  # Stands for 2020-12 together with the older spellings.
 _DRAFTS = {
@@ -108,6 +107,11 @@ class Document:
             ]
             return [self.child(location, keyword, name) for name in names]
         return []
+
+    def pointers(self) -> dict[Formula, str]:
+        """For each formula that was read, the first schema that has it."""
+        read = reversed(self._locations.values())
+        return {location.formula: location.pointer for location in read if location.formula}
 
     def keywords_of_later_drafts(self, location: Location) -> list[str]:
         if location.draft >= 2020 or not isinstance(location.value, dict):

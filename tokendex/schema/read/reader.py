@@ -8,12 +8,11 @@ from fractions import Fraction
 from typing import Any
 
 from tokendex.errors import SchemaError
-from tokendex.schema.document import REFERENCES, Document, Location
 from tokendex.schema.extensions import NOTE, NUMERAL, SPELT
 from tokendex.schema.formats import FORMATS
-from tokendex.schema.formula import FALSE, TRUE, Formula, Formulas, Kind, Place
-from tokendex.schema.report import Notes, malformed
-from tokendex.schema.unevaluated import Unevaluated
+from tokendex.schema.logic import FALSE, TRUE, Formula, Formulas, Kind, Notes, Place, malformed
+from tokendex.schema.read.document import REFERENCES, Document, Location
+from tokendex.schema.read.unevaluated import Unevaluated
 from tokendex.schema.values import ANY_TYPE, ARRAY, BOOLEAN, NULL, NUMBER, OBJECT, STRING, is_number, leaves
 
 _TYPES = {
@@ -73,6 +72,11 @@ class Reader:
             self._location, self._keyword = location, keyword
             location.parts[keyword] = _RULES[keyword](self, location.keywords[keyword])
         return self._formulas.all(location.parts.values())
+
+    @property
+    def pointer(self) -> str:
+        """Of the schema that is being read."""
+        return self._location.pointer
 
     @property
     def _place(self) -> Place:

@@ -10,9 +10,8 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import combinations
 from typing import TypeVar
 
-from tokendex.schema.document import REFERENCES, Document, Location
-from tokendex.schema.formula import FALSE, TRUE, Formula, Formulas, Kind
-from tokendex.schema.report import refusal
+from tokendex.schema.logic import FALSE, TRUE, Formula, Formulas, Kind, refusal
+from tokendex.schema.read.document import REFERENCES, Document, Location
 from tokendex.schema.values import ARRAY, OBJECT
 
 _MOST_CONDITIONS = 6

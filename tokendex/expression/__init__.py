@@ -1,0 +1,24 @@
+"""The builder of expressions that every front end uses, and what a compile may spend."""
+
+from tokendex.expression import charsets
+from tokendex.expression.builder import ANY_SYMBOL, ANYTHING, EMPTY, NOTHING, Builder, Expr
+from tokendex.expression.charsets import CHARACTERS, QUOTED, CharSet
+from tokendex.expression.limits import REGEX_WORK, SCHEMA_WORK, Limits
+from tokendex.expression.template import Template
+
+__all__ = [
+    "ANYTHING",
+    "ANY_SYMBOL",
+    "CHARACTERS",
+    "EMPTY",
+    "NOTHING",
+    "QUOTED",
+    "REGEX_WORK",
+    "SCHEMA_WORK",
+    "Builder",
+    "CharSet",
+    "Expr",
+    "Limits",
+    "Template",
+    "charsets",
+]

@@ -1,0 +1,31 @@
+"""Hash-consed expressions over symbols, which the core holds. Equal expressions are equal integers."""
+
+from __future__ import annotations
+
+from tokendex import _core
+from tokendex.expression.charsets import CHARACTERS, quoted
+from tokendex.expression.limits import REGEX_WORK, Limits
+
+Expr = int
+
+NOTHING, EMPTY, ANY_SYMBOL, ANYTHING = range(4)
+
+_DEFAULTS = Limits()
+_QUOTED_CHARACTERS = quoted(CHARACTERS)
+
+
+class Builder(_core.Builder):
+    """The expressions of one compile, and the account of its work."""
+
+    def __init__(self, limits: Limits | None = None, default_work: int = REGEX_WORK) -> None:
+        limits = _DEFAULTS if limits is None else limits
+        if not isinstance(limits, Limits):
+            raise TypeError(f"limits must be a Limits, such as Limits(max_work=10_000_000), not {limits!r}.")
+        super().__init__(min(limits.max_work or default_work, 2**62), limits.max_states)
+
+    def any_character(self, plane: int = 0) -> Expr:
+        """The plane is 0, or QUOTED for a character of a JSON string."""
+        return self.chars(_QUOTED_CHARACTERS if plane else CHARACTERS)
+
+    def any_text(self, plane: int = 0) -> Expr:
+        return self.repeat(self.any_character(plane), 0, None)

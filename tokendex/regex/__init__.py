@@ -1,0 +1,39 @@
+"""Regexes and interegular's machines to expressions. The parsers load only for a compile."""
+
+from __future__ import annotations
+
+from tokendex.expression import Builder, Expr
+from tokendex.regex.fsm import FSM, describe_fsm, parse_fsm
+from tokendex.regex.unicode import category, may_use_tables
+
+__all__ = [
+    "FSM",
+    "category",
+    "describe_fsm",
+    "may_use_tables",
+    "parse_ecma",
+    "parse_fsm",
+    "parse_regex",
+    "search_ecma",
+]
+
+
+def parse_regex(builder: Builder, pattern: str) -> Expr:
+    """The texts for which `re.fullmatch(pattern, text)` holds. Put it in a scope to embed it."""
+    from tokendex.regex.parser import parse
+
+    return parse(builder, pattern)
+
+
+def parse_ecma(builder: Builder, pattern: str, plane: int = 0) -> Expr:
+    """The texts that an ECMA-262 regex matches whole. Put it in a scope to embed it."""
+    from tokendex.regex.ecma import parse
+
+    return parse(builder, pattern, plane)
+
+
+def search_ecma(builder: Builder, pattern: str, plane: int = 0) -> Expr:
+    """The texts in which an ECMA-262 regex finds a match. The plane is 0, or QUOTED inside a JSON string."""
+    from tokendex.regex.ecma import search
+
+    return search(builder, pattern, plane)

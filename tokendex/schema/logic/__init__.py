@@ -1,0 +1,21 @@
+"""A schema as a Boolean formula, and what can be reasoned about one."""
+
+from tokendex.schema.logic.formula import FALSE, TRUE, Formula, Formulas, Kind, Place, count_bounds
+from tokendex.schema.logic.reasoning import Demands, Logic
+from tokendex.schema.logic.report import Notes, malformed, places_of, refusal
+
+__all__ = [
+    "FALSE",
+    "TRUE",
+    "Demands",
+    "Formula",
+    "Formulas",
+    "Kind",
+    "Logic",
+    "Notes",
+    "Place",
+    "count_bounds",
+    "malformed",
+    "places_of",
+    "refusal",
+]
