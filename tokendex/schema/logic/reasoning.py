@@ -141,10 +141,10 @@ class Logic:
         """Values among which are all that satisfy the projection, if it names a finite set."""
         if projection is FALSE:
             return []
-        if domain in (NULL, BOOLEAN):
-            return [None] if domain == NULL else [True, False]
         if projection.kind is Kind.ENUM:
             return list(projection.values.values())
+        if domain in (NULL, BOOLEAN):
+            return [None] if domain == NULL else [True, False]
         if projection.kind > Kind.ANY:
             return None
         if projection not in self._candidates:
