@@ -63,8 +63,8 @@ def _costly_part(document: Document, interrupted: list[Formula]) -> str | None:
     pointers = document.pointers()
     for formula in interrupted:
         for part in formula.operands(Kind.ALL):
-            atom = part.args[0] if part.kind is Kind.NOT else part
-            if atom.kind is Kind.PATTERN and atom.places:
+            atom = part.args[0] if part.kind == Kind.NOT else part
+            if atom.kind == Kind.PATTERN and atom.places:
                 return atom.places[0][1]
         if formula in pointers and formula is not TRUE and formula is not FALSE:
             return pointers[formula]

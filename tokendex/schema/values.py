@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from decimal import Decimal
 from fractions import Fraction
 from typing import Any
@@ -26,6 +26,10 @@ _MOST_EXPONENT = 1000
 
 def type_of(value: object) -> int:
     return _TYPE_OF[type(value)]
+
+
+def types_of(values: Iterable[object]) -> int:
+    return sum({_TYPE_OF[kind] for kind in set(map(type, values))})
 
 
 def identity(value: Any) -> Hashable:

@@ -44,16 +44,23 @@ class Extras:
     ) -> None:
         self._context, self._formulas, self._syntax = context, context.formulas, context.syntax
         self._listed, self._each, self._write = dict.fromkeys(listed), each, write
-        self._admitted = self._unlisted(admitted)
+        self._admitted = FALSE if any(map(self._forbids_all, each)) else self._unlisted(admitted)
         self._key_texts: dict[tuple[Formula, int | None], Expr] = {}
         self._closer = context.builder.literal("}")
+
+    def _forbids_all(self, each: Formula) -> bool:
+        """Whether it is plainly `additionalProperties: false`."""
+        keys, value = each.args
+        if value is not FALSE or keys.kind != Kind.NOT or keys.args[0].kind != Kind.ENUM:
+            return False
+        return bool(self._listed.keys() >= keys.args[0].values.keys())
 
     def _unlisted(self, keys: Formula, positive: bool = True) -> Formula:
         """A set of keys or its complement, simplified by knowing that a key is not a listed one."""
 
         def change(atom: Formula) -> Formula:
-            enum = atom.args[0] if atom.kind is Kind.NOT else atom
-            if enum.kind is Kind.ENUM and all(key in self._listed for key in enum.args):
+            enum = atom.args[0] if atom.kind == Kind.NOT else atom
+            if enum.kind == Kind.ENUM and all(key in self._listed for key in enum.args):
                 return FALSE if enum is atom else TRUE
             return atom
 
@@ -76,8 +83,12 @@ class Extras:
 
     def onward(self, state: Formula) -> tuple[Expr, bool]:
         """The extra members and the closer, in a state that names no key; and whether none need come."""
-        if state is TRUE:
-            return NOTHING if self._admitted is FALSE else self._members(TRUE), True
+        if state is TRUE and self._admitted is FALSE:
+            return NOTHING, True
+        if state is TRUE and not self._each and self._admitted is TRUE:
+            return self._syntax.run(
+                Run(self._member(_Class(TRUE, TRUE, 0), None), 0, None), self._closer
+            ), True
         terms, whole = self._formulas.terms(state, _MOST_TERMS)
         if not whole:
             self._context.notes.add(SOME_WAYS)
@@ -91,8 +102,8 @@ class Extras:
         if self._admitted is FALSE:
             return []
         formulas, classes = self._formulas, [_Class(self._admitted, TRUE, 0)]
-        demands = [(atom.args[1], atom.args[0], 0) for atom in self._each + atoms if atom.kind is Kind.EACH]
-        searches = [atom for atom in atoms if atom.kind is Kind.SOME]
+        demands = [(atom.args[1], atom.args[0], 0) for atom in self._each + atoms if atom.kind == Kind.EACH]
+        searches = [atom for atom in atoms if atom.kind == Kind.SOME]
         demands += [(atom.args[1], atom.args[0], 1 << bit) for bit, atom in enumerate(searches)]
         alike: dict[tuple[Formula, int], list[Formula]] = {}
         for value, keys, bit in demands:
@@ -116,7 +127,7 @@ class Extras:
     def _members(self, term: Formula) -> Expr:
         atoms, notes = list(term.operands(Kind.ALL)), self._context.notes
         least, most = count_bounds(term)
-        searches = [atom for atom in atoms if atom.kind is Kind.SOME]
+        searches = [atom for atom in atoms if atom.kind == Kind.SOME]
         classes = [group for group in self._classes(atoms) if self._write(group.value) != NOTHING]
         if not classes or most == 0:
             return NOTHING
@@ -124,7 +135,7 @@ class Extras:
             notes.add(
                 "where some extra member must fail a schema, all that it applies to do", places_of(searches)
             )
-        counting = [atom for atom in atoms if atom.kind is Kind.AT_LEAST]
+        counting = [atom for atom in atoms if atom.kind == Kind.AT_LEAST]
         if least > _MOST_COUNTED:
             if len(self._listed) >= least:
                 return NOTHING
@@ -136,7 +147,7 @@ class Extras:
         if most is not None:
             needed, limiting = (
                 max(least, len(searches)),
-                [atom for atom in atoms if atom.kind is Kind.AT_MOST],
+                [atom for atom in atoms if atom.kind == Kind.AT_MOST],
             )
             most = self._context.most_items(needed, most, limiting)
             unrolled = min(most, max(needed, LEAST_UNROLLED, self._context.max_items or 0))

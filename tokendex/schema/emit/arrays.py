@@ -28,6 +28,9 @@ class _State(NamedTuple):
 
 def write_array(context: Context, projection: Formula, write: Write) -> Expr:
     """The inside of the arrays."""
+    if projection.kind == Kind.REST and not projection.args[0]:  # Most arrays have `items` and nothing else.
+        items, closer = Run(write(projection.args[1]), 0, None), context.builder.literal("]")
+        return context.builder.choice((context.syntax.run(items, closer), closer))
     terms, whole = context.formulas.terms(projection, _MOST_TERMS)
     if not whole:
         context.notes.add(f"an array keeps {_MOST_TERMS} of the ways in which it can be valid")
@@ -39,7 +42,7 @@ class _Array:
         context.formulas.spend(20 + len(term.args))
         self._context, self._write = context, write
         self._formulas, self._notes = context.formulas, context.notes
-        self._atoms: defaultdict[Kind, list[Formula]] = defaultdict(list)
+        self._atoms: defaultdict[int, list[Formula]] = defaultdict(list)
         for atom in term.operands(Kind.ALL):
             self._atoms[atom.kind].append(atom)
         self._contains = [atom.args for atom in self._atoms[Kind.CONTAINS]]

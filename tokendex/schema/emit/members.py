@@ -59,13 +59,13 @@ class _Members:
 
     def _list_needed_keys(self, layout: Layout) -> None:
         """A key that is counted or searched for must not come twice, so a few extra keys are listed."""
-        searches = sum(atom.kind is Kind.SOME for atom in self._formulas.atoms(layout.rest))
+        searches = sum(atom.kind == Kind.SOME for atom in self._formulas.atoms(layout.rest))
         if (count_bounds(layout.rest)[0] > 1 or searches > 1) and (few := self._extras.few_keys()):
             self._keys = layout.keys + few
             self._extras = Extras(self._context, self._keys, FALSE, [], self._write)
 
     def _without_idle_count(self, atom: Formula) -> Formula:
-        if atom.kind is Kind.AT_MOST and atom.args[0] >= len(self._keys) and not self._extras.are_possible():
+        if atom.kind == Kind.AT_MOST and atom.args[0] >= len(self._keys) and not self._extras.are_possible():
             return TRUE
         return atom
 
@@ -139,7 +139,7 @@ class _Members:
 
         def if_absent(atom: Formula) -> Formula:
             if atom.kind in (Kind.HAS, Kind.MEMBER) and atom.args[0] == key:
-                return FALSE if atom.kind is Kind.HAS else TRUE
+                return FALSE if atom.kind == Kind.HAS else TRUE
             return atom
 
         values: dict[Formula, list[Formula]] = {}
@@ -151,16 +151,16 @@ class _Members:
 
     def _if_present(self, atom: Formula, key: str) -> Formula:
         formulas, kind, args = self._formulas, atom.kind, atom.args
-        if kind is Kind.HAS:
+        if kind == Kind.HAS:
             return TRUE if args[0] == key else atom
-        if kind is Kind.AT_LEAST or kind is Kind.AT_MOST:
+        if kind == Kind.AT_LEAST or kind == Kind.AT_MOST:
             fewer = formulas.atom(kind, OBJECT, args[0] - 1) if args[0] else FALSE
-            if fewer.kind is kind and not fewer.places:
-                fewer.places += atom.places
+            if fewer.kind == kind and not fewer.places:
+                fewer.places = tuple(atom.places)
             return fewer
-        if kind is Kind.EACH and self._logic.holds(args[0], key) is not False:
+        if kind == Kind.EACH and self._logic.holds(args[0], key) is not False:
             return formulas.all((formulas.atom(Kind.MEMBER, OBJECT, key, args[1]), atom))
-        if kind is Kind.SOME and self._logic.holds(args[0], key):
+        if kind == Kind.SOME and self._logic.holds(args[0], key):
             return formulas.any((formulas.atom(Kind.MEMBER, OBJECT, key, args[1]), atom))
         return atom
 
@@ -171,7 +171,7 @@ class _Members:
         for state, value in pending:
             formulas.spend(8)
             atoms = formulas.atoms(state)
-            tests = [atom.args[1] for atom in atoms if atom.kind is Kind.MEMBER and atom.args[0] == key]
+            tests = [atom.args[1] for atom in atoms if atom.kind == Kind.MEMBER and atom.args[0] == key]
             if not tests:
                 if state is not FALSE:
                     yield state, value
@@ -196,5 +196,5 @@ class _Members:
     def _given(self, state: Formula, key: str, fact: Formula) -> Formula:
         truths = {(key, fact): TRUE, (key, self._formulas.negate(fact)): FALSE}
         return self._formulas.substitute(
-            state, lambda atom: truths.get(atom.args, atom) if atom.kind is Kind.MEMBER else atom
+            state, lambda atom: truths.get(atom.args, atom) if atom.kind == Kind.MEMBER else atom
         )

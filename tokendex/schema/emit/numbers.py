@@ -49,7 +49,7 @@ class Numbers:
     def _numerals(self, projection: Formula) -> Expr:
         builder, parts = self._builder, projection.operands(Kind.ALL)
         whole, places = self._room(projection)
-        tested = [part for part in parts if part.kind is not Kind.INTEGER]
+        tested = [part for part in parts if part.kind != Kind.INTEGER]
         if len(tested) < len(parts):
             places = 0
         integer = builder.concat(self._digits(1, 9), builder.repeat(self._digit, 0, whole - 1))
@@ -76,8 +76,8 @@ class Numbers:
     def _room(self, projection: Formula) -> tuple[int, int]:
         """The most digits before and after the point."""
         whole = places = self._max_digits
-        atoms = [atom.args[0] if atom.kind is Kind.NOT else atom for atom in self._formulas.atoms(projection)]
-        multiples = [atom for atom in atoms if atom.kind is Kind.MULTIPLE]
+        atoms = [atom.args[0] if atom.kind == Kind.NOT else atom for atom in self._formulas.atoms(projection)]
+        multiples = [atom for atom in atoms if atom.kind == Kind.MULTIPLE]
         moduli = [_split(atom.args[0])[0] for atom in multiples]
         factor = math.lcm(*[modulus for modulus in moduli if modulus <= _MOST_REMAINDERS])
         if factor * whole > _MOST_DIVIDING_STATES:
@@ -89,30 +89,28 @@ class Numbers:
         stride = sum(math.ceil(atom.args[0]) for atom in multiples)  # The next multiple may be this far off.
         for atom in atoms:
             numbers, beyond = [], False
-            if atom.kind is Kind.ENUM:
+            if atom.kind == Kind.ENUM:
                 numbers = list(map(Fraction, atom.values.values()))
             elif atom.kind in (Kind.ABOVE, Kind.BELOW, Kind.MULTIPLE):
-                numbers, beyond = [atom.args[0]], atom.kind is Kind.MULTIPLE or atom.args[1]
+                numbers, beyond = [atom.args[0]], atom.kind == Kind.MULTIPLE or atom.args[1]
             for number in numbers:
                 self._formulas.spend(
                     10 + (number.numerator.bit_length() + number.denominator.bit_length()) // 2
                 )
-                outward = (
-                    beyond and atom.kind is not Kind.MULTIPLE and (number > 0) == (atom.kind is Kind.ABOVE)
-                )
+                outward = beyond and atom.kind != Kind.MULTIPLE and (number > 0) == (atom.kind == Kind.ABOVE)
                 whole = max(whole, len(digits(abs(number) + outward + stride)[0]))
-                places = max(places, decimal_places(number) + (beyond and atom.kind is not Kind.MULTIPLE))
+                places = max(places, decimal_places(number) + (beyond and atom.kind != Kind.MULTIPLE))
         return whole, places
 
     def _listed_multiples(self, parts: tuple[Formula, ...], atom: Formula) -> Formula:
         """In place of a step with too many remainders, the multiples nearest to 0 that the bounds leave."""
-        if atom.kind is not Kind.MULTIPLE or _split(atom.args[0])[0] <= _MOST_REMAINDERS:
+        if atom.kind != Kind.MULTIPLE or _split(atom.args[0])[0] <= _MOST_REMAINDERS:
             return atom
         step, first = atom.args[0], -_MOST_LISTED_MULTIPLES // 2
         for part in parts:
-            if part.kind is Kind.BELOW:
+            if part.kind == Kind.BELOW:
                 first = min(first, math.floor(part.args[0] / step) - _MOST_LISTED_MULTIPLES + 1)
-        first = max([first, *[math.ceil(part.args[0] / step) for part in parts if part.kind is Kind.ABOVE]])
+        first = max([first, *[math.ceil(part.args[0] / step) for part in parts if part.kind == Kind.ABOVE]])
         self._notes.add(f"narrowed to the {_MOST_LISTED_MULTIPLES:,} multiples nearest to 0", atom.places)
         modulus, shift = _split(step)
         counts = range(first, first + _MOST_LISTED_MULTIPLES)
@@ -131,9 +129,9 @@ class Numbers:
                 return builder.intersection(map(self._test, args))
             case Kind.ANY:
                 return builder.choice(map(self._test, args))
-            case Kind.NOT if args[0].kind is Kind.INTEGER:
+            case Kind.NOT if args[0].kind == Kind.INTEGER:
                 return builder.complement(self._multiple(Fraction(1)))
-            case Kind.NOT if args[0].kind is Kind.MULTIPLE and _split(args[0].args[0])[0] > _MOST_REMAINDERS:
+            case Kind.NOT if args[0].kind == Kind.MULTIPLE and _split(args[0].args[0])[0] > _MOST_REMAINDERS:
                 raise refusal(
                     args[0].places[0], " in a negation, with so many digits", "use a rounder number"
                 )

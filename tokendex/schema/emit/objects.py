@@ -23,18 +23,42 @@ _MOST_FOREIGN_KEYS = 8
 
 def write_object(context: Context, projection: Formula, write: Write) -> Expr:
     """The inside of the objects."""
-    if not context.logic.demands(projection).rest:
-        return _Shape(context, projection, []).inside(write)
+    if (layout := _plain_layout(context, projection)) is not None:
+        return write_members(context, layout, write)
     shapes = _split(context, projection)
     pairs = zip(shapes, _rivals(context, shapes), strict=True)
     return context.builder.choice([_Shape(context, shape, rivals).inside(write) for shape, rivals in pairs])
+
+
+def _plain_layout(context: Context, projection: Formula) -> Layout | None:
+    """That of most objects, which have no logic and at most one 'properties'."""
+    demands = context.logic.demands(projection)
+    if demands.rest:
+        return None
+    own, others = _sequences(demands.marks, True), _sequences(demands.marks, False)
+    keys = dict.fromkeys(chain(*own, *others, demands.required))
+    if len(own) > 1 or not keys.keys() >= demands.members.keys():
+        return None
+    context.formulas.spend(30 + len(keys))
+    return Layout(demands, list(keys), [], TRUE, _admitted(context, demands.marks))
+
+
+def _sequences(marks: list[Formula], of_properties: bool) -> list[tuple[str, ...]]:
+    return [mark.args[0] for mark in marks if mark.kind == Kind.LISTS and mark.args[1] == of_properties]
+
+
+def _admitted(context: Context, marks: list[Formula]) -> Formula:
+    """The set of keys from which extra ones are drawn."""
+    if context.additional_properties or not _sequences(marks, True):
+        return TRUE
+    return context.formulas.any([mark.args[0] for mark in marks if mark.kind == Kind.ADMITS])
 
 
 def _listed(context: Context, formula: Formula) -> list[str] | None:
     """The keys of each 'properties' in the formula. None if it has none."""
     atoms = context.formulas.atoms(formula)
     context.formulas.spend(2 + len(atoms) // 4)
-    marks = [atom for atom in atoms if atom.kind is Kind.LISTS and atom.args[1]]
+    marks = [atom for atom in atoms if atom.kind == Kind.LISTS and atom.args[1]]
     return [key for mark in marks for key in mark.args[0]] if marks else None
 
 
@@ -46,7 +70,7 @@ def _split(context: Context, projection: Formula) -> list[Formula]:
         formulas.spend(15 + len(parts))
         choice = _choice_of_shapes(context, shape)
         count = len(shapes) + len(pending)
-        most = _MOST_SHAPES if sum(part.kind is Kind.ANY for part in parts) > 1 else _MOST_NESTED_SHAPES
+        most = _MOST_SHAPES if sum(part.kind == Kind.ANY for part in parts) > 1 else _MOST_NESTED_SHAPES
         if choice is None or (count and count + len(choice.args) > most):
             shapes.append(shape)
             continue
@@ -59,9 +83,9 @@ def _split(context: Context, projection: Formula) -> list[Formula]:
 
 def _choice_of_shapes(context: Context, shape: Formula) -> Formula | None:
     demands = context.logic.demands(shape)
-    choices = [part for part in demands.rest if part.kind is Kind.ANY]
+    choices = [part for part in demands.rest if part.kind == Kind.ANY]
     known = {
-        key for mark in demands.marks if mark.kind is Kind.LISTS and mark.args[1] for key in mark.args[0]
+        key for mark in demands.marks if mark.kind == Kind.LISTS and mark.args[1] for key in mark.args[0]
     }
     for choice in choices:
         lists = [keys for branch in choice.args if (keys := _listed(context, branch)) is not None]
@@ -132,11 +156,7 @@ class _Shape:
         self._inner_marks = [
             atom for atom in self._formulas.atoms(self._marked_rest) if atom.kind >= Kind.LISTS
         ]
-        marks = self._demands.marks + self._inner_marks
-        closed = not context.additional_properties and any(m.kind is Kind.LISTS and m.args[1] for m in marks)
-        self._admitted = (
-            self._formulas.any(m.args[0] for m in marks if m.kind is Kind.ADMITS) if closed else TRUE
-        )
+        self._admitted = _admitted(context, self._demands.marks + self._inner_marks)
 
     def inside(self, write: Write) -> Expr:
         return self._context.builder.choice([self._in_order(keys, write) for keys in self._orders()])
@@ -161,18 +181,15 @@ class _Shape:
 
     def _orders(self) -> list[list[str]]:
         """Each 'properties' keeps its order. Nothing says which of several comes first, so both ends may."""
-
-        def sequences(marks: list[Formula], of_properties: bool) -> list[tuple[str, ...]]:
-            return [
-                mark.args[0] for mark in marks if mark.kind is Kind.LISTS and mark.args[1] == of_properties
-            ]
-
-        own = sequences(self._demands.marks, True)
+        own = _sequences(self._demands.marks, True)
         orders = [list(chain(*own))]
         if len(own) > 1 and len(set(orders[0])) > max(map(len, own)):
             orders.append(list(chain(*reversed(own))))
-        inner = sequences(self._inner_marks, True)
-        others = [*chain(*sequences(self._demands.marks + self._inner_marks, False)), *self._demands.required]
+        inner = _sequences(self._inner_marks, True)
+        others = [
+            *chain(*_sequences(self._demands.marks + self._inner_marks, False)),
+            *self._demands.required,
+        ]
         return [list(dict.fromkeys(_merged(order, inner) + others)) for order in orders]
 
     def _closing(self, keys: list[str]) -> Iterable[Formula]:
@@ -180,7 +197,7 @@ class _Shape:
         if self._admitted is TRUE or not self._inner_marks:
             return
         formulas = self._formulas
-        own = {key for mark in self._demands.marks if mark.kind is Kind.LISTS for key in mark.args[0]}
+        own = {key for mark in self._demands.marks if mark.kind == Kind.LISTS for key in mark.args[0]}
         for key in keys:
             if (
                 key not in own
@@ -193,10 +210,10 @@ class _Shape:
     def _listing(self, formula: Formula, key: str) -> Formula:
         formulas = self._formulas
         if formula.kind > Kind.ANY:
-            return TRUE if formula.kind is Kind.LISTS and key in formula.args[0] else FALSE
+            return TRUE if formula.kind == Kind.LISTS and key in formula.args[0] else FALSE
         formulas.spend(4 + len(formula.args))
         inner = [(part, self._listing(part, key)) for part in formula.args]
-        if formula.kind is Kind.ALL:
+        if formula.kind == Kind.ALL:
             return formulas.any(listing for _, listing in inner)
         return formulas.any(formulas.all(pair) for pair in inner if pair[1] is not FALSE)
 
@@ -204,15 +221,15 @@ class _Shape:
         """The atom's truth, where the shape's own demands decide it."""
         if atom.kind >= Kind.LISTS:
             return TRUE
-        if atom.kind is not Kind.HAS and atom.kind is not Kind.MEMBER:
+        if atom.kind != Kind.HAS and atom.kind != Kind.MEMBER:
             return atom
         formulas, logic, key = self._formulas, self._logic, atom.args[0]
         value = logic.member(self._demands, key)
         if value is FALSE:
-            return FALSE if atom.kind is Kind.HAS else TRUE
+            return FALSE if atom.kind == Kind.HAS else TRUE
         if key not in self._demands.required:
             return atom
-        if atom.kind is Kind.HAS or logic.is_void(formulas.all((value, formulas.negate(atom.args[1])))):
+        if atom.kind == Kind.HAS or logic.is_void(formulas.all((value, formulas.negate(atom.args[1])))):
             return TRUE
         return FALSE if logic.is_void(formulas.all((value, atom.args[1]))) else atom
 
@@ -220,8 +237,8 @@ class _Shape:
         """A layout that does not count on any foreign key being there."""
         formulas, demands, notes = self._formulas, self._demands, self._context.notes
         unsure = set(foreign)
-        rest = formulas.substitute(rest, lambda a: FALSE if a.kind is Kind.HAS and a.args[0] in unsure else a)
-        tested = {atom.args[0] for atom in formulas.atoms(rest) if atom.kind is Kind.MEMBER}.union(
+        rest = formulas.substitute(rest, lambda a: FALSE if a.kind == Kind.HAS and a.args[0] in unsure else a)
+        tested = {atom.args[0] for atom in formulas.atoms(rest) if atom.kind == Kind.MEMBER}.union(
             demands.members
         )
         foreign = [key for key in foreign if key in tested]
@@ -237,6 +254,6 @@ class _Shape:
             kept = []
         absent = dict.fromkeys([key for key in foreign if key not in kept] + rivals)
         rest = formulas.substitute(
-            rest, lambda a: TRUE if a.kind is Kind.MEMBER and a.args[0] in absent else a
+            rest, lambda a: TRUE if a.kind == Kind.MEMBER and a.args[0] in absent else a
         )
         return Layout(demands, keys + kept, list(absent), rest, self._admitted)

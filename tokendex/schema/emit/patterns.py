@@ -37,14 +37,14 @@ class Patterns:
 
     def language(self, atom: Formula) -> tuple[Expr, int | None]:
         """Texts that satisfy the atom if they are no longer than the bound that comes with them."""
-        if atom.kind is Kind.PATTERN:
+        if atom.kind == Kind.PATTERN:
             if (pattern := atom.args[0]) not in self._searches:
                 self._searches[pattern] = search(self._builder, pattern, atom.places[0])
             return self._searches[pattern], None
-        if atom.kind is Kind.FORMAT:
+        if atom.kind == Kind.FORMAT:
             form = FORMATS[atom.args[0]]
             return self._format(form.valid), form.longest
-        if atom.kind is Kind.NUMERAL:
+        if atom.kind == Kind.NUMERAL:
             return self._numbers.numerals(atom.args[0]), None
         return self._syntax.one_of(atom.args), None
 
@@ -55,9 +55,9 @@ class Patterns:
 
     def possibly(self, atom: Formula) -> Expr:
         """Texts among which are all that satisfy the atom."""
-        if atom.kind is Kind.NUMERAL or (atom.kind is Kind.FORMAT and not atom.args[1]):
+        if atom.kind == Kind.NUMERAL or (atom.kind == Kind.FORMAT and not atom.args[1]):
             return self._syntax.text
-        if atom.kind is Kind.FORMAT and (plausible := FORMATS[atom.args[0]].plausible):
+        if atom.kind == Kind.FORMAT and (plausible := FORMATS[atom.args[0]].plausible):
             return self._format(plausible)
         return self.surely(atom)
 

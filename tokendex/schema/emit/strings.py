@@ -49,18 +49,18 @@ class Strings:
         return self._contents[key]
 
     def _note_format(self, test: Formula) -> None:
-        atom = test.args[0] if test.kind is Kind.NOT else test
-        if atom.kind is Kind.FORMAT and (omits := FORMATS[atom.args[0]].omits):
+        atom = test.args[0] if test.kind == Kind.NOT else test
+        if atom.kind == Kind.FORMAT and (omits := FORMATS[atom.args[0]].omits):
             negation = "its negation leaves out every text that a validator might take for the format"
             self._notes.add(f"narrowed to leave out {omits}" if atom is test else negation, atom.places)
 
     def _content(self, projection: Formula, within: Expr) -> Expr:
         """The core counts a length only at the top of an intersection, so choices of lengths move out."""
         self._builder.spend(10 + 2 * len(projection.args))
-        if projection.kind is Kind.ANY:
+        if projection.kind == Kind.ANY:
             options = self._not_too_long(projection.args, self._max_length)
             return self._builder.choice([self._content(option, within) for option in options])
-        choices = [part for part in projection.operands(Kind.ALL) if part.kind is Kind.ANY]
+        choices = [part for part in projection.operands(Kind.ALL) if part.kind == Kind.ANY]
         if any(atom.kind in _COUNTS for choice in choices for atom in self._formulas.atoms(choice)):
             terms, whole = self._formulas.terms(projection, _MOST_TERMS)
             if whole:
@@ -88,7 +88,7 @@ class Strings:
             longest, bounding = most, Kind.AT_MOST
         else:
             most = None
-        bounds = [part for part in parts if part.kind is bounding]
+        bounds = [part for part in parts if part.kind == bounding]
         if longest is not None and bounds and max_length is not None and max(least, max_length) < longest:
             allowed = max(least, max_length)
             if (shorter := self._counted(language, least, allowed, allowed, bounds)) != NOTHING:
@@ -125,13 +125,13 @@ class Strings:
         )
 
     def _language(self, test: Formula) -> tuple[Expr, int | None]:
-        if test.kind is Kind.ANY:
+        if test.kind == Kind.ANY:
             return self._inner_choice(test), None
-        if test.kind is Kind.UNSURE:
+        if test.kind == Kind.UNSURE:
             return NOTHING, None
-        if test.kind is Kind.NOT:
+        if test.kind == Kind.NOT:
             return self._builder.difference(self._syntax.text, self._patterns.possibly(test.args[0])), None
-        if test.kind is Kind.FORMAT and FORMATS[test.args[0]].omits_much:
+        if test.kind == Kind.FORMAT and FORMATS[test.args[0]].omits_much:
             self._note_format(test)
         return self._patterns.language(test)
 

@@ -105,8 +105,12 @@ class Writer:
         if text is None:
             try:
                 self._builder.spend(4 + 4 * formula.types.bit_count())
-                options = [self._typed(formula, domain, depth) for domain in TYPES if formula.types & domain]
-                text = self._values[formula, depth] = self._builder.choice(options)
+                if formula.types in TYPES:
+                    text = self._typed(formula, formula.types, depth)
+                else:
+                    domains = [domain for domain in TYPES if formula.types & domain]
+                    text = self._builder.choice([self._typed(formula, domain, depth) for domain in domains])
+                self._values[formula, depth] = text
             except LimitError:
                 self._formulas.interrupted.append(formula)
                 raise
@@ -137,7 +141,7 @@ class Writer:
         syntax = self._syntax
         if domain & (NUMBER | CONTAINERS):
             candidates = candidates + [with_integers_as(int, value) for value in candidates]
-        if projection is not TRUE and projection.kind is not Kind.ENUM:
+        if projection is not TRUE and projection.kind != Kind.ENUM:
             candidates = [value for value in candidates if self._logic.evaluate(projection, value)]
         if domain == STRING and len(candidates) > 1:
             return syntax.string(syntax.one_of(candidates))
@@ -148,14 +152,14 @@ class Writer:
         references: list[Place] = []
         atoms = self._formulas.atoms(projection)
         if not _NEED_REWRITING.isdisjoint([atom.kind for atom in atoms]):
-            references = [("$ref", atom.args[0]) for atom in atoms if atom.kind is Kind.DEEPER]
+            references = [("$ref", atom.args[0]) for atom in atoms if atom.kind == Kind.DEEPER]
             if references and depth == 0:
                 text = f"recursion stops at depth {self._max_depth}; set max_depth to change that"
                 self._notes.add(text, references)
             truths = {Kind.DEEPER: FALSE if depth == 0 else TRUE, Kind.UNSURE: FALSE}
             projection = self._formulas.substitute(projection, lambda atom: truths.get(atom.kind, atom))
             projection = self._logic.projections.without_constants(projection, domain)
-            disputed = [atom for atom in atoms if atom.kind is Kind.UNSURE]
+            disputed = [atom for atom in atoms if atom.kind == Kind.UNSURE]
             if projection is FALSE and disputed and not (references and depth == 0):
                 text = "validators disagree on whether it applies, so no value counts on its failing"
                 self._notes.add(text, places_of(disputed))

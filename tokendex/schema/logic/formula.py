@@ -6,66 +6,83 @@ without negations is turned into text.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable
-from enum import IntEnum, auto
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from itertools import count
+from operator import is_
 from typing import Any
 
-from tokendex.schema.values import ANY_TYPE, identity, type_of
+from tokendex.schema.values import ANY_TYPE, identity, types_of
+
+_next_kind = count().__next__
 
 
-class Kind(IntEnum):
-    """Each comment gives the arguments. A set of keys is a formula that those keys satisfy."""
+class Kind:
+    """Each comment gives the arguments. A set of keys is a formula that those keys satisfy.
 
-    ALL = auto()  # operands
-    ANY = auto()  # operands
-    ONE = auto()  # operands, of which exactly one holds
-    NOT = auto()  # an operand
-    RECUR = auto()  # the location of a schema that holds this reference to itself
-    TYPE = auto()  # a mask of types
-    ENUM = auto()  # the identities of the values
-    UNSURE = auto()  # Validators disagree on it, so neither it nor its negation is taken to hold.
+    It is no Enum, whose members take seven times as long to look up in Python 3.11.
+    """
+
+    ALL = _next_kind()  # operands
+    ANY = _next_kind()  # operands
+    ONE = _next_kind()  # operands, of which exactly one holds
+    NOT = _next_kind()  # an operand
+    RECUR = _next_kind()  # the location of a schema that holds this reference to itself
+    TYPE = _next_kind()  # a mask of types
+    ENUM = _next_kind()  # the identities of the values
+    UNSURE = _next_kind()  # Validators disagree on it, so neither it nor its negation is taken to hold.
 
     # These hold for every value outside their domain.
-    AT_LEAST = auto()  # a count of characters, items or members
-    AT_MOST = auto()
-    INTEGER = auto()  # whether 1.0 counts as one
-    MULTIPLE = auto()  # a Fraction
-    ABOVE = auto()  # a Fraction, whether it is left out
-    BELOW = auto()
-    SPELT = auto()  # a pattern that the numeral matches
-    PATTERN = auto()  # a pattern
-    FORMAT = auto()  # a name, whether the draft has that format
-    NUMERAL = auto()  # a formula; the string holds a number that satisfies it
-    ITEM = auto()  # a position, what the item there satisfies if there is one
-    REST = auto()  # a position, what all items from there on satisfy
-    CONTAINS = auto()  # a position, a formula, how many items from there on satisfy it at least and at most
-    UNIQUE = auto()
-    HAS = auto()  # a key
-    MEMBER = auto()  # a key, what its value satisfies if it is there
-    EACH = auto()  # a set of keys, what all their values satisfy
-    SOME = auto()  # a set of keys, what the value of at least one satisfies
+    AT_LEAST = _next_kind()  # a count of characters, items or members
+    AT_MOST = _next_kind()
+    INTEGER = _next_kind()  # whether 1.0 counts as one
+    MULTIPLE = _next_kind()  # a Fraction
+    ABOVE = _next_kind()  # a Fraction, whether it is left out
+    BELOW = _next_kind()
+    SPELT = _next_kind()  # a pattern that the numeral matches
+    PATTERN = _next_kind()  # a pattern
+    FORMAT = _next_kind()  # a name, whether the draft has that format
+    NUMERAL = _next_kind()  # a formula; the string holds a number that satisfies it
+    ITEM = _next_kind()  # a position, what the item there satisfies if there is one
+    REST = _next_kind()  # a position, what all items from there on satisfy
+    CONTAINS = (
+        _next_kind()
+    )  # a position, a formula, how many items from there on satisfy it at least and at most
+    UNIQUE = _next_kind()
+    HAS = _next_kind()  # a key
+    MEMBER = _next_kind()  # a key, what its value satisfies if it is there
+    EACH = _next_kind()  # a set of keys, what all their values satisfy
+    SOME = _next_kind()  # a set of keys, what the value of at least one satisfies
 
     # Marks. They always hold, and only guide the writing.
-    LISTS = auto()  # keys in order, whether they come from 'properties'
-    ADMITS = auto()  # a set of keys that a closed object keeps
-    DEEPER = auto()  # A recursive reference was followed.
+    LISTS = _next_kind()  # keys in order, whether they come from 'properties'
+    ADMITS = _next_kind()  # a set of keys that a closed object keeps
+    DEEPER = _next_kind()  # A recursive reference was followed.
 
 
 Place = tuple[str, str]  # A keyword, and the JSON pointer of the schema that has it.
 
 
+_NO_VALUES: Mapping[Hashable, Any] = {}
+
+
 class Formula:
     __slots__ = ("args", "domain", "kind", "places", "types", "values")
 
-    def __init__(self, kind: Kind, args: tuple[Any, ...], types: int, domain: int = ANY_TYPE) -> None:
+    def __init__(self, kind: int, args: tuple[Any, ...], types: int, domain: int = ANY_TYPE) -> None:
         self.kind, self.args, self.domain = kind, args, domain
         self.types = types  # No value of another type satisfies it.
-        self.places: list[Place] = []
-        self.values: dict[Hashable, Any] = {}  # Of an ENUM, by their identities.
+        self.places: tuple[Place, ...] | list[Place] = ()
+        self.values: Mapping[Hashable, Any] = _NO_VALUES  # Of an ENUM, by their identities.
 
-    def operands(self, kind: Kind) -> tuple[Formula, ...]:
+    def add_place(self, place: Place) -> None:
+        if isinstance(self.places, list):
+            self.places.append(place)
+        else:
+            self.places = [*self.places, place]
+
+    def operands(self, kind: int) -> tuple[Formula, ...]:
         """The formula, seen as an ALL or an ANY."""
-        return self.args if self.kind is kind else (self,)
+        return self.args if self.kind == kind else (self,)
 
 
 TRUE = Formula(Kind.ALL, (), ANY_TYPE)
@@ -82,7 +99,7 @@ class Formulas:
         self._terms: dict[tuple[Formula, int], tuple[list[Formula], bool]] = {}
         self._atoms: dict[Formula, tuple[Formula, ...]] = {}
 
-    def _add(self, kind: Kind, args: tuple[Any, ...], types: int, domain: int = ANY_TYPE) -> Formula:
+    def _add(self, kind: int, args: tuple[Any, ...], types: int, domain: int = ANY_TYPE) -> Formula:
         key = kind, args, domain
         formula = self._known.get(key)
         if formula is None:
@@ -90,10 +107,8 @@ class Formulas:
             formula = self._known[key] = Formula(kind, args, types, domain)
         return formula
 
-    def atom(self, kind: Kind, domain: int, *args: Any) -> Formula:
-        if kind in _VACUOUS_IF_TRUE and args[1:] == (TRUE,):
-            return TRUE
-        if kind is Kind.AT_LEAST and args[0] <= 0:
+    def atom(self, kind: int, domain: int, *args: Any) -> Formula:
+        if (kind in _VACUOUS_IF_TRUE and args[1] is TRUE) or (kind == Kind.AT_LEAST and args[0] <= 0):
             return TRUE
         return self._add(kind, args, ANY_TYPE, domain)
 
@@ -101,29 +116,30 @@ class Formulas:
         return TRUE if types == ANY_TYPE else self._add(Kind.TYPE, (types,), types) if types else FALSE
 
     def enum(self, values: Iterable[Any]) -> Formula:
-        by_identity = {identity(value): value for value in values}
+        by_identity = {value if type(value) is str else identity(value): value for value in values}
         if not by_identity:
             return FALSE
         self.spend(1 + len(by_identity))
-        formula = self._add(Kind.ENUM, tuple(by_identity), sum(set(map(type_of, by_identity.values()))))
+        formula = self._add(Kind.ENUM, tuple(by_identity), types_of(by_identity.values()))
         formula.values = formula.values or by_identity
         return formula
 
     def negate(self, formula: Formula) -> Formula:
         if formula is TRUE or formula is FALSE:
             return FALSE if formula is TRUE else TRUE
-        if formula.kind is Kind.NOT:
+        if formula.kind == Kind.NOT:
             operand: Formula = formula.args[0]
             return operand
-        if formula.kind is Kind.TYPE:
+        if formula.kind == Kind.TYPE:
             return self.of_type(ANY_TYPE - formula.types)
         return self._add(Kind.NOT, (formula,), ANY_TYPE)
 
-    def _flatten(self, kind: Kind, operands: Iterable[Formula]) -> dict[Formula, None]:
+    def _flatten(self, kind: int, operands: Iterable[Formula]) -> dict[Formula, None]:
         flat: dict[Formula, None] = {}
         for operand in operands:
-            if operand.kind is kind:
-                flat.update(dict.fromkeys(operand.args))
+            if operand.kind == kind:
+                for inner in operand.args:
+                    flat[inner] = None
             else:
                 flat[operand] = None
         self.spend(2 + len(flat) // 3)
@@ -136,7 +152,7 @@ class Formulas:
         types = ANY_TYPE
         for operand in flat:
             types &= operand.types
-            if operand.kind is Kind.NOT and all(part in flat for part in operand.args[0].operands(Kind.ALL)):
+            if operand.kind == Kind.NOT and all(part in flat for part in operand.args[0].operands(Kind.ALL)):
                 return FALSE
         return self._add(Kind.ALL, tuple(flat), types) if types else FALSE
 
@@ -157,7 +173,9 @@ class Formulas:
         if formula.kind > Kind.ANY:
             return (formula,)
         if formula not in self._atoms:
-            found = tuple(dict.fromkeys([atom for part in formula.args for atom in self.atoms(part)]))
+            found = formula.args
+            if [part for part in found if part.kind <= Kind.ANY]:
+                found = tuple(dict.fromkeys([atom for part in found for atom in self.atoms(part)]))
             self.spend(len(formula.args) // 4 + len(found) // 4)
             self._atoms[formula] = found
         return self._atoms[formula]
@@ -167,17 +185,16 @@ class Formulas:
         atoms = self.atoms(formula)
         self.spend(3 + 2 * len(atoms) // 3)
         done = {atom: change(atom) for atom in atoms}
-        if all(old is new for old, new in done.items()):
+        if all(map(is_, atoms, done.values())):
             return formula
+        return self._rebuild(formula, done)
 
-        def rebuild(part: Formula) -> Formula:
-            if part not in done:
-                operands = [rebuild(operand) for operand in part.args]
-                self.spend(1 + len(operands) // 4)
-                done[part] = self.all(operands) if part.kind is Kind.ALL else self.any(operands)
-            return done[part]
-
-        return rebuild(formula)
+    def _rebuild(self, part: Formula, done: dict[Formula, Formula]) -> Formula:
+        if part not in done:
+            operands = [done.get(operand) or self._rebuild(operand, done) for operand in part.args]
+            self.spend(1 + len(operands) // 4)
+            done[part] = self.all(operands) if part.kind == Kind.ALL else self.any(operands)
+        return done[part]
 
     def terms(self, formula: Formula, most: int) -> tuple[list[Formula], bool]:
         """At most so many conjunctions of atoms that each imply the formula, and whether they cover it."""
@@ -188,11 +205,11 @@ class Formulas:
         return self._terms[formula, most]
 
     def _expand(self, formula: Formula, most: int) -> tuple[list[Formula], bool]:
-        terms, whole = [TRUE] if formula.kind is Kind.ALL else [], True
+        terms, whole = [TRUE] if formula.kind == Kind.ALL else [], True
         for operand in formula.args:
             others, covers = self.terms(operand, most)
             self.spend(3 + len(terms))
-            if formula.kind is Kind.ALL:
+            if formula.kind == Kind.ALL:
                 others, terms = [self.all((term, other)) for term in terms for other in others], []
             terms = [term for term in dict.fromkeys(terms + others) if term is not FALSE]
             whole = whole and covers and len(terms) <= most
@@ -213,6 +230,10 @@ def _types_of_any(operands: Iterable[Formula]) -> int:
 
 def count_bounds(projection: Formula) -> tuple[int, int | None]:
     """The least and the most characters, items or members that a projection demands in every case."""
-    parts = projection.operands(Kind.ALL)
-    least = max([part.args[0] for part in parts if part.kind is Kind.AT_LEAST], default=0)
-    return least, min([part.args[0] for part in parts if part.kind is Kind.AT_MOST], default=None)
+    least, most = 0, None
+    for part in projection.operands(Kind.ALL):
+        if part.kind == Kind.AT_LEAST:
+            least = max(least, part.args[0])
+        elif part.kind == Kind.AT_MOST and (most is None or part.args[0] < most):
+            most = part.args[0]
+    return least, most

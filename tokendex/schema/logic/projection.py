@@ -31,30 +31,35 @@ class Projections:
         """The formula or, if not positive, its negation, for values of one type."""
         if not formula.types & domain:
             return FALSE if positive else TRUE
-        if not formula.domain & domain or formula.kind is Kind.TYPE:
+        if not formula.domain & domain or formula.kind == Kind.TYPE:
             return TRUE if positive else FALSE
         if positive and formula.kind not in _NEEDS_WORK:
             return formula
         key = formula, domain, positive
-        if key not in self._known:
+        projection = self._known.get(key)
+        if projection is None:
             self._formulas.spend(4 + len(formula.args))
-            self._known[key] = self._project(formula, domain, positive)
-        return self._known[key]
+            projection = self._known[key] = self._project(formula, domain, positive)
+        return projection
 
     def _project(self, formula: Formula, domain: int, positive: bool) -> Formula:
         formulas, kind = self._formulas, formula.kind
-        if kind is Kind.ALL or kind is Kind.ANY:
+        if kind == Kind.ALL and positive and _NEEDS_WORK.isdisjoint([part.kind for part in formula.args]):
+            return formulas.all(
+                [part for part in formula.args if part.domain & domain and part.kind != Kind.TYPE]
+            )
+        if kind == Kind.ALL or kind == Kind.ANY:
             parts = [self.project(operand, domain, positive) for operand in formula.args]
-            return formulas.all(parts) if (kind is Kind.ALL) == positive else formulas.any(parts)
-        if kind is Kind.NOT:
+            return formulas.all(parts) if (kind == Kind.ALL) == positive else formulas.any(parts)
+        if kind == Kind.NOT:
             return self.project(formula.args[0], domain, not positive)
-        if kind is Kind.ONE:
+        if kind == Kind.ONE:
             return self._one([branch for branch in formula.args if branch.types & domain], domain, positive)
-        if kind is Kind.RECUR:
+        if kind == Kind.RECUR:
             return self._follow(formula, domain, positive)
-        if kind is Kind.ENUM and formula.types != domain:
+        if kind == Kind.ENUM and formula.types != domain:
             formula = formulas.enum(value for value in formula.values.values() if type_of(value) == domain)
-        if kind is Kind.NUMERAL:
+        if kind == Kind.NUMERAL:
             formula = formulas.atom(kind, domain, self.project(formula.args[0], NUMBER))
         return formula if positive else self._opposite(formula, domain)
 
@@ -80,7 +85,7 @@ class Projections:
         holding = [self.project(branch, domain) for branch in branches]
         if self._overlaps is None:
             return formulas.any(holding) if positive else TRUE
-        if all(part.kind is Kind.ENUM for part in holding):  # Labelled constants come by the thousand.
+        if all(part.kind == Kind.ENUM for part in holding):  # Labelled constants come by the thousand.
             counts = Counter(key for part in holding for key in part.args)
             values = [value for part in holding for value in part.values.values()]
             lone = formulas.enum(value for value in values if counts[identity(value)] == 1)
@@ -100,10 +105,10 @@ class Projections:
     def _opposite(self, atom: Formula, domain: int) -> Formula:
         formulas, args = self._formulas, atom.args
 
-        def make(kind: Kind, *args: object) -> Formula:
+        def make(kind: int, *args: object) -> Formula:
             made = formulas.atom(kind, domain, *args)
             if made is not TRUE and not made.places:
-                made.places += atom.places
+                made.places = tuple(atom.places)
             return made
 
         match atom.kind:
@@ -116,7 +121,7 @@ class Projections:
             case Kind.AT_MOST:
                 return make(Kind.AT_LEAST, args[0] + 1)
             case Kind.ABOVE | Kind.BELOW:
-                return make(Kind.BELOW if atom.kind is Kind.ABOVE else Kind.ABOVE, args[0], not args[1])
+                return make(Kind.BELOW if atom.kind == Kind.ABOVE else Kind.ABOVE, args[0], not args[1])
             case Kind.HAS:
                 return make(Kind.MEMBER, args[0], FALSE)
             case Kind.MEMBER:
@@ -125,7 +130,7 @@ class Projections:
                 )
             case Kind.EACH | Kind.SOME:
                 return make(
-                    Kind.SOME if atom.kind is Kind.EACH else Kind.EACH, args[0], formulas.negate(args[1])
+                    Kind.SOME if atom.kind == Kind.EACH else Kind.EACH, args[0], formulas.negate(args[1])
                 )
             case Kind.ITEM:
                 there = make(Kind.AT_LEAST, args[0] + 1)
@@ -143,9 +148,9 @@ class Projections:
         """The same projection of arrays or objects, with each constant stated by its parts."""
 
         def change(atom: Formula) -> Formula:
-            positive = atom.kind is not Kind.NOT
+            positive = atom.kind != Kind.NOT
             enum = atom if positive else atom.args[0]
-            if enum.kind is not Kind.ENUM:
+            if enum.kind != Kind.ENUM:
                 return atom
             return self.project(self._formulas.any(map(self._parts, enum.values.values())), domain, positive)
 

@@ -10,6 +10,7 @@ from decimal import Decimal
 from fractions import Fraction
 from itertools import combinations
 from typing import Any
+from weakref import proxy
 
 from tokendex.schema.logic.formula import FALSE, TRUE, Formula, Formulas, Kind
 from tokendex.schema.logic.projection import Projections
@@ -31,6 +32,7 @@ Verdict = bool | None  # None: validators may disagree, or we cannot tell.
 _MOST_PROOF_DEPTH = 4
 _FEW_BRANCHES = 6
 _MOST_INTEGERS = 256
+_MAY_BE_FINITE = frozenset({Kind.ALL, Kind.ANY, Kind.ENUM})
 _COMPARISONS = {
     (Kind.ABOVE, False): operator.ge,
     (Kind.ABOVE, True): operator.gt,
@@ -76,7 +78,8 @@ def _not(verdict: Verdict) -> Verdict:
 class Logic:
     def __init__(self, formulas: Formulas, text_matches: Callable[[Formula, str], Verdict]) -> None:
         self._formulas, self._text_matches = formulas, text_matches
-        self.projections = Projections(formulas, self.overlaps)
+        logic = proxy(self)  # A cycle would keep the builder's memory until the next collection.
+        self.projections = Projections(formulas, lambda *arguments: logic.overlaps(*arguments))
         self.project = self.projections.project
         self._roughly = Projections(formulas, None).project  # So that one proof does not call for others.
         self._demands: dict[Formula, Demands] = {}
@@ -85,22 +88,24 @@ class Logic:
         self._proof_depth = 0
 
     def holds(self, formula: Formula, value: object) -> Verdict:
+        if formula.kind == Kind.NOT and formula.args[0].kind == Kind.ENUM and isinstance(value, str):
+            return value not in formula.args[0].values  # As `additionalProperties` asks of every key.
         return self.evaluate(self.project(formula, type_of(value)), value)
 
     def evaluate(self, projection: Formula, value: Any) -> Verdict:
         self._formulas.spend(3)
         kind, args = projection.kind, projection.args
-        if kind is Kind.ENUM:
+        if kind == Kind.ENUM:
             return identity(value) in projection.values
-        if kind is Kind.ALL or kind is Kind.ANY:
-            return _unless(kind is Kind.ANY, (self.evaluate(part, value) for part in args))
-        if kind is Kind.NOT:
+        if kind == Kind.ALL or kind == Kind.ANY:
+            return _unless(kind == Kind.ANY, (self.evaluate(part, value) for part in args))
+        if kind == Kind.NOT:
             return _not(self.evaluate(args[0], value))
         if kind >= Kind.LISTS:
             return True
-        if kind is Kind.AT_LEAST or kind is Kind.AT_MOST:
-            return bool(len(value) >= args[0] if kind is Kind.AT_LEAST else len(value) <= args[0])
-        if kind is Kind.UNSURE or kind is Kind.SPELT:
+        if kind == Kind.AT_LEAST or kind == Kind.AT_MOST:
+            return bool(len(value) >= args[0] if kind == Kind.AT_LEAST else len(value) <= args[0])
+        if kind == Kind.UNSURE or kind == Kind.SPELT:
             return None
         if projection.domain == NUMBER:
             self._formulas.spend(4)
@@ -115,25 +120,25 @@ class Logic:
         """In any spelling of the value. Draft 4 takes 1 for an integer, but not 1.0."""
         return self.evaluate(projection, with_integers_as(Decimal, value)) is not False
 
-    def _array_holds(self, kind: Kind, args: tuple[Any, ...], items: list[object]) -> Verdict:
-        if kind is Kind.UNIQUE:
+    def _array_holds(self, kind: int, args: tuple[Any, ...], items: list[object]) -> Verdict:
+        if kind == Kind.UNIQUE:
             return len(set(map(identity, items))) == len(items)
-        concerned = items[args[0] : args[0] + 1 if kind is Kind.ITEM else None]
+        concerned = items[args[0] : args[0] + 1 if kind == Kind.ITEM else None]
         verdicts = [self.holds(args[1], item) for item in concerned]
-        if kind is not Kind.CONTAINS:
+        if kind != Kind.CONTAINS:
             return _all(verdicts)
         least, most = args[2], len(items) if args[3] is None else args[3]
         fewest = verdicts.count(True)
         fits = {least <= count <= most for count in range(fewest, fewest + verdicts.count(None) + 1)}
         return fits.pop() if len(fits) == 1 else None
 
-    def _object_holds(self, kind: Kind, args: tuple[Any, ...], members: dict[str, object]) -> Verdict:
-        if kind is Kind.HAS:
+    def _object_holds(self, kind: int, args: tuple[Any, ...], members: dict[str, object]) -> Verdict:
+        if kind == Kind.HAS:
             return args[0] in members
-        if kind is Kind.MEMBER:
+        if kind == Kind.MEMBER:
             return args[0] not in members or self.holds(args[1], members[args[0]])
         pairs = [(self.holds(args[0], key), self.holds(args[1], value)) for key, value in members.items()]
-        if kind is Kind.SOME:
+        if kind == Kind.SOME:
             return _any(map(_all, pairs))
         return _all(_any((_not(concerned), fits)) for concerned, fits in pairs)
 
@@ -141,11 +146,11 @@ class Logic:
         """Values among which are all that satisfy the projection, if it names a finite set."""
         if projection is FALSE:
             return []
-        if projection.kind is Kind.ENUM:
+        if projection.kind == Kind.ENUM:
             return list(projection.values.values())
         if domain in (NULL, BOOLEAN):
             return [None] if domain == NULL else [True, False]
-        if projection.kind > Kind.ANY:
+        if projection.kind > Kind.ANY or projection is TRUE:
             return None
         if projection not in self._candidates:
             self._candidates[projection] = self._combined_candidates(projection, domain)
@@ -153,14 +158,11 @@ class Logic:
 
     def _combined_candidates(self, projection: Formula, domain: int) -> list[Any] | None:
         self._formulas.spend(3 + len(projection.args) // 4)
-        parts = [
-            self.candidates(part, domain) if part.kind in (Kind.ALL, Kind.ANY, Kind.ENUM) else None
-            for part in projection.args
-        ]
+        parts = [self.candidates(part, domain) for part in projection.args if part.kind in _MAY_BE_FINITE]
         finite = [part for part in parts if part is not None]
-        if projection.kind is Kind.ALL:
-            return min(finite, key=len, default=None)
-        if len(finite) < len(parts):
+        if projection.kind == Kind.ALL:
+            return min(finite, key=len) if finite else None
+        if len(finite) < len(projection.args):
             return None
         self._formulas.spend(sum(map(len, finite)) // 2)
         return list({identity(value): value for part in finite for value in part}.values())
@@ -183,11 +185,11 @@ class Logic:
             demands = self._demands[projection] = Demands()
             self._formulas.spend(3 + len(projection.args) // 2)
             for part in projection.operands(Kind.ALL):
-                if part.kind is Kind.MEMBER:
+                if part.kind == Kind.MEMBER:
                     demands.members.setdefault(part.args[0], []).append(part.args[1])
-                elif part.kind is Kind.HAS:
+                elif part.kind == Kind.HAS:
                     demands.required[part.args[0]] = None
-                elif part.kind is Kind.EACH:
+                elif part.kind == Kind.EACH:
                     demands.each.append(part)
                 else:
                     (demands.marks if part.kind >= Kind.LISTS else demands.rest).append(part)
@@ -197,10 +199,14 @@ class Logic:
         """What the value of a key must satisfy. Where in doubt it demands more or, with `surely`, less."""
         if key in demands.values:
             return demands.values[key]
-        verdicts = [(self.holds(each.args[0], key), each.args[1]) for each in demands.each]
-        parts = [value for applies, value in verdicts if applies or (applies is None and not surely)]
-        value = self._formulas.all([*demands.members.get(key, ()), *parts])
-        if all(applies is not None for applies, _ in verdicts):
+        parts, is_certain = demands.members.get(key, []), True
+        for each in demands.each:
+            applies = self.holds(each.args[0], key)
+            is_certain &= applies is not None
+            if applies or (applies is None and not surely):
+                parts = [*parts, each.args[1]]
+        value = parts[0] if len(parts) == 1 else self._formulas.all(parts)
+        if is_certain:
             demands.values[key] = value
         return value
 
@@ -226,7 +232,7 @@ class Logic:
         self._formulas.spend(3)
         if (values := self.candidates(projection, domain)) is not None:
             return not any(self._may_hold(projection, value) for value in values)
-        if projection.kind is Kind.ANY:
+        if projection.kind == Kind.ANY:
             return all(self.is_void_of(part, domain) for part in projection.args)
         if domain != OBJECT:
             return False
@@ -263,7 +269,7 @@ class Logic:
         """True proves that no value satisfies both projections."""
         self._formulas.spend(6)
         for one, other in (first, second), (second, first):
-            if one.kind is Kind.ANY:
+            if one.kind == Kind.ANY:
                 return all(self.disjoint(part, other, domain) for part in one.args)
         if domain != OBJECT:
             return self.is_void_of(self._formulas.all((first, second)), domain)
@@ -277,17 +283,17 @@ class Logic:
 
 def _number_holds(atom: Formula, value: Any) -> Verdict:
     number = Fraction(value)
-    if atom.kind is Kind.INTEGER:
+    if atom.kind == Kind.INTEGER:
         return number.denominator == 1 and (atom.args[0] or isinstance(value, int) or None)
-    if atom.kind is Kind.MULTIPLE:
+    if atom.kind == Kind.MULTIPLE:
         return bool(number % atom.args[0] == 0)
     return bool(_COMPARISONS[atom.kind, atom.args[1]](number, atom.args[0]))
 
 
 def _integers(projection: Formula) -> list[int] | None:
     parts = projection.operands(Kind.ALL)
-    lows, highs = ([part.args[0] for part in parts if part.kind is kind] for kind in (Kind.ABOVE, Kind.BELOW))
-    if lows and highs and any(part.kind is Kind.INTEGER for part in parts):
+    lows, highs = ([part.args[0] for part in parts if part.kind == kind] for kind in (Kind.ABOVE, Kind.BELOW))
+    if lows and highs and any(part.kind == Kind.INTEGER for part in parts):
         low, high = math.ceil(max(lows)), math.floor(min(highs))
         if high - low < _MOST_INTEGERS:
             return list(range(low, high + 1))

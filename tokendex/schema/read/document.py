@@ -36,6 +36,11 @@ _FIRST_DRAFT = {
     **dict.fromkeys(["unevaluatedItems", "unevaluatedProperties", "$recursiveRef"], 2019),
     **dict.fromkeys(["prefixItems", "$dynamicRef"], 2020),
 }
+_LATER = {
+    draft: frozenset(keyword for keyword, first in _FIRST_DRAFT.items() if first > draft)
+    for draft in (*_DRAFTS.values(), UNDECLARED)
+}
+APPLICATORS = frozenset({*REFERENCES, *_HOLD_MAPS, *_HOLD_SCHEMAS})  # The keywords that have subschemas.
 
 
 class Location:
@@ -57,6 +62,10 @@ class Location:
 class Document:
     def __init__(self, schema: object, ignored: Collection[str]) -> None:
         self._ignored = frozenset(ignored)
+        self._skipped = (
+            {draft: later | self._ignored for draft, later in _LATER.items()} if ignored else _LATER
+        )
+        self._resolved: dict[tuple[Location, str], Location] = {}
         self._marked: dict[tuple[str, object], list[Location]] = {}
         self._locations: dict[str, Location] = {}
         self.root = self._locate(schema, "#", None)
@@ -65,17 +74,13 @@ class Document:
         location = self._locations[pointer] = Location(value, pointer, outer)
         if not isinstance(value, dict):
             return location
-        if isinstance(uri := value.get("$schema"), str):
+        if "$schema" in value and isinstance(uri := value["$schema"], str):
             location.draft = _DRAFTS.get(uri.removesuffix("#"), location.draft)
         keywords = value
         if location.draft < 2019 and "$ref" in value and "$ref" not in self._ignored:
             keywords = {"$ref": value["$ref"]}
-        if self._ignored or location.draft < 2020:
-            keywords = {
-                keyword: argument
-                for keyword, argument in keywords.items()
-                if keyword not in self._ignored and _FIRST_DRAFT.get(keyword, 0) <= location.draft
-            }
+        if not (skipped := self._skipped[location.draft]).isdisjoint(keywords):
+            keywords = {keyword: argument for keyword, argument in keywords.items() if keyword not in skipped}
         location.keywords = keywords
         name = (value if outer is None else keywords).get("id" if location.draft < 6 else "$id")
         if isinstance(name, str) and (uri := name.partition("#")[0]):
@@ -84,13 +89,18 @@ class Document:
 
     def child(self, location: Location, *path: str | int) -> Location:
         """The location at a path that exists."""
-        if path not in location.children:
+        child = location.children.get(path)
+        if child is None:
             value, pointer = location.value, location.pointer
             for step in path:
-                value = value[step]
-                pointer += "/" + str(step).replace("~", "~0").replace("/", "~1")
-            location.children[path] = self._locations.get(pointer) or self._locate(value, pointer, location)
-        return location.children[path]
+                value, name = value[step], str(step)
+                if "~" in name or "/" in name:
+                    name = name.replace("~", "~0").replace("/", "~1")
+                pointer = f"{pointer}/{name}"
+            child = location.children[path] = self._locations.get(pointer) or self._locate(
+                value, pointer, location
+            )
+        return child
 
     def subschemas(self, location: Location, keyword: str) -> list[Location]:
         """The schemas that one of the location's keywords holds, or refers to."""
@@ -102,10 +112,9 @@ class Document:
                 return [self.child(location, keyword, index) for index in range(len(argument))]
             return [self.child(location, keyword)]
         if keyword in _HOLD_MAPS and isinstance(argument, dict):
-            names = [
-                name for name in argument if keyword != "dependencies" or type(argument[name]) is not list
-            ]
-            return [self.child(location, keyword, name) for name in names]
+            if keyword == "dependencies":
+                argument = [name for name in argument if type(argument[name]) is not list]
+            return [self.child(location, keyword, name) for name in argument]
         return []
 
     def pointers(self) -> dict[Formula, str]:
@@ -114,9 +123,8 @@ class Document:
         return {location.formula: location.pointer for location in read if location.formula}
 
     def keywords_of_later_drafts(self, location: Location) -> list[str]:
-        if location.draft >= 2020 or not isinstance(location.value, dict):
-            return []
-        return [keyword for keyword in location.value if _FIRST_DRAFT.get(keyword, 0) > location.draft]
+        later = _LATER[location.draft]
+        return [] if later.isdisjoint(location.value) else [word for word in location.value if word in later]
 
     def _walk(self) -> Iterator[Location]:
         pending = [self.root]
@@ -159,7 +167,9 @@ class Document:
             reference = location.value[keyword]
             if not isinstance(reference, str):
                 raise malformed((keyword, location.pointer), "a URI", reference)
-            target = self._resolve(location, keyword, reference)
+            if (key := (location.resource, reference)) not in self._resolved:
+                self._resolved[key] = self._resolve(location, keyword, reference)
+            target = self._resolved[key]
             if keyword != "$ref":
                 target = self._outermost(location, keyword, target)
             location.children[keyword, "target"] = target

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from decimal import Decimal
 from fractions import Fraction
 from typing import Any
@@ -11,9 +11,21 @@ from tokendex.errors import SchemaError
 from tokendex.schema.extensions import NOTE, NUMERAL, SPELT
 from tokendex.schema.formats import FORMATS
 from tokendex.schema.logic import FALSE, TRUE, Formula, Formulas, Kind, Notes, Place, malformed
-from tokendex.schema.read.document import REFERENCES, Document, Location
+from tokendex.schema.read.document import APPLICATORS, REFERENCES, Document, Location
 from tokendex.schema.read.unevaluated import Unevaluated
-from tokendex.schema.values import ANY_TYPE, ARRAY, BOOLEAN, NULL, NUMBER, OBJECT, STRING, is_number, leaves
+from tokendex.schema.values import (
+    ANY_TYPE,
+    ARRAY,
+    BOOLEAN,
+    CONTAINERS,
+    NULL,
+    NUMBER,
+    OBJECT,
+    STRING,
+    is_number,
+    leaves,
+    types_of,
+)
 
 _TYPES = {
     "null": NULL,
@@ -24,6 +36,7 @@ _TYPES = {
     "array": ARRAY,
     "object": OBJECT,
 }
+_EXPECTED_TYPES = f"one of {', '.join(_TYPES)}, or a list of them"
 _BRANCHING = {"anyOf", "oneOf", "if"}  # Their keys come after those that the schema lists itself.
 _COUNTED = {"Length": STRING, "Items": ARRAY, "Properties": OBJECT}
 
@@ -31,31 +44,35 @@ _COUNTED = {"Length": STRING, "Items": ARRAY, "Properties": OBJECT}
 class Reader:
     def __init__(self, document: Document, formulas: Formulas, notes: Notes) -> None:
         self._document, self._formulas, self._notes = document, formulas, notes
-        self._unevaluated = Unevaluated(document, formulas, self._formula, self._key_patterns)
+        self._types: dict[tuple[str, int], Formula] = {}  # By name and draft.
         self._location, self._keyword = document.root, ""  # What is being read.
 
     def read(self, root: Location) -> Formula:
         """Read depth first, so that a schema that is begun and not finished marks a recursion."""
         begun, pending = set[Location](), [root]
         while pending:
-            location = pending[-1]
+            location = pending.pop()
+            if location.formula is not None:
+                continue
             if location not in begun:
-                begun.add(location)
-                self._formulas.spend(10 + 2 * len(location.keywords))
-                for keyword in reversed(location.keywords):
-                    inner = self._document.subschemas(location, keyword)
-                    pending += [child for child in reversed(inner) if child not in begun]
-            elif pending.pop().formula is None:
-                location.formula = self._read_keywords(location)
+                self._formulas.spend(6 + 2 * len(location.keywords))
+                if not APPLICATORS.isdisjoint(location.keywords):
+                    begun.add(location)
+                    pending.append(location)
+                    for keyword in filter(APPLICATORS.__contains__, reversed(location.keywords)):
+                        inner = self._document.subschemas(location, keyword)
+                        pending += [child for child in reversed(inner) if child not in begun]
+                    continue
+            location.formula = self._read_keywords(location)
         return self._formula(root)
 
     def _formula(self, location: Location) -> Formula:
         return location.formula or self._formulas.atom(Kind.RECUR, ANY_TYPE, location)
 
     def _read_keywords(self, location: Location) -> Formula:
-        if isinstance(location.value, bool):
-            return TRUE if location.value else FALSE
         if not isinstance(location.value, dict):
+            if isinstance(location.value, bool):
+                return TRUE if location.value else FALSE
             raise SchemaError(
                 f"The schema at {location.pointer} must be an object or a boolean, not "
                 f"{location.value!r:.80}. Correct the schema."
@@ -68,10 +85,15 @@ class Reader:
         for keyword in self._document.keywords_of_later_drafts(location):
             text = "the draft that '$schema' names has no such keyword, so it constrains nothing"
             self._notes.add(text, [(keyword, location.pointer)])
-        for keyword in sorted(filter(_RULES.__contains__, location.keywords), key=_BRANCHING.__contains__):
-            self._location, self._keyword = location, keyword
-            location.parts[keyword] = _RULES[keyword](self, location.keywords[keyword])
-        return self._formulas.all(location.parts.values())
+        keywords, parts = location.keywords, location.parts
+        rules: Iterable[str] = filter(_RULES.__contains__, keywords)
+        if not _BRANCHING.isdisjoint(keywords):
+            rules = sorted(rules, key=_BRANCHING.__contains__)
+        self._location, part = location, TRUE
+        for keyword in rules:
+            self._keyword = keyword
+            part = parts[keyword] = _RULES[keyword](self, keywords[keyword])
+        return part if len(parts) < 2 else self._formulas.all(parts.values())
 
     @property
     def pointer(self) -> str:
@@ -82,10 +104,10 @@ class Reader:
     def _place(self) -> Place:
         return self._keyword, self._location.pointer
 
-    def _atom(self, kind: Kind, domain: int, *args: Any) -> Formula:
+    def _atom(self, kind: int, domain: int, *args: Any) -> Formula:
         atom = self._formulas.atom(kind, domain, *args)
         if atom is not TRUE:
-            atom.places.append(self._place)
+            atom.add_place((self._keyword, self._location.pointer))
         return atom
 
     def _require(self, holds: object, expected: str) -> None:
@@ -113,9 +135,7 @@ class Reader:
         return int(count)
 
     def _names(self, argument: Any) -> tuple[str, ...]:
-        self._require(
-            isinstance(argument, list) and all(type(name) is str for name in argument), "a list of keys"
-        )
+        self._require(isinstance(argument, list) and set(map(type, argument)) <= {str}, "a list of keys")
         return tuple(argument)
 
     def _key_patterns(self, location: Location) -> list[Formula]:
@@ -126,15 +146,21 @@ class Reader:
         ]
         for atom in atoms:
             if ("patternProperties", location.pointer) not in atom.places[-1:]:
-                atom.places.append(("patternProperties", location.pointer))
+                atom.add_place(("patternProperties", location.pointer))
         return atoms
 
     # The rules. Each takes its keyword's argument.
 
     def _type(self, argument: Any) -> Formula:
-        names = argument if isinstance(argument, list) else [argument]
+        if not isinstance(argument, str):
+            return self._any_type(argument if isinstance(argument, list) else [argument])
+        if (key := (argument, self._location.draft)) not in self._types:
+            self._types[key] = self._any_type([argument])
+        return self._types[key]
+
+    def _any_type(self, names: list[Any]) -> Formula:
         known = all(isinstance(name, str) and name in _TYPES for name in names)
-        self._require(known, f"one of {', '.join(_TYPES)}, or a list of them")
+        self._require(known, _EXPECTED_TYPES)
         types = self._formulas.of_type(sum({_TYPES[name] for name in names}))
         if "integer" in names and "number" not in names:
             return self._formulas.all(
@@ -145,8 +171,9 @@ class Reader:
     def _enum(self, argument: Any) -> Formula:
         values = [argument] if self._keyword == "const" else argument
         self._require(isinstance(values, list), "a list")
-        numbers = [leaf for leaf in leaves(values) if type(leaf) in (int, Decimal)]
-        self._require(all(map(is_number, numbers)), "of finite numbers, with at most 1,000 digits")
+        if types_of(values) & (NUMBER | CONTAINERS):
+            numbers = [leaf for leaf in leaves(values) if type(leaf) in (int, Decimal)]
+            self._require(all(map(is_number, numbers)), "of finite numbers, with at most 1,000 digits")
         return self._formulas.enum(values)
 
     def _reference(self, _: object) -> Formula:
@@ -171,7 +198,7 @@ class Reader:
 
     def _if(self, _: object) -> Formula:
         formulas, condition = self._formulas, self._schema()
-        marks = [part.args[0] for part in condition.operands(Kind.ALL) if part.kind is Kind.LISTS]
+        marks = [part.args[0] for part in condition.operands(Kind.ALL) if part.kind == Kind.LISTS]
         tested = [formulas.atom(Kind.LISTS, OBJECT, keys, False) for keys in marks]
         then = formulas.any((formulas.negate(condition), self._schema("then")))
         return formulas.all((*tested, then, formulas.any((condition, self._schema("else")))))
@@ -184,7 +211,7 @@ class Reader:
         if (
             isinstance(argument, Decimal)
             and argument.is_infinite()
-            and (argument < 0) == (kind is Kind.ABOVE)
+            and (argument < 0) == (kind == Kind.ABOVE)
         ):
             return TRUE
         self._require(is_number(argument), "a finite number with at most 1,000 digits")
@@ -287,11 +314,14 @@ class Reader:
             return self._disputed(formulas.all(parts))
         return formulas.all(parts)
 
+    def _unevaluated(self) -> Unevaluated:
+        return Unevaluated(self._document, self._formulas, self._formula, self._key_patterns)
+
     def _unevaluated_properties(self, _: object) -> Formula:
-        return self._unevaluated.properties(self._location, self._schema())
+        return self._unevaluated().properties(self._location, self._schema())
 
     def _unevaluated_items(self, _: object) -> Formula:
-        return self._unevaluated.items(self._location, self._schema())
+        return self._unevaluated().items(self._location, self._schema())
 
 
 _RULES: dict[str, Callable[[Reader, Any], Formula]] = {

@@ -84,7 +84,7 @@ class Unevaluated:
         return formulas.any((formulas.negate(formulas.of_type(domain)), formula))
 
     def _each(self, keys: Formula, value: Formula) -> Formula:
-        if keys.kind is Kind.ENUM and len(keys.args) == 1:
+        if keys.kind == Kind.ENUM and len(keys.args) == 1:
             return self._formulas.atom(Kind.MEMBER, OBJECT, keys.args[0], value)
         return TRUE if keys is FALSE else self._formulas.atom(Kind.EACH, OBJECT, keys, value)
 
