@@ -6,8 +6,8 @@ import sys
 import interegular
 import pytest
 
-from tests.automaton.test_matches_re import strings
 from tests.oracles import BYTES, accepts, random_pattern
+from tests.regex.test_matches_re import strings
 from tokendex import PatternError, compile_index
 
 

@@ -9,7 +9,6 @@ import pytest
 
 from tests.oracles import BYTE_EOS, BYTES, accepts, random_pattern, walk
 from tokendex import PatternError, compile_index
-from tokendex.automaton import derivatives
 
 
 def strings(alphabet, longest):
@@ -70,12 +69,25 @@ def test_many_branches_that_begin_alike_agree():
     assert_agrees("|".join(long), [text + end for text in long for end in ("", "b")])
 
 
-def test_repeats_whose_bodies_are_copied_agree(monkeypatch):
-    monkeypatch.setattr(derivatives, "_LEAST_COPIED", 2)
+def test_repeats_of_longer_bodies_agree():
     rng, texts = random.Random(0), strings("abé", 6)
     for _ in range(100):
         atoms = ["a", "ab", "é[ab]", "b[^a]*a", "(?:aé|bb){1,3}"]
         assert_agrees(random_pattern(rng, atoms, 2, assertions=rng.choice([(), ["$"]])), texts)
+
+
+@pytest.mark.parametrize(
+    ("pattern", "texts"),
+    [
+        ("[a-z]{3,1000000}!", ["aa!", "aaa!", "a" * 5000 + "!"]),
+        (".{1,300} - .{1,300}", [f"{'a' * m} - {'b' * n}" for m in (0, 300, 301) for n in (0, 300, 301)]),
+        (r"\w{1,100000}", ["", "é" * 3000, "é-"]),
+        ("(?:(?:x{10}y){20}z){30}", [(("x" * 10 + "y") * 20 + "z") * n for n in (29, 30, 31)]),
+    ],
+    ids=range(4),
+)
+def test_large_counts_agree(pattern, texts):
+    assert_agrees(pattern, texts)
 
 
 def test_random_syntax_is_read_as_re_reads_it():

@@ -4,11 +4,10 @@ import subprocess
 import sys
 
 import pytest
-from tokendex.automaton.expression import Expressions
 
 from tests.oracles import BYTES, accepts, toy
 from tokendex import LimitError, Limits, PatternError, compile_index
-from tokendex.automaton.limits import Budget
+from tokendex.expression import Builder
 
 
 @pytest.mark.parametrize(
@@ -95,10 +94,13 @@ def test_a_limit_points_to_ascii_where_unicode_may_be_the_cause():
 
 
 def test_a_long_text_is_paid_for_before_it_is_built():
-    expressions = Expressions(Budget(Limits(max_work=1000)))
     with pytest.raises(LimitError):
-        expressions.literal("a" * 50_000)
-    assert len(expressions.nodes) <= 1000
+        Builder(Limits(max_work=1000)).literal("a" * 500_000)
+
+
+def test_a_version_1_pickle_of_limits_loads():
+    data = b"ctokendex.automaton.limits\nLimits\n)\x81(I7\nI9\nlb."
+    assert pickle.loads(data) == Limits(max_states=7, max_work=9)
 
 
 def test_limits_must_be_limits():

@@ -1,5 +1,7 @@
 from itertools import product
 
+import pytest
+
 from tests.schema.support import check, refused
 
 INTEGER, STRING = {"type": "integer"}, {"type": "string"}
@@ -13,10 +15,29 @@ def test_an_array_keeps_within_its_counts():
     )
 
 
-def test_a_large_bound_is_narrowed_with_a_note():
-    schema = {"type": "array", "items": {"type": "null"}, "maxItems": 10**9}
-    assert "'maxItems' at #" in check(schema, [[None] * 100], [[None] * 101]).notes[0]
-    check({**schema, "minItems": 4}, [[None] * 4], [[None] * 5], max_items=2)
+def test_large_counts_are_exact():
+    schema = {"type": "array", "items": INTEGER, "minItems": 1500, "maxItems": 5000}
+    assert not check(schema, [[7] * 1500, [7] * 5000], [[7] * 1499, [7] * 5001]).notes
+    assert not check({**schema, "maxItems": 10**30}, [[7] * 5001]).notes
+    check({**schema, "prefixItems": [STRING]}, [["", *[7] * 4999]], [[7] * 1500, ["", *[7] * 5000]])
+
+
+@pytest.mark.parametrize("least", range(4))
+@pytest.mark.parametrize("most", [None, 3, 4])
+@pytest.mark.parametrize("prefix", range(3))
+def test_the_items_of_a_prefix_count_too(prefix, least, most):
+    schema = {"type": "array", "prefixItems": [INTEGER] * prefix, "minItems": least}
+    valid = range(least, 6 if most is None else most + 1)
+    schema |= {} if most is None else {"maxItems": most}
+    check(schema, [[1] * n for n in valid], [[1] * n for n in range(6) if n not in valid])
+
+
+def test_max_items_narrows_a_larger_bound_and_nothing_else():
+    schema = {"type": "array", "items": {**STRING, "maxLength": 3000}, "maxItems": 10**9}
+    index = check(schema, [[""] * 40, ["a" * 3000]], [[""] * 41], max_items=40)
+    assert index.notes == ("'maxItems' at #: narrowed to 40; set max_items to change that.",)
+    check({**schema, "minItems": 4}, [[""] * 4], [[""] * 5], max_items=2)
+    check({"type": "array"}, [[1] * 3], max_items=2)
 
 
 def test_tuples_work_in_both_spellings():
@@ -30,6 +51,26 @@ def test_contains_counts_matches():
     arrays = [list(items) for length in range(6) for items in product([1, 5], repeat=length)]
     valid = [items for items in arrays if 2 <= items.count(5) <= 3]
     check(schema, valid, [items for items in arrays if items not in valid])
+
+
+@pytest.mark.parametrize(
+    ("least", "most", "fewest", "longest"), list(product([0, 2], [None, 2, 4], [0, 3], [None, 4]))
+)
+def test_matches_and_items_are_counted_together(least, most, fewest, longest):
+    counts = {"minContains": least, "maxContains": most, "minItems": fewest, "maxItems": longest}
+    schema = {"contains": {"const": 5}} | {name: count for name, count in counts.items() if count is not None}
+    arrays = [list(items) for length in range(7) for items in product([1, 5], repeat=length)]
+    valid = [a for a in arrays if least <= a.count(5) <= (most or 9) and fewest <= len(a) <= (longest or 9)]
+    assert not check(schema, valid, [items for items in arrays if items not in valid]).notes
+
+
+def test_a_huge_count_beside_contains_is_narrowed_with_a_note():
+    schema = {"type": "array", "contains": {"const": 5}, "maxItems": 3000}
+    accept = [[*[1] * 999, 5], [5, *[1] * 2999]]
+    assert "'contains' at #" in check(schema, accept, [[*[1] * 1000, 5], [5] * 3001]).notes[0]
+    assert not check(schema, [[*[1] * 2999, 5]], max_items=3000).notes
+    schema = {"type": "array", "contains": {"const": 5}, "maxContains": 10**9}
+    assert "'contains' at #" in check(schema, [[5, 1] * 1000], [[5] * 1001]).notes[0]
 
 
 def test_unique_items_come_in_any_order_from_a_small_set():

@@ -129,7 +129,7 @@ def test_a_damaged_schema_compiles_or_raises_our_error():
     for _ in range(300):
         schema = damaged(rng, random_schema(rng, rng.choice(["array", "object"]), 2))
         try:
-            compiled(json.dumps(schema), max_depth=1, limits=Limits(max_work=50_000))
+            compiled(json.dumps(schema), limits=Limits(max_work=50_000))
         except TokendexError:
             refusals += 1
     assert 50 < refusals < 280
@@ -143,7 +143,7 @@ from tokendex import SchemaError
 rng, digest = random.Random(1), hashlib.sha256()
 for number in range(40):
     try:
-        index = compiled(random_schema(rng, "object", 2), max_depth=1, additional_properties=number % 2 == 0)
+        index = compiled(random_schema(rng, "object", 2), additional_properties=number % 2 == 0)
         digest.update(index.to_bytes())
     except SchemaError as error:
         digest.update(str(error).encode())
@@ -165,7 +165,8 @@ def test_describing_a_schema_loads_neither_the_translator_nor_pydantic():
     code = "import sys, tokendex.schema as s; s.describe_schema({}, {}); print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert "tokendex.schema.describe" in modules
-    assert not {"tokendex.schema.translate", "pydantic"} & set(modules)
+    heavy = ("tokendex.schema.translate", "tokendex.schema.logic", "tokendex.regex.parser", "pydantic")
+    assert not set(heavy) & set(modules)
 
 
 @pytest.mark.parametrize(

@@ -73,6 +73,17 @@ def test_listed_and_extra_keys_are_counted_together():
     check(schema, [{"a": 1, "c": 1}, {"b": 1, "x": 1}], [{"a": 1}, {"a": 1, "b": 1, "x": 1}], **OPEN)
 
 
+def test_a_large_count_of_members_is_exact():
+    def members(count):
+        return {"a": 1} | {f"x{n}": 1 for n in range(count - 1)}
+
+    schema = {**record(a=INTEGER), "maxProperties": 700}
+    assert not check(schema, [members(700)], [members(701)], **OPEN).notes
+    assert "max_items" in check(schema, [members(6)], [members(7)], max_items=5, **OPEN).notes[0]
+    listed = {**record(**dict.fromkeys(members(90), INTEGER)), "maxProperties": 80}
+    assert not check(listed, [members(80)], [members(81)]).notes
+
+
 def test_a_repeated_key_does_not_count_twice():
     schema = {"type": "object", "additionalProperties": INTEGER, "minProperties": 2}
     reject = [{"a": 1}, b'{"a":1,"a":2}', rb'{"a":1,"\u0061":2}', '{"é":1,"\\u00e9":2}'.encode()]
@@ -116,10 +127,15 @@ def test_groups_of_keys_can_come_from_either_end():
     )
 
 
+def test_groups_of_keys_can_come_from_either_end_in_a_large_schema():
+    groups = [record(**{f"{letter}{n}": {} for n in range(150)}) for letter in "ab"]
+    assert not check({"allOf": groups}, [{"a7": 1, "b7": 1}, {"b7": 1, "a7": 1}]).notes
+
+
 def test_many_overlapping_branches_do_not_multiply():
     for keyword, required in ("anyOf", False), ("oneOf", True):
         branches = [record([f"k{n}"] * required, **{f"k{n}": INTEGER}) for n in range(30)]
-        check({keyword: branches}, [{"k7": 1}, {"k29": 1, "x": 1}], [[]], max_depth=1, **OPEN)
+        check({keyword: branches}, [{"k7": 1}, {"k29": 1, "x": 1}], [[]], **OPEN)
 
 
 def test_many_conditions_on_one_key_do_not_multiply():

@@ -2,8 +2,8 @@ import socket
 
 import pytest
 
+from tests.oracles import walk
 from tests.schema.support import check, compiled, refused
-from tokendex import LimitError, Limits
 
 INTEGER = {"type": "integer"}
 DRAFT_4, DRAFT_7 = (f"http://json-schema.org/draft-0{number}/schema#" for number in (4, 7))
@@ -54,6 +54,42 @@ def test_a_keyword_that_validators_may_skip_is_never_relied_on_to_fail():
     check({"$schema": DRAFT_7, "not": inner}, [{"a": 1}])
 
 
+def test_recursion_has_no_bound():
+    schema = {"type": ["array", "integer"], "items": {"$ref": "#"}}
+    assert not check(schema, [nested(300)], [nested(300, core=""), b"[" * 300 + b"]" * 299]).notes
+
+
+def test_branches_may_differ_only_after_a_deep_value():
+    def branch(key):
+        return {"type": "object", "properties": {"v": {"$ref": "#"}, key: INTEGER}, "required": ["v", key]}
+
+    deep = nested(40, lambda inner: {"v": {"v": inner, "a": 1}, "b": 1})
+    check({"anyOf": [INTEGER, branch("a"), branch("b")]}, [deep], [{"v": deep}])
+
+
+def test_a_recursion_that_never_finishes_is_left_out():
+    endless = {"type": "object", "properties": {"next": {"$ref": "#/$defs/it"}}, "required": ["next"]}
+    refused({"$defs": {"it": endless}, "$ref": "#/$defs/it"}, "Nothing satisfies", "at #/$defs/it")
+    index = check({"$defs": {"it": endless}, "type": "array", "items": {"$ref": "#/$defs/it"}}, [[]])
+    assert walk(index, b"[{") is None
+
+
+def test_logic_that_multiplies_at_each_level_is_cut_with_a_note():
+    """A value's formula tells which of the last 20 keys on its path were an `a`."""
+
+    def step(a, b):
+        return {"type": "object", "properties": {"a": a, "b": b}}
+
+    def level(n):
+        return {"$ref": f"#/$defs/d{n}"}
+
+    chain = {f"d{n}": step(level(n + 1), level(n + 1)) for n in range(1, 20)}
+    chain |= {"d0": step({"allOf": [level(0), level(1)]}, level(0)), "d20": {"maxProperties": 1}}
+    accept = [nested(8, lambda inner: {"a": inner}, {}), nested(50, lambda inner: {"b": inner}, {})]
+    index = check({"$defs": chain, **level(0)}, accept, [{"a": {"a": 1}}])
+    assert "'$ref' at #/$defs/d0" in index.notes[0]
+
+
 def test_recursion_stops_at_max_depth():
     schema = {"type": ["array", "integer"], "items": {"$ref": "#"}}
     assert "max_depth" in check(schema, [nested(3)], [nested(4), [""]], max_depth=2).notes[0]
@@ -63,6 +99,7 @@ def test_recursion_is_sound_under_a_negation():
     deep = {"type": ["array", "integer"], "items": {"$ref": "#/$defs/deep"}}
     schema = {"$defs": {"deep": deep}, "not": {"$ref": "#/$defs/deep"}}
     check(schema, [[[""]]], [nested(depth) for depth in range(6)], max_depth=2)
+    check(schema, [nested(50, core="")], [nested(50)])
 
 
 def test_a_recursive_anchor_of_the_root_wins():
@@ -74,7 +111,7 @@ def test_a_recursive_anchor_of_the_root_wins():
         "$ref": "tree",
         "maxItems": 1,
     }
-    check(root, [[[1]]], [[[1, 2]]], max_depth=2)
+    check(root, [[[1]]], [[[1, 2]]])
 
 
 def test_a_dynamic_reference_with_several_targets_is_refused():
@@ -84,13 +121,13 @@ def test_a_dynamic_reference_with_several_targets_is_refused():
 
 def test_free_form_values_stop_at_max_depth():
     check({}, [nested(2), {"a": [1]}], [nested(3)], max_depth=2)
-    check(True, [nested(6)], [nested(7)])
+    check({"properties": {}}, [{"a": nested(2)}], [{"a": nested(3)}], max_depth=2, additional_properties=True)
 
 
-def test_a_large_schema_gets_less_depth_and_says_so():
-    schema = {"type": "object", "properties": {f"k{n}": {} for n in range(40)}}
-    assert "max_depth" in check(schema, [{"k1": nested(5)}], [{"k1": nested(6)}]).notes[0]
-    check(schema, [{"k1": nested(6)}], max_depth=6)
+def test_free_form_values_have_no_bound_in_a_schema_of_any_size():
+    schema = {"type": "object", "properties": {f"k{n}": {} for n in range(400)}}
+    deep = nested(50, lambda inner: {"a": [inner]})
+    assert not check(schema, [{"k1": deep, "other": deep}], additional_properties=True).notes
 
 
 @pytest.mark.parametrize("schema", [{"$ref": "#"}, {"anyOf": [{"not": {"$ref": "#"}}, INTEGER]}])
@@ -119,22 +156,21 @@ def test_endless_logic_is_refused_with_a_remedy():
     refused({"$defs": chain | {"d2000": INTEGER}, "$ref": "#/$defs/d0"}, "Flatten")
 
 
-def test_references_that_keep_doubling_meet_the_limits():
+def test_a_subschema_is_written_once_however_often_it_is_used():
     def level(n):
         halves = {key: {"$ref": f"#/$defs/d{n + 1}"} for key in "lr"}
         return {"type": "object", "properties": halves, "required": ["l", "r"]}
 
-    untyped = {"properties": {"a": {"$ref": "#/$defs/d0"}}, "required": ["a"]}  # Scalars alone are no answer.
     schema = {"$defs": {f"d{n}": level(n) for n in range(40)} | {"d40": INTEGER}, "$ref": "#/$defs/d0"}
-    for root in schema, {**schema, "$ref": "#/$defs/any", "$defs": schema["$defs"] | {"any": untyped}}:
-        with pytest.raises(LimitError):
-            compiled(root, limits=Limits(max_states=100_000))
+    index = compiled(schema)
+    assert walk(index, b'{"l":' * 40 + b'1,"r":2},"r":{"l":3') is not None
+    assert walk(index, b'{"l":' * 39 + b"1") is None
 
 
-def test_many_schemas_that_all_refer_to_each_other_are_cut_by_level():
+def test_many_schemas_that_all_refer_to_each_other_are_exact():
     everyone = {"type": "object", "properties": {f"p{n}": {"$ref": f"#/$defs/d{n}"} for n in range(20)}}
     schema = {"$defs": {f"d{n}": everyone for n in range(20)}, "$ref": "#/$defs/d0"}
-    assert "left out" in check(schema, [{"p1": {"p0": {}}}], [{"p1": 1}]).notes[0]
+    assert not check(schema, [nested(30, lambda inner: {"p1": {"p19": inner}}, {})], [{"p1": 1}]).notes
 
 
 def test_a_format_that_the_draft_lacks_is_enforced_but_never_relied_on_to_fail():

@@ -11,8 +11,9 @@ from tests.schema.support import compiled, oracle, random_texts
 from tokendex import LimitError, Limits, SchemaError
 
 OPTIONS = [
+    {},
+    {"additional_properties": True},
     {"max_depth": 1},
-    {"max_depth": 1, "additional_properties": True},
     {"max_depth": 2, "additional_properties": True, "whitespace": ""},
     {"max_depth": 0, "max_items": 1, "max_length": 1, "max_digits": 1},
 ]

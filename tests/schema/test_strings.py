@@ -25,12 +25,52 @@ def test_lengths_count_code_points():
     check(string(minLength=2, maxLength=2), ["é😀", "\n\t"], ["\n", rb'"\ud83d\ude00"', "abc"])
 
 
-def test_a_large_bound_is_narrowed_with_a_note():
-    index = check(string(maxLength=2**31), ["a" * 1000], ["a" * 1001])
-    assert any("'maxLength' at #" in note and "max_length" in note for note in index.notes)
-    check(string(maxLength=5000), ["a" * 1500], ["a" * 1501], max_length=1500)
-    check(string(pattern="^.{2,65535}$"), ["a" * 1000], ["a"])
-    assert not check(string(maxLength=400), ["a" * 400]).notes
+@pytest.mark.parametrize(
+    "keywords",
+    [
+        {"minLength": 2000, "maxLength": 5000},
+        {"pattern": "^.{2000,5000}$"},
+        {"pattern": "^(a|bc)+$", "minLength": 2000, "maxLength": 5000},
+        {"pattern": "a", "not": {"anyOf": [{"maxLength": 1999}, {"minLength": 5001}]}},
+        {"pattern": "a", "maxLength": 5000, "anyOf": [{"minLength": 2000}, {"maxLength": 3}]},
+        {"format": "uri-reference", "minLength": 2000, "maxLength": 5000},
+    ],
+)
+def test_large_lengths_are_exact(keywords):
+    assert not check(string(**keywords), ["a" * 2000, "a" * 5000], ["a" * 1999, "a" * 5001]).notes
+
+
+def test_the_opposite_of_a_huge_bound_is_kept():
+    schema = string(**{"not": {"minLength": 2, "maxLength": 10**4}})
+    assert not check(schema, ["a", "a" * 10_001], ["aa", "a" * 10_000]).notes
+
+
+def test_the_length_of_an_extra_key_is_exact():
+    names = {"anyOf": [{"maxLength": 3000, "pattern": "^a"}, {"maxLength": 1}]}
+    schema = {"properties": {"aa": {"type": "null"}}, "propertyNames": names}
+    accept, reject = [{"a" * 3000: 1}, {"b": 1}], [{"a" * 3001: 1}, {"bb": 1}, {"aa": 1}]
+    assert not check(schema, accept, reject, additional_properties=True).notes
+
+
+def test_max_length_narrows_a_larger_bound_and_nothing_else():
+    index = check(string(maxLength=2**31), ["a" * 1500], ["a" * 1501], max_length=1500)
+    assert index.notes == ("'maxLength' at #: narrowed to 1500; set max_length to change that.",)
+    check(string(pattern="^.{2,65535}$"), ["a" * 9], ["a" * 10], max_length=9)
+    assert not check(string(), ["a" * 10], max_length=9).notes
+
+
+def test_a_short_length_tames_a_pattern_with_a_huge_automaton():
+    schema = string(pattern="^[01]*1[01]{28}$|^a+$", maxLength=9)
+    assert not check(schema, ["a" * 9], ["a" * 10, "1" * 29]).notes
+
+
+def test_a_long_length_beside_a_huge_automaton_is_narrowed_with_a_note():
+    schema = string(pattern="^(?:a+|b{400}[01]*1[01]{28})$", maxLength=5000)
+    assert "'maxLength' at #: narrowed to 300" in check(schema, ["a" * 300], ["a" * 301]).notes[0]
+
+
+def test_a_bounded_uri_may_have_an_ipv6_host():
+    check(string(format="uri", maxLength=12), ["http://[::1]"], ["http://[::1]/"])
 
 
 def test_what_the_schema_needs_wins_over_max_length():
@@ -172,13 +212,13 @@ def test_ignoring_case_beyond_ascii_is_refused_even_beside_a_class_of_spaces():
         ({"format": "hostname", "pattern": "^xn--"}, "Punycode"),
         ({"format": "date", "pattern": "^0000"}, "year 0"),
         ({"format": "time", "pattern": ":60Z"}, "leap seconds"),
-        ({"format": "uri", "pattern": r"\[", "maxLength": 20}, "IPv6"),
+        ({"format": "uri", "pattern": r"\[v"}, "future IP"),
         ({"pattern": "@", "not": {"format": "email"}}, "its negation"),
     ],
 )
 def test_a_narrowed_format_that_leaves_no_string_is_named(keywords, cause):
     refused(string(**keywords), "Nothing satisfies", "'format' at #", cause)
-    assert cause in " ".join(compiled({"properties": {"optional": string(**keywords)}}, max_depth=0).notes)
+    assert cause in " ".join(compiled({"properties": {"optional": string(**keywords)}}).notes)
 
 
 def test_a_format_gets_no_note_for_what_is_rare():
