@@ -1,0 +1,52 @@
+// What a compile may spend. Work is counted, never timed, so every machine refuses the same patterns.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <string>
+
+#include "base/errors.hpp"
+
+namespace tokendex {
+
+class Budget {
+ public:
+  // A unit of `max_work` is about a microsecond. The core counts in steps, each of which holds at most
+  // about 32 bytes.
+  static constexpr uint64_t kStepsPerUnit = 8;
+  static constexpr uint64_t kMostUnits = uint64_t{1} << 56;
+
+  // Ends an attempt that was given a fixed share of the budget.
+  struct ShareSpent : std::exception {};
+
+  explicit Budget(uint64_t max_work = kMostUnits, uint64_t max_states = UINT32_MAX)
+      : max_work_(std::min(max_work, kMostUnits)), max_states_(max_states) {}
+
+  void spend(uint64_t steps) {
+    spent_ += steps;
+    if (spent_ > max_work_ * kStepsPerUnit) exceed("work", max_work_);
+    if (spent_ > share_end_) throw ShareSpent();
+  }
+
+  void check_states(uint64_t count) const {
+    if (count > max_states_) exceed("states", max_states_);
+  }
+
+  void begin_share(uint64_t units) { share_end_ = spent_ + std::min(units, kMostUnits) * kStepsPerUnit; }
+  void end_share() { share_end_ = UINT64_MAX; }
+
+ private:
+  [[noreturn]] static void exceed(const std::string& what, uint64_t limit) {
+    const std::string more = std::to_string(4 * limit);
+    throw LimitError("The pattern needs more " + what + " than the limit max_" + what + "=" +
+                     std::to_string(limit) + " allows. Simplify it, or raise the limit: limits=Limits(max_" +
+                     what + "=" + more + ") in Python, --max-" + what + " " + more + " on the command line.");
+  }
+
+  uint64_t max_work_;
+  uint64_t max_states_;
+  uint64_t spent_ = 0;
+  uint64_t share_end_ = UINT64_MAX;
+};
+
+}  // namespace tokendex

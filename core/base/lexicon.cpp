@@ -1,0 +1,84 @@
+#include "base/lexicon.hpp"
+
+#include <algorithm>
+#include <stdexcept>
+#include <utility>
+
+#include "base/threads.hpp"
+
+namespace tokendex {
+namespace {
+
+TokenTexts checked(TokenTexts texts) {
+  const Words& offsets = texts.offsets;
+  if (offsets.size() < 2 || offsets.size() > Edge::kLabels || offsets.back() != texts.data.size() ||
+      !std::ranges::is_sorted(offsets)) {
+    throw std::invalid_argument("The offsets of the tokens do not divide their bytes.");
+  }
+  return texts;
+}
+
+template <class Predicate>
+std::vector<TokenId> text_tokens(const TokenTexts& texts, Predicate is_wanted) {
+  std::vector<TokenId> tokens;
+  for (TokenId token = 0; token < texts.size(); ++token) {
+    if (!texts[token].empty() && is_wanted(token)) tokens.push_back(token);
+  }
+  return tokens;
+}
+
+}  // namespace
+
+Lexicon::Lexicon(TokenTexts texts)
+    : texts_(checked(std::move(texts))), trie_(texts_, text_tokens(texts_, [](TokenId) { return true; })) {
+  for (TrieIndex node = 1; node < trie_.size(); ++node) held_.add(trie_.byte(node));
+  characters_.resize(size());
+  for (TokenId token = 0; token < size(); ++token) {
+    const ByteSpan bytes = text(token);
+    if (bytes.empty()) continue;
+    const auto length = static_cast<uint32_t>(bytes.size());
+    const auto begun = std::ranges::count_if(bytes, [](uint8_t byte) { return (byte & 0xC0) != 0x80; });
+    characters_[token] = static_cast<uint8_t>(std::min<ptrdiff_t>(begun, UINT8_MAX));
+    most_characters_ = std::max(most_characters_, characters(token));
+    longest_ = std::max(longest_, length);
+    if (length == 1) single_.add(bytes[0]);
+    if (std::ranges::all_of(bytes, [&](uint8_t byte) { return byte == bytes[0]; })) {
+      runs_[bytes[0]] = std::max(runs_[bytes[0]], length);
+    }
+  }
+  const size_t words = mask_words();
+  up_to_.resize((most_characters_ + 1) * words);
+  for (TokenId token = 0; token < size(); ++token) {
+    set_bit(std::span(up_to_).subspan(characters(token) * words), token);
+  }
+  for (size_t word = words; word < up_to_.size(); ++word) up_to_[word] |= up_to_[word - words];
+}
+
+bool Lexicon::is_atom(TokenId token) const {
+  const ByteSpan bytes = text(token);
+  if (bytes.size() > 1 && std::ranges::all_of(bytes, [&](uint8_t byte) { return single_.contains(byte); })) {
+    return false;
+  }
+  std::vector<bool> spelt(bytes.size() + 1);
+  spelt[0] = true;
+  for (size_t start = 0; start < bytes.size(); ++start) {
+    TrieIndex node = Trie::kRoot;
+    for (size_t end = start; spelt[start] && end < bytes.size() - size_t{start == 0}; ++end) {
+      node = trie_.child(node, bytes[end]);
+      if (node == Trie::kRoot) break;
+      if (!trie_.tokens(node).empty()) spelt[end + 1] = true;
+    }
+  }
+  return !spelt.back();
+}
+
+const Trie& Lexicon::atoms() const {
+  if (const auto lock = lock_tables(); atoms_) return *atoms_;
+  begin_long_work();
+  auto made = std::make_unique<Trie>(texts_, text_tokens(texts_, [&](TokenId id) { return is_atom(id); }));
+  const auto lock = lock_tables();
+  if (!atoms_) atoms_ = std::move(made);
+  return *atoms_;
+}
+
+}  // namespace tokendex

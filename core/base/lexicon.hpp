@@ -1,0 +1,59 @@
+// A vocabulary's text tokens, in the forms that the engine reads. All its indexes share one.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "base/byte_set.hpp"
+#include "base/trie.hpp"
+
+namespace tokendex {
+
+class Lexicon {
+ public:
+  // Throws std::invalid_argument unless the offsets divide the data.
+  explicit Lexicon(TokenTexts texts);
+
+  [[nodiscard]] uint32_t size() const { return texts_.size(); }
+  [[nodiscard]] uint32_t mask_words() const { return (size() + 31) / 32; }
+  [[nodiscard]] ByteSpan text(TokenId token) const { return texts_[token]; }
+  [[nodiscard]] const Trie& trie() const { return trie_; }
+  [[nodiscard]] uint32_t longest() const { return longest_; }  // In bytes: no token sees further.
+
+  [[nodiscard]] const ByteSet& held_bytes() const { return held_; }      // Those that some token holds.
+  [[nodiscard]] const ByteSet& single_bytes() const { return single_; }  // Those that are tokens.
+  // The length of the longest token that only repeats the byte.
+  [[nodiscard]] uint32_t longest_run(uint8_t byte) const { return runs_[byte]; }
+
+  // How many characters begin in the token, up to 255.
+  [[nodiscard]] uint32_t characters(TokenId token) const { return characters_[token]; }
+  [[nodiscard]] uint32_t most_characters() const { return most_characters_; }
+  // The mask of the tokens in which at most so many characters begin.
+  [[nodiscard]] WordSpan up_to(uint32_t characters) const {
+    return WordSpan(up_to_).subspan(size_t{characters} * mask_words(), mask_words());
+  }
+
+  // The tokens that no others spell together. They spell all that the vocabulary can, and are few.
+  [[nodiscard]] const Trie& atoms() const;
+
+ private:
+  [[nodiscard]] bool is_atom(TokenId token) const;
+
+  TokenTexts texts_;
+  Trie trie_;
+  uint32_t longest_ = 1;
+  ByteSet held_;
+  ByteSet single_;
+  std::array<uint32_t, 256> runs_{};
+  std::vector<uint8_t> characters_;
+  uint32_t most_characters_ = 0;
+  Words up_to_;
+  mutable std::unique_ptr<const Trie> atoms_;
+};
+
+inline void set_bit(std::span<uint32_t> mask, TokenId token) { mask[token >> 5] |= 1U << (token & 31); }
+inline void clear_bit(std::span<uint32_t> mask, TokenId token) { mask[token >> 5] &= ~(1U << (token & 31)); }
+
+}  // namespace tokendex

@@ -1,0 +1,145 @@
+#include "base/program.hpp"
+
+#include <algorithm>
+
+namespace tokendex {
+namespace {
+
+void require_offsets(const Words& firsts, size_t total) {
+  require_sound(!firsts.empty() && firsts.back() == total && std::ranges::is_sorted(firsts));
+}
+
+bool is_sound(const Edge& edge, const Program& program, uint32_t token_count) {
+  if (edge.target >= program.node_count()) return false;
+  switch (edge.kind()) {
+    case EdgeKind::kRead:
+      return edge.label() != kSpelt && edge.label() < program.spellings.end();
+    case EdgeKind::kSkip:
+      return !edge.ticks();
+    case EdgeKind::kCall:
+      return edge.label() < program.calls.size();
+    case EdgeKind::kSpecial:
+    case EdgeKind::kEos:
+      return edge.label() < token_count;
+  }
+  return false;
+}
+
+}  // namespace
+
+Spellings Spellings::read(Reader& reader) {
+  const auto firsts = reader.array<uint32_t>();
+  const auto ranges = reader.array<ByteRange>();
+  require_offsets(firsts, ranges.size());
+  Spellings spellings;
+  spellings.ranges_.reserve(ranges.size());
+  for (size_t state = 0; state + 1 < firsts.size(); ++state) {
+    const auto own = std::span(ranges).subspan(firsts[state], firsts[state + 1] - firsts[state]);
+    int last = -1;
+    for (const ByteRange& range : own) {
+      require_sound(last < range.first && range.first <= range.last && range.next < spellings.end());
+      last = range.last;
+    }
+    require_sound(!own.empty());
+    spellings.add(own);
+  }
+  return spellings;
+}
+
+void Spellings::write(Words& words) const {
+  append_array(words, firsts_);
+  append_array(words, ranges_);
+}
+
+SpellingId Spellings::add(std::span<const ByteRange> ranges) {
+  uint32_t fewest = kFar;
+  for (const ByteRange& range : ranges) fewest = std::min(fewest, 1 + shortest(range.next));
+  ranges_.insert(ranges_.end(), ranges.begin(), ranges.end());
+  firsts_.push_back(static_cast<uint32_t>(ranges_.size()));
+  shortest_.push_back(fewest);
+  return end() - 1;
+}
+
+LengthsTable LengthsTable::read(Reader& reader) {
+  LengthsTable table;
+  table.firsts_ = reader.array<uint32_t>();
+  table.rows_ = reader.array<uint32_t>();
+  require_offsets(table.firsts_, table.rows_.size());
+  require_sound(table.size() > 0);
+  for (LengthsId id = 0; id < table.size(); ++id) require_sound(Lengths::is_sound(table[id].row()));
+  return table;
+}
+
+void LengthsTable::write(Words& words) const {
+  append_array(words, firsts_);
+  append_array(words, rows_);
+}
+
+LengthsId LengthsTable::add(WordSpan row) {
+  rows_.insert(rows_.end(), row.begin(), row.end());
+  firsts_.push_back(static_cast<uint32_t>(rows_.size()));
+  return size() - 1;
+}
+
+Program Program::read(Reader& reader, uint32_t token_count) {
+  Program program;
+  program.start = reader.word();
+  program.nodes = reader.array<Node>();
+  program.edges = reader.array<Edge>();
+  program.calls = reader.array<Call>();
+  program.rules = reader.array<Rule>();
+  program.spellings = Spellings::read(reader);
+  program.lengths = LengthsTable::read(reader);
+
+  require_sound(program.nodes.size() > 1 && program.start < program.node_count());
+  require_sound(program.nodes.back().first_edge == program.edges.size());
+  for (NodeId id = 0; id < program.node_count(); ++id) {
+    const Node& node = program.nodes[id];
+    require_sound(node.first_edge <= program.nodes[id + 1].first_edge && node.shortest <= kFar &&
+                  node.rule() < program.rules.size() && node.lengths < program.lengths.size());
+  }
+  for (const Edge& edge : program.edges) require_sound(is_sound(edge, program, token_count));
+  for (const Call& call : program.calls) {
+    require_sound(call.start < program.node_count() && call.counts.least <= call.counts.most &&
+                  call.counts.least <= kMostCount && call.counts.most != kAnyBound);
+  }
+  for (const Rule& rule : program.rules) require_sound(rule.stride <= kFar);
+  return program;
+}
+
+void Program::write(Words& words) const {
+  words.push_back(start);
+  append_array(words, nodes);
+  append_array(words, edges);
+  append_array(words, calls);
+  append_array(words, rules);
+  spellings.write(words);
+  lengths.write(words);
+}
+
+uint64_t Program::closing_bytes(const Frame& frame) const {
+  const Node& node = nodes[frame.node];
+  uint64_t ticks = frame.counts.least;
+  if (node.lengths != 0) ticks += lengths[node.lengths].excess(frame.counts.least);
+  const uint64_t counted = ticks == 0 ? 0 : std::min<uint64_t>(ticks * rules[node.rule()].stride, kFar);
+  return counted + node.shortest + spellings.shortest(frame.spelling);
+}
+
+ByteSet Program::alphabet() const {
+  ByteSet bytes;
+  const auto add = [&](const ByteRange& range) { bytes.add_range(range.first, range.last); };
+  for (const Edge& edge : edges) {
+    if (edge.kind() == EdgeKind::kRead && edge.label() < kFirstSpelling) {
+      spellings.for_each_range(edge.label(), add);
+    }
+  }
+  for (SpellingId state = kFirstSpelling; state < spellings.end(); ++state) {
+    spellings.for_each_range(state, [&](const ByteRange& range) {
+      add(range);
+      if (range.next != kSpelt && range.next < kFirstSpelling) spellings.for_each_range(range.next, add);
+    });
+  }
+  return bytes;
+}
+
+}  // namespace tokendex

@@ -1,0 +1,72 @@
+// All stored forms are sequences of 32-bit words, as they lie in the memory of a little-endian machine.
+#pragma once
+
+#include <cstdint>
+#include <cstring>
+#include <span>
+#include <type_traits>
+#include <vector>
+
+#include "base/errors.hpp"
+
+namespace tokendex {
+
+using Words = std::vector<uint32_t>;
+using WordSpan = std::span<const uint32_t>;
+using ByteSpan = std::span<const uint8_t>;
+
+template <class Record>
+concept Storable = std::has_unique_object_representations_v<Record> && sizeof(Record) % 4 == 0;
+
+template <Storable Record>
+void append(Words& words, std::span<const Record> records) {
+  if (records.empty()) return;
+  const size_t start = words.size();
+  words.resize(start + records.size_bytes() / 4);
+  std::memcpy(&words[start], records.data(), records.size_bytes());
+}
+
+// Writes what `Reader::array` reads.
+template <Storable Record>
+void append_array(Words& words, const std::vector<Record>& records) {
+  words.push_back(static_cast<uint32_t>(records.size()));
+  append<Record>(words, records);
+}
+
+inline ByteSpan bytes_of(WordSpan words) {
+  return {reinterpret_cast<const uint8_t*>(words.data()), words.size_bytes()};
+}
+
+// Reads data of any alignment, and throws FormatError where it ends too soon.
+class Reader {
+ public:
+  explicit Reader(ByteSpan data) : data_(data) {}
+
+  [[nodiscard]] bool at_end() const { return data_.empty(); }
+
+  uint32_t word() {
+    uint32_t value = 0;
+    std::memcpy(&value, take(4).data(), 4);
+    return value;
+  }
+
+  template <Storable Record>
+  std::vector<Record> array() {
+    const ByteSpan source = take(uint64_t{word()} * sizeof(Record));
+    std::vector<Record> records(source.size() / sizeof(Record));
+    if (!source.empty()) std::memcpy(static_cast<void*>(records.data()), source.data(), source.size());
+    return records;
+  }
+
+ private:
+  ByteSpan take(uint64_t size) {
+    require_sound(size <= data_.size());
+    const ByteSpan taken = data_.first(size);
+    data_ = data_.subspan(size);
+    return taken;
+  }
+
+  ByteSpan data_;
+};
+
+}  // namespace tokendex

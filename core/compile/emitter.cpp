@@ -1,0 +1,338 @@
+#include "compile/emitter.hpp"
+
+#include <algorithm>
+#include <stdexcept>
+#include <string>
+#include <utility>
+
+#include "compile/ambiguity.hpp"
+#include "compile/network.hpp"
+#include "compile/speller.hpp"
+
+namespace tokendex {
+namespace {
+
+// A short repeat of few symbols, such as a number's digits, is quicker written out than counted.
+constexpr uint32_t kFewRepeats = 20;
+constexpr uint32_t kFewSymbols = 22;
+constexpr uint32_t kLongestShortestMatch = 1U << 28;
+
+class Emitter {
+ public:
+  Emitter(Expressions& expressions, Automata& automata, const Lexicon& lexicon, const std::vector<TokenId>& eos)
+      : expressions_(expressions),
+        automata_(automata),
+        ambiguity_(expressions),
+        lexicon_(lexicon),
+        eos_(eos),
+        network_(expressions.budget()),
+        speller_(network_.spellings, lexicon.held_bytes(), expressions.budget()) {
+    // Every prefix-free rule ends here, so they share their tails. As any byte may follow, their pieces are
+    // the same in every index.
+    block_end_ = new_end();
+    network_.rules[0].follow = ByteSet::all();
+    row_ids_.insert(Hash{}.with_all(network_.lengths[0].row()), 0);
+  }
+
+  Network& emit(Expr root) {
+    network_.start = vertex_for(ambiguity_.guarded(expressions_.scope(root)), new_end());
+    while (!unfilled_.empty()) {
+      const Task task = unfilled_.back();
+      unfilled_.pop_back();
+      fill(task);
+    }
+    return network_;
+  }
+
+  [[nodiscard]] bool has_declared_rules() const { return has_declared_rules_; }
+
+ private:
+  // The vertex matches the expression, and goes on at `next`.
+  struct Task {
+    NodeId vertex;
+    Expr expr;
+    NodeId next;
+  };
+
+  NodeId new_end() { return network_.add_vertex(network_.add_rule(), true); }
+  NodeId new_vertex_before(NodeId next) { return network_.add_vertex(network_.vertices[next].rule); }
+  void add(NodeId vertex, Edge edge) { network_.vertices[vertex].edges.push_back(edge); }
+  void skip(NodeId vertex, NodeId target) { add(vertex, Edge::of(EdgeKind::kSkip, 0, target)); }
+
+  NodeId vertex_for(Expr expr, NodeId next) {
+    while (next == block_end_ && expressions_.kind(expr) == Kind::kRule && expressions_[expr].second != 0) {
+      expr = ambiguity_.guarded(expressions_.body_of(expr));
+    }
+    if (expr == kEmpty) return next;
+    const auto [vertex, is_new] = vertices_.insert(hash_of(expr, next));
+    if (is_new) {
+      *vertex = new_vertex_before(next);
+      unfilled_.push_back({*vertex, expr, next});
+    }
+    return *vertex;
+  }
+
+  NodeId rule_start(Expr body, bool prefix_free) {
+    if (prefix_free) return vertex_for(ambiguity_.guarded(body), block_end_);
+    const auto [end, is_new] = rule_ends_.insert(hash_of(body));
+    if (is_new) *end = new_end();
+    return vertex_for(ambiguity_.guarded(body), *end);
+  }
+
+  SpellingId spelling(SetId set) {
+    if (set >= spellings_.size()) spellings_.resize(set + 1, kSpelt);
+    if (spellings_[set] == kSpelt) spellings_[set] = speller_.spell(expressions_.sets()[set]);
+    return spellings_[set];
+  }
+
+  void read(NodeId vertex, SetId set, NodeId target, bool ticks = false) {
+    if (spelling(set) != kNever) add(vertex, Edge::of(EdgeKind::kRead, spelling(set), target, ticks));
+  }
+
+  void fill(const Task& task) {
+    reads_.clear();
+    parts_.assign(1, {task.expr, task.next});
+    for (size_t i = 0; i < parts_.size(); ++i) {
+      network_.budget.spend(2);
+      add_part(task.vertex, parts_[i].first, parts_[i].second, i == 0);
+    }
+    // Which escapes a set of symbols has depends on the whole set, so those with one target are united.
+    std::ranges::sort(reads_);
+    std::vector<SetId> sets;
+    for (size_t i = 0; i < reads_.size(); ++i) {
+      sets.push_back(reads_[i].second);
+      if (i + 1 < reads_.size() && reads_[i + 1].first == reads_[i].first) continue;
+      read(task.vertex, expressions_.sets().unite(sets), reads_[i].first);
+      sets.clear();
+    }
+  }
+
+  // `is_whole` says that the vertex stands for this part alone, so that a loop may lead back to it.
+  void add_part(NodeId vertex, Expr expr, NodeId next, bool is_whole) {
+    const Term term = expressions_[expr];
+    switch (term.kind) {
+      case Kind::kConstant:
+        if (expr == kEmpty) skip(vertex, next);
+        return;
+      case Kind::kChars:
+        reads_.emplace_back(next, term.first);
+        return;
+      case Kind::kConcat:
+        if (next == block_end_ && expressions_.kind(term.second) == Kind::kChars && is_counted(term.first)) {
+          // A string and its closing quote are one rule, so the piece of its body ends at the quote.
+          call_counted(vertex, term.first, expressions_[term.second].first, next);
+        } else if (is_whole && is_star(term.first)) {
+          add_repeat(vertex, term.first, vertex_for(term.second, next), true);
+        } else {
+          parts_.emplace_back(term.first, vertex_for(term.second, next));
+        }
+        return;
+      case Kind::kChoice:
+        add_choice(expr, next);
+        return;
+      case Kind::kRepeat:
+        add_repeat(vertex, expr, next, is_whole);
+        return;
+      case Kind::kRule:
+      case Kind::kDeclared: {
+        has_declared_rules_ |= term.kind == Kind::kDeclared;
+        const NodeId start = rule_start(expressions_.body_of(expr), term.second != 0);
+        add(vertex, network_.call(start, {}, next));
+        return;
+      }
+      case Kind::kSpecial:
+        add_special(vertex, term.first, next);
+        return;
+      default:
+        add_automaton(vertex, expr, next);
+    }
+  }
+
+  // Options that begin with the same symbol share it. Not so before a rule: each keeps a thread of its own,
+  // which then stands at the rule's start, where the rule's pieces serve.
+  void add_choice(Expr choice, NodeId next) {
+    std::vector<std::pair<Expr, Expr>> words;
+    for (const Expr option : expressions_.operands(choice, Kind::kChoice)) {
+      const auto [head, tail] = expressions_.split(option);
+      if (expressions_.kind(head) == Kind::kChars && expressions_.kind(expressions_.split(tail).first) < Kind::kRule) {
+        words.emplace_back(head, tail);
+      } else {
+        parts_.emplace_back(option, next);
+      }
+    }
+    std::ranges::sort(words);
+    Exprs tails;
+    for (size_t i = 0; i < words.size(); ++i) {
+      tails.push_back(words[i].second);
+      if (i + 1 < words.size() && words[i + 1].first == words[i].first) continue;
+      parts_.emplace_back(words[i].first, vertex_for(tails.size() > 1 ? expressions_.choice(tails) : tails[0], next));
+      tails.clear();
+    }
+  }
+
+  [[nodiscard]] bool is_star(Expr expr) const {
+    return expressions_.kind(expr) == Kind::kRepeat && expressions_[expr].counts == Counts{};
+  }
+
+  bool is_written_out(const Term& repeat) {
+    const Counts counts = repeat.counts;
+    const uint32_t count = counts.most == kUnbounded ? counts.least : counts.most;
+    if (count <= 1) return true;
+    if (count > kFewRepeats || expressions_.kind(repeat.first) != Kind::kChars) return false;
+    const Bounds& bounds = expressions_.sets()[expressions_[repeat.first].first];
+    uint32_t symbols = 0;
+    for (size_t i = 0; i < bounds.size(); i += 2) symbols += bounds[i + 1] - bounds[i];
+    return symbols <= kFewSymbols;
+  }
+
+  // Whether it is an automaton with a counter of symbols beside it.
+  bool is_counted(Expr expr) {
+    const Term term = expressions_[expr];
+    if (term.kind == Kind::kRepeat) return expressions_.kind(term.first) == Kind::kChars && !is_written_out(term);
+    return (term.kind == Kind::kBoth || term.kind == Kind::kScope) && automata_.of(expr).counts != Counts{};
+  }
+
+  void add_repeat(NodeId vertex, Expr expr, NodeId next, bool is_whole) {
+    const Term term = expressions_[expr];
+    const auto [least, most] = term.counts;
+    if (is_counted(expr)) {
+      call_counted(vertex, expr, kNever, next);
+    } else if (!is_written_out(term)) {
+      const NodeId hub = new_end();
+      const NodeId body = rule_start(term.first, false);
+      network_.rules[network_.vertices[hub].rule].stride = 1;
+      add(hub, network_.call(body, {}, hub, true));
+      add(vertex, network_.call(hub, term.counts, next));
+    } else if (most < kUnbounded || least > 1) {
+      parts_.emplace_back(term.first, vertex_for(expressions_.repeat(term.first, term.counts.after(1)), next));
+      if (least == 0) skip(vertex, next);
+    } else if (least == 1 && expressions_.kind(term.first) != Kind::kChars) {
+      const NodeId again = new_vertex_before(next);
+      const NodeId body = vertex_for(term.first, again);
+      skip(again, body);
+      skip(again, next);
+      skip(vertex, body);
+    } else if (least == 1) {
+      parts_.emplace_back(term.first, vertex_for(expressions_.repeat(term.first, {}), next));
+    } else if (is_whole) {
+      parts_.emplace_back(term.first, vertex);
+      skip(vertex, next);
+    } else {
+      skip(vertex, vertex_for(expr, next));
+    }
+  }
+
+  void add_special(NodeId vertex, TokenId token, NodeId next) {
+    if (token >= lexicon_.size() || !lexicon_.text(token).empty()) {
+      throw std::invalid_argument("Token " + std::to_string(token) + " is no special token of this vocabulary.");
+    }
+    add(vertex, Edge::of(std::ranges::count(eos_, token) > 0 ? EdgeKind::kEos : EdgeKind::kSpecial, token, next));
+  }
+
+  void add_automaton(NodeId vertex, Expr expr, NodeId next) {
+    const Automaton& automaton = automata_.of(expr);
+    if (automaton.counts != Counts{}) {
+      call_counted(vertex, expr, kNever, next);
+      return;
+    }
+    const NodeId first = add_states(automaton.machine, network_.vertices[next].rule, false);
+    for (uint32_t state = 0; state < automaton.machine.size(); ++state) {
+      if (automaton.machine.accepting[state]) skip(first + state, next);
+    }
+    skip(vertex, first);
+  }
+
+  NodeId add_states(const Machine& machine, RuleId rule, bool ticks) {
+    const auto first = static_cast<NodeId>(network_.vertices.size());
+    for (uint32_t state = 0; state < machine.size(); ++state) {
+      network_.add_vertex(rule);
+      for (const auto& arc : machine.arcs_of(state)) read(first + state, arc.symbols, first + arc.target, ticks);
+    }
+    return first;
+  }
+
+  LengthsId row_id(const Words& row) {
+    const auto [id, is_new] = row_ids_.insert(Hash{}.with_all(row), network_.lengths.size());
+    if (is_new) network_.lengths.add(row);
+    return *id;
+  }
+
+  // `closer` is a set of symbols that ends the rule and is not counted, or kNever.
+  void call_counted(NodeId vertex, Expr expr, SetId closer, NodeId next) {
+    const Automaton& automaton = automata_.of(expr);
+    const Hash key = hash_of(expr, closer);
+    if (counted_starts_.find(key) == nullptr) counted_starts_.insert(key, counted_rule(automaton, closer));
+    const NodeId start = *counted_starts_.find(key);
+    if (!automaton.is_empty && network_.lengths[network_.vertices[start].lengths].fit(automaton.counts)) {
+      add(vertex, network_.call(start, automaton.counts, next));
+    }
+  }
+
+  NodeId counted_rule(const Automaton& automaton, SetId closer) {
+    const RuleId id = network_.add_rule();
+    Rule rule{closer == kNever ? ByteSet{} : ByteSet::all(), 1, 0};
+    Machine spelt;
+    for (uint32_t state = 0; state < automaton.machine.size(); ++state) {
+      for (const auto& arc : automaton.machine.arcs_of(state)) {
+        if (spelling(arc.symbols) == kNever) continue;
+        spelt.arcs.push_back(arc);
+        rule.stride = std::max(rule.stride, network_.spellings.shortest(spelling(arc.symbols)));
+      }
+      spelt.add_state(automaton.machine.accepting[state]);
+    }
+    const std::vector<Words> rows = finishing_lengths(spelt, automaton.counts.least, network_.budget);
+    const NodeId first = add_states(spelt, id, true);
+    const NodeId end = network_.add_vertex(id, true);
+    network_.vertices[end].lengths = row_id({1, 0, kNever});
+    for (uint32_t state = 0; state < spelt.size(); ++state) {
+      network_.vertices[first + state].lengths = row_id(rows[state]);
+      network_.vertices[first + state].accepts = spelt.accepting[state] && closer == kNever;
+      if (spelt.accepting[state] && closer != kNever) read(first + state, closer, end);
+      for (const uint32_t excess : WordSpan(rows[state]).subspan(1)) {
+        if (excess != kNever) rule.slack = std::max(rule.slack, excess);
+      }
+    }
+    network_.rules[id] = rule;
+    return first;
+  }
+
+  Expressions& expressions_;
+  Automata& automata_;
+  Ambiguity ambiguity_;
+  const Lexicon& lexicon_;
+  const std::vector<TokenId>& eos_;
+  Network network_;
+  Speller speller_;
+  NodeId block_end_ = 0;
+  bool has_declared_rules_ = false;
+
+  HashTable<NodeId> vertices_;
+  HashTable<NodeId> rule_ends_;
+  HashTable<NodeId> counted_starts_;
+  HashTable<LengthsId> row_ids_;
+  std::vector<SpellingId> spellings_;  // [set]
+  std::vector<Task> unfilled_;
+  std::vector<std::pair<Expr, NodeId>> parts_;   // Of the vertex that is being filled, each with its next.
+  std::vector<std::pair<NodeId, SetId>> reads_;  // The same.
+};
+
+}  // namespace
+
+std::optional<Program> emit(Expressions& expressions, Automata& automata, Expr root, const Lexicon& lexicon,
+                            const std::vector<TokenId>& eos) {
+  Emitter emitter(expressions, automata, lexicon, eos);
+  Network& network = emitter.emit(root);
+  trim(network);
+  const uint32_t shortest = network.vertices[network.start].shortest;
+  if (shortest == kNever) return std::nullopt;
+  if (shortest > kLongestShortestMatch) {
+    throw LimitError("Even the shortest match is longer than the limit of " + std::to_string(kLongestShortestMatch) +
+                     " bytes. Lower the counts that it must reach.");
+  }
+  skip_empty_calls(network);
+  if (emitter.has_declared_rules()) remove_left_recursion(network);
+  find_follow_sets(network);
+  return lay_out(network);
+}
+
+}  // namespace tokendex

@@ -1,0 +1,243 @@
+#include "compile/network.hpp"
+
+#include <algorithm>
+#include <functional>
+#include <numeric>
+#include <queue>
+#include <utility>
+
+#include "base/hash.hpp"
+
+namespace tokendex {
+
+NodeId Network::add_vertex(RuleId rule, bool accepts) {
+  budget.spend(6);
+  budget.check_states(vertices.size() + 1);
+  vertices.push_back({{}, rule, 0, kNever, accepts});
+  return static_cast<NodeId>(vertices.size() - 1);
+}
+
+RuleId Network::add_rule() {
+  rules.emplace_back();
+  return static_cast<RuleId>(rules.size() - 1);
+}
+
+Edge Network::call(NodeId callee, Counts counts, NodeId target, bool ticks) {
+  calls.push_back({callee, counts});
+  return Edge::of(EdgeKind::kCall, static_cast<uint32_t>(calls.size() - 1), target, ticks);
+}
+
+std::optional<NodeId> Network::repeated_body(const Call& call) const {
+  const std::vector<Edge>& edges = vertices[call.start].edges;
+  if (edges.size() != 1 || edges[0].kind() != EdgeKind::kCall || !edges[0].ticks()) return std::nullopt;
+  return calls[edges[0].label()].start;
+}
+
+namespace {
+
+constexpr uint64_t kEndless = kNever;
+
+uint64_t call_bytes(const Network& network, const Call& call) {
+  const Network::Vertex& callee = network.vertices[call.start];
+  const std::optional body = network.repeated_body(call);
+  const uint64_t stride = body ? network.vertices[*body].shortest : network.rules[callee.rule].stride;
+  const uint64_t ticks = uint64_t{call.counts.least} + network.lengths[callee.lengths].excess(call.counts.least);
+  if (callee.shortest == kNever || (ticks > 0 && stride == kNever)) return kEndless;
+  return std::min<uint64_t>(callee.shortest + (ticks > 0 ? ticks * stride : 0), kFar);
+}
+
+// The fewest bytes that finish by way of the edge, as far as is known.
+uint32_t bytes_through(const Network& network, const Edge& edge) {
+  uint64_t bytes = 0;
+  if (edge.kind() == EdgeKind::kRead && !edge.ticks()) bytes = network.spellings.shortest(edge.label());
+  if (edge.kind() == EdgeKind::kCall) bytes = call_bytes(network, network.calls[edge.label()]);
+  if (edge.kind() == EdgeKind::kSpecial || edge.kind() == EdgeKind::kEos) bytes = 1;
+  const uint32_t rest = network.vertices[edge.target].shortest;
+  return bytes == kEndless || rest == kNever ? kNever : static_cast<uint32_t>(std::min<uint64_t>(bytes + rest, kFar));
+}
+
+// Dijkstra's search from the accepting vertices, in which a call waits for its callee as for its target.
+void find_shortest(Network& network) {
+  struct Use {
+    NodeId source;
+    Edge edge;
+  };
+  auto& vertices = network.vertices;
+  const auto for_each_use = [&](auto visit) {
+    for (NodeId source = 0; source < vertices.size(); ++source) {
+      for (const Edge& edge : vertices[source].edges) {
+        // An EOS that does not end the match is no way on.
+        if (edge.kind() != EdgeKind::kEos) visit(edge.target, Use{source, edge});
+        if (edge.kind() != EdgeKind::kCall) continue;
+        const Call& call = network.calls[edge.label()];
+        visit(call.start, Use{source, edge});
+        if (const std::optional body = network.repeated_body(call)) visit(*body, Use{source, edge});
+      }
+    }
+  };
+  Words firsts(vertices.size() + 2);
+  for_each_use([&](NodeId needed, const Use&) { ++firsts[needed + 2]; });
+  std::partial_sum(firsts.begin(), firsts.end(), firsts.begin());
+  network.budget.spend(vertices.size() + firsts.back());
+  std::vector<Use> uses(firsts.back());
+  for_each_use([&](NodeId needed, const Use& use) { uses[firsts[needed + 1]++] = use; });
+
+  using Candidate = std::pair<uint32_t, NodeId>;
+  std::priority_queue<Candidate, std::vector<Candidate>, std::greater<>> queue;
+  for (NodeId vertex = 0; vertex < vertices.size(); ++vertex) {
+    vertices[vertex].shortest = kNever;
+    if (vertices[vertex].accepts) queue.emplace(0, vertex);
+  }
+  while (!queue.empty()) {
+    const auto [bytes, vertex] = queue.top();
+    queue.pop();
+    if (vertices[vertex].shortest != kNever) continue;
+    vertices[vertex].shortest = bytes;
+    for (uint32_t at = firsts[vertex]; at < firsts[vertex + 1]; ++at) {
+      if (vertices[uses[at].source].shortest != kNever) continue;
+      const uint32_t through = bytes_through(network, uses[at].edge);
+      if (through != kNever) queue.emplace(through, uses[at].source);
+    }
+  }
+}
+
+ByteSet first_bytes(Network& network, NodeId from) {
+  ByteSet bytes;
+  std::vector<NodeId> pending{from};
+  HashSet called;
+  while (!pending.empty()) {
+    const NodeId vertex = pending.back();
+    pending.pop_back();
+    network.for_each_first_edge(vertex, [&](const Edge& edge) {
+      if (edge.kind() == EdgeKind::kRead) {
+        network.spellings.for_each_range(
+            edge.label(), [&](const ByteRange& range) { bytes.add_range(range.first, range.last); });
+      } else if (edge.kind() == EdgeKind::kCall) {
+        const NodeId callee = network.calls[edge.label()].start;
+        if (called.insert(hash_of(callee))) pending.push_back(callee);
+      }
+    });
+  }
+  return bytes;
+}
+
+// The vertex's edges with its skips followed, if that makes few. A step is quickest where there is no skip.
+std::vector<Edge> direct_edges(const Network& network, NodeId vertex) {
+  constexpr size_t kFewEdges = 16;
+  const std::vector<Edge>& own = network.vertices[vertex].edges;
+  const auto is_skip = [](const Edge& edge) { return edge.kind() == EdgeKind::kSkip; };
+  if (own.size() > 4 * kFewEdges || std::ranges::none_of(own, is_skip)) return own;
+  std::vector<Edge> edges = own;
+  for (size_t i = 0; i < edges.size(); ++i) {
+    if (!is_skip(edges[i])) continue;
+    const std::vector<Edge>& further = network.vertices[edges[i].target].edges;
+    if (edges.size() + further.size() > own.size() + kFewEdges) return own;
+    for (const Edge& edge : further) {
+      if (std::ranges::find(edges, edge) == edges.end()) edges.push_back(edge);
+    }
+  }
+  std::erase_if(edges, is_skip);
+  return edges;
+}
+
+}  // namespace
+
+void trim(Network& network) {
+  find_shortest(network);
+  std::vector<std::pair<NodeId, Edge>> dead;
+  for (NodeId vertex = 0; vertex < network.vertices.size(); ++vertex) {
+    for (const Edge& edge : network.vertices[vertex].edges) {
+      if (network.vertices[vertex].shortest == kNever || bytes_through(network, edge) == kNever) {
+        dead.emplace_back(vertex, edge);
+      }
+    }
+  }
+  for (Call& call : network.calls) {
+    const std::optional body = network.repeated_body(call);
+    if (!body) continue;
+    const uint32_t bytes = network.vertices[*body].shortest;
+    network.rules[network.vertices[call.start].rule].stride = std::clamp(bytes, 1U, kFar);
+    if (bytes == 0) call.counts.least = 0;
+  }
+  for (const auto& [vertex, edge] : dead) {
+    network.budget.spend(network.vertices[vertex].edges.size() / 16);
+    std::erase(network.vertices[vertex].edges, edge);
+  }
+  for (Network::Vertex& vertex : network.vertices) {
+    if (vertex.shortest == 0 && network.rules[vertex.rule].stride == 0) vertex.accepts = true;
+  }
+}
+
+void skip_empty_calls(Network& network) {
+  for (Network::Vertex& vertex : network.vertices) {
+    for (size_t i = 0; i < vertex.edges.size(); ++i) {
+      const Edge edge = vertex.edges[i];
+      if (edge.kind() == EdgeKind::kCall && !edge.ticks() && call_bytes(network, network.calls[edge.label()]) == 0) {
+        vertex.edges.push_back(Edge::of(EdgeKind::kSkip, 0, edge.target));
+      }
+    }
+  }
+}
+
+void find_follow_sets(Network& network) {
+  std::vector<std::vector<RuleId>> ends_with(network.rules.size());
+  for (const Network::Vertex& vertex : network.vertices) {
+    for (const Edge& edge : vertex.edges) {
+      if (edge.kind() != EdgeKind::kCall) continue;
+      const RuleId callee = network.vertices[network.calls[edge.label()].start].rule;
+      if (network.rules[callee].follow == ByteSet::all()) continue;
+      network.rules[callee].follow.add(first_bytes(network, edge.target));
+      if (network.vertices[edge.target].accepts) ends_with[vertex.rule].push_back(callee);
+    }
+  }
+  std::vector<RuleId> pending(network.rules.size());
+  std::iota(pending.begin(), pending.end(), 0);
+  while (!pending.empty()) {
+    const RuleId caller = pending.back();
+    pending.pop_back();
+    network.budget.spend(1 + ends_with[caller].size());
+    for (const RuleId callee : ends_with[caller]) {
+      if (network.rules[callee].follow.add(network.rules[caller].follow)) pending.push_back(callee);
+    }
+  }
+}
+
+Program lay_out(Network& network, bool keep_numbers) {
+  Program program;
+  std::vector<NodeId> order;
+  std::vector<NodeId> numbers(network.vertices.size(), kNever);
+  const auto number = [&](NodeId vertex) {
+    if (numbers[vertex] == kNever) {
+      numbers[vertex] = static_cast<NodeId>(order.size());
+      order.push_back(vertex);
+    }
+    return numbers[vertex];
+  };
+  for (NodeId vertex = 0; keep_numbers && vertex < network.vertices.size(); ++vertex) number(vertex);
+  program.start = number(network.start);
+  HashTable<uint32_t> calls;
+  for (size_t next = 0; next < order.size(); ++next) {
+    const Network::Vertex& vertex = network.vertices[order[next]];
+    program.nodes.push_back({static_cast<uint32_t>(program.edges.size()), std::min(vertex.shortest, kFar),
+                             vertex.lengths, vertex.rule << 1 | uint32_t{vertex.accepts}});
+    for (const Edge& edge : direct_edges(network, order[next])) {
+      network.budget.spend(1);
+      uint32_t label = edge.label();
+      if (edge.kind() == EdgeKind::kCall) {
+        const Call call{number(network.calls[label].start), network.calls[label].counts};
+        const Hash key = hash_of(call.start).with(call.counts.least, call.counts.most);
+        const auto [known, is_new] = calls.insert(key, static_cast<uint32_t>(program.calls.size()));
+        if (is_new) program.calls.push_back(call);
+        label = *known;
+      }
+      program.edges.push_back(edge.relabelled(label, number(edge.target)));
+    }
+  }
+  program.nodes.push_back({static_cast<uint32_t>(program.edges.size()), 0, 0, 0});
+  program.rules = std::move(network.rules);
+  program.spellings = std::move(network.spellings);
+  program.lengths = std::move(network.lengths);
+  return program;
+}
+
+}  // namespace tokendex

@@ -1,0 +1,77 @@
+// A program under construction, and the passes that finish it.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "base/budget.hpp"
+#include "base/program.hpp"
+
+namespace tokendex {
+
+struct Network {
+  struct Vertex {
+    std::vector<Edge> edges;
+    RuleId rule = 0;
+    LengthsId lengths = 0;
+    uint32_t shortest = kNever;
+    bool accepts = false;
+  };
+
+  explicit Network(Budget& account) : budget(account) {}
+
+  NodeId add_vertex(RuleId rule, bool accepts = false);
+  RuleId add_rule();
+  Edge call(NodeId callee, Counts counts, NodeId target, bool ticks = false);
+
+  // A counted repeat of anything longer than a symbol is one accepting vertex that calls the repeat's body.
+  // This is where that body starts, if the call is of such a repeat.
+  [[nodiscard]] std::optional<NodeId> repeated_body(const Call& call) const;
+
+  // Visits each edge but the skips that can be taken first from a vertex, without going into calls.
+  template <class Visit>
+  void for_each_first_edge(NodeId from, Visit visit);
+
+  Budget& budget;
+  NodeId start = 0;
+  std::vector<Vertex> vertices;
+  std::vector<Call> calls;
+  std::vector<Rule> rules;
+  Spellings spellings;
+  LengthsTable lengths;
+
+ private:
+  Words visits_;  // [vertex] -> the latest search that met it
+  uint32_t search_ = 0;
+};
+
+template <class Visit>
+void Network::for_each_first_edge(NodeId from, Visit visit) {
+  visits_.resize(vertices.size());
+  visits_[from] = ++search_;
+  std::vector<NodeId> pending{from};
+  for (size_t i = 0; i < pending.size(); ++i) {
+    budget.spend(1 + vertices[pending[i]].edges.size() / 4);
+    for (const Edge& edge : vertices[pending[i]].edges) {
+      if (edge.kind() != EdgeKind::kSkip) {
+        visit(edge);
+      } else if (visits_[edge.target] != search_) {
+        visits_[edge.target] = search_;
+        pending.push_back(edge.target);
+      }
+    }
+  }
+}
+
+// Works out each vertex's shortest closing text, and drops every edge that cannot lead to a match.
+void trim(Network& network);
+// Lets the text go past each call that can match the empty text. The network must be trimmed.
+void skip_empty_calls(Network& network);
+// Rewrites the rules that can call themselves before they read. It keeps the network trimmed.
+void remove_left_recursion(Network& network);
+void find_follow_sets(Network& network);
+// Drops what the start cannot reach, unless the vertices must keep their numbers.
+Program lay_out(Network& network, bool keep_numbers = false);
+
+}  // namespace tokendex

@@ -1,0 +1,161 @@
+#include "compile/speller.hpp"
+
+#include <algorithm>
+#include <array>
+#include <string_view>
+#include <utility>
+
+namespace tokendex {
+namespace {
+
+constexpr std::array<Symbol, 4> kCharacters{0, 0xD800, 0xE000, kQuoted};
+constexpr std::array<Symbol, 4> kBeyondAscii{0x80, 0xD800, 0xE000, kQuoted};
+constexpr std::array<Symbol, 6> kMustEscape{0, 0x20, '"', '"' + 1, '\\', '\\' + 1};
+constexpr std::array<Symbol, 6> kPlainAscii{0x20, '"', '"' + 1, '\\', '\\' + 1, 0x80};
+constexpr std::string_view kEscapeLetters = "\"\\/bfnrt";
+constexpr std::string_view kEscapedCharacters = "\"\\/\b\f\n\r\t";
+
+Bounds within(WordSpan bounds, Symbol first, Symbol stop) { return intersect(bounds, std::array{first, stop}); }
+
+ByteRange one_byte(uint32_t byte, SpellingId next) {
+  return {static_cast<uint8_t>(byte), static_cast<uint8_t>(byte), 0, next};
+}
+
+void add_ascii(Speller::Ranges& ranges, const Bounds& characters) {
+  for (size_t i = 0; i < characters.size(); i += 2) {
+    ranges.push_back({static_cast<uint8_t>(characters[i]), static_cast<uint8_t>(characters[i + 1] - 1), 0, kSpelt});
+  }
+}
+
+void add_digit(Speller::Ranges& ranges, uint32_t digit, int bits, SpellingId next) {
+  if (bits == 6) {
+    ranges.push_back(one_byte(0x80 + digit, next));
+  } else if (digit < 10) {
+    ranges.push_back(one_byte('0' + digit, next));
+  } else {
+    ranges.insert(ranges.end(), {one_byte('A' + digit - 10, next), one_byte('a' + digit - 10, next)});
+  }
+}
+
+}  // namespace
+
+SpellingId Speller::state(Ranges ranges) {
+  budget_.spend(2 + ranges.size() / 4);
+  std::erase_if(ranges, [](const ByteRange& range) { return range.next == kNever; });
+  if (!std::ranges::is_sorted(ranges, {}, &ByteRange::first)) {
+    std::ranges::stable_sort(ranges, {}, &ByteRange::first);
+  }
+  Ranges kept;
+  for (const ByteRange& range : ranges) {
+    for (uint32_t byte = range.first; byte <= range.last; ++byte) {
+      if (!usable_.contains(static_cast<uint8_t>(byte)) || (!kept.empty() && byte <= kept.back().last)) continue;
+      if (!kept.empty() && kept.back().last + 1U == byte && kept.back().next == range.next) {
+        ++kept.back().last;
+      } else {
+        kept.push_back(one_byte(byte, range.next));
+      }
+    }
+  }
+  if (kept.empty()) return kNever;
+  if (kept.size() == 1 && kept[0].first == kept[0].last && kept[0].next == kSpelt) {
+    return spelling_of_byte(kept[0].first);
+  }
+  Hash key;
+  for (const ByteRange& range : kept) key = key.with(range.first << 8 | range.last, range.next);
+  const auto [id, is_new] = states_.insert(key, spellings_.end());
+  if (is_new) spellings_.add(kept);
+  return *id;
+}
+
+template <int kDigits>
+SpellingId Speller::digits(WordSpan numbers, uint32_t base, int bits, SpellingId exit) {
+  const uint32_t size = 1U << (bits * kDigits);
+  const auto above = std::ranges::upper_bound(numbers, base);
+  const bool is_uniform = above == numbers.end() || *above >= base + size;
+  if (exit == kNever || (is_uniform && (above - numbers.begin()) % 2 == 0)) return kNever;
+  if constexpr (kDigits == 0) {
+    return exit;
+  } else {
+    const Hash key = hash_of(kDigits << 8 | bits, exit);
+    if (const SpellingId* known = is_uniform ? whole_digits_.find(key) : nullptr) return *known;
+    Ranges ranges;
+    for (uint32_t digit = 0; digit < 1U << bits; ++digit) {
+      add_digit(ranges, digit, bits, digits<kDigits - 1>(numbers, base + digit * (size >> bits), bits, exit));
+    }
+    const SpellingId made = state(std::move(ranges));
+    if (is_uniform) whole_digits_.insert(key, made);
+    return made;
+  }
+}
+
+template <int kDigits>
+void Speller::add_utf8(Ranges& ranges, WordSpan characters, uint8_t lead, Symbol first, Symbol stop) {
+  const Bounds numbers = within(characters, first, stop);
+  for (uint32_t high = 0; !numbers.empty() && high << (6 * kDigits) < stop; ++high) {
+    ranges.push_back(one_byte(lead + high, digits<kDigits>(numbers, high << (6 * kDigits), 6, kSpelt)));
+  }
+}
+
+const Speller::Ranges& Speller::beyond_ascii(const Bounds& characters) {
+  const Hash key = Hash{}.with_all(characters);
+  if (const Ranges* known = leads_.find(key)) return *known;
+  Ranges ranges;
+  add_utf8<1>(ranges, characters, 0xC0, 0x80, 0x800);
+  add_utf8<2>(ranges, characters, 0xE0, 0x800, 0x10000);
+  add_utf8<3>(ranges, characters, 0xF0, 0x10000, kQuoted);
+  std::erase_if(ranges, [](const ByteRange& range) { return range.next == kNever; });
+  return *leads_.insert(key, std::move(ranges)).first;
+}
+
+// The characters include all from 0x10000 on, or none of them.
+SpellingId Speller::after_backslash(const Bounds& characters) {
+  const Hash key = Hash{}.with_all(characters);
+  if (const SpellingId* known = escapes_.find(key)) return *known;
+  SpellingId low_half = kNever;
+  if (contains(characters, 0x10000)) {
+    const SpellingId unit = digits<4>(std::array<Symbol, 2>{0xDC00, 0xE000}, 0, 4, kSpelt);
+    low_half = state({one_byte('\\', state({one_byte('u', unit)}))});
+  }
+  Ranges first_digit;
+  for (uint32_t first = 0; first < 16; ++first) {
+    Ranges second_digit;
+    for (uint32_t second = 0; second < 16; ++second) {
+      const uint32_t base = first << 12 | second << 8;
+      const bool is_high_half = base >= 0xD800 && base < 0xDC00;
+      add_digit(second_digit, second, 4,
+                is_high_half ? digits<2>(std::array{base, base + 256}, base, 4, low_half)
+                             : digits<2>(characters, base, 4, kSpelt));
+    }
+    add_digit(first_digit, first, 4, state(std::move(second_digit)));
+  }
+  Ranges letters{one_byte('u', state(std::move(first_digit)))};
+  for (size_t i = 0; i < kEscapeLetters.size(); ++i) {
+    if (contains(characters, kEscapedCharacters[i])) letters.push_back(one_byte(kEscapeLetters[i], kSpelt));
+  }
+  return *escapes_.insert(key, state(std::move(letters))).first;
+}
+
+// Inside a JSON string, a character that needs no escape has one only where the set does not tell it from
+// its kind. So free text has every spelling, and a key has one.
+SpellingId Speller::spell(const Bounds& symbols) {
+  budget_.spend(4 + symbols.size() / 4);
+  Bounds quoted = within(symbols, kQuoted, 2 * kQuoted);
+  for (Symbol& bound : quoted) bound -= kQuoted;
+  Ranges ranges;
+  add_ascii(ranges, within(symbols, 0, 0x80));
+  add_ascii(ranges, intersect(quoted, kPlainAscii));
+  const Bounds beyond = intersect(quoted, kBeyondAscii);
+  for (const Bounds& wide : {intersect(symbols, kBeyondAscii), beyond}) {
+    if (wide.empty()) continue;
+    const Ranges& leads = beyond_ascii(wide);
+    ranges.insert(ranges.end(), leads.begin(), leads.end());
+  }
+  if (!std::ranges::equal(quoted, kCharacters)) {
+    quoted = intersect(quoted, kMustEscape);
+    if (std::ranges::equal(beyond, kBeyondAscii)) quoted.insert(quoted.end(), beyond.begin(), beyond.end());
+  }
+  if (!quoted.empty()) ranges.push_back(one_byte('\\', after_backslash(quoted)));
+  return state(std::move(ranges));
+}
+
+}  // namespace tokendex

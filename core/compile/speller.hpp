@@ -1,0 +1,45 @@
+// How a set of symbols is written in bytes: in UTF-8, or with the escapes of a JSON string.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "base/budget.hpp"
+#include "base/byte_set.hpp"
+#include "base/hash.hpp"
+#include "base/program.hpp"
+#include "compile/charsets.hpp"
+
+namespace tokendex {
+
+// Its functions give kNever where the usable bytes spell nothing.
+class Speller {
+ public:
+  using Ranges = std::vector<ByteRange>;
+
+  Speller(Spellings& spellings, const ByteSet& usable, Budget& budget)
+      : spellings_(spellings), usable_(usable), budget_(budget) {}
+
+  SpellingId spell(const Bounds& symbols);
+  // The ranges may come in any order, and may lead to kNever.
+  SpellingId state(Ranges ranges);
+
+ private:
+  // Numbers from `base` on, written as `kDigits` digits of `bits` bits: 6 in UTF-8, and 4 in an escape.
+  template <int kDigits>
+  SpellingId digits(WordSpan numbers, uint32_t base, int bits, SpellingId exit);
+  template <int kDigits>
+  void add_utf8(Ranges& ranges, WordSpan characters, uint8_t lead, Symbol first, Symbol stop);
+  const Ranges& beyond_ascii(const Bounds& characters);
+  SpellingId after_backslash(const Bounds& characters);
+
+  Spellings& spellings_;
+  ByteSet usable_;
+  Budget& budget_;
+  HashTable<SpellingId> states_;
+  HashTable<SpellingId> whole_digits_;
+  HashTable<SpellingId> escapes_;
+  HashTable<Ranges> leads_;
+};
+
+}  // namespace tokendex
