@@ -1,9 +1,9 @@
 """Compile a regex or a JSON Schema into a token-level index, cache it, and constrain generation."""
 
-from tokendex.automaton import Limits
 from tokendex.cache import IndexCache, default_cache, get_index, get_json_index
 from tokendex.errors import LimitError, PatternError, SchemaError, TokendexError, TokenizerError
-from tokendex.index import Index, compile_index, compile_json_index
+from tokendex.expression import Limits
+from tokendex.index import Index, Matcher, compile_index, compile_json_index, fill_bitmasks
 from tokendex.tokenizers import Vocabulary
 
 __all__ = [
@@ -11,6 +11,7 @@ __all__ = [
     "IndexCache",
     "LimitError",
     "Limits",
+    "Matcher",
     "PatternError",
     "SchemaError",
     "TokendexError",
@@ -19,6 +20,7 @@ __all__ = [
     "compile_index",
     "compile_json_index",
     "default_cache",
+    "fill_bitmasks",
     "get_index",
     "get_json_index",
 ]

@@ -1,5 +1,8 @@
 """The errors that tokendex raises. Each message names the cause and the remedy."""
 
+import operator
+from typing import SupportsIndex
+
 
 class TokendexError(Exception):
     """The base of every error that tokendex raises for bad input."""
@@ -27,3 +30,13 @@ class LimitError(TokendexError):
 
 class FormatError(TokendexError):
     """Stored data is damaged, foreign, or made for another vocabulary."""
+
+
+class UsageError(TokendexError, ValueError):
+    """A matcher or a plug-in was given arguments that it cannot honour."""
+
+
+def whole_number(name: str, value: object, least: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, SupportsIndex) or operator.index(value) < least:
+        raise UsageError(f"{name} must be a whole number, {least} or more; got {value!r:.80}.")
+    return operator.index(value)

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "base/errors.hpp"
+#include "base/threads.hpp"
 
 namespace tokendex {
 
@@ -24,9 +25,15 @@ class Budget {
 
   void spend(uint64_t steps) {
     spent_ += steps;
+    if (spent_ > next_pause_) {
+      next_pause_ = spent_ + kLongWork;
+      begin_long_work();
+    }
     if (spent_ > max_work_ * kStepsPerUnit) exceed("work", max_work_);
     if (spent_ > share_end_) throw ShareSpent();
   }
+
+  [[nodiscard]] uint64_t units_spent() const { return spent_ / kStepsPerUnit; }
 
   void check_states(uint64_t count) const {
     if (count > max_states_) exceed("states", max_states_);
@@ -36,6 +43,8 @@ class Budget {
   void end_share() { share_end_ = UINT64_MAX; }
 
  private:
+  static constexpr uint64_t kLongWork = 1U << 15;
+
   [[noreturn]] static void exceed(const std::string& what, uint64_t limit) {
     const std::string more = std::to_string(4 * limit);
     throw LimitError("The pattern needs more " + what + " than the limit max_" + what + "=" +
@@ -46,6 +55,7 @@ class Budget {
   uint64_t max_work_;
   uint64_t max_states_;
   uint64_t spent_ = 0;
+  uint64_t next_pause_ = kLongWork;
   uint64_t share_end_ = UINT64_MAX;
 };
 

@@ -9,7 +9,7 @@
 namespace tokendex {
 
 inline constexpr uint32_t kUnbounded = UINT32_MAX;
-// Stands for whichever bound a counter has. A walk under it counts the ticks and enforces nothing.
+// Stands for whichever bounds a counter has. Under it nothing is enforced, and `least` tallies the ticks.
 inline constexpr uint32_t kAnyBound = UINT32_MAX - 1;
 inline constexpr uint32_t kMostCount = UINT32_MAX - 2;
 inline constexpr uint32_t kNever = UINT32_MAX;
@@ -19,7 +19,8 @@ struct Counts {
   uint32_t most = kUnbounded;
 
   auto operator<=>(const Counts&) const = default;
-  [[nodiscard]] bool includes(Counts other) const { return least <= other.least && most >= other.most; }
+  [[nodiscard]] bool is_tally() const { return most == kAnyBound; }
+  [[nodiscard]] uint32_t due() const { return is_tally() ? 0 : least; }
   [[nodiscard]] bool holds(uint32_t count) const { return least <= count && count <= most; }
 
   // What is left after so many ticks, which must be at most `most`.
@@ -44,7 +45,7 @@ class Lengths {
   }
 
   [[nodiscard]] bool fit(Counts counts) const {
-    const uint32_t more = excess(counts.least);
+    const uint32_t more = excess(counts.due());
     return more != kNever && (counts.most > kMostCount || uint64_t{counts.least} + more <= counts.most);
   }
 

@@ -53,6 +53,7 @@ class Lexicon {
   mutable std::unique_ptr<const Trie> atoms_;
 };
 
+inline bool has_bit(WordSpan mask, TokenId token) { return (mask[token >> 5] >> (token & 31) & 1) != 0; }
 inline void set_bit(std::span<uint32_t> mask, TokenId token) { mask[token >> 5] |= 1U << (token & 31); }
 inline void clear_bit(std::span<uint32_t> mask, TokenId token) { mask[token >> 5] &= ~(1U << (token & 31)); }
 

@@ -117,10 +117,15 @@ void Program::write(Words& words) const {
   lengths.write(words);
 }
 
+size_t Program::bytes() const {
+  return sizeof(Node) * nodes.capacity() + sizeof(Edge) * edges.capacity() + sizeof(Call) * calls.capacity() +
+         sizeof(Rule) * rules.capacity() + spellings.bytes() + lengths.bytes();
+}
+
 uint64_t Program::closing_bytes(const Frame& frame) const {
   const Node& node = nodes[frame.node];
-  uint64_t ticks = frame.counts.least;
-  if (node.lengths != 0) ticks += lengths[node.lengths].excess(frame.counts.least);
+  uint64_t ticks = frame.counts.due();
+  if (node.lengths != 0) ticks += lengths[node.lengths].excess(frame.counts.due());
   const uint64_t counted = ticks == 0 ? 0 : std::min<uint64_t>(ticks * rules[node.rule()].stride, kFar);
   return counted + node.shortest + spellings.shortest(frame.spelling);
 }

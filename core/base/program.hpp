@@ -95,6 +95,7 @@ class Spellings {
 
   // The ranges ascend, and lead to states that exist.
   SpellingId add(std::span<const ByteRange> ranges);
+  [[nodiscard]] size_t bytes() const { return sizeof(ByteRange) * (ranges_.capacity() + firsts_.capacity()); }
   [[nodiscard]] uint32_t end() const { return kFirstSpelling + static_cast<uint32_t>(shortest_.size()); }
 
   [[nodiscard]] uint32_t shortest(SpellingId state) const {
@@ -137,6 +138,7 @@ class LengthsTable {
   void write(Words& words) const;
 
   LengthsId add(WordSpan row);
+  [[nodiscard]] size_t bytes() const { return sizeof(uint32_t) * (rows_.capacity() + firsts_.capacity()); }
   [[nodiscard]] uint32_t size() const { return static_cast<uint32_t>(firsts_.size() - 1); }
   Lengths operator[](LengthsId id) const {
     return Lengths(WordSpan(rows_).subspan(firsts_[id], firsts_[id + 1] - firsts_[id]));
@@ -160,6 +162,7 @@ struct Program {
   static Program read(Reader& reader, uint32_t token_count);
   void write(Words& words) const;
 
+  [[nodiscard]] size_t bytes() const;  // About those that it holds in memory.
   [[nodiscard]] uint32_t node_count() const { return static_cast<uint32_t>(nodes.size() - 1); }
   [[nodiscard]] const Rule& rule_of(NodeId node) const { return rules[nodes[node].rule()]; }
   [[nodiscard]] std::span<const Edge> edges_of(NodeId node) const {
@@ -168,7 +171,7 @@ struct Program {
   }
 
   [[nodiscard]] bool can_return(const Frame& frame) const {
-    return frame.spelling == kSpelt && frame.counts.least == 0 && nodes[frame.node].accepts();
+    return frame.spelling == kSpelt && frame.counts.due() == 0 && nodes[frame.node].accepts();
   }
   [[nodiscard]] bool must_return(const Frame& frame) const {
     return can_return(frame) && edges_of(frame.node).empty();
@@ -178,7 +181,7 @@ struct Program {
   [[nodiscard]] bool count(const Edge& edge, Counts& counts) const {
     if (edge.ticks()) {
       if (counts.most == 0) return false;
-      counts = counts.after(1);
+      counts = counts.is_tally() ? Counts{counts.least + 1, kAnyBound} : counts.after(1);
     }
     const LengthsId row = nodes[edge.target].lengths;
     return row == 0 || lengths[row].fit(counts);

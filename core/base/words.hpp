@@ -50,6 +50,8 @@ class Reader {
     return value;
   }
 
+  ByteSpan rest() { return take(data_.size()); }
+
   template <Storable Record>
   std::vector<Record> array() {
     const ByteSpan source = take(uint64_t{word()} * sizeof(Record));

@@ -28,8 +28,7 @@ Expr Ambiguity::guarded(Expr body) {
   body = kEmpty;
   for (Expr part : std::views::reverse(parts)) {
     if (!expressions_.has(part, kHasCalls) && weight(part).threads() > kMostThreads && is_ambiguous(part)) {
-      // An intersection is always determinised.
-      part = expressions_.intersection({part, expressions_.concat(kAnything, kAnything)});
+      part = expressions_.determinised(part);
     }
     body = expressions_.concat(part, body);
   }

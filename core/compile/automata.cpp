@@ -141,6 +141,9 @@ bool Automata::can_afford(Expr expr, uint64_t work, bool unroll) {
     is_empty(expr, unroll);
   } catch (const Budget::ShareSpent&) {
     can = false;
+  } catch (...) {
+    budget.end_share();
+    throw;
   }
   budget.end_share();
   return can;

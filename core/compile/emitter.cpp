@@ -19,14 +19,12 @@ constexpr uint32_t kLongestShortestMatch = 1U << 28;
 
 class Emitter {
  public:
-  Emitter(Expressions& expressions, Automata& automata, const Lexicon& lexicon, const std::vector<TokenId>& eos)
+  Emitter(Expressions& expressions, Automata& automata, const ByteSet& usable)
       : expressions_(expressions),
         automata_(automata),
         ambiguity_(expressions),
-        lexicon_(lexicon),
-        eos_(eos),
         network_(expressions.budget()),
-        speller_(network_.spellings, lexicon.held_bytes(), expressions.budget()) {
+        speller_(network_.spellings, usable, expressions.budget()) {
     // Every prefix-free rule ends here, so they share their tails. As any byte may follow, their pieces are
     // the same in every index.
     block_end_ = new_end();
@@ -141,7 +139,7 @@ class Emitter {
         return;
       }
       case Kind::kSpecial:
-        add_special(vertex, term.first, next);
+        add(vertex, Edge::of(EdgeKind::kSpecial, std::min(term.first, Edge::kLabels - 1), next));
         return;
       default:
         add_automaton(vertex, expr, next);
@@ -222,13 +220,6 @@ class Emitter {
     }
   }
 
-  void add_special(NodeId vertex, TokenId token, NodeId next) {
-    if (token >= lexicon_.size() || !lexicon_.text(token).empty()) {
-      throw std::invalid_argument("Token " + std::to_string(token) + " is no special token of this vocabulary.");
-    }
-    add(vertex, Edge::of(std::ranges::count(eos_, token) > 0 ? EdgeKind::kEos : EdgeKind::kSpecial, token, next));
-  }
-
   void add_automaton(NodeId vertex, Expr expr, NodeId next) {
     const Automaton& automaton = automata_.of(expr);
     if (automaton.counts != Counts{}) {
@@ -299,8 +290,6 @@ class Emitter {
   Expressions& expressions_;
   Automata& automata_;
   Ambiguity ambiguity_;
-  const Lexicon& lexicon_;
-  const std::vector<TokenId>& eos_;
   Network network_;
   Speller speller_;
   NodeId block_end_ = 0;
@@ -316,12 +305,33 @@ class Emitter {
   std::vector<std::pair<NodeId, SetId>> reads_;  // The same.
 };
 
+void mark_eos(Network& network, const Lexicon& lexicon, const std::vector<TokenId>& eos) {
+  for (Network::Vertex& vertex : network.vertices) {
+    for (Edge& edge : vertex.edges) {
+      if (edge.kind() != EdgeKind::kSpecial) continue;
+      const TokenId token = edge.label();
+      if (token >= lexicon.size() || !lexicon.text(token).empty()) {
+        throw std::invalid_argument("Token " + std::to_string(token) + " is no special token of this vocabulary.");
+      }
+      if (std::ranges::count(eos, token) > 0) edge = Edge::of(EdgeKind::kEos, token, edge.target);
+    }
+  }
+}
+
 }  // namespace
+
+bool has_match(Expressions& expressions, Automata& automata, Expr root) {
+  Emitter emitter(expressions, automata, ByteSet::all());
+  Network& network = emitter.emit(root);
+  trim(network);
+  return network.vertices[network.start].shortest != kNever;
+}
 
 std::optional<Program> emit(Expressions& expressions, Automata& automata, Expr root, const Lexicon& lexicon,
                             const std::vector<TokenId>& eos) {
-  Emitter emitter(expressions, automata, lexicon, eos);
+  Emitter emitter(expressions, automata, lexicon.held_bytes());
   Network& network = emitter.emit(root);
+  mark_eos(network, lexicon, eos);
   trim(network);
   const uint32_t shortest = network.vertices[network.start].shortest;
   if (shortest == kNever) return std::nullopt;

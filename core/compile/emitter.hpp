@@ -10,6 +10,9 @@
 
 namespace tokendex {
 
+// Whether there is any, whatever the vocabulary.
+bool has_match(Expressions& expressions, Automata& automata, Expr root);
+
 // Nothing if no match can be written with the bytes that the tokens hold.
 std::optional<Program> emit(Expressions& expressions, Automata& automata, Expr root, const Lexicon& lexicon,
                             const std::vector<TokenId>& eos);

@@ -239,6 +239,10 @@ Expr Expressions::scope(Expr body, Context context) {
   return add(term_of(Kind::kScope, kMayDeadEnd, body, context, terms_[body].longest));
 }
 
+Expr Expressions::determinised(Expr body) {
+  return add(term_of(Kind::kScope, kMayDeadEnd, body, kAtStart, terms_[body].longest));
+}
+
 Expr Expressions::machine(Machine machine) {
   budget_.spend(machine.arcs.size());
   machines_.push_back(std::move(machine));

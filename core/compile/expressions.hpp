@@ -126,6 +126,8 @@ class Expressions {
   Expr behind(Expr symbols, bool negated);
   Expr start();
   Expr scope(Expr body, Context context = kAtStart);
+  // The same texts, from an automaton that the compile works out in full.
+  Expr determinised(Expr body);
   Expr machine(Machine machine);
   Expr state(Expr sibling, uint32_t state);
 

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 
 from xxhash import xxh3_128_digest
 
-from tokendex.automaton import Limits
 from tokendex.cache import keys
 from tokendex.errors import FormatError
+from tokendex.expression import Limits
 from tokendex.index import Index, Source, compile_source
 from tokendex.tokenizers import Vocabulary, vocabulary_digests, vocabulary_label
 

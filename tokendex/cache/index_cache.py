@@ -7,7 +7,6 @@ import weakref
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Unpack
 
-from tokendex.automaton import Limits
 from tokendex.cache.counters import COUNTER_FILES, DISK, MEMORY, MISS, SHARED, Counters, Stats
 from tokendex.cache.disk import Disk
 from tokendex.cache.entry import Parts, compile_timed, load_index, pack_entry
@@ -20,7 +19,8 @@ from tokendex.cache.settings import DIRECTORY_VARIABLE, Settings, default_direct
 from tokendex.cache.shared import SharedStore
 from tokendex.cache.stores import Store
 from tokendex.cache.stores.files import FileStore
-from tokendex.index import Index, RegexLike, Source, regex_source, schema_source
+from tokendex.expression import Limits
+from tokendex.index import Index, RegexLike, Source, most_bytes, regex_source, schema_source
 from tokendex.tokenizers import TokenIds, TokenizerLike, Vocabulary, resolve_vocabulary
 
 if TYPE_CHECKING:
@@ -240,7 +240,7 @@ class IndexCache:
             return None
 
     def _hold(self, name: str, source: Source, vocabulary: Vocabulary, index: Index) -> None:
-        self._memory.put((source, vocabulary.fingerprint), index, name, index._nbytes + len(source.text))
+        self._memory.put((source, vocabulary.fingerprint), index, name, most_bytes(index) + len(source.text))
 
     def _to_disk(self, name: str, data: bytes, vocabulary: Vocabulary) -> Exception | None:
         if self._disk is not None and not self._settings.read_only:

@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator
 
-from tokendex.index import Index
-from tokendex.index.characters import Characters, describe
+from tokendex.index import Characters, Index, describe_characters
 
 MOST_STATES = 5000  # Graphviz lays out no more in useful time.
 
@@ -20,13 +19,15 @@ def dot_lines(index: Index) -> Iterator[str]:
         if len(edges) == MOST_STATES:
             break
         row = characters.edges(state)
-        edges[state] = [(to, describe(chars), chars[-1] - chars[0] == 1) for to, chars in row.items()]
+        edges[state] = [
+            (to, describe_characters(chars), chars[-1] - chars[0] == 1) for to, chars in row.items()
+        ]
         order += [target for target in row if target not in entering]
         entering.update(row.keys())
 
     def is_inside_text(state: int) -> bool:
         row = edges.get(state, [])
-        return len(row) == 1 and row[0][2] and entering[state] == 1 and not characters.accepts(state)
+        return len(row) == 1 and row[0][2] and entering[state] == 1 and not index.is_accepting(state)
 
     yield from ("digraph index {", "  rankdir=LR;", "  node [shape=circle];", "  start [shape=point];")
     yield f"  start -> {start};"
@@ -34,7 +35,7 @@ def dot_lines(index: Index) -> Iterator[str]:
     for state in shown:
         if state not in edges:
             yield f'  {state} [shape=plaintext, label="more"];'
-        elif characters.accepts(state):
+        elif index.is_accepting(state):
             yield f"  {state} [shape=doublecircle];"
         for target, label, is_fixed in edges.get(state, []):
             while is_fixed and target != start and is_inside_text(target):

@@ -8,10 +8,10 @@ from typing import Any, TypeVar
 
 import click
 
-from tokendex.automaton import Limits
 from tokendex.cache import DIRECTORY_VARIABLE, FileStore, Tiers, read_settings
 from tokendex.cli.inputs import InputError
 from tokendex.cli.plan import PatternSpec, Plan, TokenizerSpec
+from tokendex.expression import Limits
 
 F = TypeVar("F", bound=Callable[..., Any])
 # No request waits on a command, and a store that is slow for a moment should not fail it.

@@ -6,10 +6,10 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
-from tokendex.automaton import Limits
 from tokendex.cli.inputs import load_schema
 from tokendex.cli.output import complain, one_line, shortened
 from tokendex.errors import TokendexError
+from tokendex.expression import Limits
 from tokendex.index import Source, regex_source, schema_source
 from tokendex.tokenizers import TokenIds, Vocabulary, VocabularyShelf, resolve_vocabulary, with_label
 

@@ -6,27 +6,30 @@ import random
 from itertools import pairwise
 from typing import NamedTuple
 
-from tokendex.automaton import charsets
-from tokendex.index import Index
-from tokendex.index.characters import Characters, describe
-from tokendex.index.index import tokens_in
+import numpy as np
+
+from tokendex.expression import charsets
+from tokendex.index import Characters, Index, describe_characters, least_tokens, tokens_in
 from tokendex.tokenizers import token_text
 
 _SPARE_TOKENS = 12  # How far a sample may wander beyond the shortest match.
+_LONGEST_SAMPLE = 1000  # In tokens.
 
 
 def samples(index: Index, count: int) -> list[str]:
     """Up to this many distinct matches, of tokens drawn at random. They are the same on every run."""
-    rng, deadlines, found = random.Random(0), index._deadlines, dict[str, None]()
-    for _ in range(4 * count):
-        state: int | None = index.initial_state
-        tokens: list[int] = []
-        budget = deadlines.least_tokens(index.initial_state) + rng.randrange(_SPARE_TOKENS)
-        while state is not None and state != index._final_state:
-            words = deadlines.mask(state, budget - len(tokens))
-            allowed = index.allowed_tokens(state) if words is None else tokens_in(words)
+    rng, found = random.Random(0), dict[str, None]()
+    least, words = (
+        least_tokens(index, index.initial_state),
+        np.empty(token_text(index.vocabulary).mask_words, np.int32),
+    )
+    for _ in range(4 * count if least <= _LONGEST_SAMPLE else 0):
+        matcher, tokens = index.matcher(least + rng.randrange(_SPARE_TOKENS)), list[int]()
+        while not matcher.is_finished():
+            matcher.fill_bitmask(words)
+            allowed = tokens_in(words)
             tokens.append(int(allowed[rng.randrange(len(allowed))]))
-            state = index.next_state(state, tokens[-1])
+            matcher.advance(tokens[-1])
         found[index.vocabulary.decode(tokens)] = None
         if len(found) == count:
             break
@@ -50,11 +53,13 @@ def trace(index: Index, text: str) -> Trace:
             break
         state, position = following[0], position + 1
         edges = characters.edges(state)
-    can_end = characters.accepts(state)
+    can_end = index.is_accepting(state)
     if (spelt := _spellable(index, text[:position], is_whole=can_end and position == len(text))) < position:
         return Trace("unspellable", spelt, "", False)
     verdict = "mismatch" if position < len(text) else "match" if can_end else "unfinished"
-    return Trace(verdict, position, describe(charsets.union(*edges.values())) if edges else "", can_end)
+    return Trace(
+        verdict, position, describe_characters(charsets.union(*edges.values())) if edges else "", can_end
+    )
 
 
 def _spellable(index: Index, text: str, *, is_whole: bool) -> int:

@@ -12,10 +12,10 @@ from tokendex.cli import output
 from tokendex.cli.inputs import InputError
 from tokendex.cli.options import limit_options, make_plan, open_cache, plan_options, report_options
 from tokendex.cli.output import BAD_INPUT, FAILED, FINE
+from tokendex.index import Index, state_count
 
 if TYPE_CHECKING:
     from tokendex.cli.probes import Trace
-    from tokendex.index import Index
 
 _SAMPLES = 3
 _CONTEXT = 50  # Characters shown before the mark.
@@ -80,7 +80,7 @@ def _write_graph(index: Index, path: str) -> None:
 
 def _figures(index: Index) -> dict[str, Any]:
     return {
-        "states": index._state_count,
+        "states": state_count(index),
         "size": len(index.to_bytes()),
         "tokens": len(index.vocabulary),
         "first_tokens": len(index.allowed_tokens(index.initial_state)),

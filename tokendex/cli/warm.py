@@ -10,13 +10,13 @@ from typing import Any, NamedTuple
 
 import click
 
-from tokendex.automaton import Limits
 from tokendex.cache import MISS, SHARED, Compiler, Disk, Tiers, compile_timed, index_name, reason
 from tokendex.cli import output
 from tokendex.cli.options import limit_options, make_plan, open_cache, plan_options, report_options
 from tokendex.cli.output import BAD_INPUT, FAILED, FINE
 from tokendex.cli.plan import Job
 from tokendex.errors import TokendexError
+from tokendex.expression import Limits
 from tokendex.index import Index
 
 

@@ -8,8 +8,8 @@ import signal
 import threading
 from typing import Any
 
-from tokendex.automaton import Limits
 from tokendex.cache import compile_timed
+from tokendex.expression import Limits
 from tokendex.index import Index, Source
 from tokendex.tokenizers import Vocabulary
 

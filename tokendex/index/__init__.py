@@ -1,9 +1,19 @@
-"""Automaton and vocabulary to `Index`, and the index's stored form."""
+"""A source and a `Vocabulary` to an `Index` and its `Matcher`; and the index's stored form."""
 
 import sys
 
+from tokendex._core import Matcher, fill_bitmasks
+from tokendex.index.access import (
+    index_with_pieces,
+    least_tokens,
+    matcher_at,
+    most_bytes,
+    state_after,
+    work_ahead,
+)
+from tokendex.index.characters import Characters, describe_characters
 from tokendex.index.compile import compile_index, compile_json_index, compile_source
-from tokendex.index.index import Index
+from tokendex.index.index import FINISHED, Index, state_count, tokens_in, too_few_tokens
 from tokendex.index.source import COMPILER_REVISION, RegexLike, Source, regex_source, schema_source
 
 if sys.byteorder != "little":  # Masks and files are read as they lie in memory.
@@ -11,12 +21,26 @@ if sys.byteorder != "little":  # Masks and files are read as they lie in memory.
 
 __all__ = [
     "COMPILER_REVISION",
+    "FINISHED",
+    "Characters",
     "Index",
+    "Matcher",
     "RegexLike",
     "Source",
     "compile_index",
     "compile_json_index",
     "compile_source",
+    "describe_characters",
+    "fill_bitmasks",
+    "index_with_pieces",
+    "least_tokens",
+    "matcher_at",
+    "most_bytes",
     "regex_source",
     "schema_source",
+    "state_after",
+    "state_count",
+    "tokens_in",
+    "too_few_tokens",
+    "work_ahead",
 ]

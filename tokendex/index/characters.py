@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-from itertools import groupby
-
-from tokendex.automaton import charsets, unicode
-from tokendex.automaton.charsets import CHARACTERS, CharSet
+from tokendex.expression import CHARACTERS, CharSet, charsets
 from tokendex.index.index import Index
 
 _MOST_SPANS = 6  # Beyond ASCII, in a description.
@@ -14,17 +11,13 @@ _Spans = list[tuple[int, int, int]]  # (first value, last + 1, state)
 
 class Characters:
     def __init__(self, index: Index) -> None:
-        self._tables = index._tables
-        self._automaton = self._tables.automaton()
+        self._core = index._core
         self._continuations: dict[tuple[int, int], _Spans] = {}
-
-    def accepts(self, state: int) -> bool:
-        return bool(self._tables.mask_ids[state] & 1)
 
     def edges(self, state: int) -> dict[int, CharSet]:
         """Each state that one character leads to, with the characters that do."""
         spans: dict[int, list[tuple[int, int]]] = {}
-        for first, stop, target in self._byte_runs(state):
+        for first, stop, target in self._core.byte_runs(state):
             if first < 0x80:
                 spans.setdefault(target, []).append((first, stop))
                 continue
@@ -35,22 +28,13 @@ class Characters:
                     spans.setdefault(end, []).append((base + low, base + high))
         return {target: charsets.from_spans(pieces) for target, pieces in spans.items()}
 
-    def _byte_runs(self, state: int) -> _Spans:
-        automaton, runs, first = self._automaton, [], 0
-        for slot, run in groupby(automaton.slots[automaton.shapes[state]][automaton.byte_class].tolist()):
-            stop = first + len(list(run))
-            if slot:
-                runs.append((first, stop, self._tables.targets[self._tables.first_edges[state] + slot - 1]))
-            first = stop
-        return runs
-
     def _continued(self, state: int, more: int) -> _Spans:
         """Where the values of this many continuation bytes lead."""
         if not more:
             return [(0, 1, state)]
         if (state, more) not in self._continuations:
             spans: _Spans = []
-            for first, stop, target in self._byte_runs(state):
+            for first, stop, target in self._core.byte_runs(state):
                 for byte in range(first, stop):
                     base = (byte & 0x3F) << 6 * (more - 1)
                     for low, high, end in self._continued(target, more - 1):
@@ -60,7 +44,7 @@ class Characters:
         return self._continuations[state, more]
 
 
-def describe(chars: CharSet) -> str:
+def describe_characters(chars: CharSet) -> str:
     """The set as a regex writes it, cut short with "…" if it is long."""
     if chars == CHARACTERS:
         return "(?s:.)"
@@ -72,12 +56,14 @@ def describe(chars: CharSet) -> str:
 
 
 def _members(chars: CharSet) -> str:
+    from tokendex.regex import category
+
     parts = []
     for letter in "wds":
-        category = unicode.category(letter, False)
-        if len(chars) > 8 and charsets.intersection(chars, category) == category:
+        members = category(letter, False)
+        if len(chars) > 8 and charsets.intersection(chars, members) == members:
             parts.append("\\" + letter)
-            chars = charsets.difference(chars, category)
+            chars = charsets.difference(chars, members)
     shown = len(charsets.intersection(chars, (0, 0x80))) + 2 * _MOST_SPANS
     for first, stop in charsets.spans(chars[:shown]):
         ends = [_written(code, "[]^-\\") for code in sorted({first, stop - 1})]

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, Unpack
 
-from tokendex.automaton import Limits
+from tokendex.expression import Limits
+from tokendex.index.build import build
 from tokendex.index.index import Index
 from tokendex.index.source import RegexLike, Source, regex_source, schema_source
 from tokendex.tokenizers import TokenIds, TokenizerLike, Vocabulary
@@ -38,8 +39,4 @@ def compile_json_index(
 
 
 def compile_source(source: Source, vocabulary: Vocabulary, limits: Limits | None = None) -> Index:
-    from tokendex.index.build import (
-        build_tables,
-    )  # A process that only loads indexes never needs the compiler.
-
-    return Index(build_tables(source, vocabulary, limits), vocabulary)
+    return Index(build(source, vocabulary, limits), vocabulary)

@@ -6,15 +6,15 @@ import re
 import unicodedata
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, Union, Unpack
 
-from tokendex.automaton.unicode import may_use_tables
 from tokendex.errors import PatternError
+from tokendex.regex import may_use_tables
 
 if TYPE_CHECKING:
-    from tokendex.automaton.fsm import FSM
+    from tokendex.regex import FSM
     from tokendex.schema import SchemaOptions
 
 # Raise it when a pattern's tokens, notes or stored bytes change, and only then: it is part of every key.
-COMPILER_REVISION = 1
+COMPILER_REVISION = 2
 
 RegexLike: TypeAlias = Union[str, re.Pattern[str], "FSM"]
 
@@ -57,7 +57,7 @@ def regex_source(pattern: RegexLike, *, leading_space: bool = False) -> Source:
     if not isinstance(pattern, re.Pattern) and all(
         hasattr(pattern, a) for a in ("alphabet", "finals", "map")
     ):
-        from tokendex.automaton.fsm import describe_fsm
+        from tokendex.regex import describe_fsm
 
         return Source("fsm", describe_fsm(pattern), options)
     kind = type(pattern)

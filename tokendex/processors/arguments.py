@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import operator
 import sys
-from typing import TYPE_CHECKING, Any, SupportsIndex, TypeAlias, TypeVar, Union
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, Union
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tokendex.errors import TokendexError
+from tokendex.errors import UsageError
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -22,10 +21,6 @@ Tokens: TypeAlias = Union["Sequence[int]", "Sequence[Sequence[int]]", NDArray[An
 # Each byte of a marker costs a pass over the vocabulary, and a server's clients may choose it. The
 # longest that we know, "<|end|><|start|>assistant<|channel|>final<|message|>", has 52 characters.
 _LONGEST_MARKER = 128
-
-
-class UsageError(TokendexError, ValueError):
-    """A plug-in was given arguments that it cannot honour."""
 
 
 def is_tensor(value: object) -> bool:
@@ -56,12 +51,6 @@ def token_array(tokens: Any) -> NDArray[np.int64]:
     if array.ndim == 0 or (array.dtype.kind not in "iu" and array.size):
         raise UsageError(f"Expected a sequence of token ids, which are integers; got {tokens!r:.80}.")
     return array.astype(np.int64, copy=False)
-
-
-def whole_number(name: str, value: object, least: int) -> int:
-    if isinstance(value, bool) or not isinstance(value, SupportsIndex) or operator.index(value) < least:
-        raise UsageError(f"{name} must be a whole number, {least} or more; got {value!r:.80}.")
-    return operator.index(value)
 
 
 def checked_marker(value: object) -> str | None:

@@ -2,24 +2,26 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
+from xxhash import xxh3_128_digest
 
+from tokendex.errors import UsageError, whole_number
+from tokendex.index import FINISHED, Index, Matcher, least_tokens, matcher_at, state_after, too_few_tokens
 from tokendex.processors import masks
-from tokendex.processors.arguments import UsageError, checked_marker, whole_number
+from tokendex.processors.arguments import checked_marker
 from tokendex.processors.marker import marker_for
 from tokendex.processors.masks import Mask
+from tokendex.tokenizers import token_text
 
-if TYPE_CHECKING:
-    from tokendex.index import Index
-
-# A state and the number of tokens generated. A state of the index stands for itself; before the
-# marker, `~n` says that `n` of the marker's bytes have been seen.
-Cursor: TypeAlias = tuple[int, int]
+# A place and the number of tokens generated. The place is a matcher, which nobody advances. Before the marker
+# it is `~n`, where `n` of the marker's bytes have been seen. Any other integer is a state of the index.
+Cursor: TypeAlias = tuple[Matcher | int, int]
 
 _MEMO_BYTES = 16 << 20
+_ENDLESS = 2**62
 
 
 class Constraint:
@@ -27,17 +29,16 @@ class Constraint:
 
     def __init__(self, index: Index, max_new_tokens: int | None, start_after: str | None) -> None:
         if max_new_tokens is not None:
-            max_new_tokens = whole_number("max_new_tokens", max_new_tokens, least=1)
+            max_new_tokens = min(whole_number("max_new_tokens", max_new_tokens, least=1), _ENDLESS)
         start_after = checked_marker(start_after)
         self.index = index
         self._arguments = index, max_new_tokens, start_after
         self._budget = max_new_tokens
-        self._size = len(index.vocabulary)
-        # By the index's mask id, or by the state and the tokens left where those change the mask.
-        self._memo: dict[int | tuple[int, float], Mask] = {}
-        self._preamble = None if start_after is None else _Preamble(start_after, index, self._budget)
-        if max_new_tokens is not None:
-            self._check_fit(max_new_tokens)
+        self._size, self._mask_words = len(index.vocabulary), token_text(index.vocabulary).mask_words
+        # By the digest of its words, or before the marker by the place and the tokens left.
+        self._memo: dict[bytes | tuple[int, float], Mask] = {}
+        self._preamble = None if start_after is None else _fitting_preamble(start_after, index, self._budget)
+        self._first = index.matcher(max_new_tokens)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Constraint, self._arguments
@@ -51,89 +52,89 @@ class Constraint:
 
     def start(self, prompt: NDArray[np.int64]) -> Cursor:
         if self._preamble is None or self._preamble.marker.ends(prompt):
-            return self.index.initial_state, 0
+            return self._first, 0
         return ~0, 0
 
     def step(self, cursor: Cursor, token: int) -> Cursor | None:
         """The cursor after a token, or None if it is forbidden. A finished row takes any padding."""
-        state, generated = cursor
-        if state == self.index._final_state:
-            return state, generated + 1
-        if not 0 <= token < self._size:
+        place, generated = cursor
+        if self._preamble is not None and isinstance(place, int) and place < 0:
+            after = (
+                self._preamble.step(~place, token, self._left(cursor)) if 0 <= token < self._size else None
+            )
+            return None if after is None else (after, generated + 1)
+        matcher = self._matcher(cursor)
+        if not matcher.is_finished() and not (matcher := matcher.copy()).advance(token):
             return None
-        if self._preamble is not None and state < 0:
-            after = self._preamble.step(~state, token)
-        else:
-            after = self.index.next_state(state, token)
-        if after is None or (self._budget is not None and self._least(after) >= self._budget - generated):
-            return None
-        return after, generated + 1
+        return matcher, generated + 1
 
     def abandon(self, cursor: Cursor) -> Cursor:
         """Where a forbidden token leads: only EOS is left."""
-        return self.index._final_state, cursor[1] + 1
+        return FINISHED, cursor[1] + 1
 
     def is_complete(self, cursor: Cursor) -> bool:
-        return cursor[0] >= 0 and self.index.is_accepting(cursor[0])
-
-    def mask(self, cursor: Cursor) -> Mask:
-        state, generated = cursor
-        left = None if self._budget is None else self._budget - generated
-        if self._preamble is not None and state < 0:
-            limit = self._preamble.limit(~state, left)
-            return self._memo.get((state, limit)) or self._keep(
-                (state, limit), self._preamble.mask(~state, limit)
-            )
-        if left is not None and state != self.index._final_state:
-            words = self.index._deadlines.mask(state, left)
-            if words is not None:
-                return self._memo.get((state, left)) or self._keep((state, left), masks.from_words(words))
-        mask_id = self.index._mask_id(state)
-        return self._memo.get(mask_id) or self._keep(
-            mask_id, masks.from_words(self.index._mask_words(mask_id))
+        place = cursor[0]
+        return (
+            place >= 0 and self.index.is_accepting(place) if isinstance(place, int) else place.is_accepting()
         )
 
-    def _keep(self, key: int | tuple[int, float], mask: Mask) -> Mask:
+    def mask(self, cursor: Cursor) -> Mask:
+        place = cursor[0]
+        if self._preamble is not None and isinstance(place, int) and place < 0:
+            key = place, self._preamble.limit(~place, self._left(cursor))
+            return self._memo.get(key) or self._keep(key, self._preamble.mask(~place, key[1]))
+        words = np.empty(self._mask_words, np.int32)
+        self._matcher(cursor).fill_bitmask(words)
+        # Equal masks are one object, so what they are turned into later is looked up without hashing them again.
+        digest = xxh3_128_digest(words.data)
+        return self._memo.get(digest) or self._keep(digest, words.tobytes())
+
+    def _left(self, cursor: Cursor) -> int | None:
+        return None if self._budget is None else max(self._budget - cursor[1], 0)
+
+    def _matcher(self, cursor: Cursor) -> Matcher:
+        place = cursor[0]
+        if not isinstance(place, int):
+            return place
+        # Only a pickle of an earlier release can hold a state whose closing text is too long for the budget.
+        return matcher_at(self.index, place, self._left(cursor)) or self._matcher((FINISHED, 0))
+
+    def _keep(self, key: bytes | tuple[int, float], mask: Mask) -> Mask:
         if len(self._memo) * len(mask) > _MEMO_BYTES:
             self._memo = {}
         self._memo[key] = mask
         return mask
 
-    def _least(self, state: int) -> float:
-        """The fewest tokens that finish from here, EOS included."""
-        if self._preamble is not None and state < 0:
-            return float(self._preamble.least[~state])
-        return 0 if state == self.index._final_state else self.index._deadlines.least_tokens(state)
 
-    def _check_fit(self, budget: int) -> None:
-        least = self._least(self.index.initial_state)
-        what = "the shortest match and its EOS"
-        if self._preamble is not None:
-            # A prompt that ends with the marker starts at the index, so both ways in must fit.
-            least = max(least, self._least(~0))
-            what = f"{self._preamble.marker.text!r}, {what}"
-        if least > budget:
-            raise UsageError(
-                f"max_new_tokens={budget} is too few: {what} take {least:.0f} tokens. "
-                f"Pass max_new_tokens={least:.0f} or more."
-            )
+def _fitting_preamble(text: str, index: Index, budget: int | None) -> _Preamble:
+    for search in False, True:
+        preamble = _Preamble(text, index, budget, search)
+        if budget is None:
+            return preamble
+        # A prompt that ends with the marker starts at the index, so both ways in must fit.
+        least = max(preamble.least[0], least_tokens(index, index.initial_state, search=search))
+        if least <= budget:
+            return preamble
+    raise too_few_tokens(budget, least, f"{text!r}, ")
 
 
 class _Preamble:
     """The states before the marker, joined to the index. With no budget, only reachability is counted."""
 
-    def __init__(self, text: str, index: Index, budget: int | None) -> None:
+    def __init__(self, text: str, index: Index, budget: int | None, search: bool) -> None:
         self.marker = marker = marker_for(text, index.vocabulary)
         # [matched] -> for each token that completes the marker and can start a match, the index's state
         self._entries: list[dict[int, int]] = []
         # [matched] -> for the same tokens, the fewest tokens that finish after them
         self._costs: list[NDArray[np.float64]] = []
+        self._cost_of: dict[int, int] = {}  # The same by state.
         for leftovers in marker.leftovers:
-            reached = {token: index._advance(index.initial_state, rest) for token, rest in leftovers.items()}
+            reached = {token: state_after(index, rest) for token, rest in leftovers.items()}
             entries = {token: state for token, state in reached.items() if state is not None}
-            costs = [0 if budget is None else index._deadlines.least_tokens(s) for s in entries.values()]
+            costs = [0 if budget is None else least_tokens(index, s, search=search) for s in entries.values()]
             self._entries.append(entries)
             self._costs.append(np.array(costs, dtype=np.float64))
+            self._cost_of.update(zip(entries.values(), costs, strict=True))
 
         # [matched] -> the fewest tokens that finish; infinite at `found` and `forbidden`
         self.least = np.full(marker.forbidden + 1, np.inf)
@@ -151,11 +152,12 @@ class _Preamble:
         finite = self.least[np.isfinite(self.least)].max()
         self._ample = [float(costs.max(initial=finite)) + 1 for costs in self._costs]
 
-    def step(self, matched: int, token: int) -> int | None:
+    def step(self, matched: int, token: int, left: int | None) -> int | None:
         after = int(self.marker.after[matched, token])
-        if after == self.marker.found:
-            return self._entries[matched].get(token)
-        return None if self.least[after] == np.inf else ~after
+        if after != self.marker.found:
+            return ~after if self.least[after] < (left or np.inf) else None
+        state = self._entries[matched].get(token)
+        return state if state is not None and self._cost_of[state] < (left or np.inf) else None
 
     def limit(self, matched: int, left: int | None) -> float:
         """The tokens left, capped where more would not change the mask."""

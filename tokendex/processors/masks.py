@@ -18,10 +18,6 @@ Mask: TypeAlias = bytes
 RESCUE_SCORE = -100.0
 
 
-def from_words(words: NDArray[np.int32]) -> Mask:
-    return words.astype("<i4", copy=False).tobytes()
-
-
 def from_flags(allowed: NDArray[np.bool_]) -> Mask:
     bits = np.packbits(allowed, bitorder="little").tobytes()
     return bits + bytes(-len(bits) % 4)

@@ -8,15 +8,16 @@ from typing import TYPE_CHECKING, Any, Unpack, cast
 
 import numpy as np
 
-from tokendex.processors.arguments import Logits, Tokens, UsageError, check_logits, token_array
+from tokendex.errors import UsageError
+from tokendex.processors.arguments import Logits, Tokens, check_logits, token_array
 from tokendex.processors.constraint import Constraint
 from tokendex.processors.history import History
 from tokendex.processors.masking import masked
 from tokendex.processors.masks import Mask, first_allowed, to_flags
 
 if TYPE_CHECKING:
-    from tokendex.automaton import Limits
     from tokendex.cache import IndexCache
+    from tokendex.expression import Limits
     from tokendex.index import RegexLike, Source
     from tokendex.schema import SchemaOptions
     from tokendex.tokenizers import TokenIds, TokenizerLike

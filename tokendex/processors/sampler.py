@@ -10,15 +10,8 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from tokendex.processors.arguments import (
-    Logits,
-    Tokens,
-    UsageError,
-    check_logits,
-    is_tensor,
-    token_array,
-    whole_number,
-)
+from tokendex.errors import UsageError, whole_number
+from tokendex.processors.arguments import Logits, Tokens, check_logits, is_tensor, token_array
 
 
 class _Processor(Protocol):

@@ -14,9 +14,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tokendex.cache import default_cache, get_source_index
-from tokendex.errors import TokendexError
+from tokendex.errors import TokendexError, UsageError, whole_number
 from tokendex.index import regex_source, schema_source
-from tokendex.processors.arguments import UsageError, checked_marker, token_array, whole_number
+from tokendex.processors.arguments import checked_marker, token_array
 from tokendex.processors.callers import vllm_model_config
 from tokendex.processors.constraint import Constraint, Cursor
 from tokendex.processors.masking import masked

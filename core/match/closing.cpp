@@ -1,0 +1,198 @@
+#include "match/closing.hpp"
+
+#include <algorithm>
+#include <map>
+#include <tuple>
+
+#include "match/piece_walk.hpp"
+
+namespace tokendex {
+namespace {
+
+constexpr uint32_t kFirstSpecial = 256;  // A symbol is a byte, or this and a special token.
+// Of a long closing text, the memo has every state near its start, and one in so many after that.
+constexpr size_t kNearStart = 2048;
+constexpr size_t kSpacing = 32;
+constexpr size_t kMostSearched = 20000;
+
+Hash search_key(Hash state) { return state.with(uint64_t{1}); }
+
+}  // namespace
+
+// A closing text, and the fewest tokens that spell it.
+struct Closings::Link {
+  uint32_t tokens;
+  uint32_t symbol;
+  LinkPtr next;
+
+  explicit Link(uint32_t count, uint32_t first = kNever, LinkPtr rest = nullptr)
+      : tokens(count), symbol(first), next(std::move(rest)) {}
+  Link(const Link&) = delete;
+  Link(Link&&) = delete;
+  Link& operator=(const Link&) = delete;
+  Link& operator=(Link&&) = delete;
+  ~Link() { release_link(std::move(next)); }
+};
+
+void Survey::write(MaskWriter& mask, uint32_t most_tokens) const {
+  for (const auto& [count, tokens] : levels) {
+    if (count <= most_tokens) mask.add(tokens);
+  }
+}
+
+std::vector<Successor> successors(const Program& program, const Trie& trie, const Stack& state, uint64_t& work) {
+  std::vector<Successor> found;
+  Dfa dfa(program);
+  std::vector<bool> met;
+  dfa.walk(trie, Trie::kRoot, {dfa.add(state.threads())}, [&](TrieIndex node, Dfa::Place place) {
+    if (place.state >= met.size()) met.resize(dfa.size());
+    if (met[place.state] || trie.tokens(node).empty()) return;
+    met[place.state] = true;
+    found.push_back({trie.tokens(node)[0], dfa[place.state]});
+  });
+  Stepper stepper(program);
+  const Moves moves = stepper.expand(state.threads());
+  for_each_special(moves, [&](TokenId token) { found.push_back({token, {program, stepper.take(moves, token)}}); });
+  work += dfa.work();
+  return found;
+}
+
+Closings::Closings(const Program& program, const Lexicon& lexicon, size_t memo_bytes)
+    : program_(program),
+      lexicon_(lexicon),
+      spells_all_(lexicon.single_bytes().includes(lexicon.held_bytes()) ||
+                  lexicon.single_bytes().includes(program.alphabet())),
+      links_(memo_bytes / 2),
+      surveys_(memo_bytes / 2) {}
+
+bool Closings::fits(const Stack& state, uint32_t most_tokens) {
+  if (spells_all_ && (most_tokens >= kFar || state.closing_bytes() <= most_tokens)) return true;
+  const uint32_t count = tokens(state);
+  return count != kNever && count <= most_tokens;
+}
+
+uint32_t Closings::tokens(const Stack& state) {
+  const uint32_t count = text_tokens(state);
+  return count == kNever && !spells_all_ ? search(state) : count;
+}
+
+// Among the symbols that lead nearest to the end, a byte that long tokens repeat, since it may be filler.
+uint32_t Closings::closing_symbol(const Moves& moves) const {
+  std::tuple<uint64_t, uint32_t, uint32_t> best{UINT64_MAX, 0, kNever};
+  for (const Move& move : moves) {
+    Frame frame = move.after.frame;
+    const uint64_t below = move.after.below ? move.after.below->closing_bytes() : 0;
+    if (move.kind == EdgeKind::kSpecial) {
+      best = std::min(best, {below + program_.closing_bytes(frame), UINT32_MAX, kFirstSpecial + move.label});
+    }
+    if (move.kind != EdgeKind::kRead) continue;
+    program_.spellings.for_each_range(move.label, [&](const ByteRange& range) {
+      frame.spelling = range.next;
+      const uint64_t bytes = below + program_.closing_bytes(frame);
+      for (uint32_t byte = range.first; byte <= range.last && bytes <= std::get<0>(best); ++byte) {
+        best = std::min(best, {bytes, UINT32_MAX - lexicon_.longest_run(static_cast<uint8_t>(byte)), byte});
+      }
+    });
+  }
+  return std::get<2>(best);
+}
+
+Closings::LinkPtr Closings::link(uint32_t symbol, LinkPtr next) const {
+  const Trie& trie = lexicon_.trie();
+  uint32_t fewest = symbol >= kFirstSpecial ? next->tokens : kNever;
+  TrieIndex node = Trie::kRoot;
+  const Link* rest = next.get();
+  for (uint32_t byte = symbol; byte < kFirstSpecial; rest = rest->next.get()) {
+    node = trie.child(node, static_cast<uint8_t>(byte));
+    if (node == Trie::kRoot) break;
+    if (!trie.tokens(node).empty()) fewest = std::min(fewest, rest->tokens);
+    byte = rest->symbol;
+  }
+  return std::make_shared<const Link>(fewest == kNever ? kNever : fewest + 1, symbol, std::move(next));
+}
+
+uint32_t Closings::text_tokens(const Stack& state) {
+  if (state.accepts()) return 0;
+  if (state.closing_bytes() > kLongestText) {
+    return spells_all_ ? static_cast<uint32_t>(std::min<uint64_t>(state.closing_bytes(), kFar)) : kNever;
+  }
+  Stepper stepper(program_);
+  std::vector<std::pair<Hash, uint32_t>> text;
+  LinkPtr rest = links_.find(state.hash());
+  for (Stack at = state; !rest;) {
+    const Moves moves = stepper.expand(at.threads());
+    const uint32_t symbol = closing_symbol(moves);
+    if (symbol == kNever) return kNever;
+    text.emplace_back(at.hash(), symbol);
+    const uint64_t before = at.closing_bytes();
+    at = {program_, symbol < kFirstSpecial ? stepper.read(moves, static_cast<uint8_t>(symbol))
+                                           : stepper.take(moves, symbol - kFirstSpecial)};
+    if (at.closing_bytes() >= before) return kNever;  // Only in a forged program.
+    rest = at.accepts() ? std::make_shared<const Link>(0) : links_.find(at.hash());
+  }
+  for (size_t i = text.size(); i-- > 0;) {
+    rest = link(text[i].second, std::move(rest));
+    if (i < kNearStart || i % kSpacing == 0) {
+      links_.insert(text[i].first, rest, sizeof(Link) * (i < kNearStart ? 1 : 2 * kSpacing));
+    }
+  }
+  return rest->tokens;
+}
+
+void Closings::remember_search(Hash state, uint32_t tokens) {
+  links_.insert(search_key(state), std::make_shared<const Link>(tokens), sizeof(Link));
+}
+
+// Where the tokens cannot spell the closing text: the nearest states from which they can.
+uint32_t Closings::search(const Stack& state) {
+  if (const LinkPtr known = links_.find(search_key(state.hash()))) return known->tokens;
+  std::vector<Stack> layer{state};
+  std::vector<Hash> met{state.hash()};
+  HashSet seen;
+  seen.insert(state.hash());
+  uint32_t fewest = kNever;
+  uint64_t work = 0;
+  for (uint32_t taken = 1; fewest == kNever && !layer.empty() && met.size() <= kMostSearched; ++taken) {
+    for (const Stack& from : std::exchange(layer, {})) {
+      for (auto& [token, next] : successors(program_, lexicon_.atoms(), from, work)) {
+        if (!seen.insert(next.hash())) continue;
+        met.push_back(next.hash());
+        const uint32_t count = text_tokens(next);
+        if (count != kNever) fewest = std::min(fewest, taken + count);
+        layer.push_back(std::move(next));
+      }
+    }
+  }
+  // If the search ran dry, all that it met is dead too.
+  met.resize(layer.empty() ? met.size() : 1);
+  for (const Hash each : met) remember_search(each, fewest);
+  return fewest;
+}
+
+std::shared_ptr<const Survey> Closings::survey(const Stack& state, const Rest& rest) {
+  const Hash key = state.hash().with(rest.hash());
+  if (auto known = surveys_.find(key)) return known;
+  const Trie& trie = lexicon_.trie();
+  Dfa dfa(program_);
+  std::map<uint32_t, TokenCollector> levels;
+  std::vector<TokenCollector*> level_of;  // [state]
+  walk_rest(dfa, trie, rest, dfa.add(state.threads()), [&](TrieIndex node, Dfa::Place place) {
+    if (place.state >= level_of.size()) level_of.resize(dfa.size());
+    TokenCollector*& level = level_of[place.state];
+    for (const TokenId token : trie.tokens(node)) {
+      if (level == nullptr) level = &levels.try_emplace(tokens(dfa[place.state]), lexicon_.mask_words()).first->second;
+      level->add(token);
+    }
+  });
+  levels.erase(kNever);
+  const auto made = std::make_shared<Survey>();
+  size_t bytes = sizeof(Survey);
+  for (auto& [count, collector] : levels) {
+    made->levels.emplace_back(count, collector.finish(made->arrays));
+    bytes += 2 * sizeof(TokenSet) + made->arrays.back().capacity() * sizeof(uint32_t);
+  }
+  surveys_.insert(key, made, bytes);
+  return made;
+}
+
+}  // namespace tokendex

@@ -1,0 +1,70 @@
+// How many tokens finish a match from a state, the EOS aside.
+//
+// A state's closing text follows from the state alone: each byte is one that lowers its closing bytes. So
+// after any token of that text, what is left of the text is the next state's, and a budget that fits the
+// count once fits it to the end.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <utility>
+#include <vector>
+
+#include "base/lexicon.hpp"
+#include "match/memo.hpp"
+#include "match/piece.hpp"
+#include "match/stepper.hpp"
+
+namespace tokendex {
+
+// Tokens that a state can read, by how many more must follow them. Those that lead nowhere are left out.
+struct Survey {
+  std::vector<std::pair<uint32_t, TokenSet>> levels;
+  std::vector<Words> arrays;
+
+  void write(MaskWriter& mask, uint32_t most_tokens) const;
+};
+
+struct Successor {
+  TokenId token;
+  Stack state;
+};
+
+// Each state that one of the trie's tokens, or a special token, leads to. It adds to `work`, in trie nodes.
+std::vector<Successor> successors(const Program& program, const Trie& trie, const Stack& state, uint64_t& work);
+
+class Closings {
+ public:
+  // A longer closing text is not tokenised. Each of its bytes counts as a token.
+  static constexpr uint64_t kLongestText = 1U << 18;
+
+  Closings(const Program& program, const Lexicon& lexicon, size_t memo_bytes);
+
+  // Whether each byte of the program is a token. To finish in bytes is then to finish in tokens.
+  [[nodiscard]] bool spells_all() const { return spells_all_; }
+
+  // kNever if the tokens can finish no match.
+  uint32_t tokens(const Stack& state);
+  bool fits(const Stack& state, uint32_t most_tokens);
+  std::shared_ptr<const Survey> survey(const Stack& state, const Rest& rest);
+
+  [[nodiscard]] size_t bytes() const { return links_.bytes() + surveys_.bytes(); }
+
+ private:
+  struct Link;
+  using LinkPtr = std::shared_ptr<const Link>;
+
+  uint32_t text_tokens(const Stack& state);
+  [[nodiscard]] uint32_t closing_symbol(const Moves& moves) const;
+  [[nodiscard]] LinkPtr link(uint32_t symbol, LinkPtr next) const;
+  uint32_t search(const Stack& state);
+  void remember_search(Hash state, uint32_t tokens);
+
+  const Program& program_;
+  const Lexicon& lexicon_;
+  bool spells_all_;
+  Memo<Link> links_;
+  Memo<Survey> surveys_;
+};
+
+}  // namespace tokendex

@@ -1,0 +1,63 @@
+#include "match/dfa.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace tokendex {
+namespace {
+
+constexpr size_t kRow = 256;
+constexpr size_t kUsualStates = 14;
+constexpr uint64_t kNodesPerThread = 4;  // What a thread costs, in nodes of the trie.
+
+// Moves a tick out of the threads, where they all have one. A counted string then has few states.
+bool shed_tick(Threads& threads) {
+  const bool can = std::ranges::all_of(threads, [](const Thread& thread) {
+    return thread.frame.counts.is_tally() && thread.frame.counts.least > 0;
+  });
+  for (Thread& thread : threads) thread.frame.counts.least -= uint32_t{can};
+  return can;
+}
+
+}  // namespace
+
+Dfa::Dfa(const Program& program) : program_(program), stepper_(program) {
+  states_.reserve(kUsualStates);
+  rows_.reserve(kUsualStates + 1);
+  table_.reserve((kUsualStates + 2) * kRow);
+  table_.resize(kRow, kUnknown);
+  table_.resize(2 * kRow, kDead);
+  rows_.push_back(1);
+}
+
+Dfa::State Dfa::add(Threads threads) {
+  const auto [id, is_new] = ids_.insert(hash_of(threads), size());
+  if (is_new) {
+    spend(kNodesPerThread * threads.size());
+    stepper_.spend(threads.size());
+    states_.push_back({Stack(program_, std::move(threads)), {}});
+    rows_.push_back(0);
+  }
+  return *id;
+}
+
+uint32_t Dfa::work_out(State state, uint8_t byte) {
+  if (rows_[state] == 0) {
+    Known& known = states_[state - 1];
+    known.moves = stepper_.expand(known.stack.threads());
+    rows_[state] = static_cast<uint32_t>(table_.size() / kRow);
+    table_.resize(table_.size() + kRow, kUnknown);
+  }
+  const Moves& moves = states_[state - 1].moves;
+  const uint8_t last = last_alike(program_, moves, byte);
+  Threads threads = stepper_.read(moves, byte);
+  uint32_t entry = kDead;
+  if (!threads.empty()) {
+    const bool ticks = shed_tick(threads);
+    entry = add(std::move(threads)) << 1 | uint32_t{ticks};
+  }
+  std::ranges::fill(std::span(table_).subspan(rows_[state] * kRow + byte, last - byte + 1), entry);
+  return entry;
+}
+
+}  // namespace tokendex

@@ -1,0 +1,93 @@
+// The states that one walk of the trie meets, determinised as it meets them.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "base/hash.hpp"
+#include "base/threads.hpp"
+#include "base/trie.hpp"
+#include "match/stepper.hpp"
+
+namespace tokendex {
+
+class Dfa {
+ public:
+  using State = uint32_t;
+  static constexpr State kDead = 0;
+
+  // A state, and the ticks that the outermost frame's tally has shed on the way to it.
+  struct Place {
+    State state = kDead;
+    uint32_t ticks = 0;
+  };
+
+  explicit Dfa(const Program& program);
+
+  // The threads are in normal form.
+  State add(Threads threads);
+  [[nodiscard]] uint32_t size() const { return static_cast<uint32_t>(states_.size() + 1); }
+  // Valid until the next state is added.
+  const Stack& operator[](State state) const { return states_[state - 1].stack; }
+
+  Place next(Place from, uint8_t byte) {
+    uint32_t entry = table_[size_t{rows_[from.state]} << 8 | byte];
+    if (entry == kUnknown) entry = work_out(from.state, byte);
+    return {entry >> 1, from.ticks + (entry & 1)};
+  }
+
+  // Calls `visit(node, place)` for each node below `root` whose bytes can be read from `from`.
+  template <class Visit>
+  void walk(const Trie& trie, TrieIndex root, Place from, Visit visit);
+
+  // Counts trie nodes that are visited. Other threads may run once there are many.
+  void spend(uint64_t nodes);
+  [[nodiscard]] uint64_t work() const { return work_; }
+
+ private:
+  static constexpr uint32_t kUnknown = UINT32_MAX;
+
+  struct Known {
+    Stack stack;
+    Moves moves;
+  };
+  struct Pending {
+    TrieIndex node;
+    Place place;
+  };
+
+  uint32_t work_out(State state, uint8_t byte);
+
+  const Program& program_;
+  Stepper stepper_;
+  std::vector<Known> states_;
+  HashTable<State> ids_;
+  Words rows_;   // [state] -> its row of the table. Row 0 is all unknown, and serves those not yet expanded.
+  Words table_;  // [row, byte] -> a state, and in the lowest bit a tick
+  std::vector<Pending> pending_;
+  uint64_t work_ = 0;
+};
+
+template <class Visit>
+void Dfa::walk(const Trie& trie, TrieIndex root, Place from, Visit visit) {
+  pending_.push_back({root, from});
+  while (!pending_.empty()) {
+    const auto [parent, before] = pending_.back();
+    pending_.pop_back();
+    spend(1);
+    for (const TrieIndex node : trie.children(parent)) {
+      const Place place = next(before, trie.byte(node));
+      if (place.state == kDead) continue;
+      visit(node, place);
+      if (trie.has_children(node)) pending_.push_back({node, place});
+    }
+  }
+}
+
+inline void Dfa::spend(uint64_t nodes) {
+  constexpr uint64_t kLongWalk = 4096;
+  if (work_ < kLongWalk && work_ + nodes >= kLongWalk) begin_long_work();
+  work_ += nodes;
+}
+
+}  // namespace tokendex

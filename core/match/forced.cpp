@@ -1,0 +1,68 @@
+#include "match/forced.hpp"
+
+#include <algorithm>
+#include <utility>
+#include <vector>
+
+namespace tokendex {
+namespace {
+
+constexpr size_t kLongest = size_t{4} << 20;
+constexpr size_t kLongestByTokens = size_t{1} << 14;
+
+// kNever unless all the moves read just one byte, the same.
+uint32_t only_byte(const Program& program, const Moves& moves) {
+  uint8_t lowest = UINT8_MAX;
+  uint8_t highest = 0;
+  for (const Move& move : moves) {
+    if (move.kind != EdgeKind::kRead) return kNever;
+    program.spellings.for_each_range(move.label, [&](const ByteRange& range) {
+      lowest = std::min(lowest, range.first);
+      highest = std::max(highest, range.last);
+    });
+  }
+  return lowest == highest ? lowest : kNever;
+}
+
+std::string forced_by_bytes(const Program& program, Stack state) {
+  std::string text;
+  Stepper stepper(program);
+  while (!state.accepts() && text.size() < kLongest) {
+    const Moves moves = stepper.expand(state.threads());
+    const uint32_t byte = only_byte(program, moves);
+    if (byte == kNever) break;
+    text.push_back(static_cast<char>(byte));
+    state = {program, stepper.read(moves, static_cast<uint8_t>(byte))};
+  }
+  return text;
+}
+
+// Where the tokens cannot spell everything, more may be forced than the bytes alone show.
+std::string forced_by_tokens(Index& index, Threads threads) {
+  const Lexicon& lexicon = index.lexicon();
+  std::string text;
+  Stepper stepper(index.program());
+  Words mask(lexicon.mask_words());
+  std::vector<ByteSpan> unfinished{{}};  // What is left of each token that can be under way.
+  while (!threads.empty() && text.size() < kLongestByTokens) {
+    if (std::erase_if(unfinished, [](ByteSpan rest) { return rest.empty(); }) > 0) {
+      index.fill(std::make_shared<const Stack>(index.program(), threads), {}, mask);
+      for_each_token(mask, [&](TokenId token) { unfinished.push_back(lexicon.text(token)); });
+    }
+    const auto differs = [&](ByteSpan rest) { return rest.empty() || rest[0] != unfinished[0][0]; };
+    if (unfinished.empty() || std::ranges::any_of(unfinished, differs)) break;
+    text.push_back(static_cast<char>(unfinished[0][0]));
+    threads = stepper.advance(std::move(threads), unfinished[0].first(1));
+    for (ByteSpan& rest : unfinished) rest = rest.subspan(1);
+  }
+  return text;
+}
+
+}  // namespace
+
+std::string forced_bytes(Index& index, const StackPtr& state) {
+  if (!state) return {};
+  return index.spells_all() ? forced_by_bytes(index.program(), *state) : forced_by_tokens(index, state->threads());
+}
+
+}  // namespace tokendex

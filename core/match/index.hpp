@@ -1,0 +1,77 @@
+// A program and a vocabulary: which tokens a state allows, and where each leads. Any thread may ask.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "match/closing.hpp"
+#include "match/library.hpp"
+#include "match/pieces.hpp"
+#include "match/plan.hpp"
+
+namespace tokendex {
+
+// How many tokens a generation may still take, its EOS included.
+struct Allowance {
+  uint32_t tokens = kUnbounded;
+  const Plan* plan = nullptr;  // If it began with too few for the closing text.
+
+  [[nodiscard]] bool is_bounded() const { return tokens != kUnbounded; }
+  [[nodiscard]] Allowance after_one() const { return {is_bounded() && tokens > 0 ? tokens - 1 : tokens, plan}; }
+};
+
+// A state is a StackPtr, and is null after the EOS.
+class Index {
+ public:
+  // With no `memo_bytes`, the memos get a size that suits the program.
+  Index(std::shared_ptr<Library> library, Program program, std::vector<TokenId> eos, StoredPieces stored = {},
+        std::optional<size_t> memo_bytes = std::nullopt);
+  Index(const Index&) = delete;
+  Index(Index&&) = delete;
+  Index& operator=(const Index&) = delete;
+  Index& operator=(Index&&) = delete;
+  ~Index() = default;
+
+  [[nodiscard]] const Program& program() const { return program_; }
+  [[nodiscard]] const Lexicon& lexicon() const { return library_->lexicon(); }
+  [[nodiscard]] const StackPtr& start() const { return start_; }
+  [[nodiscard]] bool spells_all() const { return closings_.spells_all(); }
+  // It never holds more.
+  [[nodiscard]] size_t most_bytes() const { return own_bytes_ + memo_bytes_; }
+  [[nodiscard]] size_t learnt_bytes() const { return pieces_.learnt_bytes() + closings_.bytes(); }
+  Pieces& pieces() { return pieces_; }
+
+  // The mask has the lexicon's `mask_words`.
+  void fill(const StackPtr& state, Allowance allowance, Mask mask);
+  // Nothing if the token is not allowed.
+  std::optional<StackPtr> next(const StackPtr& state, Allowance allowance, int64_t token);
+  // Null if the tokens can finish no match after these bytes.
+  StackPtr after_bytes(const Stack& state, ByteSpan bytes);
+
+  // The smallest allowance that the state can do with, or kNever. With a plan it may be smaller.
+  uint32_t least_tokens(const StackPtr& state, const Plan* plan = nullptr);
+  // Nothing if no match fits.
+  std::optional<Allowance> allowance(const StackPtr& state, uint64_t tokens);
+  const Plan& plan();
+
+ private:
+  void write_text(const Stack& state, uint32_t room, MaskWriter& mask);
+  bool write_around_block(const Stack& state, uint32_t room, MaskWriter& mask);
+  void write_specials(const Stack& state, uint32_t room, MaskWriter& mask);
+  bool ends_with(const Stack& state, TokenId eos);
+
+  std::shared_ptr<Library> library_;
+  Program program_;
+  std::vector<TokenId> eos_;
+  bool has_specials_;
+  size_t own_bytes_;
+  size_t memo_bytes_;
+  StackPtr start_;
+  Pieces pieces_;
+  Closings closings_;
+  std::unique_ptr<const Plan> plan_;
+};
+
+}  // namespace tokendex

@@ -1,0 +1,140 @@
+#include "match/library.hpp"
+
+#include <algorithm>
+#include <vector>
+
+#include "base/hash.hpp"
+#include "base/threads.hpp"
+#include "match/piece_pool.hpp"
+
+namespace tokendex {
+namespace {
+
+constexpr size_t kLongestDescription = 2048;
+constexpr size_t kMostBytes = size_t{4} << 20;
+
+// Numbers things in the order in which they are first met.
+class Numbering {
+ public:
+  uint32_t operator()(uint32_t id) {
+    const auto [number, is_new] = numbers_.insert(hash_of(id), static_cast<uint32_t>(order_.size()));
+    if (is_new) order_.push_back(id);
+    return *number;
+  }
+  [[nodiscard]] const Words& order() const { return order_; }
+
+ private:
+  Words order_;
+  HashTable<uint32_t> numbers_;
+};
+
+// With the words that it borrows.
+size_t viewed_bytes(const Piece& piece) {
+  const auto size = [](const TokenSet& set) { return set.dense.size() + set.removed.size() + set.added.size(); };
+  size_t words = size(piece.tokens) + piece.exits.words().size();
+  for (const Group& group : piece.groups) words += size(group.tokens) + group.lengths.size();
+  return sizeof(Piece) + words * sizeof(uint32_t);
+}
+
+}  // namespace
+
+std::optional<Words> describe(const Program& program, const Frame& frame) {
+  Numbering nodes;
+  Numbering spellings;
+  const auto spelling = [&](SpellingId id) { return id < kFirstSpelling ? id : kFirstSpelling + spellings(id); };
+  const ByteSet& follow = program.rule_of(frame.node).follow;
+  Words words(follow.words.begin(), follow.words.end());
+  words.insert(words.end(), {nodes(frame.node), spelling(frame.spelling)});
+  for (size_t next = 0; next < nodes.order().size(); ++next) {
+    const NodeId id = nodes.order()[next];
+    const Node& node = program.nodes[id];
+    const std::span edges = program.edges_of(id);
+    const WordSpan row = program.lengths[node.lengths].row();
+    if (words.size() + row.size() + 2 * edges.size() > kLongestDescription) return std::nullopt;
+    words.insert(words.end(), {uint32_t{node.accepts()}, node.shortest, program.rule_of(id).stride,
+                               static_cast<uint32_t>(row.size()), static_cast<uint32_t>(edges.size())});
+    append(words, row);
+    for (const Edge& edge : edges) {
+      const uint32_t label = edge.kind() == EdgeKind::kRead ? spelling(edge.label()) : 0;
+      words.insert(words.end(), {edge.relabelled(label, 0).packed, nodes(edge.target)});
+      if (edge.kind() != EdgeKind::kCall) continue;
+      const Call& call = program.calls[edge.label()];
+      words.insert(words.end(), {nodes(call.start), call.counts.least, call.counts.most});
+    }
+  }
+  for (size_t next = 0; next < spellings.order().size(); ++next) {
+    if (words.size() > 4 * kLongestDescription) return std::nullopt;
+    program.spellings.for_each_range(spellings.order()[next], [&](const ByteRange& range) {
+      words.insert(words.end(), {uint32_t{range.first} << 8 | range.last, spelling(range.next)});
+    });
+    words.push_back(kNever);
+  }
+  return words;
+}
+
+PiecePtr Library::find(const Words& description) {
+  const auto lock = lock_tables();
+  const auto found = entries_.find(description);
+  if (found == entries_.end()) return nullptr;
+  found->second.used = ++clock_;
+  return found->second.piece;
+}
+
+void Library::insert(Words description, PiecePtr piece) { keep(std::move(description), std::move(piece), true); }
+
+void Library::keep(Words description, PiecePtr piece, bool is_new) {
+  const size_t bytes = viewed_bytes(*piece) + description.size() * sizeof(uint32_t);
+  if (bytes > kMostBytes / 4) return;
+  const auto lock = lock_tables();
+  if (!entries_.try_emplace(std::move(description), Entry{std::move(piece), bytes, ++clock_}).second) return;
+  learnt_ += uint64_t{is_new};
+  for (bytes_ += bytes; bytes_ > kMostBytes;) {
+    const auto oldest = std::ranges::min_element(entries_, {}, [](const auto& each) { return each.second.used; });
+    bytes_ -= oldest->second.bytes;
+    entries_.erase(oldest);
+  }
+}
+
+uint64_t Library::learnt() const {
+  const auto lock = lock_tables();
+  return learnt_;
+}
+
+// The positions of each description and its piece, oldest first, and then the pool.
+Words Library::store() const {
+  std::vector<std::pair<Words, Entry>> entries;
+  {
+    const auto lock = lock_tables();
+    entries.assign(entries_.begin(), entries_.end());
+  }
+  std::ranges::sort(entries, {}, [](const auto& each) { return each.second.used; });
+  PoolWriter pool;
+  Words positions;
+  for (const auto& [description, entry] : entries) {
+    positions.push_back(pool.add(description));
+    positions.push_back(pool.add(*entry.piece));
+  }
+  Words words;
+  append_array(words, positions);
+  append_array(words, pool.words());
+  return words;
+}
+
+void Library::load(ByteSpan data) {
+  Reader reader(data);
+  const Words positions = reader.array<uint32_t>();
+  const auto pool = std::make_shared<const Words>(reader.array<uint32_t>());
+  require_sound(reader.at_end() && positions.size() % 2 == 0);
+  std::vector<std::pair<Words, PiecePtr>> entries;
+  size_t bytes = 0;
+  for (size_t i = 0; i < positions.size(); i += 2) {
+    const WordSpan description = array_at(*pool, positions[i]);
+    auto piece = std::make_shared<const Piece>(piece_at(pool, positions[i + 1], lexicon_));
+    bytes += viewed_bytes(*piece) + description.size_bytes();
+    require_sound(bytes <= kMostBytes);
+    entries.emplace_back(Words(description.begin(), description.end()), std::move(piece));
+  }
+  for (auto& [description, piece] : entries) keep(std::move(description), std::move(piece), false);
+}
+
+}  // namespace tokendex

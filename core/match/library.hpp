@@ -1,0 +1,52 @@
+// The costly pieces of one vocabulary, which all its indexes share. A JSON string's body is the same in
+// every schema, so few requests ever walk the whole trie.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <utility>
+
+#include "base/lexicon.hpp"
+#include "base/program.hpp"
+#include "match/piece.hpp"
+
+namespace tokendex {
+
+// All of a program that the frame's piece depends on, numbered from the frame. Nothing if that is much.
+std::optional<Words> describe(const Program& program, const Frame& frame);
+
+class Library {
+ public:
+  explicit Library(TokenTexts texts) : lexicon_(std::move(texts)) {}
+
+  [[nodiscard]] const Lexicon& lexicon() const { return lexicon_; }
+
+  PiecePtr find(const Words& description);
+  // Makes room by dropping the pieces that were used longest ago.
+  void insert(Words description, PiecePtr piece);
+  // How many pieces were ever inserted, other than by `load`.
+  [[nodiscard]] uint64_t learnt() const;
+
+  [[nodiscard]] Words store() const;
+  // Adds what `store` gave. Throws FormatError, and adds nothing, if a number is out of bounds.
+  void load(ByteSpan data);
+
+ private:
+  struct Entry {
+    PiecePtr piece;
+    size_t bytes = 0;
+    uint64_t used = 0;
+  };
+
+  void keep(Words description, PiecePtr piece, bool is_new);
+
+  Lexicon lexicon_;
+  std::map<Words, Entry> entries_;
+  size_t bytes_ = 0;
+  uint64_t clock_ = 0;
+  uint64_t learnt_ = 0;
+};
+
+}  // namespace tokendex

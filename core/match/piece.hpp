@@ -1,0 +1,90 @@
+// A piece is what one frame makes of the vocabulary, whatever lies below it: the tokens that stay inside the
+// frame, and the places in the trie at which others leave it. A mask is the union of a few pieces.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "base/counts.hpp"
+#include "base/hash.hpp"
+#include "base/trie.hpp"
+#include "match/token_set.hpp"
+
+namespace tokendex {
+
+// The frame has returned, after so many ticks, and its caller is to read the byte that leads to the node.
+struct Exit {
+  TrieIndex node;
+  uint32_t ticks;
+  uint8_t byte;
+};
+
+// Exits as words: their hash, their most ticks, and then two words for each. No exits take no words.
+class Exits {
+ public:
+  Exits() = default;
+  explicit Exits(WordSpan words) : words_(words) {}
+  static Words pack(const std::vector<Exit>& exits);
+  static bool is_sound(WordSpan words, const Trie& trie);
+
+  [[nodiscard]] bool empty() const { return words_.empty(); }
+  [[nodiscard]] WordSpan words() const { return words_; }
+  [[nodiscard]] Hash hash() const {
+    return {uint64_t{words_[0]} << 32 | words_[1], uint64_t{words_[2]} << 32 | words_[3]};
+  }
+  [[nodiscard]] uint32_t most_ticks() const { return words_[4]; }
+
+  template <class Visit>
+  void for_each(Visit visit) const {
+    for (size_t at = kHeader; at < words_.size(); at += 2) {
+      visit(Exit{words_[at], words_[at + 1] >> 8, static_cast<uint8_t>(words_[at + 1])});
+    }
+  }
+
+ private:
+  static constexpr size_t kHeader = 5;
+
+  WordSpan words_;
+};
+
+// What is left to read of the tokens: all of them, or what follows those exits whose ticks lie in the window.
+struct Rest {
+  Exits exits;
+  Counts window;
+
+  // What the exits leave of the tokens, for a frame with these counts. Far from a bound all counts are alike.
+  static Rest after(Exits exits, Counts counts) {
+    return {exits, {counts.least, std::min(counts.most, exits.most_ticks())}};
+  }
+  [[nodiscard]] bool is_whole() const { return exits.empty(); }
+  [[nodiscard]] Hash hash() const { return is_whole() ? Hash{} : exits.hash().with(window.least, window.most); }
+};
+
+// Tokens of a counted frame that are allowed or not by the same test.
+struct Group {
+  TokenSet tokens;
+  WordSpan lengths;  // Of the node at which they leave the frame.
+  uint32_t ticks;    // In a piece `by_characters`, those beyond a token's characters, modulo 2^32.
+  uint32_t most_characters;
+};
+
+struct Piece {
+  TokenSet tokens;            // All that stay inside, if the counts allow.
+  std::vector<Group> groups;  // The same again, if the frame is counted.
+  Exits exits;
+  uint32_t reach = 0;          // A counter with so many ticks left, and none due, forbids no token.
+  uint32_t closing_bytes = 0;  // So many finish the frame after any of the tokens, ticks that are due aside.
+  bool by_characters = false;
+
+  // The owners of the words that it views.
+  std::vector<Words> arrays;
+  std::shared_ptr<const void> lender;
+
+  [[nodiscard]] size_t bytes() const;
+  void write(MaskWriter& mask, Counts counts, const Lexicon& lexicon) const;
+};
+using PiecePtr = std::shared_ptr<const Piece>;
+
+}  // namespace tokendex

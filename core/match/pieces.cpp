@@ -1,0 +1,161 @@
+#include "match/pieces.hpp"
+
+#include <algorithm>
+#include <optional>
+
+#include "base/errors.hpp"
+#include "match/piece_pool.hpp"
+#include "match/piece_walk.hpp"
+
+namespace tokendex {
+namespace {
+
+constexpr uint64_t kWorthSharing = 1000;  // Nodes of the trie.
+constexpr uint64_t kWorkOfAnyPiece = 100;
+
+Hash key_of(const Rest& rest, const Frame& frame) { return rest.hash().with(frame.node, frame.spelling); }
+
+}  // namespace
+
+StoredPieces::StoredPieces(ByteSpan data) {
+  if (data.empty()) return;
+  Reader reader(data);
+  keys_ = reader.array<Key>();
+  pool_ = std::make_shared<const Words>(reader.array<uint32_t>());
+  require_sound(reader.at_end() && std::ranges::is_sorted(keys_, {}, &Key::value));
+}
+
+Words StoredPieces::store(const std::vector<std::pair<Hash, PiecePtr>>& pieces) {
+  PoolWriter pool;
+  std::vector<Key> keys;
+  keys.reserve(pieces.size());
+  for (const auto& [key, piece] : pieces) {
+    keys.push_back({static_cast<uint32_t>(key.low >> 32), static_cast<uint32_t>(key.low), pool.add(*piece)});
+  }
+  std::ranges::sort(keys, {}, &Key::value);
+  Words words;
+  append_array(words, keys);
+  append_array(words, pool.words());
+  return words;
+}
+
+PiecePtr StoredPieces::find(Hash key, const Lexicon& lexicon) const {
+  const auto found = std::ranges::lower_bound(keys_, key.low, {}, &Key::value);
+  if (found == keys_.end() || found->value() != key.low) return nullptr;
+  try {
+    return std::make_shared<const Piece>(piece_at(pool_, found->position, lexicon));
+  } catch (const FormatError&) {
+    return nullptr;
+  }
+}
+
+size_t StoredPieces::bytes() const { return keys_.size() * sizeof(Key) + (pool_ ? 4 * pool_->size() : 0); }
+
+PiecePtr Pieces::find(Hash key) {
+  PiecePtr piece = memo_.find(key);
+  if (piece) return piece;
+  piece = stored_.find(key, library_.lexicon());
+  if (piece) memo_.insert(key, piece, piece->bytes());
+  return piece;
+}
+
+PiecePtr Pieces::get(const Rest& rest, Frame frame, Harvest* harvest) {
+  const Hash key = key_of(rest, frame);
+  PiecePtr piece = find(key);
+  uint64_t work = 0;
+  if (!piece) {
+    frame.counts = program_.rule_of(frame.node).stride != 0 ? Counts{0, kAnyBound} : Counts{};
+    piece = make(rest, frame, work);
+    memo_.insert(key, piece, piece->bytes());
+  }
+  if (harvest != nullptr && harvest->keys.insert(key)) {
+    harvest->pieces.emplace_back(key, piece);
+    harvest->work += kWorkOfAnyPiece + work;
+  }
+  return piece;
+}
+
+template <class Walk>
+PiecePtr Pieces::from_library(const Frame& frame, const PieceWalk& walker, Walk walk) {
+  std::optional<Words> description = describe(program_, frame);
+  PiecePtr piece = description ? library_.find(*description) : nullptr;
+  if (piece) return piece;
+  piece = std::make_shared<const Piece>(walk());
+  if (description && walker.work() >= kWorthSharing) library_.insert(std::move(*description), piece);
+  return piece;
+}
+
+PiecePtr Pieces::make(const Rest& rest, const Frame& frame, uint64_t& work) {
+  PieceWalk walker(program_, library_.lexicon(), frame);
+  PiecePtr piece;
+  if (rest.is_whole() && walker.is_broad()) {
+    piece = from_library(frame, walker, [&] {
+      const std::optional loop = walker.find_loop();
+      return loop ? walker.walk_beside(*loop, loop_piece(*loop, work)) : walker.walk(rest);
+    });
+  } else {
+    piece = std::make_shared<const Piece>(walker.walk(rest));
+  }
+  work += walker.work();
+  return piece;
+}
+
+PiecePtr Pieces::loop_piece(const Frame& loop, uint64_t& work) {
+  const Hash key = key_of({}, loop);
+  PiecePtr piece = find(key);
+  if (piece) return piece;
+  PieceWalk walker(program_, library_.lexicon(), loop);
+  piece = from_library(loop, walker, [&] { return walker.walk({}); });
+  memo_.insert(key, piece, piece->bytes());
+  work += walker.work();
+  return piece;
+}
+
+uint64_t Pieces::write(const Piece& piece, const Frame& frame, MaskWriter& mask) const {
+  piece.write(mask, frame.counts, library_.lexicon());
+  if (frame.counts.least == 0) return piece.closing_bytes;
+  const Rule& rule = program_.rule_of(frame.node);
+  return piece.closing_bytes + (uint64_t{frame.counts.least} + rule.slack) * rule.stride;
+}
+
+uint64_t Pieces::gather(const Stack& state, MaskWriter& mask, Harvest* harvest) {
+  struct Task {
+    const Stack* stack = nullptr;
+    Rest rest;
+    PiecePtr owner;  // Of the rest.
+  };
+  // Most states are one thread over one stack, and need neither the list nor the set.
+  Task next{&state, {}, nullptr};
+  std::vector<Task> others;
+  HashSet seen;
+  const auto add = [&](Task task) {
+    if (next.stack == nullptr && seen.size() == 0) {
+      next = std::move(task);
+    } else if (seen.insert(task.stack->hash().with(task.rest.hash()))) {
+      others.push_back(std::move(task));
+    }
+  };
+  uint64_t closing = 0;
+  while (next.stack != nullptr) {
+    const Task task = std::exchange(next, {});
+    for (const auto& [frame, below] : task.stack->threads()) {
+      PiecePtr piece = get(task.rest, frame, harvest);
+      if (!piece->tokens.empty()) {
+        closing = std::max(closing, write(*piece, frame, mask) + (below ? below->closing_bytes() : 0));
+      }
+      if (!below) continue;
+      if (program_.can_return(frame)) add({below.get(), task.rest, task.owner});
+      if (!piece->exits.empty() && frame.counts.least <= piece->exits.most_ticks()) {
+        const Rest rest = Rest::after(piece->exits, frame.counts);
+        add({below.get(), rest, std::move(piece)});
+      }
+    }
+    if (next.stack == nullptr && !others.empty()) {
+      next = std::move(others.back());
+      others.pop_back();
+    }
+  }
+  return closing;
+}
+
+}  // namespace tokendex

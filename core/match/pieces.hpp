@@ -1,0 +1,78 @@
+// The pieces of one index: remembered, stored with it, shared by its vocabulary, or worked out, in that order.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <utility>
+#include <vector>
+
+#include "match/library.hpp"
+#include "match/memo.hpp"
+#include "match/piece.hpp"
+#include "match/stack.hpp"
+
+namespace tokendex {
+
+class PieceWalk;
+
+// Pieces that were worked out ahead, in the form in which a cache entry holds them.
+class StoredPieces {
+ public:
+  StoredPieces() = default;
+  // Throws FormatError if the data is cut short. A piece is checked when it is first used.
+  explicit StoredPieces(ByteSpan data);
+  static Words store(const std::vector<std::pair<Hash, PiecePtr>>& pieces);
+
+  // Null also if it is out of bounds.
+  [[nodiscard]] PiecePtr find(Hash key, const Lexicon& lexicon) const;
+  [[nodiscard]] size_t bytes() const;
+
+ private:
+  struct Key {
+    uint32_t high;
+    uint32_t low;
+    uint32_t position;
+
+    [[nodiscard]] uint64_t value() const { return uint64_t{high} << 32 | low; }
+  };
+
+  std::vector<Key> keys_;  // Sorted.
+  std::shared_ptr<const Words> pool_;
+};
+
+// What is learnt while masks are gathered ahead of any request.
+struct Harvest {
+  std::vector<std::pair<Hash, PiecePtr>> pieces;
+  HashSet keys;
+  uint64_t work = 0;  // In nodes of the trie.
+};
+
+class Pieces {
+ public:
+  Pieces(const Program& program, Library& library, StoredPieces stored, size_t memo_bytes)
+      : program_(program), library_(library), stored_(std::move(stored)), memo_(memo_bytes) {}
+
+  PiecePtr get(const Rest& rest, Frame frame, Harvest* harvest = nullptr);
+
+  // Writes the text tokens whose bytes the state can read. After any of them, the bytes that it returns
+  // are enough to finish a match.
+  uint64_t gather(const Stack& state, MaskWriter& mask, Harvest* harvest = nullptr);
+  // The same for those that stay inside the thread's frame, less the bytes for what is below it.
+  uint64_t write(const Piece& piece, const Frame& frame, MaskWriter& mask) const;
+
+  [[nodiscard]] size_t learnt_bytes() const { return memo_.bytes(); }
+
+ private:
+  PiecePtr find(Hash key);
+  PiecePtr make(const Rest& rest, const Frame& frame, uint64_t& work);
+  PiecePtr loop_piece(const Frame& loop, uint64_t& work);
+  template <class Walk>
+  PiecePtr from_library(const Frame& frame, const PieceWalk& walker, Walk walk);
+
+  const Program& program_;
+  Library& library_;
+  StoredPieces stored_;
+  Memo<Piece> memo_;
+};
+
+}  // namespace tokendex

@@ -1,0 +1,79 @@
+#include "match/plan.hpp"
+
+#include <algorithm>
+#include <utility>
+#include <vector>
+
+#include "base/threads.hpp"
+
+namespace tokendex {
+namespace {
+
+// The search is breadth-first. Of each layer it follows the states that are nearest to the end, and once it
+// has done much work, only the very nearest.
+constexpr size_t kWidth = 512;
+constexpr uint64_t kMuchWork = 40'000'000;  // In nodes of the trie.
+constexpr uint64_t kWorkPerState = 200;
+
+struct Reached {
+  Hash state;
+  size_t parent;
+  TokenId token;
+};
+
+struct Candidate {
+  uint32_t tokens;
+  size_t position;
+  Stack state;
+};
+
+// Room to spare for a whole token is as good as more.
+Hash outline(const Stack& state, const Lexicon& lexicon) {
+  Threads threads = state.threads();
+  for (Thread& thread : threads) {
+    Counts& counts = thread.frame.counts;
+    if (counts.most > uint64_t{counts.least} + state.closing_bytes() + lexicon.longest()) counts.most = kUnbounded;
+  }
+  return hash_of(threads);
+}
+
+}  // namespace
+
+Plan find_plan(const Program& program, const Lexicon& lexicon, Closings& closings, const Stack& start) {
+  begin_long_work();
+  uint32_t fewest = closings.tokens(start);
+  size_t best = 0;
+  uint32_t best_taken = 0;
+  std::vector<Reached> reached{{start.hash(), 0, 0}};
+  std::vector<Candidate> layer{{fewest, 0, start}};
+  HashSet seen;
+  seen.insert(outline(start, lexicon));
+  uint64_t work = 0;
+  for (uint32_t taken = 1; taken < fewest && !layer.empty() && work < 2 * kMuchWork; ++taken) {
+    for (const Candidate& from : std::exchange(layer, {})) {
+      for (auto& [token, next] : successors(program, lexicon.trie(), from.state, work)) {
+        if (!seen.insert(outline(next, lexicon))) continue;
+        work += kWorkPerState;
+        const uint32_t tokens = closings.tokens(next);
+        if (tokens == kNever) continue;
+        if (taken + tokens < fewest) {
+          fewest = taken + tokens;
+          best = reached.size();
+          best_taken = taken;
+        }
+        reached.push_back({next.hash(), from.position, token});
+        layer.push_back({tokens, reached.size() - 1, std::move(next)});
+      }
+      if (work > kMuchWork) break;
+    }
+    std::ranges::sort(layer, {}, [](const Candidate& each) { return std::pair(each.tokens, each.position); });
+    if (layer.size() > kWidth) layer.erase(layer.begin() + kWidth, layer.end());
+  }
+  Plan plan;
+  for (; best != 0; best = reached[best].parent) {
+    plan.steps.insert(reached[reached[best].parent].state, {reached[best].token, fewest - --best_taken});
+  }
+  return plan;
+}
+
+}  // namespace tokendex

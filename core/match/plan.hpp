@@ -1,0 +1,24 @@
+// The match with the fewest tokens, for a budget that is too small for the closing text. The shortest text
+// is not always that match: `null` is one token where `""` may be two.
+#pragma once
+
+#include <cstdint>
+
+#include "base/hash.hpp"
+#include "match/closing.hpp"
+
+namespace tokendex {
+
+// The way from the start to where the closing text takes over.
+struct Plan {
+  struct Step {
+    TokenId token = 0;
+    uint32_t tokens = 0;  // To the end of the match, this one included.
+  };
+
+  HashTable<Step> steps;  // By the state before.
+};
+
+Plan find_plan(const Program& program, const Lexicon& lexicon, Closings& closings, const Stack& start);
+
+}  // namespace tokendex

@@ -1,0 +1,38 @@
+// States as integers, which mean the same in every copy of an index.
+//
+// 1 is the state after the EOS, and 2 the start. A state that is just a node of the outermost rule is numbered
+// from there, as a version 1 index numbers its states. Any other gets a hash of its content, and is kept. A
+// copy that has not met such a number searches for its state.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "base/hash.hpp"
+#include "match/index.hpp"
+
+namespace tokendex {
+
+class StateNumbers {
+ public:
+  static constexpr int64_t kFinished = 1;
+  static constexpr int64_t kInitial = 2;
+
+  explicit StateNumbers(const Index& index) : index_(index), program_(index.program()) {}
+
+  int64_t number(const StackPtr& state);
+  // Nothing if the number is no state's.
+  std::optional<StackPtr> state(int64_t number);
+
+ private:
+  [[nodiscard]] bool is_outermost(NodeId node) const;
+  [[nodiscard]] uint64_t hints(const Stack& state) const;
+  [[nodiscard]] uint64_t hashed(const Stack& state, uint64_t attempt) const;
+  [[nodiscard]] StackPtr search(uint64_t number) const;
+
+  const Index& index_;
+  const Program& program_;
+  HashTable<StackPtr> states_;
+};
+
+}  // namespace tokendex

@@ -1,0 +1,215 @@
+#include "match/stepper.hpp"
+
+#include <algorithm>
+#include <string>
+
+#include "base/errors.hpp"
+#include "base/threads.hpp"
+
+namespace tokendex {
+namespace {
+
+constexpr size_t kFewThreads = 12;
+constexpr int kMostEagerCalls = 8;
+constexpr uint64_t kLongTask = 1U << 12;
+constexpr uint64_t kLongestTask = 1U << 25;
+
+Hash thread_hash(const Thread& thread) { return with_frame(hash_below(thread), thread.frame); }
+
+}  // namespace
+
+void Stepper::spend(size_t threads) {
+  if (spent_ < kLongTask && spent_ + threads >= kLongTask) begin_long_work();
+  spent_ += threads;
+  if (spent_ > kLongestTask) {
+    throw LimitError("The next token can be read in too many ways. Make the grammar less ambiguous.");
+  }
+}
+
+void Stepper::visit(const Thread& thread) {
+  if (visited_.size() < kFewThreads) {
+    const auto is_same = [&](const Thread& other) {
+      return other.frame == thread.frame && hash_below(other) == hash_below(thread);
+    };
+    if (std::ranges::none_of(visited_, is_same)) visited_.push_back(thread);
+    return;
+  }
+  if (visited_hashes_.size() == 0) {
+    for (const Thread& other : visited_) visited_hashes_.insert(thread_hash(other));
+  }
+  if (visited_hashes_.insert(thread_hash(thread))) visited_.push_back(thread);
+}
+
+void Stepper::follow_edges(const Thread& thread, Moves& moves) {
+  for (const Edge& edge : program_.edges_of(thread.frame.node)) {
+    Counts counts = thread.frame.counts;
+    if (!program_.count(edge, counts)) continue;
+    Thread after{{edge.target, kSpelt, counts}, thread.below};
+    if (edge.kind() == EdgeKind::kSkip) {
+      visit(after);
+    } else if (edge.kind() == EdgeKind::kCall) {
+      calls_.emplace_back(edge.label(), std::move(after));
+    } else {
+      moves.push_back({edge.kind(), edge.label(), std::move(after)});
+    }
+  }
+}
+
+Moves Stepper::expand(std::span<const Thread> threads) {
+  Moves moves;
+  moves.reserve(8);
+  visited_.clear();
+  visited_hashes_.clear();
+  calls_.clear();
+  for (const Thread& thread : threads) visit(thread);
+  // A rule that was called here has read nothing yet, so it may not return.
+  bool may_return = true;
+  for (size_t next = 0; next < visited_.size();) {
+    const Thread thread = visited_[next++];
+    if (thread.frame.spelling != kSpelt) {
+      moves.push_back({EdgeKind::kRead, thread.frame.spelling, thread});
+    } else {
+      follow_edges(thread, moves);
+    }
+    if (may_return && thread.below && program_.can_return(thread.frame)) {
+      for (const Thread& caller : thread.below->threads()) visit(caller);
+    }
+    if (std::max({visited_.size(), moves.size(), calls_.size()}) > kMostThreads + program_.edges.size()) {
+      throw LimitError("The text so far can be read in more than " + std::to_string(kMostThreads) +
+                       " ways at once. Make the grammar less ambiguous.");
+    }
+    if (next == visited_.size() && !calls_.empty()) {
+      may_return = false;
+      for (const Thread& callee : enter_calls()) visit(callee);
+    }
+  }
+  spend(std::max(visited_.size(), moves.size()));
+  return moves;
+}
+
+Threads Stepper::enter_calls() {
+  Threads callees;
+  if (calls_.size() > 1) std::ranges::sort(calls_, {}, &std::pair<uint32_t, Thread>::first);
+  Threads callers;
+  for (size_t i = 0; i < calls_.size(); ++i) {
+    callers.push_back(std::move(calls_[i].second));
+    if (i + 1 < calls_.size() && calls_[i + 1].first == calls_[i].first) continue;
+    const Call& call = program_.calls[calls_[i].first];
+    callees.push_back({{call.start, kSpelt, call.counts}, stack_below(std::exchange(callers, {}))});
+  }
+  calls_.clear();
+  return callees;
+}
+
+// A call that ends its caller takes the caller's place, so right recursion does not grow the stack.
+StackPtr Stepper::stack_below(Threads callers) const {
+  const Frame& first = callers[0].frame;
+  if (callers.size() == 1 && program_.must_return(first) && !first.counts.is_tally()) return callers[0].below;
+  leave_finished(callers);
+  normalise(callers);
+  return std::make_shared<const Stack>(program_, std::move(callers));
+}
+
+void Stepper::leave_finished(Threads& threads) const {
+  for (size_t i = 0, count = threads.size(); i < count; ++i) {
+    if (!threads[i].below || !program_.must_return(threads[i].frame)) continue;
+    const StackPtr below = std::move(threads[i].below);
+    threads[i] = below->threads()[0];
+    threads.insert(threads.end(), below->threads().begin() + 1, below->threads().end());
+    if (threads.size() > count + kMostThreads) return;  // The next `expand` meets the rest.
+  }
+}
+
+const Edge* Stepper::only_call(const Frame& frame) const {
+  if (frame.spelling != kSpelt || program_.nodes[frame.node].accepts()) return nullptr;
+  const std::span edges = program_.edges_of(frame.node);
+  return edges.size() == 1 && edges[0].kind() == EdgeKind::kCall && !edges[0].ticks() ? edges.data() : nullptr;
+}
+
+bool Stepper::is_settled(const Thread& thread) const {
+  return only_call(thread.frame) == nullptr && !(thread.below && program_.must_return(thread.frame));
+}
+
+Threads Stepper::settle(Threads threads) {
+  leave_finished(threads);
+  calls_.clear();
+  for (int round = 0; round < kMostEagerCalls; ++round) {
+    std::erase_if(threads, [&](const Thread& thread) {
+      const Edge* call = only_call(thread.frame);
+      if (call == nullptr) return false;
+      calls_.emplace_back(call->label(), Thread{{call->target, kSpelt, thread.frame.counts}, thread.below});
+      return true;
+    });
+    if (calls_.empty()) break;
+    for (Thread& callee : enter_calls()) threads.push_back(std::move(callee));
+  }
+  normalise(threads);
+  return threads;
+}
+
+Threads Stepper::read(const Moves& moves, uint8_t byte) {
+  Threads threads;
+  for (const Move& move : moves) {
+    const SpellingId rest = move.kind == EdgeKind::kRead ? program_.spellings.next(move.label, byte) : kNever;
+    if (rest == kNever) continue;
+    threads.push_back(move.after);
+    threads.back().frame.spelling = rest;
+  }
+  spend(moves.size() / 16 + threads.size() / 4);
+  return settle(std::move(threads));
+}
+
+Threads Stepper::take(const Moves& moves, TokenId special) {
+  Threads threads;
+  for (const Move& move : moves) {
+    if (move.kind != EdgeKind::kRead && move.label == special) threads.push_back(move.after);
+  }
+  return settle(std::move(threads));
+}
+
+// The usual step: one edge reads the byte, and there is nothing else to follow. False changes nothing.
+bool Stepper::read_alone(Thread& thread, uint8_t byte) const {
+  Frame& frame = thread.frame;
+  if (frame.spelling != kSpelt) {
+    const SpellingId rest = program_.spellings.next(frame.spelling, byte);
+    if (rest != kNever) frame.spelling = rest;
+    return rest != kNever;
+  }
+  if (thread.below && program_.can_return(frame)) return false;
+  Frame after{0, kNever, frame.counts};
+  for (const Edge& edge : program_.edges_of(frame.node)) {
+    if (edge.kind() == EdgeKind::kSkip || edge.kind() == EdgeKind::kCall) return false;
+    const SpellingId rest = edge.kind() == EdgeKind::kRead ? program_.spellings.next(edge.label(), byte) : kNever;
+    if (rest == kNever) continue;
+    if (after.spelling != kNever || !program_.count(edge, after.counts)) return false;
+    after.node = edge.target;
+    after.spelling = rest;
+  }
+  if (after.spelling != kNever) frame = after;
+  return after.spelling != kNever;
+}
+
+Threads Stepper::advance(Threads threads, ByteSpan bytes) {
+  for (const uint8_t byte : bytes) {
+    if (threads.size() == 1 && read_alone(threads[0], byte)) {
+      if (!is_settled(threads[0])) threads = settle(std::move(threads));
+    } else {
+      threads = read(expand(threads), byte);
+      if (threads.empty()) break;
+    }
+  }
+  return threads;
+}
+
+uint8_t last_alike(const Program& program, const Moves& moves, uint8_t byte) {
+  uint8_t last = UINT8_MAX;
+  for (const Move& move : moves) {
+    if (move.kind != EdgeKind::kRead) continue;
+    program.spellings.for_each_range(move.label, [&](const ByteRange& range) {
+      if (range.last >= byte) last = std::min<uint8_t>(last, range.first > byte ? range.first - 1 : range.last);
+    });
+  }
+  return last;
+}
+
+}  // namespace tokendex

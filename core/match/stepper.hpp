@@ -1,0 +1,73 @@
+// Moves threads over bytes and special tokens. It remembers nothing, so it takes no lock.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "base/hash.hpp"
+#include "base/program.hpp"
+#include "match/stack.hpp"
+
+namespace tokendex {
+
+// What a state can read next, and the thread that follows.
+struct Move {
+  EdgeKind kind;
+  uint32_t label;
+  Thread after;
+};
+using Moves = std::vector<Move>;
+
+class Stepper {
+ public:
+  // A state may have so many threads, and one more for each edge of its program.
+  static constexpr uint32_t kMostThreads = 1U << 16;
+
+  explicit Stepper(const Program& program) : program_(program) {}
+
+  // Counts threads that are handled or kept. Throws LimitError once one task has taken too many.
+  void spend(size_t threads);
+
+  // Follows every skip, call and return. Throws LimitError if that makes too many threads.
+  Moves expand(std::span<const Thread> threads);
+
+  // These give threads in normal form, and none where the text cannot go on.
+  Threads read(const Moves& moves, uint8_t byte);
+  Threads take(const Moves& moves, TokenId special);
+  Threads advance(Threads threads, ByteSpan bytes);
+  // Leaves the frames that are over, and enters the calls that are the only way on. The innermost frame is
+  // then the one whose piece other states share.
+  Threads settle(Threads threads);
+
+ private:
+  void visit(const Thread& thread);
+  void follow_edges(const Thread& thread, Moves& moves);
+  bool read_alone(Thread& thread, uint8_t byte) const;
+  [[nodiscard]] const Edge* only_call(const Frame& frame) const;
+  [[nodiscard]] bool is_settled(const Thread& thread) const;
+  void leave_finished(Threads& threads) const;
+  // One thread for each rule in `calls_`, with all its callers below it.
+  Threads enter_calls();
+  [[nodiscard]] StackPtr stack_below(Threads callers) const;
+
+  const Program& program_;
+  uint64_t spent_ = 0;
+  Threads visited_;
+  HashSet visited_hashes_;
+  std::vector<std::pair<uint32_t, Thread>> calls_;
+};
+
+// The last byte from `byte` on that all the moves treat as they treat it.
+uint8_t last_alike(const Program& program, const Moves& moves, uint8_t byte);
+
+// Calls `visit(token)` for each special token of the moves that is no EOS. It may repeat one.
+template <class Visit>
+void for_each_special(const Moves& moves, Visit visit) {
+  for (const Move& move : moves) {
+    if (move.kind == EdgeKind::kSpecial) visit(move.label);
+  }
+}
+
+}  // namespace tokendex

@@ -1,0 +1,74 @@
+#include "match/token_set.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace tokendex {
+namespace {
+
+// mask = (mask & keep) | (first & second). It reads through iterators, which no bounds check slows.
+inline void merge_words(Mask mask, uint32_t keep, WordSpan first, WordSpan second) {
+  auto left = first.begin();
+  auto right = second.begin();
+  for (uint32_t& word : mask) word = (word & keep) | (*left++ & *right++);
+}
+
+#if defined(__x86_64__) && defined(__GNUC__)
+[[gnu::target("avx2")]] void merge_wide(Mask mask, uint32_t keep, WordSpan first, WordSpan second) {
+  merge_words(mask, keep, first, second);
+}
+#endif
+
+void merge(Mask mask, uint32_t keep, WordSpan first, WordSpan second) {
+  first = first.first(mask.size());
+  second = second.first(mask.size());
+#if defined(__x86_64__) && defined(__GNUC__)
+  if (__builtin_cpu_supports("avx2")) {
+    merge_wide(mask, keep, first, second);
+    return;
+  }
+#endif
+  merge_words(mask, keep, first, second);
+}
+
+}  // namespace
+
+void TokenCollector::turn_dense() {
+  const Words tokens = std::exchange(words_, Words(mask_words_));
+  for (const TokenId token : tokens) set_bit(words_, token);
+  is_dense_ = true;
+}
+
+TokenSet TokenCollector::finish(std::vector<Words>& owner) {
+  if (words_.empty()) return {};
+  const WordSpan words = owner.emplace_back(std::move(words_));
+  return is_dense_ ? TokenSet{words, {}, {}} : TokenSet{{}, {}, words};
+}
+
+Mask MaskWriter::cleared() {
+  if (std::exchange(is_stale_, false)) std::ranges::fill(mask_, 0U);
+  return mask_;
+}
+
+void MaskWriter::add(const TokenSet& tokens) {
+  if (!tokens.dense.empty() && std::exchange(is_stale_, false)) {
+    std::ranges::copy(tokens.dense.first(mask_.size()), mask_.begin());
+    for (const TokenId token : tokens.removed) clear_bit(mask_, token);
+  } else if (!tokens.dense.empty()) {
+    Words absent;
+    for (const TokenId token : tokens.removed) {
+      if (!has_bit(mask_, token)) absent.push_back(token);
+    }
+    merge(mask_, UINT32_MAX, tokens.dense, tokens.dense);
+    for (const TokenId token : absent) clear_bit(mask_, token);
+  }
+  if (tokens.added.empty()) return;
+  const Mask mask = cleared();
+  for (const TokenId token : tokens.added) set_bit(mask, token);
+}
+
+void MaskWriter::add_common(WordSpan first, WordSpan second) {
+  merge(mask_, std::exchange(is_stale_, false) ? 0 : UINT32_MAX, first, second);
+}
+
+}  // namespace tokendex

@@ -1,0 +1,77 @@
+// Sets of tokens, and the masks that are made of them.
+#pragma once
+
+#include <bit>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "base/lexicon.hpp"
+#include "base/words.hpp"
+
+namespace tokendex {
+
+using Mask = std::span<uint32_t>;
+
+// A mask, which may be missing, less some tokens and with some more. It views words that others own.
+struct TokenSet {
+  WordSpan dense;
+  WordSpan removed;
+  WordSpan added;
+
+  [[nodiscard]] bool empty() const { return dense.empty() && added.empty(); }
+};
+
+// Lists tokens while they are few, and then turns into a mask.
+class TokenCollector {
+ public:
+  explicit TokenCollector(uint32_t mask_words) : mask_words_(mask_words) {}
+
+  void add(TokenId token) {
+    if (is_dense_) {
+      set_bit(words_, token);
+      return;
+    }
+    words_.push_back(token);
+    if (words_.size() > mask_words_ / 4) turn_dense();
+  }
+
+  // Hands the words over to `owner`.
+  TokenSet finish(std::vector<Words>& owner);
+
+ private:
+  void turn_dense();
+
+  uint32_t mask_words_;
+  bool is_dense_ = false;
+  Words words_;
+};
+
+// Writes a union of sets. The first takes the place of what the mask held, so most masks take one pass.
+class MaskWriter {
+ public:
+  explicit MaskWriter(Mask mask) : mask_(mask) {}
+
+  void add(TokenId token) { set_bit(cleared(), token); }
+  void add(const TokenSet& tokens);
+  void add_common(WordSpan first, WordSpan second);
+  void restart() { is_stale_ = true; }
+  void finish() { cleared(); }
+
+ private:
+  Mask cleared();
+
+  Mask mask_;
+  bool is_stale_ = true;
+};
+
+template <class Visit>
+void for_each_token(WordSpan mask, Visit visit) {
+  for (uint32_t word = 0; word < mask.size(); ++word) {
+    for (uint32_t bits = mask[word]; bits != 0; bits &= bits - 1) {
+      visit(word << 5 | static_cast<uint32_t>(std::countr_zero(bits)));
+    }
+  }
+}
+
+}  // namespace tokendex

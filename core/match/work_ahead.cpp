@@ -1,0 +1,54 @@
+#include "match/work_ahead.hpp"
+
+#include <deque>
+#include <utility>
+
+#include "base/threads.hpp"
+#include "match/explore.hpp"
+
+namespace tokendex {
+namespace {
+
+constexpr uint64_t kWorkPerThread = 50;
+constexpr int kFramesInOutline = 3;  // Few tokens leave more rules than that.
+
+// States with the same outline mostly have the same pieces.
+Hash outline(const Threads& threads) {
+  Hash hash;
+  for (const Thread& top : threads) {
+    const Thread* thread = &top;
+    for (int level = 0; level < kFramesInOutline && thread != nullptr; ++level) {
+      hash = hash.with(thread->frame.node, thread->frame.spelling << 1 | uint32_t{thread->frame.counts.least > 0});
+      thread = thread->below ? thread->below->threads().data() : nullptr;
+    }
+  }
+  return hash;
+}
+
+}  // namespace
+
+Words work_ahead(Index& index, uint64_t work) {
+  begin_long_work();
+  const Program& program = index.program();
+  Harvest harvest;
+  Words mask(index.lexicon().mask_words());
+  std::deque<Stack> pending{*index.start()};
+  HashSet seen;
+  const auto add = [&](Threads threads) {
+    if (seen.insert(outline(threads))) pending.emplace_back(program, std::move(threads));
+  };
+  // With another vocabulary, masks are not made of pieces.
+  for (; index.spells_all() && !pending.empty() && harvest.work < work; pending.pop_front()) {
+    const Stack& state = pending.front();
+    harvest.work += kWorkPerThread * state.threads().size();
+    if (!is_inside_character(state)) {
+      MaskWriter writer(mask);
+      index.pieces().gather(state, writer, &harvest);
+      for_each_step(program, state, add);
+    }
+    for_each_shortcut(program, state, add);
+  }
+  return StoredPieces::store(harvest.pieces);
+}
+
+}  // namespace tokendex

@@ -1,0 +1,79 @@
+#include "python/buffers.hpp"
+
+#include <string>
+#include <string_view>
+
+namespace tokendex {
+namespace {
+
+// A torch tensor on the CPU lends its memory through NumPy.
+nb::object lender_of(nb::handle object) {
+  if (PyObject_CheckBuffer(object.ptr()) != 0) return nb::borrow(object);
+  try {
+    if (nb::hasattr(object, "numpy")) return object.attr("numpy")();
+  } catch (const nb::python_error& error) {
+    if (!error.matches(PyExc_TypeError)) throw;
+  }
+  const nb::str message("A {} cannot be filled here. Pass a NumPy int32 array.");
+  throw nb::value_error(message.format(object.type().attr("__name__")).c_str());
+}
+
+bool holds_int32(const Buffer& buffer) {
+  std::string_view format = buffer->format != nullptr ? buffer->format : "B";
+  if (format.size() == 2 && std::string_view("@=<").find(format[0]) != std::string_view::npos) {
+    format.remove_prefix(1);
+  }
+  return buffer->itemsize == 4 && (format == "i" || format == "l");
+}
+
+}  // namespace
+
+std::optional<int64_t> integer_of(nb::handle object) {
+  if (PyIndex_Check(object.ptr()) == 0) return std::nullopt;
+  int overflow = 0;
+  const int64_t value = PyLong_AsLongLongAndOverflow(object.ptr(), &overflow);
+  if (value != -1 || PyErr_Occurred() == nullptr) return value;
+  if (PyErr_ExceptionMatches(PyExc_TypeError) == 0) throw nb::python_error();
+  PyErr_Clear();
+  return std::nullopt;
+}
+
+nb::bytes to_python(WordSpan words) { return nb::bytes(words.data(), words.size_bytes()); }
+
+Buffer::Buffer(nb::handle object, int flags) {
+  if (PyObject_GetBuffer(object.ptr(), &view_, flags) != 0) throw nb::python_error();
+}
+
+Bitmask::Bitmask(nb::handle object, size_t mask_words, std::optional<size_t> rows)
+    : buffer_(lender_of(object), PyBUF_RECORDS_RO) {
+  if (!holds_int32(buffer_) || buffer_->ndim != (rows ? 2 : 1) || width() < mask_words ||
+      static_cast<size_t>(buffer_->shape[0]) < rows.value_or(0)) {
+    const nb::object array = nb::module_::import_("numpy").attr("asarray")(nb::steal(PyMemoryView_FromObject(buffer_->obj)));
+    const std::string wanted = rows ? std::to_string(*rows) + " rows" : "a row";
+    const nb::str message("The bitmask is {} of shape {}. Pass {} of {} int32 or more.");
+    throw nb::value_error(message.format(array.attr("dtype"), array.attr("shape"), wanted.c_str(), mask_words).c_str());
+  }
+  if (buffer_->readonly != 0) throw nb::value_error("The bitmask is read-only. Pass a copy of it.");
+}
+
+// An exporter may leave the strides out if its memory is contiguous.
+uint8_t* Bitmask::start_of(size_t row) const {
+  const Py_ssize_t stride = buffer_->strides != nullptr ? buffer_->strides[0] : static_cast<Py_ssize_t>(4 * width());
+  return static_cast<uint8_t*>(buffer_->buf) + static_cast<Py_ssize_t>(row) * stride;
+}
+
+Mask Bitmask::in_place(size_t row) const {
+  void* start = start_of(row);
+  const bool is_packed = buffer_->strides == nullptr || buffer_->strides[buffer_->ndim - 1] == 4;
+  if (!is_packed || reinterpret_cast<uintptr_t>(start) % alignof(uint32_t) != 0) return {};
+  return {static_cast<uint32_t*>(start), width()};
+}
+
+void Bitmask::scatter(size_t row, WordSpan words) const {
+  const Py_ssize_t stride = buffer_->strides != nullptr ? buffer_->strides[buffer_->ndim - 1] : 4;
+  for (size_t i = 0; i < words.size(); ++i) {
+    std::memcpy(start_of(row) + static_cast<Py_ssize_t>(i) * stride, &words[i], 4);
+  }
+}
+
+}  // namespace tokendex

@@ -1,0 +1,214 @@
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/shared_ptr.h>
+#include <nanobind/stl/vector.h>
+
+#include <algorithm>
+#include <ranges>
+#include <stdexcept>
+
+#include "base/threads.hpp"
+#include "compile/automata.hpp"
+#include "compile/emitter.hpp"
+#include "python/bindings.hpp"
+#include "python/gil.hpp"
+
+namespace tokendex {
+namespace {
+
+using namespace nb::literals;
+using Operands = nb::typed<nb::iterable, int>;
+using Rows = std::vector<std::vector<std::pair<Bounds, uint32_t>>>;
+
+// Checks what Python passes, which the core's own classes take on trust.
+class Builder {
+ public:
+  Builder(uint64_t max_work, uint64_t max_states)
+      : budget_(max_work, max_states), expressions_(budget_), automata_(expressions_) {}
+
+  Budget& budget() { return budget_; }
+  Expressions* operator->() { return &expressions_; }
+
+  [[nodiscard]] Expr known(Expr expr) const {
+    if (expr >= expressions_.size()) throw std::invalid_argument("That is no expression of this builder.");
+    return expr;
+  }
+
+  Exprs all_known(const Operands& operands) const {
+    Exprs exprs;
+    exprs.reserve(8);
+    for (const nb::handle operand : operands) exprs.push_back(known(nb::cast<Expr>(operand)));
+    return exprs;
+  }
+
+  Expr chars(const Bounds& bounds) {
+    if (bounds.size() % 2 != 0 || std::ranges::adjacent_find(bounds, std::greater_equal()) != bounds.end()) {
+      throw std::invalid_argument("The bounds of a set must come in pairs, and ascend.");
+    }
+    return expressions_.chars(bounds);
+  }
+
+  Expr sequence(const Exprs& parts, Expr tail) {
+    for (const Expr part : std::views::reverse(parts)) tail = expressions_.concat(part, tail);
+    return tail;
+  }
+
+  Expr literal(const nb::str& text, bool quoted, Expr tail) {
+    Words symbols = symbols_of(text, quoted);
+    for (Symbol& symbol : symbols) symbol = expressions_.symbol(symbol);
+    return sequence(symbols, known(tail));
+  }
+
+  Expr repeat(Expr body, const nb::int_& least, const std::optional<nb::int_>& most) {
+    if (most && least > *most) return kNothing;
+    return expressions_.repeat(known(body), {count_of(least), most ? count_of(*most) : kUnbounded});
+  }
+
+  Expr machine(const Rows& rows, const Operands& accepting) {
+    Machine machine;
+    for (const auto& row : rows) {
+      for (const auto& [bounds, target] : row) {
+        if (target >= rows.size()) throw std::invalid_argument("An edge leads to no state of the machine.");
+        if (const Expr on = chars(bounds); on != kNothing) machine.arcs.push_back({expressions_[on].first, target});
+      }
+      machine.add_state(false);
+    }
+    for (const nb::handle state : accepting) machine.accepting.at(nb::cast<size_t>(state)) = true;
+    return rows.empty() ? kNothing : expressions_.machine(std::move(machine));
+  }
+
+  bool matches(Expr expr, const nb::str& text, bool quoted) {
+    const Words symbols = symbols_of(text, quoted);
+    return in_core([&] { return automata_.matches(known(expr), symbols); });
+  }
+
+  bool is_empty(Expr expr) {
+    return in_core([&] { return automata_.is_empty(known(expr)); });
+  }
+
+  bool can_afford(Expr expr, uint64_t work, bool unroll) {
+    return in_core([&] { return automata_.can_afford(known(expr), work, unroll); });
+  }
+
+  bool can_finish(Expr expr) {
+    return in_core([&] { return has_match(expressions_, automata_, known(expr)); });
+  }
+
+  std::optional<NumberedIndex> finish(Expr root, const std::shared_ptr<Library>& library,
+                                      const std::vector<TokenId>& eos) {
+    return in_core([&]() -> std::optional<NumberedIndex> {
+      std::optional program = emit(expressions_, automata_, known(root), library->lexicon(), eos);
+      if (!program) return std::nullopt;
+      const auto index = std::make_shared<Index>(library, std::move(*program), eos);
+      return index->after_bytes(*index->start(), {}) ? std::optional(NumberedIndex(index)) : std::nullopt;
+    });
+  }
+
+ private:
+  static Words symbols_of(const nb::str& text, bool quoted) {
+    Words symbols(nb::len(text));
+    if (!symbols.empty() &&
+        PyUnicode_AsUCS4(text.ptr(), symbols.data(), static_cast<Py_ssize_t>(symbols.size()), 0) == nullptr) {
+      throw nb::python_error();
+    }
+    for (Symbol& symbol : symbols) symbol += quoted ? kQuoted : 0;
+    return symbols;
+  }
+
+  // No text is as long as the greatest count, so a greater bound is the same.
+  static uint32_t count_of(const nb::int_& count) {
+    int overflow = 0;
+    const int64_t value = PyLong_AsLongLongAndOverflow(count.ptr(), &overflow);
+    if (value < 0 && overflow <= 0) throw std::invalid_argument("A count cannot be negative.");
+    return overflow > 0 ? kMostCount : static_cast<uint32_t>(std::min<int64_t>(value, kMostCount));
+  }
+
+  Budget budget_;
+  Expressions expressions_;
+  Automata automata_;
+};
+
+void bind_constructors(nb::class_<Builder>& builder) {
+  builder.def("chars", &Builder::chars, "bounds"_a)
+      .def("symbol", [](Builder& self, Symbol code) { return self->symbol(std::min(code, 2 * kQuoted)); }, "code"_a)
+      .def("literal", &Builder::literal, "text"_a, "quoted"_a = false, "tail"_a = kEmpty,
+           "The text or, if quoted, the text as it stands in a JSON string; and then the tail.")
+      .def("sequence", [](Builder& self, const Operands& parts) { return self.sequence(self.all_known(parts), kEmpty); },
+           "parts"_a)
+      .def("concat", [](Builder& self, Expr left, Expr right) { return self->concat(self.known(left), self.known(right)); })
+      .def("choice", [](Builder& self, const Operands& options) { return self->choice(self.all_known(options)); },
+           "options"_a)
+      .def("with_word",
+           [](Builder& self, Expr trie, Expr word) { return self->with_word(self.known(trie), self.known(word)); },
+           "Their choice, in which the word shares its first symbols with those that begin alike.")
+      .def("optional", [](Builder& self, Expr body) { return self->repeat(self.known(body), {0, 1}); })
+      .def("repeat", &Builder::repeat, "body"_a, "least"_a, "most"_a.none())
+      .def("intersection", [](Builder& self, const Operands& all) { return self->intersection(self.all_known(all)); })
+      .def("complement", [](Builder& self, Expr operand) { return self->complement(self.known(operand)); })
+      .def("difference", [](Builder& self, Expr kept, Expr removed) {
+        return self->intersection({self.known(kept), self->complement(self.known(removed))});
+      })
+      .def("machine", &Builder::machine, "edges"_a, "accepting"_a,
+           "An automaton, from each state's edges as (bounds, target). It starts in state 0.");
+}
+
+void bind_assertions(nb::class_<Builder>& builder) {
+  builder
+      .def("ahead", [](Builder& self, Expr rest) { return self->ahead(self.known(rest)); },
+           "No symbol, where all the text that follows matches.")
+      .def("behind", [](Builder& self, Expr chars, bool negated) { return self->behind(self.known(chars), negated); },
+           "chars"_a, "negated"_a = false)
+      .def("start", [](Builder& self) { return self->start(); })
+      .def("end", [](Builder& self) { return self->ahead(kEmpty); })
+      .def("scope", [](Builder& self, Expr body) { return self->scope(self.known(body)); },
+           "The body as a whole text: its assertions see nothing outside it.");
+}
+
+void bind_rules(nb::class_<Builder>& builder) {
+  builder
+      .def("rule", [](Builder& self, Expr body) { return self->rule(self.known(body), false); },
+           "The same texts, emitted once and called from each place.")
+      .def("block", [](Builder& self, Expr body) { return self->rule(self.known(body), true); },
+           "A rule none of whose texts begins another, such as a JSON string after its opening quote.")
+      .def("declare", [](Builder& self, bool prefix_free) { return self->declare(prefix_free); }, "prefix_free"_a,
+           "A call of a rule that `define` gives later, so that it may call itself.")
+      .def("define", [](Builder& self, Expr call, Expr body) { self->define(self.known(call), self.known(body)); })
+      .def("special", [](Builder& self, TokenId token) { return self->special(token); }, "token"_a);
+}
+
+void bind_questions(nb::class_<Builder>& builder) {
+  builder
+      .def("one_symbol", [](Builder& self, Expr expr) { return self->one_symbol(self.known(expr)); },
+           "The expression as one set of symbols, if each of its options is one.")
+      .def("is_assertion", [](Builder& self, Expr expr) { return self->is_assertion(self.known(expr)); })
+      .def("longest",
+           [](Builder& self, Expr expr) {
+             const uint32_t longest = self->operator[](self.known(expr)).longest;
+             return longest == kUnbounded ? std::nullopt : std::optional(longest);
+           },
+           "No text of it has more symbols.")
+      .def("matches", &Builder::matches, "expr"_a, "text"_a, "quoted"_a = false)
+      .def("is_empty", &Builder::is_empty, "expr"_a, "A declared rule counts as having texts.")
+      .def("can_afford", &Builder::can_afford, "expr"_a, "work"_a, "unroll"_a = false,
+           "Whether `is_empty` takes at most this much more work.")
+      .def("can_finish", &Builder::can_finish, "expr"_a, "Whether it has a text, by the rules as they are defined.");
+}
+
+}  // namespace
+
+void bind_builder(nb::module_& module) {
+  nb::class_<Builder> builder(module, "Builder");
+  builder.def(nb::init<uint64_t, uint64_t>(), "max_work"_a, "max_states"_a)
+      .def("spend", [](Builder& self, uint64_t work) {
+        self.budget().spend(std::min(work, Budget::kMostUnits) * Budget::kStepsPerUnit);
+      })
+      .def_prop_ro("work_done", [](Builder& self) { return self.budget().units_spent(); })
+      .def("finish", &Builder::finish, "root"_a, "library"_a, "eos"_a,
+           "The index, or None if the vocabulary can spell no match.");
+  bind_constructors(builder);
+  bind_assertions(builder);
+  bind_rules(builder);
+  bind_questions(builder);
+}
+
+}  // namespace tokendex

@@ -1,0 +1,155 @@
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/shared_ptr.h>
+#include <nanobind/stl/tuple.h>
+#include <nanobind/stl/vector.h>
+
+#include <string>
+#include <tuple>
+
+#include "base/threads.hpp"
+#include "compile/version1.hpp"
+#include "match/forced.hpp"
+#include "match/work_ahead.hpp"
+#include "python/bindings.hpp"
+#include "python/buffers.hpp"
+#include "python/gil.hpp"
+
+namespace tokendex {
+namespace {
+
+using namespace nb::literals;
+using LibraryPtr = std::shared_ptr<Library>;
+using Ids = std::vector<TokenId>;
+
+void make_library(Library* self, nb::handle data, nb::handle offsets) {
+  TokenTexts texts{copy_of<uint8_t>(data), copy_of<uint32_t>(offsets)};
+  const MayReleaseGil guard;
+  begin_long_work();
+  std::construct_at(self, std::move(texts));
+}
+
+void bind_library(nb::module_& module) {
+  nb::class_<Library>(module, "Library", "A vocabulary's trie, and the pieces that its indexes share.")
+      .def("__init__", make_library, "data"_a, "offsets"_a)
+      .def_prop_ro("learnt", &Library::learnt, "How many pieces were worked out here rather than loaded.")
+      .def("store", [](const Library& self) {
+        return to_python(in_core([&] {
+          begin_long_work();
+          return self.store();
+        }));
+      })
+      .def("load", [](Library& self, nb::handle data) { self.load(Buffer(data, PyBUF_SIMPLE).bytes()); }, "data"_a);
+}
+
+NumberedIndex load(const LibraryPtr& library, const Ids& eos, nb::handle data, nb::handle pieces,
+                   std::optional<size_t> memo_bytes) {
+  const Buffer program_bytes(data, PyBUF_SIMPLE);
+  Reader reader(program_bytes.bytes());
+  Program program = Program::read(reader, library->lexicon().size());
+  require_sound(reader.at_end());
+  StoredPieces stored(Buffer(pieces, PyBUF_SIMPLE).bytes());
+  return NumberedIndex(std::make_shared<Index>(library, std::move(program), eos, std::move(stored), memo_bytes));
+}
+
+NumberedIndex load_version1(const LibraryPtr& library, const Ids& eos, nb::handle byte_classes, uint32_t class_count,
+                            nb::handle slots, nb::handle shapes, nb::handle first_edges, nb::handle targets,
+                            nb::handle mask_ids) {
+  const ByteAutomaton automaton{copy_of<uint8_t>(byte_classes), class_count, copy_of<uint8_t>(slots),
+                                copy_of<uint32_t>(shapes), copy_of<uint32_t>(first_edges),
+                                copy_of<uint32_t>(targets), copy_of<uint32_t>(mask_ids)};
+  return in_core([&] {
+    return NumberedIndex(std::make_shared<Index>(library, convert(automaton, library->lexicon()), eos));
+  });
+}
+
+void fill(NumberedIndex& self, nb::handle number, nb::handle out) {
+  const StackPtr state = self.state(number);
+  const size_t words = self.index->lexicon().mask_words();
+  const Bitmask bitmask(out, words);
+  in_core([&] { bitmask.fill(0, words, [&](Mask mask) { self.index->fill(state, {}, mask); }); });
+}
+
+std::optional<int64_t> next_state(NumberedIndex& self, nb::handle number, nb::handle token_id) {
+  const StackPtr state = self.state(number);
+  const std::optional token = integer_of(token_id);
+  if (!token) throw nb::type_error(nb::str("A token id is an integer, not {!r}.").format(token_id).c_str());
+  const std::optional after = in_core([&] { return self.index->next(state, {}, *token); });
+  return after ? std::optional(self.numbers.number(*after)) : std::nullopt;
+}
+
+std::optional<int64_t> after_bytes(NumberedIndex& self, const nb::bytes& data) {
+  const ByteSpan bytes(static_cast<const uint8_t*>(data.data()), data.size());
+  const StackPtr after = in_core([&] { return self.index->after_bytes(*self.index->start(), bytes); });
+  return after ? std::optional(self.numbers.number(after)) : std::nullopt;
+}
+
+uint32_t least_tokens(NumberedIndex& self, nb::handle number, bool planned) {
+  const StackPtr state = self.state(number);
+  return in_core([&] { return self.index->least_tokens(state, planned ? &self.index->plan() : nullptr); });
+}
+
+std::vector<std::tuple<uint32_t, uint32_t, int64_t>> byte_runs(NumberedIndex& self, nb::handle number) {
+  std::vector<std::tuple<uint32_t, uint32_t, int64_t>> runs;
+  const StackPtr state = self.state(number);
+  const Program& program = self.index->program();
+  Stepper stepper(program);
+  const Moves moves = state ? stepper.expand(state->threads()) : Moves();
+  for (uint32_t first = 0, stop = 0; first <= UINT8_MAX; first = stop) {
+    stop = last_alike(program, moves, static_cast<uint8_t>(first)) + 1U;
+    Threads after = stepper.read(moves, static_cast<uint8_t>(first));
+    if (after.empty()) continue;
+    runs.emplace_back(first, stop, self.numbers.number(std::make_shared<const Stack>(program, std::move(after))));
+  }
+  return runs;
+}
+
+}  // namespace
+
+StackPtr NumberedIndex::state(nb::handle number) {
+  const int64_t value = integer_of(number).value_or(0);
+  if (std::optional found = in_core([&] { return numbers.state(value); })) return std::move(*found);
+  const nb::str message(
+      "{!r} is no state of this index. Start from index.initial_state, and go on only with what next_state "
+      "returns; None means that the token was not allowed.");
+  throw nb::value_error(message.format(number).c_str());
+}
+
+void bind_index(nb::module_& module) {
+  bind_library(module);
+  nb::class_<NumberedIndex>(module, "Index")
+      .def_static("load", load, "library"_a, "eos"_a, "program"_a, "pieces"_a, "memo_bytes"_a = nb::none())
+      .def_static("load_version1", load_version1, "library"_a, "eos"_a, "byte_classes"_a, "class_count"_a, "slots"_a,
+                  "shapes"_a, "first_edges"_a, "targets"_a, "mask_ids"_a)
+      .def("store", [](const NumberedIndex& self) {
+        Words words;
+        self.index->program().write(words);
+        return to_python(words);
+      })
+      .def("work_ahead",
+           [](NumberedIndex& self, uint64_t work) { return to_python(in_core([&] { return work_ahead(*self.index, work); })); },
+           "work"_a, "The pieces that `load` takes.")
+      .def_prop_ro("node_count", [](const NumberedIndex& self) { return self.index->program().node_count(); })
+      .def_prop_ro("most_bytes", [](const NumberedIndex& self) { return self.index->most_bytes(); })
+      .def_prop_ro("learnt_bytes", [](const NumberedIndex& self) { return self.index->learnt_bytes(); })
+      .def("fill", fill, "state"_a.none(), "out"_a.none())
+      .def("next_state", next_state, "state"_a.none(), "token_id"_a.none())
+      .def("is_accepting",
+           [](NumberedIndex& self, nb::handle number) {
+             const StackPtr state = self.state(number);
+             return !state || state->accepts();
+           },
+           "state"_a.none())
+      .def("forced_bytes",
+           [](NumberedIndex& self, nb::handle number) {
+             const StackPtr state = self.state(number);
+             const std::string text = in_core([&] { return forced_bytes(*self.index, state); });
+             return nb::bytes(text.data(), text.size());
+           },
+           "state"_a.none())
+      .def("after_bytes", after_bytes, "data"_a, "The state after a text that begins so, if tokens can finish it.")
+      .def("least_tokens", least_tokens, "state"_a, "planned"_a = false,
+           "The smallest budget for the closing text or, if planned, for any match. It includes the EOS.")
+      .def("byte_runs", byte_runs, "state"_a, "Each run of bytes as (first, last + 1, the state after it).");
+}
+
+}  // namespace tokendex

@@ -1,0 +1,137 @@
+#include "match/matcher.hpp"
+
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/vector.h>
+
+#include <algorithm>
+#include <string>
+
+#include "match/forced.hpp"
+#include "python/bindings.hpp"
+#include "python/buffers.hpp"
+#include "python/gil.hpp"
+
+namespace tokendex {
+namespace {
+
+using namespace nb::literals;
+
+// Each method works on a copy of `matcher`, and changes it only under the GIL. So threads that share one by
+// mistake can do no harm.
+struct Generation {
+  nb::object owner;  // The tokendex.Index.
+  std::shared_ptr<Index> index;
+  int64_t first_state;
+  std::optional<uint64_t> budget;
+  Matcher matcher;
+
+  [[nodiscard]] size_t mask_words() const { return index->lexicon().mask_words(); }
+};
+
+std::optional<Generation> begin(nb::object owner, NumberedIndex& core, int64_t number, std::optional<uint64_t> budget) {
+  const StackPtr state = core.state(nb::int_(number));
+  const std::optional allowance = in_core([&] { return core.index->allowance(state, budget.value_or(kUnbounded)); });
+  if (!allowance) return std::nullopt;
+  return Generation{std::move(owner), core.index, number, budget, {*core.index, state, *allowance}};
+}
+
+void fill_bitmask(const Generation& self, nb::handle out) {
+  const Bitmask bitmask(out, self.mask_words());
+  const Matcher matcher = self.matcher;
+  in_core([&] { bitmask.fill(0, self.mask_words(), [&](Mask mask) { matcher.fill(mask); }); });
+}
+
+bool advance(Generation& self, nb::handle token_id) {
+  const int64_t token = integer_of(token_id).value_or(-1);
+  const Matcher matcher = self.matcher;
+  std::optional after = in_core([&] { return matcher.after(token); });
+  if (after) self.matcher = std::move(*after);
+  return after.has_value();
+}
+
+size_t validate(const Generation& self, const nb::typed<nb::iterable, nb::object>& token_ids) {
+  Generation copy = self;
+  size_t count = 0;
+  for (const nb::handle token_id : token_ids) {
+    if (!advance(copy, token_id)) break;
+    ++count;
+  }
+  return count;
+}
+
+void rollback(Generation& self, nb::handle count) {
+  const int64_t tokens = integer_of(count).value_or(-1);
+  if (tokens < 0 || static_cast<uint64_t>(tokens) > self.matcher.count()) {
+    const nb::str message("Cannot roll back {0!r} tokens: the matcher has taken {1}. Pass a count from 0 to {1}.");
+    throw nb::value_error(message.format(count, self.matcher.count()).c_str());
+  }
+  self.matcher = self.matcher.before(tokens);
+}
+
+nb::bytes forced(const Generation& self) {
+  const StackPtr state = self.matcher.state();
+  const std::string text = in_core([&] { return forced_bytes(*self.index, state); });
+  return nb::bytes(text.data(), text.size());
+}
+
+bool was_cut(const Generation& self) {
+  const Matcher matcher = self.matcher;
+  return in_core([&] { return matcher.was_cut(); });
+}
+
+void fill_bitmasks(const nb::iterable& matchers, nb::handle out) {
+  std::vector<std::optional<Generation>> rows;
+  size_t words = 0;
+  for (const nb::handle each : matchers) {
+    if (!each.is_none() && !nb::isinstance<Generation>(each)) {
+      const nb::str message("A {} is no matcher. Pass what index.matcher() gives, or None for a free row.");
+      throw nb::type_error(message.format(each.type().attr("__name__")).c_str());
+    }
+    rows.push_back(each.is_none() ? std::nullopt : std::optional(nb::cast<const Generation&>(each)));
+    if (const auto& row = rows.back()) words = std::max(words, row->mask_words());
+  }
+  const Bitmask bitmask(out, words, rows.size());
+  const MayReleaseGil guard;
+  for (size_t i = 0; i < rows.size(); ++i) {
+    if (const auto& row = rows[i]) {
+      bitmask.fill(i, row->mask_words(), [&](Mask mask) { row->matcher.fill(mask); });
+    } else {
+      bitmask.fill(i, bitmask.width(), [](Mask mask) { std::ranges::fill(mask, UINT32_MAX); });
+    }
+  }
+}
+
+}  // namespace
+
+void bind_matcher(nb::module_& module) {
+  const auto copy = [](const Generation& self) { return self; };
+  nb::class_<Generation>(module, "Matcher", nb::is_weak_referenceable(),
+                         "One generation on an index. Get one from `Index.matcher`.")
+      .def("fill_bitmask", fill_bitmask, "out"_a.none(),
+           "Set bit `t & 31` of `out[t >> 5]` for each allowed token `t`, and clear every other bit.")
+      .def("advance", advance, "token_id"_a.none(), "Take the token. False, and nothing changes, if it is not allowed.")
+      .def("validate", validate, "token_ids"_a, "How many of the tokens are allowed in turn. Nothing changes.")
+      .def("rollback", rollback, "count"_a.none(), "Undo so many tokens, an EOS included.")
+      .def("copy", copy, "A matcher at the same place, which goes on by itself.")
+      .def("is_accepting",
+           [](const Generation& self) { return !self.matcher.state() || self.matcher.state()->accepts(); },
+           "Whether the text may end here.")
+      .def("is_finished", [](const Generation& self) { return !self.matcher.state(); }, "Whether an EOS was taken.")
+      .def("forced_bytes", forced, "What every completion starts with. It can stop inside a character.")
+      .def("was_cut", was_cut, "Whether, on the way here, the budget forbade a token that the index allows.")
+      .def("__copy__", copy)
+      .def("__deepcopy__", [](const Generation& self, nb::handle) { return self; }, "memo"_a.none())
+      .def("__reduce__",
+           [](const Generation& self) -> nb::typed<nb::tuple, nb::any, nb::any> {
+             return nb::make_tuple(self.owner.attr("_replay"),
+                                   nb::make_tuple(self.first_state, self.budget, self.matcher.tokens()));
+           })
+      .def("__repr__", [](const Generation& self) { return nb::str("<Matcher after {:,} tokens>").format(self.matcher.count()); });
+  module.def("begin", begin, "owner"_a, "index"_a, "state"_a, "budget"_a.none(),
+             "A matcher in the state, or None if no match fits the budget.");
+  module.def("fill_bitmasks", fill_bitmasks, "matchers"_a, "out"_a.none(),
+             nb::sig("def fill_bitmasks(matchers: collections.abc.Iterable[Matcher | None], out: object) -> None"),
+             "Fill a row of `out` for each matcher. The row of a None allows every token.");
+}
+
+}  // namespace tokendex
