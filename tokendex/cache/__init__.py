@@ -41,6 +41,7 @@ from tokendex.cache.settings import read_settings as read_settings
 from tokendex.cache.stores.files import FileStore as FileStore
 from tokendex.cache.tiers import Tiers as Tiers
 from tokendex.cache.tiers import get_source_index as get_source_index
+from tokendex.cache.warming import warmed_entry as warmed_entry
 
 __all__ = ["cache"]
 

@@ -2,23 +2,32 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
-from collections.abc import Callable
+import random
+from collections.abc import Callable, Iterable
+
+import numpy as np
 
 from tokendex.cache import keys
 from tokendex.cache.disk import read_alias, read_vocabulary
 from tokendex.cache.entry import Entry, read_entry
 from tokendex.cache.faults import reason
+from tokendex.cache.pieces import load_pieces
 from tokendex.errors import FormatError
-from tokendex.index import Index, compile_source
-from tokendex.tokenizers import Vocabulary, vocabulary_digests
+from tokendex.index import Index, compile_source, index_with_pieces, tokens_in
+from tokendex.tokenizers import Vocabulary, token_text, vocabulary_digests
+
+# Two indexes are compared along so many walks of so many tokens.
+_WALKS, _STEPS = 8, 48
+_ENTRIES_FOR_PIECES = 50
 
 
 class Auditor:
     """Checks the files of a directory or a bundle. `read` gives a file's bytes, or None if it is absent."""
 
-    def __init__(self, read: Callable[[str], bytes | None]) -> None:
-        self._read = read
+    def __init__(self, read: Callable[[str], bytes | None], names: Iterable[str] = ()) -> None:
+        self._read, self._names = read, names
         # Files come in the order of their names, which keeps a vocabulary's entries together.
         self.vocabulary = functools.lru_cache(maxsize=2)(self._load_vocabulary)
 
@@ -29,10 +38,17 @@ class Auditor:
             vocabulary = self.vocabulary(entry.parts.fingerprint)
             if entry.parts.digests != vocabulary_digests(vocabulary):
                 raise FormatError("The entry names another vocabulary than its key does.")
-            if entry.parts.compiler == keys.compiler():
+            if entry.parts.compiler in (keys.compiler(), keys.FIRST_COMPILER):
                 Index.from_bytes(entry.payload, vocabulary)
+                index_with_pieces(entry.payload, entry.pieces, vocabulary)
             if rebuild:
                 _rebuild(entry, vocabulary)
+        elif name.endswith(keys.PIECES):
+            # A vocabulary of its own, so that no other check rests on these pieces.
+            vocabulary = self._load_vocabulary(name.removesuffix(keys.PIECES))
+            load_pieces(name, data, token_text(vocabulary))
+            if rebuild:
+                self._try_pieces(vocabulary)
         elif name.endswith(keys.VOCABULARY):
             read_vocabulary(name, data)
         elif name.endswith(keys.ALIAS):
@@ -41,6 +57,19 @@ class Auditor:
             from tokendex.cache.signing import check_value
 
             check_value(name, data)
+
+    def _try_pieces(self, vocabulary: Vocabulary) -> None:
+        """The vocabulary's entries must have the same masks with its shared pieces as without."""
+        prefix = keys.family(vocabulary.fingerprint)
+        names = [name for name in self._names if name.startswith(prefix) and name.endswith(keys.INDEX)]
+        for name in names[:_ENTRIES_FOR_PIECES]:
+            indexes = []
+            with contextlib.suppress(FormatError, OSError):  # The entry's own check reports that.
+                payload = read_entry(name, self._read(name) or b"").payload
+                both = vocabulary, self.vocabulary(vocabulary.fingerprint)
+                indexes = [Index.from_bytes(payload, each) for each in both]
+            if indexes and not _masks_agree(*indexes):
+                raise FormatError("A fresh walk of the vocabulary gives other masks.")
 
     def _load_vocabulary(self, fingerprint: str) -> Vocabulary:
         name = keys.vocabulary_name(fingerprint)
@@ -54,15 +83,38 @@ class Auditor:
 
 def _rebuild(entry: Entry, vocabulary: Vocabulary) -> None:
     parts = entry.parts
+    is_old = parts.compiler == keys.FIRST_COMPILER
     for what, stored, ours in [
-        ("compiler", parts.compiler, keys.compiler()),
+        ("compiler", keys.compiler() if is_old else parts.compiler, keys.compiler()),
         ("Unicode version", parts.unicode_version, parts.source.unicode_version),
     ]:
         if stored != ours:
             raise FormatError(f"It cannot be rebuilt: its {what} is {stored!r}, and ours is {ours!r}.")
     try:
-        rebuilt = compile_source(parts.source, vocabulary, entry.limits).to_bytes()
+        rebuilt = compile_source(parts.source, vocabulary, entry.limits)
     except Exception as error:  # A later release may have stored a kind or an option that we lack.
         raise FormatError(f"It cannot be rebuilt: {reason(error)}.") from None
-    if rebuilt != entry.payload:
+    if not (is_old or rebuilt.to_bytes() == entry.payload) or not _masks_agree(
+        index_with_pieces(entry.payload, entry.pieces, vocabulary),
+        rebuilt,
+        may_be_narrower=is_old and parts.source.kind == "schema",
+    ):
         raise FormatError("A fresh compile gives another index.")
+
+
+def _masks_agree(stored: Index, fresh: Index, *, may_be_narrower: bool = False) -> bool:
+    rng = random.Random(0)
+    masks = np.empty((2, token_text(stored.vocabulary).mask_words), np.int32)
+    for _ in range(_WALKS):
+        matchers = stored.matcher(), fresh.matcher()
+        for _ in range(_STEPS):
+            for matcher, mask in zip(matchers, masks, strict=True):
+                matcher.fill_bitmask(mask)
+            allowed = tokens_in(masks[0])
+            if (masks[0] & ~masks[1] if may_be_narrower else masks[0] ^ masks[1]).any() or not len(allowed):
+                return False
+            # Low ids are mostly single bytes, among them those that end a string.
+            token = allowed[rng.randrange(min(len(allowed), rng.choice((8, 100, len(allowed)))))]
+            if not all(matcher.advance(token) for matcher in matchers):
+                return False
+    return True

@@ -1,4 +1,4 @@
-"""A bundle: a cache's entries, vocabularies and aliases in one ZIP file."""
+"""A bundle: a cache's entries, vocabularies, pieces and aliases in one ZIP file."""
 
 from __future__ import annotations
 
@@ -87,7 +87,7 @@ def _copy(
     auditor, transfer = Auditor(read), Transfer([], {})
     # A vocabulary goes before its entries, so that an interruption leaves no entry without one.
     for name in progress(
-        sorted(names, key=lambda name: (keys.family(name), name.endswith(keys.INDEX), name))
+        sorted(names, key=lambda name: (keys.family(name), not name.endswith(keys.VOCABULARY), name))
     ):
         try:
             if (data := read(name)) is None:

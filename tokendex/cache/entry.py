@@ -1,4 +1,4 @@
-"""The stored form of an index: a sealed header, a description, and `Index.to_bytes()`."""
+"""The stored form of an index: a sealed header, a description, `Index.to_bytes()`, and pieces of masks."""
 
 from __future__ import annotations
 
@@ -12,14 +12,18 @@ from xxhash import xxh3_128_digest
 from tokendex.cache import keys
 from tokendex.errors import FormatError
 from tokendex.expression import Limits
-from tokendex.index import Index, Source, compile_source
+from tokendex.index import Index, Source, compile_source, index_with_pieces
 from tokendex.tokenizers import Vocabulary, vocabulary_digests, vocabulary_label
 
-_MAGIC = b"TDXENTR1"
-# Magic; the seal, a checksum of all that follows it; the entry's name; the compile's nanoseconds; and where
-# the index starts. The description lies between.
-_HEADER = struct.Struct("<8s16s87sQQ")
+_MAGIC, _MAGIC_1 = b"TDXENTR2", b"TDXENTR1"
+# Magic; the seal, a checksum of all that follows it; the entry's name; the compile's nanoseconds; where the
+# index starts; where the pieces start; and whether it was warmed. The description lies before the index.
+_HEADER = struct.Struct("<8s16s87sQQQ?")
+_HEADER_1 = struct.Struct("<8s16s87sQQ")  # It has no pieces.
 _SEALED_FROM = 24
+
+# How far ahead pieces are worked out, in nodes of the trie: about a millisecond, and about a second.
+MISS_WORK, WARM_WORK = 60_000, 60_000_000
 
 
 class Parts(NamedTuple):
@@ -74,6 +78,8 @@ class Entry(NamedTuple):
     limits: Limits | None
     compile_ns: int
     payload: memoryview
+    pieces: memoryview
+    is_warmed: bool
 
 
 def compile_timed(source: Source, vocabulary: Vocabulary, limits: Limits | None) -> tuple[Index, int]:
@@ -82,45 +88,56 @@ def compile_timed(source: Source, vocabulary: Vocabulary, limits: Limits | None)
     return index, time.perf_counter_ns() - start
 
 
-def pack_entry(parts: Parts, payload: bytes, compile_ns: int, limits: Limits | None = None) -> bytes:
+def pack_entry(
+    parts: Parts,
+    payload: bytes,
+    compile_ns: int,
+    limits: Limits | None = None,
+    pieces: bytes = b"",
+    *,
+    is_warmed: bool = False,
+) -> bytes:
     description = {
         **parts.to_json(),
         "limits": limits and {"max_states": limits.max_states, "max_work": limits.max_work},
     }
     text = json.dumps(description, separators=(",", ":")).encode()
-    header = _HEADER.pack(_MAGIC, b"", parts.name.encode(), compile_ns, _HEADER.size + len(text))
-    sealed = b"".join([header[_SEALED_FROM:], text, payload])
+    start = _HEADER.size + len(text)
+    header = _HEADER.pack(
+        _MAGIC, b"", parts.name.encode(), compile_ns, start, start + len(payload), is_warmed
+    )
+    sealed = b"".join([header[_SEALED_FROM:], text, payload, pieces])
     return _MAGIC + xxh3_128_digest(sealed) + sealed
 
 
-def load_index(name: str, data: bytes, vocabulary: Vocabulary, *, foreign: bool = False) -> tuple[Index, int]:
-    """The index, and the nanoseconds that it took to compile. Raises unless `data` belongs under `name`.
-
-    The directory holds only indexes that were compiled or checked here, so there the seal is proof enough.
-    """
-    compile_ns, start = _unseal(name, data)
-    load = Index.from_bytes if foreign else Index._from_sealed
-    return load(memoryview(data)[start:], vocabulary), compile_ns
+def load_index(name: str, data: bytes, vocabulary: Vocabulary) -> tuple[Index, int]:
+    """The index, and the nanoseconds that it took to compile. Raises unless `data` belongs under `name`."""
+    _, compile_ns, payload, pieces, _ = _unseal(name, data)
+    return index_with_pieces(payload, pieces, vocabulary), compile_ns
 
 
 def read_entry(name: str, data: bytes) -> Entry:
     """Check all of an entry that can be checked without its vocabulary."""
-    compile_ns, start = _unseal(name, data)
+    text, compile_ns, payload, pieces, is_warmed = _unseal(name, data)
     try:
-        description = json.loads(data[_HEADER.size : start])
+        description = json.loads(bytes(text))
         limits = description["limits"] and Limits(**description["limits"])
     except (KeyError, TypeError, ValueError, RecursionError):
         raise FormatError("The description of the entry is malformed.") from None
     parts = Parts.from_json(description)
     if parts.name != name:
         raise FormatError("The entry is damaged.")
-    return Entry(parts, limits, compile_ns, memoryview(data)[start:])
+    return Entry(parts, limits, compile_ns, payload, pieces, is_warmed)
 
 
-def _unseal(name: str, data: bytes) -> tuple[int, int]:
-    if len(data) < _HEADER.size or not data.startswith(_MAGIC):
+def _unseal(name: str, data: bytes) -> tuple[memoryview, int, memoryview, memoryview, bool]:
+    """The description, the compile's nanoseconds, the index, the pieces, and whether it was warmed."""
+    if len(data) < _HEADER.size or not data.startswith((_MAGIC, _MAGIC_1)):
         raise FormatError("This is not a tokendex entry.")
-    _, seal, own_name, compile_ns, start = _HEADER.unpack_from(data)
-    if seal != xxh3_128_digest(memoryview(data)[_SEALED_FROM:]) or own_name != name.encode():
+    magic, seal, own_name, compile_ns, start, stop, is_warmed = _HEADER.unpack_from(data)
+    view, header = memoryview(data), _HEADER
+    if seal != xxh3_128_digest(view[_SEALED_FROM:]) or own_name != name.encode():
         raise FormatError("The entry is damaged, or belongs to another key.")
-    return compile_ns, start
+    if magic == _MAGIC_1:
+        header, stop, is_warmed = _HEADER_1, len(data), False
+    return view[header.size : start], compile_ns, view[start:stop], view[stop:], is_warmed

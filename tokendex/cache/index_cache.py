@@ -9,18 +9,19 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 from tokendex.cache.counters import COUNTER_FILES, DISK, MEMORY, MISS, SHARED, Counters, Stats
 from tokendex.cache.disk import Disk
-from tokendex.cache.entry import Parts, compile_timed, load_index, pack_entry
+from tokendex.cache.entry import MISS_WORK, Parts, compile_timed, load_index, pack_entry
 from tokendex.cache.faults import reason, warn_once
-from tokendex.cache.keys import index_name
+from tokendex.cache.keys import index_name, index_names
 from tokendex.cache.locks import SingleFlight
 from tokendex.cache.log import log_look_up
 from tokendex.cache.memory import Memory
+from tokendex.cache.pieces import SharedPieces
 from tokendex.cache.settings import DIRECTORY_VARIABLE, Settings, default_directory, read_settings
 from tokendex.cache.shared import SharedStore
 from tokendex.cache.stores import Store
 from tokendex.cache.stores.files import FileStore
 from tokendex.expression import Limits
-from tokendex.index import Index, RegexLike, Source, most_bytes, regex_source, schema_source
+from tokendex.index import Index, RegexLike, Source, most_bytes, regex_source, schema_source, work_ahead
 from tokendex.tokenizers import TokenIds, TokenizerLike, Vocabulary, resolve_vocabulary
 
 if TYPE_CHECKING:
@@ -29,9 +30,9 @@ if TYPE_CHECKING:
 Compiler = Callable[[Source, Vocabulary, Limits | None], tuple[Index, int]]
 
 
-# An index, where it came from, the nanoseconds of compiling that this saved, and why it could not be stored.
-# It is a plain tuple because every hit makes one.
-Found = tuple[Index, int, int, Exception | None]
+# An index, the name of its entry, where it came from, the nanoseconds of compiling that this saved, and why
+# it could not be stored. It is a plain tuple because every hit makes one.
+Found = tuple[Index, str, int, int, Exception | None]
 
 
 class IndexCache:
@@ -146,12 +147,15 @@ class IndexCache:
         self._settings = settings
         self._memory = Memory(0 if settings.disable else settings.max_memory)
         self._disk = None if store is None else Disk(store)
+        self._pieces = None if self._disk is None else SharedPieces(self._disk)
         self._shared = None if shared is None else SharedStore(shared, settings.shared_timeout)
         self._flight = SingleFlight(
             settings.lock_timeout, None if store is None or store.read_only else store.claim
         )
         self._counters = Counters(store)
         weakref.finalize(self, self._counters.flush)
+        if self._pieces is not None:
+            weakref.finalize(self, self._pieces.save)
 
     def _get(
         self,
@@ -171,73 +175,75 @@ class IndexCache:
         title: str = "",
         compiler: Compiler = compile_timed,
     ) -> Found:
-        held = self._memory.get((source, vocabulary.fingerprint))
-        if held is not None:
-            name = held[1]
-            found: Found = held[0], MEMORY, 0, None
-        else:
-            name = index_name(source, vocabulary)
-            found = self._from_disk(name, source, vocabulary) or self._from_afar(
-                name, source, vocabulary, limits, title, compiler
-            )
-        _, outcome, saved_ns, _ = found
+        found = (
+            self._from_memory(source, vocabulary)
+            or self._from_disk(source, vocabulary)
+            or self._from_afar(source, vocabulary, limits, title, compiler)
+        )
+        _, name, outcome, saved_ns, _ = found
         self._counters.count(outcome, name, saved_ns)
         if self._settings.log is not None:
             log_look_up(self._settings.log, outcome, name, source, vocabulary)
         return found
 
-    def _from_disk(self, name: str, source: Source, vocabulary: Vocabulary) -> Found | None:
-        if self._disk is None or (loaded := self._disk.load(name, vocabulary)) is None:
+    def _from_memory(self, source: Source, vocabulary: Vocabulary) -> Found | None:
+        held = self._memory.get((source, vocabulary.fingerprint))
+        return held and (held[0], held[1], MEMORY, 0, None)
+
+    def _from_disk(self, source: Source, vocabulary: Vocabulary) -> Found | None:
+        if self._disk is None or self._pieces is None:
             return None
-        index, compile_ns = loaded
-        self._hold(name, source, vocabulary, index)
-        return index, DISK, compile_ns, None
+        self._pieces.load(vocabulary)
+        for name in index_names(source, vocabulary):
+            if loaded := self._disk.load(name, vocabulary):
+                self._hold(name, source, vocabulary, loaded[0])
+                return loaded[0], name, DISK, loaded[1], None
+        return None
 
     def _from_afar(
-        self,
-        name: str,
-        source: Source,
-        vocabulary: Vocabulary,
-        limits: Limits | None,
-        title: str,
-        compiler: Compiler,
+        self, source: Source, vocabulary: Vocabulary, limits: Limits | None, title: str, compiler: Compiler
     ) -> Found:
         """Fetch it from the shared store or compile it, unless another does so while we wait."""
+        key = index_name(source, vocabulary)
 
         def look() -> Found | None:
-            held = self._memory.get((source, vocabulary.fingerprint))
-            return (held[0], MEMORY, 0, None) if held else self._from_disk(name, source, vocabulary)
+            return self._from_memory(source, vocabulary) or self._from_disk(source, vocabulary)
 
         def make() -> Found:
-            if fetched := self._from_shared(name, vocabulary):
-                data, index, compile_ns = fetched
+            if fetched := self._from_shared(source, vocabulary):
+                name, data, index, compile_ns = fetched
             else:
-                index, compile_ns = compiler(source, vocabulary, limits)
-                data = pack_entry(Parts.of(source, vocabulary, title), index.to_bytes(), compile_ns, limits)
+                name, (index, compile_ns) = key, compiler(source, vocabulary, limits)
+                parts, pieces = Parts.of(source, vocabulary, title), work_ahead(index, MISS_WORK)
+                data = pack_entry(parts, index.to_bytes(), compile_ns, limits, pieces)
             if self._settings.log is not None:  # Once it is held, a waiting thread would log a hit first.
                 log_look_up(self._settings.log, SHARED if fetched else MISS, name, source, vocabulary)
             self._hold(name, source, vocabulary, index)
             error = self._to_disk(name, data, vocabulary)
             if fetched:
-                return index, SHARED, compile_ns, error
+                return index, name, SHARED, compile_ns, error
             if self._shared is not None and not self._settings.read_only:
                 self._shared.put(name, data)
-            return index, MISS, 0, error
+            if self._pieces is not None:
+                self._pieces.save_at_times()
+            return index, name, MISS, 0, error
 
         if self._settings.disable:
-            return compiler(source, vocabulary, limits)[0], MISS, 0, None
-        return self._flight.run(name, look, make)
+            return compiler(source, vocabulary, limits)[0], key, MISS, 0, None
+        return self._flight.run(key, look, make)
 
-    def _from_shared(self, name: str, vocabulary: Vocabulary) -> tuple[bytes, Index, int] | None:
-        if self._shared is None or (data := self._shared.get(name)) is None:
+    def _from_shared(self, source: Source, vocabulary: Vocabulary) -> tuple[str, bytes, Index, int] | None:
+        if self._shared is None:
             return None
-        try:
-            return data, *load_index(name, data, vocabulary, foreign=True)
-        except Exception as error:
-            label = self._shared.label
-            message = f"Cannot use {name} from {label}: {reason(error)}. Such an entry counts as a miss."
-            warn_once((label, "damage"), message)
-            return None
+        for name in index_names(source, vocabulary):
+            try:
+                if (data := self._shared.get(name)) is not None:
+                    return name, data, *load_index(name, data, vocabulary)
+            except Exception as error:
+                label = self._shared.label
+                message = f"Cannot use {name} from {label}: {reason(error)}. Such an entry counts as a miss."
+                warn_once((label, "damage"), message)
+        return None
 
     def _hold(self, name: str, source: Source, vocabulary: Vocabulary, index: Index) -> None:
         self._memory.put((source, vocabulary.fingerprint), index, name, most_bytes(index) + len(source.text))

@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import hashlib
 import re
+from collections.abc import Iterator
 
 from tokendex.index import COMPILER_REVISION, Source
 from tokendex.tokenizers import Vocabulary
 
-INDEX, VOCABULARY, ALIAS, VALUE = ".index", ".vocabulary", ".alias", ".value"
+INDEX, VOCABULARY, PIECES, ALIAS, VALUE = ".index", ".vocabulary", ".pieces", ".alias", ".value"
 # Only files with such a name are ever counted, exported or removed.
-STORED_NAME = r"(?:[0-9a-f]{16}-[0-9a-f]{64}\.index|[0-9a-f]{64}\.(?:vocabulary|alias|value))"
+STORED_NAME = r"(?:[0-9a-f]{16}-[0-9a-f]{64}\.index|[0-9a-f]{64}\.(?:vocabulary|pieces|alias|value))"
+# Its regexes allow just what ours do, so those entries still hit. It narrowed schemas by default.
+FIRST_COMPILER = "1"
 
 
 def compiler() -> str:
@@ -20,6 +23,13 @@ def compiler() -> str:
 def index_name(source: Source, vocabulary: Vocabulary) -> str:
     """Where this release keeps the index of this source on this vocabulary."""
     return name_of_parts(source, vocabulary.fingerprint, compiler(), source.unicode_version)
+
+
+def index_names(source: Source, vocabulary: Vocabulary) -> Iterator[str]:
+    """Each name under which an entry may serve it, the present one first."""
+    yield index_name(source, vocabulary)
+    if source.kind != "schema":
+        yield name_of_parts(source, vocabulary.fingerprint, FIRST_COMPILER, source.unicode_version)
 
 
 def name_of_parts(source: Source, fingerprint: str, revision: str, unicode: str) -> str:
@@ -38,6 +48,10 @@ def name_of_parts(source: Source, fingerprint: str, revision: str, unicode: str)
 
 def vocabulary_name(fingerprint: str) -> str:
     return fingerprint + VOCABULARY
+
+
+def pieces_name(fingerprint: str) -> str:
+    return fingerprint + PIECES
 
 
 def family(name: str) -> str:

@@ -17,7 +17,9 @@ class Tiers:
         cache = IndexCache._with_settings(settings)
         self.settings = settings
         self.disk = cache._disk
+        self.pieces = cache._pieces
         self.shared = cache._shared
         self.get = cache._get
         self.look_up = cache._look_up
+        self.from_disk = cache._from_disk
         self.from_shared = cache._from_shared

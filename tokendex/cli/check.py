@@ -69,8 +69,9 @@ def _check_plan(cache: Tiers, options: dict[str, Any], manifest: str | None) -> 
     misses = []
     for job in output.progress(jobs, unit="entry"):
         parts = Parts.of(job.source, job.vocabulary, job.pattern.title)
-        on_disk = cache.disk is not None and cache.disk.load(parts.name, job.vocabulary)
-        if not on_disk and not cache.from_shared(parts.name, job.vocabulary):
+        if not cache.from_disk(job.source, job.vocabulary) and not cache.from_shared(
+            job.source, job.vocabulary
+        ):
             misses.append((job.pattern.shown, parts))
     return _Findings(len(jobs) - len(misses), misses, errors, BAD_INPUT if errors else FINE)
 

@@ -88,8 +88,8 @@ def verify(rebuild: bool, fix: bool, cache_dir: str | None, as_json: bool) -> in
     from tokendex.cache import Auditor
 
     store = open_store(cache_dir, writable=fix)
-    auditor = Auditor(lambda name: store.get(name, touch=False))
     names, problems = sorted(file.name for file in store.scan()), {}
+    auditor = Auditor(lambda name: store.get(name, touch=False), names)
     for name in output.progress(names):
         data = None
         try:

@@ -10,7 +10,17 @@ from typing import Any, NamedTuple
 
 import click
 
-from tokendex.cache import MISS, SHARED, Compiler, Disk, Tiers, compile_timed, index_name, reason
+from tokendex.cache import (
+    MISS,
+    SHARED,
+    Compiler,
+    Disk,
+    Tiers,
+    compile_timed,
+    index_name,
+    reason,
+    warmed_entry,
+)
 from tokendex.cli import output
 from tokendex.cli.options import limit_options, make_plan, open_cache, plan_options, report_options
 from tokendex.cli.output import BAD_INPUT, FAILED, FINE
@@ -27,11 +37,12 @@ class _Result(NamedTuple):
     size: int = 0
     error: str | None = None
     status: int = FINE
+    name: str = ""  # of its entry, if that is stored
 
     def to_json(self) -> dict[str, Any]:
         names = {"name": self.job.pattern.shown, "tokenizer": self.job.tokenizer.shown}
         figures = {field: getattr(self, field) for field in ("outcome", "seconds", "size", "error")}
-        return names | output.source_fields(self.job.source) | {"key": _name(self.job)} | figures
+        return names | output.source_fields(self.job.source) | {"key": self.name or _name(self.job)} | figures
 
 
 @click.command(short_help="Compile what the cache lacks.")
@@ -41,7 +52,7 @@ class _Result(NamedTuple):
 @click.option("--jobs", type=click.IntRange(min=1), help="How many compiles at once. By default, all cores.")
 @report_options
 def warm(manifest: str | None, jobs: int | None, cache_dir: str | None, as_json: bool, **options: Any) -> int:
-    """Compile every pattern for every tokenizer, unless the cache has it.
+    """Compile every pattern for every tokenizer, unless the cache has it, and work out its masks ahead.
 
     They come from a TOML MANIFEST, from the options, or from both.
     """
@@ -58,6 +69,8 @@ def warm(manifest: str | None, jobs: int | None, cache_dir: str | None, as_json:
         elif not as_json:
             figures = f"{output.duration(result.seconds):>10}{output.size(result.size):>11}"
             output.say(f"{result.outcome:8}{figures}  {result.job}")
+    if cache.pieces is not None:
+        cache.pieces.save()
     results = [_unless_evicted(result, disk) for result in results]
     outcomes = [result.outcome for result in results]
     totals = {outcome: outcomes.count(outcome) for outcome in ("hit", "compiled", "failed")}
@@ -74,7 +87,7 @@ def _run(
 ) -> Iterator[_Result]:
     """Threads look up and store, as in any process that uses the cache. Only the compiles go elsewhere."""
     missing = {name for name in map(_name, work) if disk.store.size_of(name) is None}
-    jobs = min(jobs or _cores(), len(missing))
+    jobs = min(jobs or _cores(), len(work))
     if jobs <= 1:
         yield from (_warm(cache, disk, job, limits, compile_timed) for job in work)
         return
@@ -84,14 +97,15 @@ def _run(
 
     threads = ThreadPoolExecutor(jobs)
     with contextlib.closing(Workers()) as workers:
+        compiler = workers.compile if len(missing) > 1 else compile_timed
         try:
-            yield from threads.map(lambda job: _warm(cache, disk, job, limits, workers.compile), work)
+            yield from threads.map(lambda job: _warm(cache, disk, job, limits, compiler), work)
         finally:
             threads.shutdown(wait=False, cancel_futures=True)
 
 
 def _warm(cache: Tiers, disk: Disk, job: Job, limits: Limits | None, compiler: Compiler) -> _Result:
-    start, name, compile_ns = time.perf_counter(), _name(job), 0
+    start, compile_ns = time.perf_counter(), 0
 
     def timed(*arguments: Any) -> tuple[Index, int]:
         """The compile's own time, without a worker's start or a wait for another process."""
@@ -100,27 +114,36 @@ def _warm(cache: Tiers, disk: Disk, job: Job, limits: Limits | None, compiler: C
         return index, compile_ns
 
     try:
-        _, outcome, _, store_error = cache.look_up(
-            job.source, job.vocabulary, limits, job.pattern.title, timed
+        title = job.pattern.title
+        index, name, outcome, _, store_error = cache.look_up(job.source, job.vocabulary, limits, title, timed)
+        data = None if store_error else disk.read(name)
+        warmed = (
+            None if data is None or disk.store.read_only else warmed_entry(name, data, index, title, limits)
         )
     except TokendexError as error:
         return _Result(job, "failed", error=output.one_line(str(error)), status=BAD_INPUT)
     except Exception as error:
         return _Result(job, "failed", error=f"{type(error).__name__}: {reason(error)}.", status=FAILED)
-    seconds = compile_ns / 1e9 or time.perf_counter() - start
-    data = None if store_error else disk.read(name)
     if data is None:
         return _not_stored(job, disk.store.directory, _why_absent(disk, store_error))
-    with contextlib.suppress(OSError):  # A hit does not need its vocabulary, but `export` does.
+    with contextlib.suppress(OSError):  # The entry serves as it is, but `export` needs its vocabulary.
         disk.write_vocabulary(job.vocabulary)
-    shared = None if outcome == SHARED or disk.store.read_only else cache.shared
-    if shared and not cache.from_shared(name, job.vocabulary) and not shared.put(name, data):
+        if warmed is not None:
+            disk.write_entry(_name(job), warmed, job.vocabulary)
+            name, data = _name(job), warmed
+    shared = None if (outcome == SHARED and warmed is None) or disk.store.read_only else cache.shared
+    if (
+        shared
+        and (warmed or not cache.from_shared(job.source, job.vocabulary))
+        and not shared.put(name, data)
+    ):
         return _not_stored(job, shared.label, shared.fault)
-    return _Result(job, "compiled" if outcome == MISS else "hit", seconds, len(data))
+    seconds = compile_ns / 1e9 or time.perf_counter() - start
+    return _Result(job, "compiled" if outcome == MISS else "hit", seconds, len(data), name=name)
 
 
 def _unless_evicted(result: _Result, disk: Disk) -> _Result:
-    if result.error is None and disk.store.size_of(_name(result.job)) is None:
+    if result.error is None and disk.store.size_of(result.name) is None:
         result = _not_stored(result.job, disk.store.directory, _why_absent(disk))
         output.complain(f"{result.job}: {result.error}")
     return result

@@ -39,9 +39,7 @@ def write(core: _core.Index, notes: tuple[str, ...], vocabulary: Vocabulary) -> 
 def checked(given: object) -> memoryview:
     """The data, if its checksum holds."""
     data = memoryview(bytes(given) if isinstance(given, bytes | bytearray | memoryview) else b"")
-    if len(data) < _PREFIX.size or data[:4] != _MAGIC:
-        raise FormatError("This is not a whole stored index. Pass what Index.to_bytes gave.")
-    _, version, checksum, _ = _PREFIX.unpack_from(data)
+    version, checksum, _ = _read_prefix(data)
     if version in (1, _VERSION) and xxh3_128_digest(data[_CHECKED_FROM:]) != checksum:
         raise FormatError(f"The stored index is damaged: its checksum differs. {_REMEDY}")
     return data
@@ -49,7 +47,7 @@ def checked(given: object) -> memoryview:
 
 def read(data: memoryview, vocabulary: Vocabulary, pieces: bytes | memoryview = b"") -> Compiled:
     """Check all but the checksum. The result shares no memory with the data."""
-    _, version, _, fingerprint = _PREFIX.unpack_from(data)
+    version, _, fingerprint = _read_prefix(data)
     if version not in (1, _VERSION):
         raise FormatError(f"The index has format {version}, and this tokendex reads {_VERSION}. Upgrade it.")
     if fingerprint.hex() != vocabulary.fingerprint:
@@ -69,6 +67,12 @@ def read(data: memoryview, vocabulary: Vocabulary, pieces: bytes | memoryview = 
         raise FormatError(
             f"The stored index is malformed: a number in it is out of bounds. {_REMEDY}"
         ) from None
+
+
+def _read_prefix(data: memoryview) -> tuple[int, bytes, bytes]:
+    if len(data) < _PREFIX.size or data[:4] != _MAGIC:
+        raise FormatError("This is not a whole stored index. Pass what Index.to_bytes gave.")
+    return _PREFIX.unpack_from(data)[1:]
 
 
 def _read_version1(data: memoryview, vocabulary: Vocabulary) -> Compiled:

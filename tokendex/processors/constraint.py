@@ -85,7 +85,7 @@ class Constraint:
             return self._memo.get(key) or self._keep(key, self._preamble.mask(~place, key[1]))
         words = np.empty(self._mask_words, np.int32)
         self._matcher(cursor).fill_bitmask(words)
-        # Equal masks are one object, so what they are turned into later is looked up without hashing them again.
+        # Equal masks are one object, so what they become later is looked up without hashing them again.
         digest = xxh3_128_digest(words.data)
         return self._memo.get(digest) or self._keep(digest, words.tobytes())
 

@@ -1,0 +1,178 @@
+"""The engine's inner loops."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+class Library:
+    """A vocabulary's trie, and the pieces that its indexes share."""
+
+    def __init__(self, data: object, offsets: object) -> None: ...
+    @property
+    def learnt(self) -> int:
+        """How many pieces were worked out here rather than loaded."""
+
+    def store(self) -> bytes: ...
+    def load(self, data: object) -> None: ...
+
+class Index:
+    @staticmethod
+    def load(
+        library: Library, eos: Sequence[int], program: object, pieces: object, memo_bytes: int | None = None
+    ) -> Index: ...
+    @staticmethod
+    def load_version1(
+        library: Library,
+        eos: Sequence[int],
+        byte_classes: object,
+        class_count: int,
+        slots: object,
+        shapes: object,
+        first_edges: object,
+        targets: object,
+        mask_ids: object,
+    ) -> Index: ...
+    def store(self) -> bytes: ...
+    def work_ahead(self, work: int) -> bytes:
+        """The pieces that `load` takes."""
+
+    @property
+    def node_count(self) -> int: ...
+    @property
+    def most_bytes(self) -> int: ...
+    @property
+    def learnt_bytes(self) -> int: ...
+    def fill(self, state: object | None, out: object | None) -> None: ...
+    def next_state(self, state: object | None, token_id: object | None) -> int | None: ...
+    def is_accepting(self, state: object | None) -> bool: ...
+    def forced_bytes(self, state: object | None) -> bytes: ...
+    def after_bytes(self, data: bytes) -> int | None:
+        """The state after a text that begins so, if tokens can finish it."""
+
+    def least_tokens(self, state: object, planned: bool = False) -> int:
+        """
+        The smallest budget for the closing text or, if planned, for any match. It includes the EOS.
+        """
+
+    def byte_runs(self, state: object) -> list[tuple[int, int, int]]:
+        """Each run of bytes as (first, last + 1, the state after it)."""
+
+class Builder:
+    def __init__(self, max_work: int, max_states: int) -> None: ...
+    def spend(self, arg: int, /) -> None: ...
+    @property
+    def work_done(self) -> int: ...
+    def finish(self, root: int, library: Library, eos: Sequence[int]) -> Index | None:
+        """The index, or None if the vocabulary can spell no match."""
+
+    def chars(self, bounds: Sequence[int]) -> int: ...
+    def symbol(self, code: int) -> int: ...
+    def literal(self, text: str, quoted: bool = False, tail: int = 1) -> int:
+        """
+        The text or, if quoted, the text as it stands in a JSON string; and then the tail.
+        """
+
+    def sequence(self, parts: Iterable[int]) -> int: ...
+    def concat(self, arg0: int, arg1: int, /) -> int: ...
+    def choice(self, options: Iterable[int]) -> int: ...
+    def with_word(self, arg0: int, arg1: int, /) -> int:
+        """
+        Their choice, in which the word shares its first symbols with those that begin alike.
+        """
+
+    def optional(self, arg: int, /) -> int: ...
+    def repeat(self, body: int, least: int, most: int | None) -> int: ...
+    def intersection(self, arg: Iterable[int], /) -> int: ...
+    def complement(self, arg: int, /) -> int: ...
+    def difference(self, arg0: int, arg1: int, /) -> int: ...
+    def machine(self, edges: Sequence[Sequence[tuple[Sequence[int], int]]], accepting: Iterable[int]) -> int:
+        """
+        An automaton, from each state's edges as (bounds, target). It starts in state 0.
+        """
+
+    def ahead(self, arg: int, /) -> int:
+        """No symbol, where all the text that follows matches."""
+
+    def behind(self, chars: int, negated: bool = False) -> int: ...
+    def start(self) -> int: ...
+    def end(self) -> int: ...
+    def scope(self, arg: int, /) -> int:
+        """The body as a whole text: its assertions see nothing outside it."""
+
+    def rule(self, arg: int, /) -> int:
+        """The same texts, emitted once and called from each place."""
+
+    def block(self, arg: int, /) -> int:
+        """
+        A rule none of whose texts begins another, such as a JSON string after its opening quote.
+        """
+
+    def declare(self, prefix_free: bool) -> int:
+        """
+        A call of a rule that `define` gives later, so that it may call itself.
+        """
+
+    def define(self, arg0: int, arg1: int, /) -> None: ...
+    def special(self, token: int) -> int: ...
+    def one_symbol(self, arg: int, /) -> int | None:
+        """The expression as one set of symbols, if each of its options is one."""
+
+    def is_assertion(self, arg: int, /) -> bool: ...
+    def longest(self, arg: int, /) -> int | None:
+        """No text of it has more symbols."""
+
+    def matches(self, expr: int, text: str, quoted: bool = False) -> bool: ...
+    def is_empty(self, expr: int) -> bool:
+        """A declared rule counts as having texts."""
+
+    def can_afford(self, expr: int, work: int, unroll: bool = False) -> bool:
+        """Whether `is_empty` takes at most this much more work."""
+
+    def can_finish(self, expr: int) -> bool:
+        """Whether it has a text, by the rules as they are defined."""
+
+class Matcher:
+    """One generation on an index. Get one from `Index.matcher`."""
+
+    def fill_bitmask(self, out: object | None) -> None:
+        """
+        Set bit `t & 31` of `out[t >> 5]` for each allowed token `t`, and clear every other bit.
+        """
+
+    def advance(self, token_id: object | None) -> bool:
+        """Take the token. False, and nothing changes, if it is not allowed."""
+
+    def validate(self, token_ids: Iterable[object]) -> int:
+        """How many of the tokens are allowed in turn. Nothing changes."""
+
+    def rollback(self, count: object | None) -> None:
+        """Undo so many tokens, an EOS included."""
+
+    def copy(self) -> Matcher:
+        """A matcher at the same place, which goes on by itself."""
+
+    def is_accepting(self) -> bool:
+        """Whether the text may end here."""
+
+    def is_finished(self) -> bool:
+        """Whether an EOS was taken."""
+
+    def forced_bytes(self) -> bytes:
+        """What every completion starts with. It can stop inside a character."""
+
+    def was_cut(self) -> bool:
+        """
+        Whether, on the way here, the budget forbade a token that the index allows.
+        """
+
+    def __copy__(self) -> Matcher: ...
+    def __deepcopy__(self, memo: object | None) -> Matcher: ...
+    def __reduce__(self) -> tuple[Any, Any]: ...
+    def __repr__(self) -> str: ...
+
+def begin(owner: object, index: Index, state: int, budget: int | None) -> Matcher | None:
+    """A matcher in the state, or None if no match fits the budget."""
+
+def fill_bitmasks(matchers: Iterable[Matcher | None], out: object) -> None:
+    """
+    Fill a row of `out` for each matcher. The row of a None allows every token.
+    """

@@ -1,0 +1,78 @@
+"""The file of the pieces of masks that a vocabulary's indexes share. It spares a miss the costly walks."""
+
+from __future__ import annotations
+
+import contextlib
+import time
+from weakref import WeakKeyDictionary
+
+from xxhash import xxh3_128_digest
+
+from tokendex.cache.disk import Disk
+from tokendex.cache.keys import pieces_name, vocabulary_name
+from tokendex.errors import FormatError
+from tokendex.tokenizers import TokenText, Vocabulary, token_text
+
+_MAGIC = b"TDXPIEC1"
+_SEALED_FROM, _BODY = 24, 56  # The seal follows the magic, and the fingerprint the seal.
+_SAVE_SECONDS = 60
+_LARGEST_SHARE = 8  # Of max_size, so that the pieces never crowd the entries out.
+
+
+class SharedPieces:
+    """Reads a vocabulary's file once, and writes back what this process has learnt. Nothing here raises."""
+
+    def __init__(self, disk: Disk) -> None:
+        self._disk = disk
+        # [tokens, fingerprint] -> how many pieces they had learnt when the file was last written
+        self._saved: WeakKeyDictionary[TokenText, dict[str, int]] = WeakKeyDictionary()
+        self._next_save = 0.0
+
+    def load(self, vocabulary: Vocabulary) -> None:
+        saved = self._saved.setdefault(text := token_text(vocabulary), {})
+        if vocabulary.fingerprint not in saved:
+            saved[vocabulary.fingerprint] = 0
+            self._merge(vocabulary.fingerprint, text)
+
+    def save_at_times(self) -> None:
+        if time.monotonic() >= self._next_save:
+            self._next_save = time.monotonic() + _SAVE_SECONDS
+            self.save()
+
+    def save(self) -> None:
+        store = self._disk.store
+        for reference in [] if store.read_only else self._saved.keyrefs():
+            if (text := reference()) is None:
+                continue
+            for fingerprint, saved in list(self._saved[text].items()):
+                if store.size_of(vocabulary_name(fingerprint)) is None:  # The cache was cleared.
+                    continue
+                store.touch(pieces_name(fingerprint))
+                if (learnt := text.library.learnt) > saved:
+                    self._saved[text][fingerprint] = learnt
+                    self._write(fingerprint, text)
+
+    def _merge(self, fingerprint: str, text: TokenText) -> None:
+        name = pieces_name(fingerprint)
+        try:
+            if (data := self._disk.store.get(name)) is not None:
+                load_pieces(name, data, text)
+        except Exception as error:
+            self._disk.report_read(name, error)
+
+    def _write(self, fingerprint: str, text: TokenText) -> None:
+        self._merge(fingerprint, text)  # Other processes may have added theirs.
+        # It goes unreported: the write of an entry reports the same cause.
+        with contextlib.suppress(OSError, MemoryError):
+            sealed = bytes.fromhex(fingerprint) + text.library.store()
+            if len(sealed) <= self._disk.store.max_size // _LARGEST_SHARE:
+                self._disk.store.put(pieces_name(fingerprint), _MAGIC + xxh3_128_digest(sealed) + sealed)
+
+
+def load_pieces(name: str, data: bytes, text: TokenText) -> None:
+    """Add a file's pieces to those of the tokens. Raises FormatError unless it is sound."""
+    view = memoryview(data)
+    seal = _MAGIC + xxh3_128_digest(view[_SEALED_FROM:])
+    if view[:_SEALED_FROM] != seal or pieces_name(view[_SEALED_FROM:_BODY].hex()) != name:
+        raise FormatError("The pieces are damaged, or belong to another vocabulary.")
+    text.library.load(view[_BODY:])
