@@ -3,6 +3,7 @@
 import functools
 
 from tokendex import Vocabulary, compile_index
+from tokendex.tokenizers import token_text
 
 BYTE_EOS = 256
 BYTES = Vocabulary([bytes([byte]) for byte in range(256)] + [b"<eos>"], BYTE_EOS)
@@ -30,7 +31,7 @@ def accepts(index, text):
 
 @functools.cache
 def text_tokens(vocabulary):
-    data, offsets = vocabulary._text.data, vocabulary._text.offsets.tolist()
+    data, offsets = token_text(vocabulary).data, token_text(vocabulary).offsets.tolist()
     return {
         t: data[offsets[t] : offsets[t + 1]] for t in range(len(vocabulary)) if offsets[t] < offsets[t + 1]
     }

@@ -114,10 +114,18 @@ class Layout:
         ]
 
     def imports_past_init(self):
+        """A module that an `__init__.py` names in its `__all__` is part of that package's surface."""
+        offered = {
+            f"{module.name}.{name}"
+            for module in self.modules
+            for node in module.nodes
+            if isinstance(node, ast.Assign) and ast.unparse(node.targets[0]) == "__all__"
+            for name in ast.literal_eval(node.value)
+        }
         return [
             f"{module.path}:{line} uses {target}"
             for module, line, target, _ in self.crossings
-            if target.count(".") > 1
+            if target.count(".") > 1 and target not in offered
         ]
 
     def cycle(self):

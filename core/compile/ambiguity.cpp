@@ -6,7 +6,9 @@
 namespace tokendex {
 namespace {
 
-constexpr float kMostThreads = 2048;
+constexpr float kMostPlaces = 400;
+constexpr float kMostCounts = 2048;
+constexpr float kPlacesOfSymbol = 1.0F / 32;  // Few texts overlap themselves.
 constexpr float kCountless = 1e15F;
 
 Exprs parts_of(const Expressions& expressions, Expr expr) {
@@ -18,8 +20,10 @@ Exprs parts_of(const Expressions& expressions, Expr expr) {
 
 }  // namespace
 
+bool Ambiguity::Weight::is_heavy() const { return places > kMostPlaces || counts / largest > kMostCounts; }
+
 Expr Ambiguity::guarded(Expr body) {
-  if (weight(body).threads() <= kMostThreads) return body;
+  if (!weight(body).is_heavy()) return body;
   Exprs parts;
   for (; expressions_.has(body, kHasCalls); body = expressions_.split(body).second) {
     parts.push_back(expressions_.split(body).first);
@@ -27,8 +31,9 @@ Expr Ambiguity::guarded(Expr body) {
   parts.push_back(body);
   body = kEmpty;
   for (Expr part : std::views::reverse(parts)) {
-    if (!expressions_.has(part, kHasCalls) && weight(part).threads() > kMostThreads && is_ambiguous(part)) {
+    if (!expressions_.has(part, kHasCalls) && weight(part).is_heavy() && is_ambiguous(part)) {
       part = expressions_.determinised(part);
+      automata_.of(part);
     }
     body = expressions_.concat(part, body);
   }
@@ -36,27 +41,45 @@ Expr Ambiguity::guarded(Expr body) {
 }
 
 Ambiguity::Weight Ambiguity::weight(Expr expr) {
-  for (auto next = static_cast<Expr>(weights_.size()); next <= expr; ++next) {
-    const Term term = expressions_[next];
-    Weight heaviest;
-    const auto take = [&](Expr part) {
-      const Weight& other = weights_[part];
-      heaviest = std::max(heaviest, other, [](const Weight& first, const Weight& second) {
-        return std::pair(first.threads(), first.allowed) < std::pair(second.threads(), second.allowed);
-      });
-    };
-    if (term.kind == Kind::kChoice) std::ranges::for_each(expressions_.operands(next, Kind::kChoice), take);
-    if (term.kind == Kind::kConcat || term.kind == Kind::kRepeat) take(term.first);
-    if (term.kind == Kind::kConcat) take(term.second);
-    if (term.kind == Kind::kRepeat && term.counts.most < kUnbounded) {
-      const auto due = static_cast<float>(std::max(term.counts.least, 1U));
-      const float spare = static_cast<float>(term.counts.most) / due;
-      heaviest = {std::min(heaviest.due * due, kCountless), std::min(heaviest.allowed * spare, kCountless),
-                  std::max(heaviest.largest, spare)};
-    }
-    weights_.push_back(heaviest);
-  }
+  while (weights_.size() <= expr) weights_.push_back(weigh(static_cast<Expr>(weights_.size())));
   return weights_[expr];
+}
+
+Ambiguity::Weight Ambiguity::weigh(Expr expr) {
+  const Term term = expressions_[expr];
+  if (term.kind == Kind::kChars) {
+    const Bounds& bounds = expressions_.sets()[term.first];
+    return {bounds.size() <= 4 && bounds[1] - bounds[0] == 1 ? kPlacesOfSymbol : 1};
+  }
+  Weight sum{0, 1, 1, term.kind == Kind::kConcat || term.kind == Kind::kConstant};
+  float longest_word = 0;
+  const auto add = [&](Expr part) {
+    const Weight& other = weights_[part];
+    if (term.kind == Kind::kChoice && other.is_word) {
+      longest_word = std::max(longest_word, other.places);
+    } else {
+      sum.places += other.places;
+    }
+    if (std::pair(other.counts / other.largest, other.counts) >
+        std::pair(sum.counts / sum.largest, sum.counts)) {
+      sum.counts = other.counts;
+      sum.largest = other.largest;
+    }
+    sum.is_word &= other.is_word;
+  };
+  if (term.kind == Kind::kChoice) std::ranges::for_each(expressions_.operands(expr, Kind::kChoice), add);
+  if (term.kind == Kind::kConcat || term.kind == Kind::kRepeat) add(term.first);
+  if (term.kind == Kind::kConcat) add(term.second);
+  if (term.kind == Kind::kRepeat) sum.places = std::max(sum.places, 1.0F);
+  if (term.kind == Kind::kRepeat && term.counts.most < kUnbounded) {
+    const auto most = static_cast<float>(term.counts.most);
+    const auto window = static_cast<float>(term.counts.most - term.counts.least + 1);
+    sum.places *= std::max(most / window, 1.0F);
+    sum.counts = std::min(sum.counts * std::min(most, window), kCountless);
+    sum.largest = std::max(sum.largest, std::min(most, window));
+  }
+  sum.places = std::min(sum.places + longest_word, kCountless);
+  return sum;
 }
 
 bool Ambiguity::is_ambiguous(Expr expr) {

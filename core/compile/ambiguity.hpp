@@ -1,28 +1,30 @@
-// Finds the counted repeats that could need too many threads at once.
+// Finds the expressions that could need too many threads at once.
 //
-// In `.*a.{100000}`, each "a" begins another count, and none of them includes another. Such an expression
+// In `.*a.{100000}`, each "a" begins another count, and no two of them are one thread. Such an expression
 // is determinised by the compile, which refuses it if that is too costly. So a step never is.
 #pragma once
 
+#include "compile/automata.hpp"
 #include "compile/expressions.hpp"
 
 namespace tokendex {
 
 class Ambiguity {
  public:
-  explicit Ambiguity(Expressions& expressions) : expressions_(expressions) {}
+  Ambiguity(Expressions& expressions, Automata& automata) : expressions_(expressions), automata_(automata) {}
 
-  // The body of a rule, with each part between its calls that needs it marked to be determinised.
+  // The body of a rule, with each part between its calls that needs it determinised.
   Expr guarded(Expr body);
 
  private:
-  // An estimate of the counts that can be under way together, as factors of it.
+  // An estimate of what can be under way together, if the text is as ambiguous as can be.
   struct Weight {
-    float due = 1;      // The product of the nested counts that are due.
-    float allowed = 1;  // The product of those that are only allowed,
-    float largest = 1;  // of which one always includes the others.
+    float places = 0;     // Threads, each with its own node or counts.
+    float counts = 1;     // The product of the nested counts,
+    float largest = 1;    // of which one needs no threads of its own.
+    bool is_word = true;  // Whether it is a plain sequence of sets, which the emitter shares with its like.
 
-    [[nodiscard]] float threads() const { return due * allowed / largest; }
+    [[nodiscard]] bool is_heavy() const;
   };
 
   // What decides whether the next symbol always tells how a text goes on.
@@ -33,11 +35,13 @@ class Ambiguity {
   };
 
   Weight weight(Expr expr);
+  Weight weigh(Expr expr);
   bool is_ambiguous(Expr expr);
   Outlook outlook(Expr expr, const std::vector<Outlook>& parts);
   bool overlap(const std::vector<SetId>& sets);
 
   Expressions& expressions_;
+  Automata& automata_;
   std::vector<Weight> weights_;
   HashTable<Outlook> outlooks_;
 };

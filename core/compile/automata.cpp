@@ -122,7 +122,8 @@ Machine Automata::explore(Expr root) {
     expressions_.budget().spend(4 + derivative.remainders.size());
     expressions_.budget().check_states(order.size());
     // In an order that is the same in every compile, so that like automata share their pieces.
-    std::ranges::sort(derivative.remainders, {}, [&](const Remainder& each) { return sets[each.symbols][0]; });
+    std::ranges::sort(derivative.remainders, {},
+                      [&](const Remainder& each) { return sets[each.symbols][0]; });
     for (const auto& [symbols, rest] : derivative.remainders) {
       const auto [target, is_new] = states.insert(hash_of(rest), static_cast<uint32_t>(order.size()));
       if (is_new) order.push_back(rest);
@@ -187,8 +188,9 @@ bool Automata::matches(Expr expr, WordSpan symbols) {
   expr = expressions_.scope(expr);
   for (const Symbol symbol : symbols) {
     const Remainders remainders = derivatives_.of(expr).remainders;
-    const auto found = std::ranges::find_if(
-        remainders, [&](const Remainder& each) { return contains(expressions_.sets()[each.symbols], symbol); });
+    const auto found = std::ranges::find_if(remainders, [&](const Remainder& each) {
+      return contains(expressions_.sets()[each.symbols], symbol);
+    });
     expressions_.budget().spend(2);
     if (found == remainders.end()) return false;
     expr = found->rest;

@@ -21,8 +21,8 @@ using SetId = uint32_t;
 
 inline constexpr Symbol kQuoted = 0x110000;
 // Surrogates have no UTF-8.
-inline constexpr std::array<Symbol, 6> kSymbols{0, 0xD800, 0xE000, kQuoted + 0xD800, kQuoted + 0xE000,
-                                                2 * kQuoted};
+inline constexpr std::array<Symbol, 6> kSymbols{
+    0, 0xD800, 0xE000, kQuoted + 0xD800, kQuoted + 0xE000, 2 * kQuoted};
 
 Bounds intersect(WordSpan first, WordSpan second);
 bool contains(WordSpan bounds, Symbol symbol);

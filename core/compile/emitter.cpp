@@ -5,7 +5,6 @@
 #include <string>
 #include <utility>
 
-#include "compile/ambiguity.hpp"
 #include "compile/network.hpp"
 #include "compile/speller.hpp"
 
@@ -15,16 +14,15 @@ namespace {
 // A short repeat of few symbols, such as a number's digits, is quicker written out than counted.
 constexpr uint32_t kFewRepeats = 20;
 constexpr uint32_t kFewSymbols = 22;
-constexpr uint32_t kLongestShortestMatch = 1U << 28;
 
 class Emitter {
  public:
-  Emitter(Expressions& expressions, Automata& automata, const ByteSet& usable)
-      : expressions_(expressions),
-        automata_(automata),
-        ambiguity_(expressions),
-        network_(expressions.budget()),
-        speller_(network_.spellings, usable, expressions.budget()) {
+  Emitter(Compilation& compilation, const ByteSet& usable)
+      : expressions_(compilation.expressions),
+        automata_(compilation.automata),
+        ambiguity_(compilation.ambiguity),
+        network_(compilation.budget),
+        speller_(network_.spellings, usable, compilation.budget) {
     // Every prefix-free rule ends here, so they share their tails. As any byte may follow, their pieces are
     // the same in every index.
     block_end_ = new_end();
@@ -152,7 +150,8 @@ class Emitter {
     std::vector<std::pair<Expr, Expr>> words;
     for (const Expr option : expressions_.operands(choice, Kind::kChoice)) {
       const auto [head, tail] = expressions_.split(option);
-      if (expressions_.kind(head) == Kind::kChars && expressions_.kind(expressions_.split(tail).first) < Kind::kRule) {
+      if (expressions_.kind(head) == Kind::kChars &&
+          expressions_.kind(expressions_.split(tail).first) < Kind::kRule) {
         words.emplace_back(head, tail);
       } else {
         parts_.emplace_back(option, next);
@@ -163,7 +162,8 @@ class Emitter {
     for (size_t i = 0; i < words.size(); ++i) {
       tails.push_back(words[i].second);
       if (i + 1 < words.size() && words[i + 1].first == words[i].first) continue;
-      parts_.emplace_back(words[i].first, vertex_for(tails.size() > 1 ? expressions_.choice(tails) : tails[0], next));
+      parts_.emplace_back(words[i].first,
+                          vertex_for(tails.size() > 1 ? expressions_.choice(tails) : tails[0], next));
       tails.clear();
     }
   }
@@ -186,7 +186,8 @@ class Emitter {
   // Whether it is an automaton with a counter of symbols beside it.
   bool is_counted(Expr expr) {
     const Term term = expressions_[expr];
-    if (term.kind == Kind::kRepeat) return expressions_.kind(term.first) == Kind::kChars && !is_written_out(term);
+    if (term.kind == Kind::kRepeat)
+      return expressions_.kind(term.first) == Kind::kChars && !is_written_out(term);
     return (term.kind == Kind::kBoth || term.kind == Kind::kScope) && automata_.of(expr).counts != Counts{};
   }
 
@@ -202,7 +203,8 @@ class Emitter {
       add(hub, network_.call(body, {}, hub, true));
       add(vertex, network_.call(hub, term.counts, next));
     } else if (most < kUnbounded || least > 1) {
-      parts_.emplace_back(term.first, vertex_for(expressions_.repeat(term.first, term.counts.after(1)), next));
+      parts_.emplace_back(term.first,
+                          vertex_for(expressions_.repeat(term.first, term.counts.after(1)), next));
       if (least == 0) skip(vertex, next);
     } else if (least == 1 && expressions_.kind(term.first) != Kind::kChars) {
       const NodeId again = new_vertex_before(next);
@@ -237,7 +239,8 @@ class Emitter {
     const auto first = static_cast<NodeId>(network_.vertices.size());
     for (uint32_t state = 0; state < machine.size(); ++state) {
       network_.add_vertex(rule);
-      for (const auto& arc : machine.arcs_of(state)) read(first + state, arc.symbols, first + arc.target, ticks);
+      for (const auto& arc : machine.arcs_of(state))
+        read(first + state, arc.symbols, first + arc.target, ticks);
     }
     return first;
   }
@@ -289,7 +292,7 @@ class Emitter {
 
   Expressions& expressions_;
   Automata& automata_;
-  Ambiguity ambiguity_;
+  Ambiguity& ambiguity_;
   Network network_;
   Speller speller_;
   NodeId block_end_ = 0;
@@ -311,7 +314,8 @@ void mark_eos(Network& network, const Lexicon& lexicon, const std::vector<TokenI
       if (edge.kind() != EdgeKind::kSpecial) continue;
       const TokenId token = edge.label();
       if (token >= lexicon.size() || !lexicon.text(token).empty()) {
-        throw std::invalid_argument("Token " + std::to_string(token) + " is no special token of this vocabulary.");
+        throw std::invalid_argument("Token " + std::to_string(token) +
+                                    " is no special token of this vocabulary.");
       }
       if (std::ranges::count(eos, token) > 0) edge = Edge::of(EdgeKind::kEos, token, edge.target);
     }
@@ -320,25 +324,20 @@ void mark_eos(Network& network, const Lexicon& lexicon, const std::vector<TokenI
 
 }  // namespace
 
-bool has_match(Expressions& expressions, Automata& automata, Expr root) {
-  Emitter emitter(expressions, automata, ByteSet::all());
+bool has_match(Compilation& compilation, Expr root) {
+  Emitter emitter(compilation, ByteSet::all());
   Network& network = emitter.emit(root);
   trim(network);
   return network.vertices[network.start].shortest != kNever;
 }
 
-std::optional<Program> emit(Expressions& expressions, Automata& automata, Expr root, const Lexicon& lexicon,
+std::optional<Program> emit(Compilation& compilation, Expr root, const Lexicon& lexicon,
                             const std::vector<TokenId>& eos) {
-  Emitter emitter(expressions, automata, lexicon.held_bytes());
+  Emitter emitter(compilation, lexicon.held_bytes());
   Network& network = emitter.emit(root);
   mark_eos(network, lexicon, eos);
   trim(network);
-  const uint32_t shortest = network.vertices[network.start].shortest;
-  if (shortest == kNever) return std::nullopt;
-  if (shortest > kLongestShortestMatch) {
-    throw LimitError("Even the shortest match is longer than the limit of " + std::to_string(kLongestShortestMatch) +
-                     " bytes. Lower the counts that it must reach.");
-  }
+  if (network.vertices[network.start].shortest == kNever) return std::nullopt;
   skip_empty_calls(network);
   if (emitter.has_declared_rules()) remove_left_recursion(network);
   find_follow_sets(network);

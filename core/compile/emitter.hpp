@@ -6,15 +6,24 @@
 
 #include "base/lexicon.hpp"
 #include "base/program.hpp"
+#include "compile/ambiguity.hpp"
 #include "compile/automata.hpp"
 
 namespace tokendex {
 
+// All that one compile holds.
+struct Compilation {
+  Budget budget;
+  Expressions expressions{budget};
+  Automata automata{expressions};
+  Ambiguity ambiguity{expressions, automata};
+};
+
 // Whether there is any, whatever the vocabulary.
-bool has_match(Expressions& expressions, Automata& automata, Expr root);
+bool has_match(Compilation& compilation, Expr root);
 
 // Nothing if no match can be written with the bytes that the tokens hold.
-std::optional<Program> emit(Expressions& expressions, Automata& automata, Expr root, const Lexicon& lexicon,
+std::optional<Program> emit(Compilation& compilation, Expr root, const Lexicon& lexicon,
                             const std::vector<TokenId>& eos);
 
 }  // namespace tokendex

@@ -7,7 +7,9 @@
 namespace tokendex {
 namespace {
 
-uint32_t saturated(uint64_t length) { return length > kMostCount ? kUnbounded : static_cast<uint32_t>(length); }
+uint32_t saturated(uint64_t length) {
+  return length > kMostCount ? kUnbounded : static_cast<uint32_t>(length);
+}
 
 uint32_t times(uint32_t first, uint32_t second) {
   if (first == 0 || second == 0) return 0;
@@ -75,7 +77,8 @@ Expr Expressions::symbol(Symbol code) {
 }
 
 Expr Expressions::concat(Expr left, Expr right) {
-  if (left <= kEmpty || right <= kEmpty) return std::min(left, right) == kNothing ? kNothing : left + right - 1;
+  if (left <= kEmpty || right <= kEmpty)
+    return std::min(left, right) == kNothing ? kNothing : left + right - 1;
   Exprs chain;
   const Expr* known = nullptr;
   while (kind(left) == Kind::kConcat && (known = joined_.find(hash_of(left, right))) == nullptr) {
@@ -141,7 +144,8 @@ Expr Expressions::with_word(Expr trie, Expr word) {
   while (true) {
     const std::pair parts = split(word);
     Exprs options = operands(trie, Kind::kChoice);
-    const auto alike = std::ranges::find(options, parts.first, [&](Expr other) { return split(other).first; });
+    const auto alike =
+        std::ranges::find(options, parts.first, [&](Expr other) { return split(other).first; });
     if (alike == options.end() || parts.second == kEmpty) break;
     trie = split(*alike).second;
     word = parts.second;
@@ -218,7 +222,8 @@ Expr Expressions::complement(Expr operand) {
 Expr Expressions::ahead(Expr rest) {
   if (rest == kNothing || rest == kAnything) return rest == kNothing ? kNothing : kEmpty;
   require_regular(rest);
-  return add(term_of(Kind::kAhead, (terms_[rest].flags & kInherited) | kLooksAhead | kMayDeadEnd, rest, 0, 0));
+  return add(
+      term_of(Kind::kAhead, (terms_[rest].flags & kInherited) | kLooksAhead | kMayDeadEnd, rest, 0, 0));
 }
 
 Expr Expressions::behind(Expr symbols, bool negated) {

@@ -41,7 +41,8 @@ uint64_t call_bytes(const Network& network, const Call& call) {
   const Network::Vertex& callee = network.vertices[call.start];
   const std::optional body = network.repeated_body(call);
   const uint64_t stride = body ? network.vertices[*body].shortest : network.rules[callee.rule].stride;
-  const uint64_t ticks = uint64_t{call.counts.least} + network.lengths[callee.lengths].excess(call.counts.least);
+  const uint64_t ticks =
+      uint64_t{call.counts.least} + network.lengths[callee.lengths].excess(call.counts.least);
   if (callee.shortest == kNever || (ticks > 0 && stride == kNever)) return kEndless;
   return std::min<uint64_t>(callee.shortest + (ticks > 0 ? ticks * stride : 0), kFar);
 }
@@ -53,7 +54,8 @@ uint32_t bytes_through(const Network& network, const Edge& edge) {
   if (edge.kind() == EdgeKind::kCall) bytes = call_bytes(network, network.calls[edge.label()]);
   if (edge.kind() == EdgeKind::kSpecial || edge.kind() == EdgeKind::kEos) bytes = 1;
   const uint32_t rest = network.vertices[edge.target].shortest;
-  return bytes == kEndless || rest == kNever ? kNever : static_cast<uint32_t>(std::min<uint64_t>(bytes + rest, kFar));
+  return bytes == kEndless || rest == kNever ? kNever
+                                             : static_cast<uint32_t>(std::min<uint64_t>(bytes + rest, kFar));
 }
 
 // Dijkstra's search from the accepting vertices, in which a call waits for its callee as for its target.
@@ -172,7 +174,8 @@ void skip_empty_calls(Network& network) {
   for (Network::Vertex& vertex : network.vertices) {
     for (size_t i = 0; i < vertex.edges.size(); ++i) {
       const Edge edge = vertex.edges[i];
-      if (edge.kind() == EdgeKind::kCall && !edge.ticks() && call_bytes(network, network.calls[edge.label()]) == 0) {
+      if (edge.kind() == EdgeKind::kCall && !edge.ticks() &&
+          call_bytes(network, network.calls[edge.label()]) == 0) {
         vertex.edges.push_back(Edge::of(EdgeKind::kSkip, 0, edge.target));
       }
     }

@@ -15,7 +15,9 @@ constexpr std::array<Symbol, 6> kPlainAscii{0x20, '"', '"' + 1, '\\', '\\' + 1, 
 constexpr std::string_view kEscapeLetters = "\"\\/bfnrt";
 constexpr std::string_view kEscapedCharacters = "\"\\/\b\f\n\r\t";
 
-Bounds within(WordSpan bounds, Symbol first, Symbol stop) { return intersect(bounds, std::array{first, stop}); }
+Bounds within(WordSpan bounds, Symbol first, Symbol stop) {
+  return intersect(bounds, std::array{first, stop});
+}
 
 ByteRange one_byte(uint32_t byte, SpellingId next) {
   return {static_cast<uint8_t>(byte), static_cast<uint8_t>(byte), 0, next};
@@ -23,7 +25,8 @@ ByteRange one_byte(uint32_t byte, SpellingId next) {
 
 void add_ascii(Speller::Ranges& ranges, const Bounds& characters) {
   for (size_t i = 0; i < characters.size(); i += 2) {
-    ranges.push_back({static_cast<uint8_t>(characters[i]), static_cast<uint8_t>(characters[i + 1] - 1), 0, kSpelt});
+    ranges.push_back(
+        {static_cast<uint8_t>(characters[i]), static_cast<uint8_t>(characters[i + 1] - 1), 0, kSpelt});
   }
 }
 
@@ -48,7 +51,8 @@ SpellingId Speller::state(Ranges ranges) {
   Ranges kept;
   for (const ByteRange& range : ranges) {
     for (uint32_t byte = range.first; byte <= range.last; ++byte) {
-      if (!usable_.contains(static_cast<uint8_t>(byte)) || (!kept.empty() && byte <= kept.back().last)) continue;
+      if (!usable_.contains(static_cast<uint8_t>(byte)) || (!kept.empty() && byte <= kept.back().last))
+        continue;
       if (!kept.empty() && kept.back().last + 1U == byte && kept.back().next == range.next) {
         ++kept.back().last;
       } else {

@@ -37,7 +37,8 @@ Program convert(const ByteAutomaton& automaton, const Lexicon& lexicon) {
   Network network(unlimited);
   Speller speller(network.spellings, lexicon.held_bytes(), unlimited);
   std::vector<std::vector<SpellingId>> shapes(automaton.slots.size() / automaton.class_count);
-  for (uint32_t shape = 0; shape < shapes.size(); ++shape) shapes[shape] = slot_spellings(automaton, shape, speller);
+  for (uint32_t shape = 0; shape < shapes.size(); ++shape)
+    shapes[shape] = slot_spellings(automaton, shape, speller);
 
   const RuleId rule = network.add_rule();
   size_t edge = 0;
@@ -47,7 +48,8 @@ Program convert(const ByteAutomaton& automaton, const Lexicon& lexicon) {
     for (const SpellingId spelling : shapes[automaton.shapes[state]]) {
       require_sound(edge < automaton.targets.size() && automaton.targets[edge] < states);
       const NodeId target = automaton.targets[edge++];
-      if (spelling != kNever) network.vertices[state].edges.push_back(Edge::of(EdgeKind::kRead, spelling, target));
+      if (spelling != kNever)
+        network.vertices[state].edges.push_back(Edge::of(EdgeKind::kRead, spelling, target));
     }
   }
   network.start = kInitialState;

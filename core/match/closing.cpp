@@ -17,6 +17,14 @@ constexpr size_t kMostSearched = 20000;
 
 Hash search_key(Hash state) { return state.with(uint64_t{1}); }
 
+// Whether closing bytes are the fewest, and not only enough.
+bool has_exact_bytes(const Program& program) {
+  return std::ranges::all_of(program.edges, [&](const Edge& edge) {
+    return edge.kind() != EdgeKind::kRead || !edge.ticks() ||
+           program.spellings.shortest(edge.label()) == program.rule_of(edge.target).stride;
+  });
+}
+
 }  // namespace
 
 // A closing text, and the fewest tokens that spell it.
@@ -34,13 +42,8 @@ struct Closings::Link {
   ~Link() { release_link(std::move(next)); }
 };
 
-void Survey::write(MaskWriter& mask, uint32_t most_tokens) const {
-  for (const auto& [count, tokens] : levels) {
-    if (count <= most_tokens) mask.add(tokens);
-  }
-}
-
-std::vector<Successor> successors(const Program& program, const Trie& trie, const Stack& state, uint64_t& work) {
+std::vector<Successor> successors(const Program& program, const Trie& trie, const Stack& state,
+                                  uint64_t& work) {
   std::vector<Successor> found;
   Dfa dfa(program);
   std::vector<bool> met;
@@ -52,7 +55,8 @@ std::vector<Successor> successors(const Program& program, const Trie& trie, cons
   });
   Stepper stepper(program);
   const Moves moves = stepper.expand(state.threads());
-  for_each_special(moves, [&](TokenId token) { found.push_back({token, {program, stepper.take(moves, token)}}); });
+  for_each_special(moves,
+                   [&](TokenId token) { found.push_back({token, {program, stepper.take(moves, token)}}); });
   work += dfa.work();
   return found;
 }
@@ -62,6 +66,7 @@ Closings::Closings(const Program& program, const Lexicon& lexicon, size_t memo_b
       lexicon_(lexicon),
       spells_all_(lexicon.single_bytes().includes(lexicon.held_bytes()) ||
                   lexicon.single_bytes().includes(program.alphabet())),
+      has_exact_bytes_(has_exact_bytes(program)),
       links_(memo_bytes / 2),
       surveys_(memo_bytes / 2) {}
 
@@ -111,6 +116,16 @@ Closings::LinkPtr Closings::link(uint32_t symbol, LinkPtr next) const {
   return std::make_shared<const Link>(fewest == kNever ? kNever : fewest + 1, symbol, std::move(next));
 }
 
+// A thread that is further from the end never catches up, so the closing text is the same without it.
+Stack Closings::nearest(Threads threads) const {
+  if (has_exact_bytes_ && threads.size() > 1) {
+    uint64_t fewest = UINT64_MAX;
+    for (const Thread& thread : threads) fewest = std::min(fewest, closing_bytes(program_, thread));
+    std::erase_if(threads, [&](const Thread& thread) { return closing_bytes(program_, thread) > fewest; });
+  }
+  return {program_, std::move(threads)};
+}
+
 uint32_t Closings::text_tokens(const Stack& state) {
   if (state.accepts()) return 0;
   if (state.closing_bytes() > kLongestText) {
@@ -118,15 +133,16 @@ uint32_t Closings::text_tokens(const Stack& state) {
   }
   Stepper stepper(program_);
   std::vector<std::pair<Hash, uint32_t>> text;
-  LinkPtr rest = links_.find(state.hash());
-  for (Stack at = state; !rest;) {
+  Stack at = nearest(state.threads());
+  LinkPtr rest = links_.find(at.hash());
+  while (!rest) {
     const Moves moves = stepper.expand(at.threads());
     const uint32_t symbol = closing_symbol(moves);
     if (symbol == kNever) return kNever;
     text.emplace_back(at.hash(), symbol);
     const uint64_t before = at.closing_bytes();
-    at = {program_, symbol < kFirstSpecial ? stepper.read(moves, static_cast<uint8_t>(symbol))
-                                           : stepper.take(moves, symbol - kFirstSpecial)};
+    at = nearest(symbol < kFirstSpecial ? stepper.read(moves, static_cast<uint8_t>(symbol))
+                                        : stepper.take(moves, symbol - kFirstSpecial));
     if (at.closing_bytes() >= before) return kNever;  // Only in a forged program.
     rest = at.accepts() ? std::make_shared<const Link>(0) : links_.find(at.hash());
   }
@@ -169,8 +185,16 @@ uint32_t Closings::search(const Stack& state) {
   return fewest;
 }
 
-std::shared_ptr<const Survey> Closings::survey(const Stack& state, const Rest& rest) {
-  const Hash key = state.hash().with(rest.hash());
+void Closings::write(const Stack& state, const Rest& rest, uint32_t most_tokens, MaskWriter& mask) {
+  const std::shared_ptr found = survey(state, rest, most_tokens != kUnbounded || !spells_all_);
+  for (const auto& [count, tokens] : found->levels) {
+    if (count <= most_tokens) mask.add(tokens);
+  }
+}
+
+std::shared_ptr<const Closings::Survey> Closings::survey(const Stack& state, const Rest& rest,
+                                                         bool counts_tokens) {
+  const Hash key = state.hash().with(rest.hash()).with(uint64_t{counts_tokens});
   if (auto known = surveys_.find(key)) return known;
   const Trie& trie = lexicon_.trie();
   Dfa dfa(program_);
@@ -180,7 +204,10 @@ std::shared_ptr<const Survey> Closings::survey(const Stack& state, const Rest& r
     if (place.state >= level_of.size()) level_of.resize(dfa.size());
     TokenCollector*& level = level_of[place.state];
     for (const TokenId token : trie.tokens(node)) {
-      if (level == nullptr) level = &levels.try_emplace(tokens(dfa[place.state]), lexicon_.mask_words()).first->second;
+      if (level == nullptr) {
+        const uint32_t count = counts_tokens ? tokens(dfa[place.state]) : 0;
+        level = &levels.try_emplace(count, lexicon_.mask_words()).first->second;
+      }
       level->add(token);
     }
   });

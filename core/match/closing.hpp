@@ -17,21 +17,14 @@
 
 namespace tokendex {
 
-// Tokens that a state can read, by how many more must follow them. Those that lead nowhere are left out.
-struct Survey {
-  std::vector<std::pair<uint32_t, TokenSet>> levels;
-  std::vector<Words> arrays;
-
-  void write(MaskWriter& mask, uint32_t most_tokens) const;
-};
-
 struct Successor {
   TokenId token;
   Stack state;
 };
 
 // Each state that one of the trie's tokens, or a special token, leads to. It adds to `work`, in trie nodes.
-std::vector<Successor> successors(const Program& program, const Trie& trie, const Stack& state, uint64_t& work);
+std::vector<Successor> successors(const Program& program, const Trie& trie, const Stack& state,
+                                  uint64_t& work);
 
 class Closings {
  public:
@@ -46,7 +39,8 @@ class Closings {
   // kNever if the tokens can finish no match.
   uint32_t tokens(const Stack& state);
   bool fits(const Stack& state, uint32_t most_tokens);
-  std::shared_ptr<const Survey> survey(const Stack& state, const Rest& rest);
+  // Writes the tokens of the rest after which so many more can finish a match, by a walk of the whole state.
+  void write(const Stack& state, const Rest& rest, uint32_t most_tokens, MaskWriter& mask);
 
   [[nodiscard]] size_t bytes() const { return links_.bytes() + surveys_.bytes(); }
 
@@ -54,6 +48,14 @@ class Closings {
   struct Link;
   using LinkPtr = std::shared_ptr<const Link>;
 
+  // Tokens by how many more must follow them. Those that lead nowhere are left out.
+  struct Survey {
+    std::vector<std::pair<uint32_t, TokenSet>> levels;
+    std::vector<Words> arrays;
+  };
+
+  std::shared_ptr<const Survey> survey(const Stack& state, const Rest& rest, bool counts_tokens);
+  [[nodiscard]] Stack nearest(Threads threads) const;
   uint32_t text_tokens(const Stack& state);
   [[nodiscard]] uint32_t closing_symbol(const Moves& moves) const;
   [[nodiscard]] LinkPtr link(uint32_t symbol, LinkPtr next) const;
@@ -63,6 +65,7 @@ class Closings {
   const Program& program_;
   const Lexicon& lexicon_;
   bool spells_all_;
+  bool has_exact_bytes_;
   Memo<Link> links_;
   Memo<Survey> surveys_;
 };

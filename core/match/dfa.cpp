@@ -8,7 +8,6 @@ namespace {
 
 constexpr size_t kRow = 256;
 constexpr size_t kUsualStates = 14;
-constexpr uint64_t kNodesPerThread = 4;  // What a thread costs, in nodes of the trie.
 
 // Moves a tick out of the threads, where they all have one. A counted string then has few states.
 bool shed_tick(Threads& threads) {
@@ -33,7 +32,6 @@ Dfa::Dfa(const Program& program) : program_(program), stepper_(program) {
 Dfa::State Dfa::add(Threads threads) {
   const auto [id, is_new] = ids_.insert(hash_of(threads), size());
   if (is_new) {
-    spend(kNodesPerThread * threads.size());
     stepper_.spend(threads.size());
     states_.push_back({Stack(program_, std::move(threads)), {}});
     rows_.push_back(0);

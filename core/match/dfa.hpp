@@ -42,10 +42,11 @@ class Dfa {
 
   // Counts trie nodes that are visited. Other threads may run once there are many.
   void spend(uint64_t nodes);
-  [[nodiscard]] uint64_t work() const { return work_; }
+  [[nodiscard]] uint64_t work() const { return work_ + kNodesPerThread * stepper_.spent(); }
 
  private:
   static constexpr uint32_t kUnknown = UINT32_MAX;
+  static constexpr uint64_t kNodesPerThread = 4;  // What a thread costs, in nodes of the trie.
 
   struct Known {
     Stack stack;

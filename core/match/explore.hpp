@@ -10,7 +10,8 @@
 namespace tokendex {
 
 inline bool is_inside_character(const Stack& state) {
-  return std::ranges::any_of(state.threads(), [](const Thread& each) { return each.frame.spelling != kSpelt; });
+  return std::ranges::any_of(state.threads(),
+                             [](const Thread& each) { return each.frame.spelling != kSpelt; });
 }
 
 // Calls `visit(threads)` for what each byte or special token leads to. It may repeat itself.

@@ -62,7 +62,8 @@ std::string forced_by_tokens(Index& index, Threads threads) {
 
 std::string forced_bytes(Index& index, const StackPtr& state) {
   if (!state) return {};
-  return index.spells_all() ? forced_by_bytes(index.program(), *state) : forced_by_tokens(index, state->threads());
+  return index.spells_all() ? forced_by_bytes(index.program(), *state)
+                            : forced_by_tokens(index, state->threads());
 }
 
 }  // namespace tokendex

@@ -18,15 +18,20 @@ size_t suitable_memo(const Program& program, const Lexicon& lexicon) {
   std::vector<bool> is_broad(program.spellings.end());
   for (SpellingId id = kFirstSpelling; id < is_broad.size(); ++id) {
     uint32_t bytes = 0;
-    program.spellings.for_each_range(id, [&](const ByteRange& range) { bytes += range.last - range.first + 1; });
+    program.spellings.for_each_range(id,
+                                     [&](const ByteRange& range) { bytes += range.last - range.first + 1; });
     is_broad[id] = bytes >= kManyBytes;
   }
-  const auto broad = static_cast<size_t>(std::ranges::count_if(
-      program.edges, [&](const Edge& edge) { return edge.kind() == EdgeKind::kRead && is_broad[edge.label()]; }));
-  return std::min(kMostMemo, kLeastMemo + kMemoPerNode * program.nodes.size() + 16 * broad * lexicon.mask_words());
+  const auto broad = static_cast<size_t>(std::ranges::count_if(program.edges, [&](const Edge& edge) {
+    return edge.kind() == EdgeKind::kRead && is_broad[edge.label()];
+  }));
+  return std::min(kMostMemo,
+                  kLeastMemo + kMemoPerNode * program.nodes.size() + 16 * broad * lexicon.mask_words());
 }
 
-bool is_special(const Edge& edge) { return edge.kind() == EdgeKind::kSpecial || edge.kind() == EdgeKind::kEos; }
+bool is_special(const Edge& edge) {
+  return edge.kind() == EdgeKind::kSpecial || edge.kind() == EdgeKind::kEos;
+}
 
 // How many tokens may come between the next one and the EOS. The allowance has room for those two.
 uint32_t room_in(Allowance allowance) { return allowance.is_bounded() ? allowance.tokens - 2 : kUnbounded; }
@@ -46,8 +51,8 @@ Index::Index(std::shared_ptr<Library> library, Program program, std::vector<Toke
       has_specials_(std::ranges::any_of(program_.edges, is_special)),
       own_bytes_(program_.bytes() + stored.bytes()),
       memo_bytes_(memo_bytes ? *memo_bytes : suitable_memo(program_, lexicon())),
-      start_(std::make_shared<const Stack>(program_,
-                                           Stepper(program_).settle({{{program_.start, kSpelt, {}}, nullptr}}))),
+      start_(std::make_shared<const Stack>(
+          program_, Stepper(program_).settle({{{program_.start, kSpelt, {}}, nullptr}}))),
       pieces_(program_, *library_, std::move(stored), memo_bytes_ / 2),
       closings_(program_, lexicon(), memo_bytes_ / 2) {
   require_sound(std::ranges::all_of(eos_, [&](TokenId token) { return token < lexicon().size(); }));
@@ -69,25 +74,28 @@ void Index::fill(const StackPtr& state, Allowance allowance, Mask mask) {
 // The three ways give the same tokens. Each is slower than the one before, and holds more often.
 void Index::write_text(const Stack& state, uint32_t room, MaskWriter& mask) {
   if (closings_.spells_all()) {
-    if (pieces_.gather(state, mask) <= room || room == kUnbounded) return;
+    const std::optional closing = pieces_.gather(state, mask);
+    if (closing && (*closing <= room || room == kUnbounded)) return;
     mask.restart();
     if (write_around_block(state, room, mask)) return;
     mask.restart();
   }
-  closings_.survey(state, {})->write(mask, room);
+  closings_.write(state, {}, room, mask);
 }
 
 // Inside a prefix-free rule, such as a string, the closing text is the rule's and then its caller's. If
 // there is room for the first in bytes, only the tokens that leave the rule need to be told apart.
 bool Index::write_around_block(const Stack& state, uint32_t room, MaskWriter& mask) {
   const auto& [frame, below] = state.threads()[0];
-  if (state.threads().size() > 1 || !below || program_.rule_of(frame.node).follow != ByteSet::all()) return false;
-  const PiecePtr piece = pieces_.get({}, frame);
+  if (state.threads().size() > 1 || !below || program_.rule_of(frame.node).follow != ByteSet::all())
+    return false;
+  uint64_t work = 0;
+  const PiecePtr piece = pieces_.get({}, frame, work);
   const uint64_t inside = pieces_.write(*piece, frame, mask);
   if (inside > room || inside + below->closing_bytes() > Closings::kLongestText) return false;
   const Stack caller(program_, Stepper(program_).settle(below->threads()));
   if (!closings_.fits(caller, room - static_cast<uint32_t>(inside))) return false;
-  if (!piece->exits.empty()) closings_.survey(caller, Rest::after(piece->exits, frame.counts))->write(mask, room);
+  if (!piece->exits.empty()) closings_.write(caller, Rest::after(piece->exits, frame.counts), room, mask);
   return true;
 }
 
@@ -115,12 +123,13 @@ std::optional<StackPtr> Index::next(const StackPtr& state, Allowance allowance, 
   }
   if (!state || allowance.tokens < 2) return std::nullopt;
   Stepper stepper(program_);
-  Threads threads =
-      text.empty() ? stepper.take(stepper.expand(state->threads()), id) : stepper.advance(state->threads(), text);
+  Threads threads = text.empty() ? stepper.take(stepper.expand(state->threads()), id)
+                                 : stepper.advance(state->threads(), text);
   if (threads.empty()) return std::nullopt;
   Stack after(program_, std::move(threads));
   const Plan::Step* step = planned_step(*state, allowance);
-  if ((step == nullptr || step->token != id) && !closings_.fits(after, room_in(allowance))) return std::nullopt;
+  if ((step == nullptr || step->token != id) && !closings_.fits(after, room_in(allowance)))
+    return std::nullopt;
   return after.hash() == state->hash() ? state : std::make_shared<const Stack>(std::move(after));
 }
 

@@ -19,7 +19,9 @@ struct Allowance {
   const Plan* plan = nullptr;  // If it began with too few for the closing text.
 
   [[nodiscard]] bool is_bounded() const { return tokens != kUnbounded; }
-  [[nodiscard]] Allowance after_one() const { return {is_bounded() && tokens > 0 ? tokens - 1 : tokens, plan}; }
+  [[nodiscard]] Allowance after_one() const {
+    return {is_bounded() && tokens > 0 ? tokens - 1 : tokens, plan};
+  }
 };
 
 // A state is a StackPtr, and is null after the EOS.

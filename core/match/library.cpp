@@ -30,7 +30,9 @@ class Numbering {
 
 // With the words that it borrows.
 size_t viewed_bytes(const Piece& piece) {
-  const auto size = [](const TokenSet& set) { return set.dense.size() + set.removed.size() + set.added.size(); };
+  const auto size = [](const TokenSet& set) {
+    return set.dense.size() + set.removed.size() + set.added.size();
+  };
   size_t words = size(piece.tokens) + piece.exits.words().size();
   for (const Group& group : piece.groups) words += size(group.tokens) + group.lengths.size();
   return sizeof(Piece) + words * sizeof(uint32_t);
@@ -41,7 +43,9 @@ size_t viewed_bytes(const Piece& piece) {
 std::optional<Words> describe(const Program& program, const Frame& frame) {
   Numbering nodes;
   Numbering spellings;
-  const auto spelling = [&](SpellingId id) { return id < kFirstSpelling ? id : kFirstSpelling + spellings(id); };
+  const auto spelling = [&](SpellingId id) {
+    return id < kFirstSpelling ? id : kFirstSpelling + spellings(id);
+  };
   const ByteSet& follow = program.rule_of(frame.node).follow;
   Words words(follow.words.begin(), follow.words.end());
   words.insert(words.end(), {nodes(frame.node), spelling(frame.spelling)});
@@ -80,7 +84,9 @@ PiecePtr Library::find(const Words& description) {
   return found->second.piece;
 }
 
-void Library::insert(Words description, PiecePtr piece) { keep(std::move(description), std::move(piece), true); }
+void Library::insert(Words description, PiecePtr piece) {
+  keep(std::move(description), std::move(piece), true);
+}
 
 void Library::keep(Words description, PiecePtr piece, bool is_new) {
   const size_t bytes = viewed_bytes(*piece) + description.size() * sizeof(uint32_t);
@@ -89,7 +95,8 @@ void Library::keep(Words description, PiecePtr piece, bool is_new) {
   if (!entries_.try_emplace(std::move(description), Entry{std::move(piece), bytes, ++clock_}).second) return;
   learnt_ += uint64_t{is_new};
   for (bytes_ += bytes; bytes_ > kMostBytes;) {
-    const auto oldest = std::ranges::min_element(entries_, {}, [](const auto& each) { return each.second.used; });
+    const auto oldest =
+        std::ranges::min_element(entries_, {}, [](const auto& each) { return each.second.used; });
     bytes_ -= oldest->second.bytes;
     entries_.erase(oldest);
   }

@@ -21,7 +21,8 @@ void write_by_characters(MaskWriter& mask, const Group& group, Counts counts, co
   const int64_t beyond = static_cast<int32_t>(group.ticks);
   if (counts.least == 0) {
     const int64_t room = int64_t{counts.most} - lengths.excess(0) - beyond;
-    if (room >= 0) write_up_to(mask, group, static_cast<uint32_t>(std::min<int64_t>(room, UINT8_MAX)), lexicon);
+    if (room >= 0)
+      write_up_to(mask, group, static_cast<uint32_t>(std::min<int64_t>(room, UINT8_MAX)), lexicon);
     return;
   }
   std::bitset<UINT8_MAX + 1> fits;

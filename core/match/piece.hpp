@@ -59,7 +59,9 @@ struct Rest {
     return {exits, {counts.least, std::min(counts.most, exits.most_ticks())}};
   }
   [[nodiscard]] bool is_whole() const { return exits.empty(); }
-  [[nodiscard]] Hash hash() const { return is_whole() ? Hash{} : exits.hash().with(window.least, window.most); }
+  [[nodiscard]] Hash hash() const {
+    return is_whole() ? Hash{} : exits.hash().with(window.least, window.most);
+  }
 };
 
 // Tokens of a counted frame that are allowed or not by the same test.

@@ -21,7 +21,8 @@ PieceWalk::PieceWalk(const Program& program, const Lexicon& lexicon, const Frame
       start_(dfa_.add({{frame, nullptr}})) {
   // The other counted frames are those that tick with each call of a repeat's body.
   const auto is_call = [](const Edge& edge) { return edge.kind() == EdgeKind::kCall; };
-  piece_.by_characters = frame.counts.is_tally() && std::ranges::none_of(program.edges_of(frame.node), is_call);
+  piece_.by_characters =
+      frame.counts.is_tally() && std::ranges::none_of(program.edges_of(frame.node), is_call);
 }
 
 bool PieceWalk::is_broad() {
@@ -55,7 +56,8 @@ std::optional<Frame> PieceWalk::find_loop() {
     const Threads& threads = dfa_[state].threads();
     const Frame& loop = threads[0].frame;
     const Rule& rule = program_.rule_of(loop.node);
-    const bool is_alike = threads.size() == 1 && !threads[0].below && rule.stride == 0 && rule.follow == follow_;
+    const bool is_alike =
+        threads.size() == 1 && !threads[0].below && rule.stride == 0 && rule.follow == follow_;
     return state != start_ && is_alike ? std::optional(loop) : std::nullopt;
   }
   return std::nullopt;
@@ -78,7 +80,8 @@ Piece PieceWalk::walk(const Rest& rest) {
     const WordSpan lengths = piece_.arrays.emplace_back(row.begin(), row.end());
     piece_.groups.push_back({open.tokens.finish(piece_.arrays), lengths, open.ticks, open.most_characters});
   }
-  std::ranges::stable_partition(piece_.groups, [](const Group& group) { return !group.tokens.dense.empty(); });
+  std::ranges::stable_partition(piece_.groups,
+                                [](const Group& group) { return !group.tokens.dense.empty(); });
   finish();
   return std::move(piece_);
 }
@@ -89,7 +92,9 @@ Piece PieceWalk::walk_beside(const Frame& loop, const PiecePtr& base) {
     Dfa::Place own;
     Dfa::Place other;
   };
-  const auto accepts = [&](Dfa::Place place) { return place.state != Dfa::kDead && dfa_[place.state].accepts(); };
+  const auto accepts = [&](Dfa::Place place) {
+    return place.state != Dfa::kDead && dfa_[place.state].accepts();
+  };
   Words mask(lexicon_.mask_words());
   Words added;
   Words removed;
@@ -177,7 +182,8 @@ const std::vector<PieceWalk::Outcome>& PieceWalk::outcomes(Dfa::State state) {
 
 PieceWalk::OpenGroup& PieceWalk::group(LengthsId lengths, uint32_t ticks) {
   if (groups_.empty() || groups_[latest_group_].lengths != lengths || groups_[latest_group_].ticks != ticks) {
-    const auto [id, is_new] = group_ids_.insert(hash_of(lengths, ticks), static_cast<uint32_t>(groups_.size()));
+    const auto [id, is_new] =
+        group_ids_.insert(hash_of(lengths, ticks), static_cast<uint32_t>(groups_.size()));
     if (is_new) groups_.push_back({lengths, ticks, 0, TokenCollector(lexicon_.mask_words())});
     latest_group_ = *id;
   }

@@ -12,6 +12,7 @@ namespace {
 
 constexpr uint64_t kWorthSharing = 1000;  // Nodes of the trie.
 constexpr uint64_t kWorkOfAnyPiece = 100;
+constexpr uint64_t kMostWorkInGather = 1'000'000;
 
 Hash key_of(const Rest& rest, const Frame& frame) { return rest.hash().with(frame.node, frame.spelling); }
 
@@ -51,6 +52,13 @@ PiecePtr StoredPieces::find(Hash key, const Lexicon& lexicon) const {
 
 size_t StoredPieces::bytes() const { return keys_.size() * sizeof(Key) + (pool_ ? 4 * pool_->size() : 0); }
 
+void Harvest::add(Hash key, const PiecePtr& piece, uint64_t walked) {
+  work += walked;
+  if (!keys.insert(key)) return;
+  pieces.emplace_back(key, piece);
+  work += kWorkOfAnyPiece;
+}
+
 PiecePtr Pieces::find(Hash key) {
   PiecePtr piece = memo_.find(key);
   if (piece) return piece;
@@ -59,19 +67,13 @@ PiecePtr Pieces::find(Hash key) {
   return piece;
 }
 
-PiecePtr Pieces::get(const Rest& rest, Frame frame, Harvest* harvest) {
+PiecePtr Pieces::get(const Rest& rest, Frame frame, uint64_t& work) {
   const Hash key = key_of(rest, frame);
   PiecePtr piece = find(key);
-  uint64_t work = 0;
-  if (!piece) {
-    frame.counts = program_.rule_of(frame.node).stride != 0 ? Counts{0, kAnyBound} : Counts{};
-    piece = make(rest, frame, work);
-    memo_.insert(key, piece, piece->bytes());
-  }
-  if (harvest != nullptr && harvest->keys.insert(key)) {
-    harvest->pieces.emplace_back(key, piece);
-    harvest->work += kWorkOfAnyPiece + work;
-  }
+  if (piece) return piece;
+  frame.counts = program_.rule_of(frame.node).stride != 0 ? Counts{0, kAnyBound} : Counts{};
+  piece = make(rest, frame, work);
+  memo_.insert(key, piece, piece->bytes());
   return piece;
 }
 
@@ -118,7 +120,7 @@ uint64_t Pieces::write(const Piece& piece, const Frame& frame, MaskWriter& mask)
   return piece.closing_bytes + (uint64_t{frame.counts.least} + rule.slack) * rule.stride;
 }
 
-uint64_t Pieces::gather(const Stack& state, MaskWriter& mask, Harvest* harvest) {
+std::optional<uint64_t> Pieces::gather(const Stack& state, MaskWriter& mask, Harvest* harvest) {
   struct Task {
     const Stack* stack = nullptr;
     Rest rest;
@@ -136,10 +138,14 @@ uint64_t Pieces::gather(const Stack& state, MaskWriter& mask, Harvest* harvest) 
     }
   };
   uint64_t closing = 0;
+  uint64_t work = 0;
   while (next.stack != nullptr) {
     const Task task = std::exchange(next, {});
     for (const auto& [frame, below] : task.stack->threads()) {
-      PiecePtr piece = get(task.rest, frame, harvest);
+      if (work > kMostWorkInGather) return std::nullopt;
+      const uint64_t before = work;
+      PiecePtr piece = get(task.rest, frame, work);
+      if (harvest != nullptr) harvest->add(key_of(task.rest, frame), piece, work - before);
       if (!piece->tokens.empty()) {
         closing = std::max(closing, write(*piece, frame, mask) + (below ? below->closing_bytes() : 0));
       }

@@ -1,8 +1,10 @@
-// The pieces of one index: remembered, stored with it, shared by its vocabulary, or worked out, in that order.
+// The pieces of one index: remembered, stored with it, shared by its vocabulary, or worked out, in that
+// order.
 #pragma once
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -45,6 +47,8 @@ struct Harvest {
   std::vector<std::pair<Hash, PiecePtr>> pieces;
   HashSet keys;
   uint64_t work = 0;  // In nodes of the trie.
+
+  void add(Hash key, const PiecePtr& piece, uint64_t walked);
 };
 
 class Pieces {
@@ -52,11 +56,13 @@ class Pieces {
   Pieces(const Program& program, Library& library, StoredPieces stored, size_t memo_bytes)
       : program_(program), library_(library), stored_(std::move(stored)), memo_(memo_bytes) {}
 
-  PiecePtr get(const Rest& rest, Frame frame, Harvest* harvest = nullptr);
+  // It adds to `work`, in nodes of the trie, if it has to walk.
+  PiecePtr get(const Rest& rest, Frame frame, uint64_t& work);
 
   // Writes the text tokens whose bytes the state can read. After any of them, the bytes that it returns
-  // are enough to finish a match.
-  uint64_t gather(const Stack& state, MaskWriter& mask, Harvest* harvest = nullptr);
+  // are enough to finish a match. It gives up, and returns nothing, once its threads have taken the work of a
+  // few whole walks: one walk of the state is then quicker.
+  std::optional<uint64_t> gather(const Stack& state, MaskWriter& mask, Harvest* harvest = nullptr);
   // The same for those that stay inside the thread's frame, less the bytes for what is below it.
   uint64_t write(const Piece& piece, const Frame& frame, MaskWriter& mask) const;
 

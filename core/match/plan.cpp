@@ -32,7 +32,8 @@ Hash outline(const Stack& state, const Lexicon& lexicon) {
   Threads threads = state.threads();
   for (Thread& thread : threads) {
     Counts& counts = thread.frame.counts;
-    if (counts.most > uint64_t{counts.least} + state.closing_bytes() + lexicon.longest()) counts.most = kUnbounded;
+    if (counts.most > uint64_t{counts.least} + state.closing_bytes() + lexicon.longest())
+      counts.most = kUnbounded;
   }
   return hash_of(threads);
 }

@@ -8,7 +8,8 @@
 
 namespace tokendex {
 
-Stack::Stack(const Program& program, Threads threads) : threads_(std::move(threads)), hash_(hash_of(threads_)) {
+Stack::Stack(const Program& program, Threads threads)
+    : threads_(std::move(threads)), hash_(hash_of(threads_)) {
   for (const Thread& thread : threads_) {
     closing_bytes_ = std::min(closing_bytes_, tokendex::closing_bytes(program, thread));
     accepts_ |= program.can_return(thread.frame) && (!thread.below || thread.below->accepts());
@@ -38,7 +39,8 @@ uint64_t closing_bytes(const Program& program, const Thread& thread) {
 void normalise(Threads& threads) {
   if (threads.size() < 2) return;
   const auto place = [](const Thread& thread) {
-    return std::tuple(thread.frame.node, thread.frame.spelling, hash_below(thread), thread.frame.counts.is_tally());
+    return std::tuple(thread.frame.node, thread.frame.spelling, hash_below(thread),
+                      thread.frame.counts.is_tally());
   };
   std::ranges::sort(threads, [&](const Thread& first, const Thread& second) {
     if (first.frame.node != second.frame.node) return first.frame.node < second.frame.node;
@@ -47,10 +49,13 @@ void normalise(Threads& threads) {
   });
   size_t kept = 1;
   for (size_t i = 1; i < threads.size(); ++i) {
-    const Counts earlier = threads[kept - 1].frame.counts;
+    Counts& earlier = threads[kept - 1].frame.counts;
     const Counts counts = threads[i].frame.counts;
-    const bool is_included = counts.is_tally() ? counts == earlier : counts.most <= earlier.most;
-    if (is_included && place(threads[kept - 1]) == place(threads[i])) continue;
+    const bool touch = counts.is_tally() ? counts == earlier : counts.least <= uint64_t{earlier.most} + 1;
+    if (touch && place(threads[kept - 1]) == place(threads[i])) {
+      earlier.most = std::max(earlier.most, counts.most);
+      continue;
+    }
     std::swap(threads[kept++], threads[i]);
   }
   threads.resize(kept);

@@ -55,7 +55,7 @@ inline Hash with_frame(Hash hash, const Frame& frame) {
 Hash hash_of(std::span<const Thread> threads);
 uint64_t closing_bytes(const Program& program, const Thread& thread);
 
-// Sorts the threads, and drops each that another includes.
+// Sorts the threads, and unites those that differ only in counts that overlap or touch.
 void normalise(Threads& threads);
 
 }  // namespace tokendex

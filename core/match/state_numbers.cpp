@@ -51,7 +51,8 @@ int64_t StateNumbers::number(const StackPtr& state) {
   if (!state) return kFinished;
   if (state->hash() == index_.start()->hash()) return kInitial;
   const auto& [frame, below] = state->threads()[0];
-  if (state->threads().size() == 1 && !below && frame == Frame{frame.node, kSpelt, {}} && is_outermost(frame.node)) {
+  if (state->threads().size() == 1 && !below && frame == Frame{frame.node, kSpelt, {}} &&
+      is_outermost(frame.node)) {
     return kInitial + (frame.node - program_.start);
   }
   const auto lock = lock_tables();
@@ -108,7 +109,8 @@ StackPtr StateNumbers::search(uint64_t number) const {
     if (const Stack* unlikely = keep(std::move(threads))) for_each_shortcut(program_, *unlikely, keep);
   };
   for (uint64_t turn = 1; !found && work < kMostSearched && !(likely.empty() && others.empty()); ++turn) {
-    std::deque<Stack>& queue = likely.empty() || (turn % kLikelyPerOther == 0 && !others.empty()) ? others : likely;
+    std::deque<Stack>& queue =
+        likely.empty() || (turn % kLikelyPerOther == 0 && !others.empty()) ? others : likely;
     for_each_shortcut(program_, queue.front(), keep_and_pass);
     for_each_step(program_, queue.front(), keep_and_pass);
     queue.pop_front();

@@ -1,8 +1,8 @@
 // States as integers, which mean the same in every copy of an index.
 //
-// 1 is the state after the EOS, and 2 the start. A state that is just a node of the outermost rule is numbered
-// from there, as a version 1 index numbers its states. Any other gets a hash of its content, and is kept. A
-// copy that has not met such a number searches for its state.
+// 1 is the state after the EOS, and 2 the start. A state that is just a node of the outermost rule is
+// numbered from there, as a version 1 index numbers its states. Any other gets a hash of its content, and is
+// kept. A copy that has not met such a number searches for its state.
 #pragma once
 
 #include <cstdint>

@@ -12,7 +12,7 @@ namespace {
 constexpr size_t kFewThreads = 12;
 constexpr int kMostEagerCalls = 8;
 constexpr uint64_t kLongTask = 1U << 12;
-constexpr uint64_t kLongestTask = 1U << 25;
+constexpr uint64_t kLongestTask = 1U << 26;
 
 Hash thread_hash(const Thread& thread) { return with_frame(hash_below(thread), thread.frame); }
 
@@ -123,7 +123,8 @@ void Stepper::leave_finished(Threads& threads) const {
 const Edge* Stepper::only_call(const Frame& frame) const {
   if (frame.spelling != kSpelt || program_.nodes[frame.node].accepts()) return nullptr;
   const std::span edges = program_.edges_of(frame.node);
-  return edges.size() == 1 && edges[0].kind() == EdgeKind::kCall && !edges[0].ticks() ? edges.data() : nullptr;
+  return edges.size() == 1 && edges[0].kind() == EdgeKind::kCall && !edges[0].ticks() ? edges.data()
+                                                                                      : nullptr;
 }
 
 bool Stepper::is_settled(const Thread& thread) const {
@@ -179,7 +180,8 @@ bool Stepper::read_alone(Thread& thread, uint8_t byte) const {
   Frame after{0, kNever, frame.counts};
   for (const Edge& edge : program_.edges_of(frame.node)) {
     if (edge.kind() == EdgeKind::kSkip || edge.kind() == EdgeKind::kCall) return false;
-    const SpellingId rest = edge.kind() == EdgeKind::kRead ? program_.spellings.next(edge.label(), byte) : kNever;
+    const SpellingId rest =
+        edge.kind() == EdgeKind::kRead ? program_.spellings.next(edge.label(), byte) : kNever;
     if (rest == kNever) continue;
     if (after.spelling != kNever || !program_.count(edge, after.counts)) return false;
     after.node = edge.target;
@@ -206,7 +208,8 @@ uint8_t last_alike(const Program& program, const Moves& moves, uint8_t byte) {
   for (const Move& move : moves) {
     if (move.kind != EdgeKind::kRead) continue;
     program.spellings.for_each_range(move.label, [&](const ByteRange& range) {
-      if (range.last >= byte) last = std::min<uint8_t>(last, range.first > byte ? range.first - 1 : range.last);
+      if (range.last >= byte)
+        last = std::min<uint8_t>(last, range.first > byte ? range.first - 1 : range.last);
     });
   }
   return last;

@@ -29,6 +29,7 @@ class Stepper {
 
   // Counts threads that are handled or kept. Throws LimitError once one task has taken too many.
   void spend(size_t threads);
+  [[nodiscard]] uint64_t spent() const { return spent_; }
 
   // Follows every skip, call and return. Throws LimitError if that makes too many threads.
   Moves expand(std::span<const Thread> threads);

@@ -18,7 +18,8 @@ Hash outline(const Threads& threads) {
   for (const Thread& top : threads) {
     const Thread* thread = &top;
     for (int level = 0; level < kFramesInOutline && thread != nullptr; ++level) {
-      hash = hash.with(thread->frame.node, thread->frame.spelling << 1 | uint32_t{thread->frame.counts.least > 0});
+      hash = hash.with(thread->frame.node,
+                       thread->frame.spelling << 1 | uint32_t{thread->frame.counts.least > 0});
       thread = thread->below ? thread->below->threads().data() : nullptr;
     }
   }

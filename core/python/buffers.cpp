@@ -6,6 +6,11 @@
 namespace tokendex {
 namespace {
 
+[[noreturn]] void refuse(nb::handle object) {
+  const nb::str message("A {} cannot be filled here. Pass a NumPy int32 array.");
+  throw nb::value_error(message.format(object.type().attr("__name__")).c_str());
+}
+
 // A torch tensor on the CPU lends its memory through NumPy.
 nb::object lender_of(nb::handle object) {
   if (PyObject_CheckBuffer(object.ptr()) != 0) return nb::borrow(object);
@@ -14,8 +19,16 @@ nb::object lender_of(nb::handle object) {
   } catch (const nb::python_error& error) {
     if (!error.matches(PyExc_TypeError)) throw;
   }
-  const nb::str message("A {} cannot be filled here. Pass a NumPy int32 array.");
-  throw nb::value_error(message.format(object.type().attr("__name__")).c_str());
+  refuse(object);
+}
+
+Buffer memory_of(nb::handle object) {
+  const nb::object lender = lender_of(object);
+  try {
+    return {lender, PyBUF_RECORDS_RO};
+  } catch (const nb::python_error&) {
+    refuse(object);
+  }
 }
 
 bool holds_int32(const Buffer& buffer) {
@@ -45,20 +58,23 @@ Buffer::Buffer(nb::handle object, int flags) {
 }
 
 Bitmask::Bitmask(nb::handle object, size_t mask_words, std::optional<size_t> rows)
-    : buffer_(lender_of(object), PyBUF_RECORDS_RO) {
+    : buffer_(memory_of(object)) {
   if (!holds_int32(buffer_) || buffer_->ndim != (rows ? 2 : 1) || width() < mask_words ||
       static_cast<size_t>(buffer_->shape[0]) < rows.value_or(0)) {
-    const nb::object array = nb::module_::import_("numpy").attr("asarray")(nb::steal(PyMemoryView_FromObject(buffer_->obj)));
+    const nb::object array =
+        nb::module_::import_("numpy").attr("asarray")(nb::steal(PyMemoryView_FromObject(buffer_->obj)));
     const std::string wanted = rows ? std::to_string(*rows) + " rows" : "a row";
     const nb::str message("The bitmask is {} of shape {}. Pass {} of {} int32 or more.");
-    throw nb::value_error(message.format(array.attr("dtype"), array.attr("shape"), wanted.c_str(), mask_words).c_str());
+    throw nb::value_error(
+        message.format(array.attr("dtype"), array.attr("shape"), wanted.c_str(), mask_words).c_str());
   }
   if (buffer_->readonly != 0) throw nb::value_error("The bitmask is read-only. Pass a copy of it.");
 }
 
 // An exporter may leave the strides out if its memory is contiguous.
 uint8_t* Bitmask::start_of(size_t row) const {
-  const Py_ssize_t stride = buffer_->strides != nullptr ? buffer_->strides[0] : static_cast<Py_ssize_t>(4 * width());
+  const Py_ssize_t stride =
+      buffer_->strides != nullptr ? buffer_->strides[0] : static_cast<Py_ssize_t>(4 * width());
   return static_cast<uint8_t*>(buffer_->buf) + static_cast<Py_ssize_t>(row) * stride;
 }
 

@@ -23,14 +23,14 @@ using Rows = std::vector<std::vector<std::pair<Bounds, uint32_t>>>;
 // Checks what Python passes, which the core's own classes take on trust.
 class Builder {
  public:
-  Builder(uint64_t max_work, uint64_t max_states)
-      : budget_(max_work, max_states), expressions_(budget_), automata_(expressions_) {}
+  Builder(uint64_t max_work, uint64_t max_states) : compilation_{Budget(max_work, max_states)} {}
 
-  Budget& budget() { return budget_; }
-  Expressions* operator->() { return &expressions_; }
+  Budget& budget() { return compilation_.budget; }
+  Expressions* operator->() { return &compilation_.expressions; }
 
   [[nodiscard]] Expr known(Expr expr) const {
-    if (expr >= expressions_.size()) throw std::invalid_argument("That is no expression of this builder.");
+    if (expr >= compilation_.expressions.size())
+      throw std::invalid_argument("That is no expression of this builder.");
     return expr;
   }
 
@@ -45,23 +45,24 @@ class Builder {
     if (bounds.size() % 2 != 0 || std::ranges::adjacent_find(bounds, std::greater_equal()) != bounds.end()) {
       throw std::invalid_argument("The bounds of a set must come in pairs, and ascend.");
     }
-    return expressions_.chars(bounds);
+    return compilation_.expressions.chars(bounds);
   }
 
   Expr sequence(const Exprs& parts, Expr tail) {
-    for (const Expr part : std::views::reverse(parts)) tail = expressions_.concat(part, tail);
+    for (const Expr part : std::views::reverse(parts)) tail = compilation_.expressions.concat(part, tail);
     return tail;
   }
 
   Expr literal(const nb::str& text, bool quoted, Expr tail) {
     Words symbols = symbols_of(text, quoted);
-    for (Symbol& symbol : symbols) symbol = expressions_.symbol(symbol);
+    for (Symbol& symbol : symbols) symbol = compilation_.expressions.symbol(symbol);
     return sequence(symbols, known(tail));
   }
 
   Expr repeat(Expr body, const nb::int_& least, const std::optional<nb::int_>& most) {
     if (most && least > *most) return kNothing;
-    return expressions_.repeat(known(body), {count_of(least), most ? count_of(*most) : kUnbounded});
+    return compilation_.expressions.repeat(known(body),
+                                           {count_of(least), most ? count_of(*most) : kUnbounded});
   }
 
   Expr machine(const Rows& rows, const Operands& accepting) {
@@ -69,35 +70,43 @@ class Builder {
     for (const auto& row : rows) {
       for (const auto& [bounds, target] : row) {
         if (target >= rows.size()) throw std::invalid_argument("An edge leads to no state of the machine.");
-        if (const Expr on = chars(bounds); on != kNothing) machine.arcs.push_back({expressions_[on].first, target});
+        if (const Expr on = chars(bounds); on != kNothing)
+          machine.arcs.push_back({compilation_.expressions[on].first, target});
       }
       machine.add_state(false);
     }
     for (const nb::handle state : accepting) machine.accepting.at(nb::cast<size_t>(state)) = true;
-    return rows.empty() ? kNothing : expressions_.machine(std::move(machine));
+    return rows.empty() ? kNothing : compilation_.expressions.machine(std::move(machine));
+  }
+
+  // What is too costly is refused here, where a front end can say which part it is.
+  Expr rule(Expr body, bool prefix_free) {
+    return in_core([&] {
+      return compilation_.expressions.rule(compilation_.ambiguity.guarded(known(body)), prefix_free);
+    });
   }
 
   bool matches(Expr expr, const nb::str& text, bool quoted) {
     const Words symbols = symbols_of(text, quoted);
-    return in_core([&] { return automata_.matches(known(expr), symbols); });
+    return in_core([&] { return compilation_.automata.matches(known(expr), symbols); });
   }
 
   bool is_empty(Expr expr) {
-    return in_core([&] { return automata_.is_empty(known(expr)); });
+    return in_core([&] { return compilation_.automata.is_empty(known(expr)); });
   }
 
   bool can_afford(Expr expr, uint64_t work, bool unroll) {
-    return in_core([&] { return automata_.can_afford(known(expr), work, unroll); });
+    return in_core([&] { return compilation_.automata.can_afford(known(expr), work, unroll); });
   }
 
   bool can_finish(Expr expr) {
-    return in_core([&] { return has_match(expressions_, automata_, known(expr)); });
+    return in_core([&] { return has_match(compilation_, known(expr)); });
   }
 
   std::optional<NumberedIndex> finish(Expr root, const std::shared_ptr<Library>& library,
                                       const std::vector<TokenId>& eos) {
     return in_core([&]() -> std::optional<NumberedIndex> {
-      std::optional program = emit(expressions_, automata_, known(root), library->lexicon(), eos);
+      std::optional program = emit(compilation_, known(root), library->lexicon(), eos);
       if (!program) return std::nullopt;
       const auto index = std::make_shared<Index>(library, std::move(*program), eos);
       return index->after_bytes(*index->start(), {}) ? std::optional(NumberedIndex(index)) : std::nullopt;
@@ -123,75 +132,96 @@ class Builder {
     return overflow > 0 ? kMostCount : static_cast<uint32_t>(std::min<int64_t>(value, kMostCount));
   }
 
-  Budget budget_;
-  Expressions expressions_;
-  Automata automata_;
+  Compilation compilation_;
 };
 
 void bind_constructors(nb::class_<Builder>& builder) {
   builder.def("chars", &Builder::chars, "bounds"_a)
-      .def("symbol", [](Builder& self, Symbol code) { return self->symbol(std::min(code, 2 * kQuoted)); }, "code"_a)
+      .def(
+          "symbol", [](Builder& self, Symbol code) { return self->symbol(std::min(code, 2 * kQuoted)); },
+          "code"_a)
       .def("literal", &Builder::literal, "text"_a, "quoted"_a = false, "tail"_a = kEmpty,
            "The text or, if quoted, the text as it stands in a JSON string; and then the tail.")
-      .def("sequence", [](Builder& self, const Operands& parts) { return self.sequence(self.all_known(parts), kEmpty); },
-           "parts"_a)
-      .def("concat", [](Builder& self, Expr left, Expr right) { return self->concat(self.known(left), self.known(right)); })
-      .def("choice", [](Builder& self, const Operands& options) { return self->choice(self.all_known(options)); },
-           "options"_a)
-      .def("with_word",
-           [](Builder& self, Expr trie, Expr word) { return self->with_word(self.known(trie), self.known(word)); },
-           "Their choice, in which the word shares its first symbols with those that begin alike.")
+      .def(
+          "sequence",
+          [](Builder& self, const Operands& parts) { return self.sequence(self.all_known(parts), kEmpty); },
+          "parts"_a)
+      .def("concat", [](Builder& self, Expr left,
+                        Expr right) { return self->concat(self.known(left), self.known(right)); })
+      .def(
+          "choice",
+          [](Builder& self, const Operands& options) { return self->choice(self.all_known(options)); },
+          "options"_a)
+      .def(
+          "with_word",
+          [](Builder& self, Expr trie, Expr word) {
+            return self->with_word(self.known(trie), self.known(word));
+          },
+          "Their choice, in which the word shares its first symbols with those that begin alike.")
       .def("optional", [](Builder& self, Expr body) { return self->repeat(self.known(body), {0, 1}); })
       .def("repeat", &Builder::repeat, "body"_a, "least"_a, "most"_a.none())
-      .def("intersection", [](Builder& self, const Operands& all) { return self->intersection(self.all_known(all)); })
+      .def("intersection",
+           [](Builder& self, const Operands& all) { return self->intersection(self.all_known(all)); })
       .def("complement", [](Builder& self, Expr operand) { return self->complement(self.known(operand)); })
-      .def("difference", [](Builder& self, Expr kept, Expr removed) {
-        return self->intersection({self.known(kept), self->complement(self.known(removed))});
-      })
+      .def("difference",
+           [](Builder& self, Expr kept, Expr removed) {
+             return self->intersection({self.known(kept), self->complement(self.known(removed))});
+           })
       .def("machine", &Builder::machine, "edges"_a, "accepting"_a,
            "An automaton, from each state's edges as (bounds, target). It starts in state 0.");
 }
 
 void bind_assertions(nb::class_<Builder>& builder) {
   builder
-      .def("ahead", [](Builder& self, Expr rest) { return self->ahead(self.known(rest)); },
-           "No symbol, where all the text that follows matches.")
-      .def("behind", [](Builder& self, Expr chars, bool negated) { return self->behind(self.known(chars), negated); },
-           "chars"_a, "negated"_a = false)
+      .def(
+          "ahead", [](Builder& self, Expr rest) { return self->ahead(self.known(rest)); },
+          "No symbol, where all the text that follows matches.")
+      .def(
+          "behind",
+          [](Builder& self, Expr chars, bool negated) { return self->behind(self.known(chars), negated); },
+          "chars"_a, "negated"_a = false)
       .def("start", [](Builder& self) { return self->start(); })
       .def("end", [](Builder& self) { return self->ahead(kEmpty); })
-      .def("scope", [](Builder& self, Expr body) { return self->scope(self.known(body)); },
-           "The body as a whole text: its assertions see nothing outside it.");
+      .def(
+          "scope", [](Builder& self, Expr body) { return self->scope(self.known(body)); },
+          "The body as a whole text: its assertions see nothing outside it.");
 }
 
 void bind_rules(nb::class_<Builder>& builder) {
   builder
-      .def("rule", [](Builder& self, Expr body) { return self->rule(self.known(body), false); },
-           "The same texts, emitted once and called from each place.")
-      .def("block", [](Builder& self, Expr body) { return self->rule(self.known(body), true); },
-           "A rule none of whose texts begins another, such as a JSON string after its opening quote.")
-      .def("declare", [](Builder& self, bool prefix_free) { return self->declare(prefix_free); }, "prefix_free"_a,
-           "A call of a rule that `define` gives later, so that it may call itself.")
-      .def("define", [](Builder& self, Expr call, Expr body) { self->define(self.known(call), self.known(body)); })
+      .def(
+          "rule", [](Builder& self, Expr body) { return self.rule(body, false); },
+          "The same texts, emitted once and called from each place.")
+      .def(
+          "block", [](Builder& self, Expr body) { return self.rule(body, true); },
+          "A rule none of whose texts begins another, such as a JSON string after its opening quote.")
+      .def(
+          "declare", [](Builder& self, bool prefix_free) { return self->declare(prefix_free); },
+          "prefix_free"_a, "A call of a rule that `define` gives later, so that it may call itself.")
+      .def("define",
+           [](Builder& self, Expr call, Expr body) { self->define(self.known(call), self.known(body)); })
       .def("special", [](Builder& self, TokenId token) { return self->special(token); }, "token"_a);
 }
 
 void bind_questions(nb::class_<Builder>& builder) {
   builder
-      .def("one_symbol", [](Builder& self, Expr expr) { return self->one_symbol(self.known(expr)); },
-           "The expression as one set of symbols, if each of its options is one.")
+      .def(
+          "one_symbol", [](Builder& self, Expr expr) { return self->one_symbol(self.known(expr)); },
+          "The expression as one set of symbols, if each of its options is one.")
       .def("is_assertion", [](Builder& self, Expr expr) { return self->is_assertion(self.known(expr)); })
-      .def("longest",
-           [](Builder& self, Expr expr) {
-             const uint32_t longest = self->operator[](self.known(expr)).longest;
-             return longest == kUnbounded ? std::nullopt : std::optional(longest);
-           },
-           "No text of it has more symbols.")
+      .def(
+          "longest",
+          [](Builder& self, Expr expr) {
+            const uint32_t longest = self->operator[](self.known(expr)).longest;
+            return longest == kUnbounded ? std::nullopt : std::optional(longest);
+          },
+          "No text of it has more symbols.")
       .def("matches", &Builder::matches, "expr"_a, "text"_a, "quoted"_a = false)
       .def("is_empty", &Builder::is_empty, "expr"_a, "A declared rule counts as having texts.")
       .def("can_afford", &Builder::can_afford, "expr"_a, "work"_a, "unroll"_a = false,
            "Whether `is_empty` takes at most this much more work.")
-      .def("can_finish", &Builder::can_finish, "expr"_a, "Whether it has a text, by the rules as they are defined.");
+      .def("can_finish", &Builder::can_finish, "expr"_a,
+           "Whether it has a text, by the rules as they are defined.");
 }
 
 }  // namespace
@@ -199,9 +229,10 @@ void bind_questions(nb::class_<Builder>& builder) {
 void bind_builder(nb::module_& module) {
   nb::class_<Builder> builder(module, "Builder");
   builder.def(nb::init<uint64_t, uint64_t>(), "max_work"_a, "max_states"_a)
-      .def("spend", [](Builder& self, uint64_t work) {
-        self.budget().spend(std::min(work, Budget::kMostUnits) * Budget::kStepsPerUnit);
-      })
+      .def("spend",
+           [](Builder& self, uint64_t work) {
+             self.budget().spend(std::min(work, Budget::kMostUnits) * Budget::kStepsPerUnit);
+           })
       .def_prop_ro("work_done", [](Builder& self) { return self.budget().units_spent(); })
       .def("finish", &Builder::finish, "root"_a, "library"_a, "eos"_a,
            "The index, or None if the vocabulary can spell no match.");

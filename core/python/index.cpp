@@ -32,13 +32,16 @@ void bind_library(nb::module_& module) {
   nb::class_<Library>(module, "Library", "A vocabulary's trie, and the pieces that its indexes share.")
       .def("__init__", make_library, "data"_a, "offsets"_a)
       .def_prop_ro("learnt", &Library::learnt, "How many pieces were worked out here rather than loaded.")
-      .def("store", [](const Library& self) {
-        return to_python(in_core([&] {
-          begin_long_work();
-          return self.store();
-        }));
-      })
-      .def("load", [](Library& self, nb::handle data) { self.load(Buffer(data, PyBUF_SIMPLE).bytes()); }, "data"_a);
+      .def("store",
+           [](const Library& self) {
+             return to_python(in_core([&] {
+               begin_long_work();
+               return self.store();
+             }));
+           })
+      .def(
+          "load", [](Library& self, nb::handle data) { self.load(Buffer(data, PyBUF_SIMPLE).bytes()); },
+          "data"_a);
 }
 
 NumberedIndex load(const LibraryPtr& library, const Ids& eos, nb::handle data, nb::handle pieces,
@@ -48,15 +51,17 @@ NumberedIndex load(const LibraryPtr& library, const Ids& eos, nb::handle data, n
   Program program = Program::read(reader, library->lexicon().size());
   require_sound(reader.at_end());
   StoredPieces stored(Buffer(pieces, PyBUF_SIMPLE).bytes());
-  return NumberedIndex(std::make_shared<Index>(library, std::move(program), eos, std::move(stored), memo_bytes));
+  return NumberedIndex(
+      std::make_shared<Index>(library, std::move(program), eos, std::move(stored), memo_bytes));
 }
 
-NumberedIndex load_version1(const LibraryPtr& library, const Ids& eos, nb::handle byte_classes, uint32_t class_count,
-                            nb::handle slots, nb::handle shapes, nb::handle first_edges, nb::handle targets,
-                            nb::handle mask_ids) {
-  const ByteAutomaton automaton{copy_of<uint8_t>(byte_classes), class_count, copy_of<uint8_t>(slots),
-                                copy_of<uint32_t>(shapes), copy_of<uint32_t>(first_edges),
-                                copy_of<uint32_t>(targets), copy_of<uint32_t>(mask_ids)};
+NumberedIndex load_version1(const LibraryPtr& library, const Ids& eos, nb::handle byte_classes,
+                            uint32_t class_count, nb::handle slots, nb::handle shapes, nb::handle first_edges,
+                            nb::handle targets, nb::handle mask_ids) {
+  const ByteAutomaton automaton{copy_of<uint8_t>(byte_classes), class_count,
+                                copy_of<uint8_t>(slots),        copy_of<uint32_t>(shapes),
+                                copy_of<uint32_t>(first_edges), copy_of<uint32_t>(targets),
+                                copy_of<uint32_t>(mask_ids)};
   return in_core([&] {
     return NumberedIndex(std::make_shared<Index>(library, convert(automaton, library->lexicon()), eos));
   });
@@ -98,7 +103,8 @@ std::vector<std::tuple<uint32_t, uint32_t, int64_t>> byte_runs(NumberedIndex& se
     stop = last_alike(program, moves, static_cast<uint8_t>(first)) + 1U;
     Threads after = stepper.read(moves, static_cast<uint8_t>(first));
     if (after.empty()) continue;
-    runs.emplace_back(first, stop, self.numbers.number(std::make_shared<const Stack>(program, std::move(after))));
+    runs.emplace_back(first, stop,
+                      self.numbers.number(std::make_shared<const Stack>(program, std::move(after))));
   }
   return runs;
 }
@@ -118,35 +124,42 @@ void bind_index(nb::module_& module) {
   bind_library(module);
   nb::class_<NumberedIndex>(module, "Index")
       .def_static("load", load, "library"_a, "eos"_a, "program"_a, "pieces"_a, "memo_bytes"_a = nb::none())
-      .def_static("load_version1", load_version1, "library"_a, "eos"_a, "byte_classes"_a, "class_count"_a, "slots"_a,
-                  "shapes"_a, "first_edges"_a, "targets"_a, "mask_ids"_a)
-      .def("store", [](const NumberedIndex& self) {
-        Words words;
-        self.index->program().write(words);
-        return to_python(words);
-      })
-      .def("work_ahead",
-           [](NumberedIndex& self, uint64_t work) { return to_python(in_core([&] { return work_ahead(*self.index, work); })); },
-           "work"_a, "The pieces that `load` takes.")
+      .def_static("load_version1", load_version1, "library"_a, "eos"_a, "byte_classes"_a, "class_count"_a,
+                  "slots"_a, "shapes"_a, "first_edges"_a, "targets"_a, "mask_ids"_a)
+      .def("store",
+           [](const NumberedIndex& self) {
+             Words words;
+             self.index->program().write(words);
+             return to_python(words);
+           })
+      .def(
+          "work_ahead",
+          [](NumberedIndex& self, uint64_t work) {
+            return to_python(in_core([&] { return work_ahead(*self.index, work); }));
+          },
+          "work"_a, "The pieces that `load` takes.")
       .def_prop_ro("node_count", [](const NumberedIndex& self) { return self.index->program().node_count(); })
       .def_prop_ro("most_bytes", [](const NumberedIndex& self) { return self.index->most_bytes(); })
       .def_prop_ro("learnt_bytes", [](const NumberedIndex& self) { return self.index->learnt_bytes(); })
       .def("fill", fill, "state"_a.none(), "out"_a.none())
       .def("next_state", next_state, "state"_a.none(), "token_id"_a.none())
-      .def("is_accepting",
-           [](NumberedIndex& self, nb::handle number) {
-             const StackPtr state = self.state(number);
-             return !state || state->accepts();
-           },
-           "state"_a.none())
-      .def("forced_bytes",
-           [](NumberedIndex& self, nb::handle number) {
-             const StackPtr state = self.state(number);
-             const std::string text = in_core([&] { return forced_bytes(*self.index, state); });
-             return nb::bytes(text.data(), text.size());
-           },
-           "state"_a.none())
-      .def("after_bytes", after_bytes, "data"_a, "The state after a text that begins so, if tokens can finish it.")
+      .def(
+          "is_accepting",
+          [](NumberedIndex& self, nb::handle number) {
+            const StackPtr state = self.state(number);
+            return !state || state->accepts();
+          },
+          "state"_a.none())
+      .def(
+          "forced_bytes",
+          [](NumberedIndex& self, nb::handle number) {
+            const StackPtr state = self.state(number);
+            const std::string text = in_core([&] { return forced_bytes(*self.index, state); });
+            return nb::bytes(text.data(), text.size());
+          },
+          "state"_a.none())
+      .def("after_bytes", after_bytes, "data"_a,
+           "The state after a text that begins so, if tokens can finish it.")
       .def("least_tokens", least_tokens, "state"_a, "planned"_a = false,
            "The smallest budget for the closing text or, if planned, for any match. It includes the EOS.")
       .def("byte_runs", byte_runs, "state"_a, "Each run of bytes as (first, last + 1, the state after it).");

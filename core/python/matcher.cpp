@@ -28,9 +28,11 @@ struct Generation {
   [[nodiscard]] size_t mask_words() const { return index->lexicon().mask_words(); }
 };
 
-std::optional<Generation> begin(nb::object owner, NumberedIndex& core, int64_t number, std::optional<uint64_t> budget) {
+std::optional<Generation> begin(nb::object owner, NumberedIndex& core, int64_t number,
+                                std::optional<uint64_t> budget) {
   const StackPtr state = core.state(nb::int_(number));
-  const std::optional allowance = in_core([&] { return core.index->allowance(state, budget.value_or(kUnbounded)); });
+  const std::optional allowance =
+      in_core([&] { return core.index->allowance(state, budget.value_or(kUnbounded)); });
   if (!allowance) return std::nullopt;
   return Generation{std::move(owner), core.index, number, budget, {*core.index, state, *allowance}};
 }
@@ -62,7 +64,8 @@ size_t validate(const Generation& self, const nb::typed<nb::iterable, nb::object
 void rollback(Generation& self, nb::handle count) {
   const int64_t tokens = integer_of(count).value_or(-1);
   if (tokens < 0 || static_cast<uint64_t>(tokens) > self.matcher.count()) {
-    const nb::str message("Cannot roll back {0!r} tokens: the matcher has taken {1}. Pass a count from 0 to {1}.");
+    const nb::str message(
+        "Cannot roll back {0!r} tokens: the matcher has taken {1}. Pass a count from 0 to {1}.");
     throw nb::value_error(message.format(count, self.matcher.count()).c_str());
   }
   self.matcher = self.matcher.before(tokens);
@@ -109,29 +112,38 @@ void bind_matcher(nb::module_& module) {
                          "One generation on an index. Get one from `Index.matcher`.")
       .def("fill_bitmask", fill_bitmask, "out"_a.none(),
            "Set bit `t & 31` of `out[t >> 5]` for each allowed token `t`, and clear every other bit.")
-      .def("advance", advance, "token_id"_a.none(), "Take the token. False, and nothing changes, if it is not allowed.")
-      .def("validate", validate, "token_ids"_a, "How many of the tokens are allowed in turn. Nothing changes.")
+      .def("advance", advance, "token_id"_a.none(),
+           "Take the token. False, and nothing changes, if it is not allowed.")
+      .def("validate", validate, "token_ids"_a,
+           "How many of the tokens are allowed in turn. Nothing changes.")
       .def("rollback", rollback, "count"_a.none(), "Undo so many tokens, an EOS included.")
       .def("copy", copy, "A matcher at the same place, which goes on by itself.")
-      .def("is_accepting",
-           [](const Generation& self) { return !self.matcher.state() || self.matcher.state()->accepts(); },
-           "Whether the text may end here.")
-      .def("is_finished", [](const Generation& self) { return !self.matcher.state(); }, "Whether an EOS was taken.")
+      .def(
+          "is_accepting",
+          [](const Generation& self) { return !self.matcher.state() || self.matcher.state()->accepts(); },
+          "Whether the text may end here.")
+      .def(
+          "is_finished", [](const Generation& self) { return !self.matcher.state(); },
+          "Whether an EOS was taken.")
       .def("forced_bytes", forced, "What every completion starts with. It can stop inside a character.")
       .def("was_cut", was_cut, "Whether, on the way here, the budget forbade a token that the index allows.")
       .def("__copy__", copy)
-      .def("__deepcopy__", [](const Generation& self, nb::handle) { return self; }, "memo"_a.none())
+      .def(
+          "__deepcopy__", [](const Generation& self, nb::handle) { return self; }, "memo"_a.none())
       .def("__reduce__",
            [](const Generation& self) -> nb::typed<nb::tuple, nb::any, nb::any> {
              return nb::make_tuple(self.owner.attr("_replay"),
                                    nb::make_tuple(self.first_state, self.budget, self.matcher.tokens()));
            })
-      .def("__repr__", [](const Generation& self) { return nb::str("<Matcher after {:,} tokens>").format(self.matcher.count()); });
+      .def("__repr__", [](const Generation& self) {
+        return nb::str("<Matcher after {:,} tokens>").format(self.matcher.count());
+      });
   module.def("begin", begin, "owner"_a, "index"_a, "state"_a, "budget"_a.none(),
              "A matcher in the state, or None if no match fits the budget.");
-  module.def("fill_bitmasks", fill_bitmasks, "matchers"_a, "out"_a.none(),
-             nb::sig("def fill_bitmasks(matchers: collections.abc.Iterable[Matcher | None], out: object) -> None"),
-             "Fill a row of `out` for each matcher. The row of a None allows every token.");
+  module.def(
+      "fill_bitmasks", fill_bitmasks, "matchers"_a, "out"_a.none(),
+      nb::sig("def fill_bitmasks(matchers: collections.abc.Iterable[Matcher | None], out: object) -> None"),
+      "Fill a row of `out` for each matcher. The row of a None allows every token.");
 }
 
 }  // namespace tokendex

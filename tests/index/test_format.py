@@ -13,8 +13,7 @@ from tests import families
 from tests.oracles import BYTES, NaiveIndex, accepts, toy
 from tokendex import Index, TokendexError, Vocabulary, compile_index, compile_json_index
 
-FIXTURE = Path(__file__).parents[1] / "fixtures" / "index-v1.bin"
-# Enough tokens for dense masks, cuts and patches, so that the fixture holds every part of the format.
+# Enough tokens for the fixture of version 1 to hold every part of its format.
 FIXTURE_VOCABULARY = toy(
     *[bytes([byte]) for byte in range(256)],
     *[f"{number * 37:x}{'é' * (number % 3)}" + '"' * (number % 50 == 0) for number in range(900)],
@@ -22,10 +21,15 @@ FIXTURE_VOCABULARY = toy(
 FIXTURE_PATTERN = '"[0-9a-cé]{1,8}"|x.*'
 
 
-def test_an_index_of_format_1_still_opens():
-    index = Index.from_bytes(FIXTURE.read_bytes(), FIXTURE_VOCABULARY)
-    masks = index._tables.masks
-    assert len(masks.dense) and len(masks.flips) and min(masks.cuts) < 8
+def stored(version):
+    return (Path(__file__).parents[1] / "fixtures" / f"index-v{version}.bin").read_bytes()
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_an_index_of_each_format_still_opens(version):
+    data = stored(version)
+    index = Index.from_bytes(data, FIXTURE_VOCABULARY)
+    assert data[4] == version and index.to_bytes() == data
     naive = NaiveIndex(FIXTURE_PATTERN, FIXTURE_VOCABULARY)
     for theirs, ours in naive.paired_states(index):
         assert index.allowed_tokens(theirs).tolist() == naive.allowed(ours)
@@ -33,7 +37,7 @@ def test_an_index_of_format_1_still_opens():
 
 def test_a_loaded_index_is_the_compiled_one():
     vocabulary = families.vocabulary("gpt2")
-    index = compile_json_index({"type": "string", "maxLength": 10**9}, vocabulary)
+    index = compile_json_index({"type": "string", "maxLength": 10**9}, vocabulary, max_length=50)
     buffer = bytearray(index.to_bytes())
     loaded = Index.from_bytes(buffer, families.tokenizer("gpt2"))
     buffer[:] = bytes(len(buffer))
@@ -88,8 +92,9 @@ def test_what_is_not_bytes_is_refused(data):
         Index.from_bytes(data, BYTES)
 
 
-def test_altered_data_with_a_fresh_checksum_is_refused_or_can_be_walked():
-    data, rng, refused = FIXTURE.read_bytes(), random.Random(0), 0
+@pytest.mark.parametrize("version", [1, 2])
+def test_altered_data_with_a_fresh_checksum_is_refused_or_can_be_walked(version):
+    data, rng, refused = stored(version), random.Random(0), 0
     out = np.zeros(-(-len(FIXTURE_VOCABULARY) // 32), np.int32)
     for _ in range(3000):
         body = bytearray(data[24:])
@@ -109,15 +114,8 @@ def test_altered_data_with_a_fresh_checksum_is_refused_or_can_be_walked():
 
 def test_a_later_format_is_refused_by_its_version():
     data = compile_index("a", BYTES).to_bytes()
-    with pytest.raises(TokendexError, match=r"has format 2.*Upgrade"):
-        Index.from_bytes(data[:4] + b"\2" + data[5:], BYTES)
-
-
-def test_a_cut_counts_the_characters_that_begin_in_a_token():
-    rng, pieces = random.Random(0), [b"a", b"\xc3", b"\xa9", "😀".encode()]
-    tokens = [b"".join(rng.choices(pieces, k=rng.choice([0, 1, 3, 8, 17, 400]))) for _ in range(200)]
-    expected = [min(255, sum(not 0x80 <= byte < 0xC0 for byte in token)) for token in tokens]
-    assert toy(*tokens)._text.lengths.tolist() == [*expected, 0]
+    with pytest.raises(TokendexError, match=r"has format 3.*Upgrade"):
+        Index.from_bytes(data[:4] + b"\3" + data[5:], BYTES)
 
 
 @pytest.mark.parametrize(

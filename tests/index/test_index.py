@@ -1,6 +1,5 @@
 import copy
 import pickle
-import random
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 
@@ -8,11 +7,9 @@ import numpy as np
 import pytest
 import torch
 
-from tests import families
 from tests.oracles import BYTES, toy, walk
 from tokendex import Vocabulary, compile_index
 from tokendex.index import compile_source, regex_source
-from tokendex.index import index as index_module
 
 # 0 and 1 end a text; 2 is special, though it reads like text; 3 is unused; 4 is empty; 5 and 6 are twins.
 TOY = Vocabulary([b"</s>", b"a", b"a", None, b"", b"a", b"a", b"b", b"ab", b"\xc3", b"\xa9"], [0, 1], [2])
@@ -161,18 +158,6 @@ def test_a_state_in_an_array_counts_by_its_value(kind):
         state[...] = index.next_state(state, token)
 
 
-def test_the_bitmask_whose_memory_an_index_holds_cannot_be_moved():
-    index, out = compile_index("a", BYTES), np.zeros(9, np.int32)
-    index.fill_bitmask(index.initial_state, out)
-    with pytest.raises(ValueError, match="cannot resize"):
-        out.resize(20, refcheck=False)
-    index.fill_bitmask(index.initial_state, out.copy())
-    out.resize(20, refcheck=False)
-    out[:] = -1
-    index.fill_bitmask(index.initial_state, out)
-    assert bits(out) == [97]
-
-
 def test_threads_fill_their_own_bitmasks():
     index = compile_index("abcdefgh", BYTES)
 
@@ -189,16 +174,6 @@ def test_threads_fill_their_own_bitmasks():
         assert all(pool.map(agrees, range(8)))
 
 
-def test_a_remembered_move_follows_the_token_s_value_and_not_its_object(monkeypatch):
-    monkeypatch.setattr(index_module, "_MOST_REMEMBERED", 3)
-    index, token = compile_index("a{9}", TOY), torch.tensor(5)
-    assert index.next_state(index.initial_state, token) is not None
-    token += 2
-    assert index.next_state(index.initial_state, token) is None
-    assert index.is_accepting(walk(index, [5] * 9))
-    assert len(index._moves) <= 3
-
-
 def test_an_index_is_immutable_and_survives_copies():
     index = compile_index("[ab]+é", TOY)
     index.allowed_tokens(index.initial_state)[:] = 0
@@ -207,22 +182,6 @@ def test_an_index_is_immutable_and_survives_copies():
     for twin in index, copy.deepcopy(index), pickle.loads(pickle.dumps(index)):
         assert twin.allowed_tokens(walk(twin, [8])).tolist() == [5, 6, 7, 8, 9]
         assert twin.to_bytes() == index.to_bytes()
-
-
-def test_threads_get_the_same_masks_from_a_memo_that_keeps_overflowing(monkeypatch):
-    vocabulary = families.vocabulary("gpt2")
-    reference, index = (compile_index("[a-z ]{1,30}", vocabulary) for _ in range(2))
-    states = [walk(reference, [64] * count) for count in range(30)]
-    expected = {state: reference.allowed_tokens(state) for state in states}
-    monkeypatch.setattr(index_module, "_MEMO_BYTES", 20_000)
-
-    def agrees(seed):
-        picks = random.Random(seed).choices(states, k=200)
-        return all(np.array_equal(index.allowed_tokens(state), expected[state]) for state in picks)
-
-    with ThreadPoolExecutor(8) as pool:
-        assert all(pool.map(agrees, range(8)))
-    assert len(index._expanded) <= 12
 
 
 @pytest.mark.parametrize("pattern", ["ab", "^ab$", r"(?i)\Aa(?<=a)b"])

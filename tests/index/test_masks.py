@@ -1,6 +1,5 @@
-"""Masks against a naive walk of every token."""
+"""Masks on real vocabularies, against a naive walk of every token."""
 
-import itertools
 import random
 import re
 
@@ -9,18 +8,8 @@ import pytest
 import regex
 
 from tests import families
-from tests.oracles import BYTES, NaiveIndex, random_pattern, text_tokens, toy, walk
-from tokendex import PatternError, Vocabulary, compile_index, compile_json_index
-from tokendex.index import (
-    classify,
-    distances,
-    effect_walk,
-    lookalikes,
-    machine,
-    mask_builder,
-    masks,
-    sparse_walk,
-)
+from tests.oracles import BYTES, NaiveIndex, text_tokens, toy, walk
+from tokendex import Vocabulary, compile_index, compile_json_index
 
 STRING = r'"(?:[^"\\\x00-\x1f]|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})%s"'
 PATTERNS = {
@@ -33,104 +22,10 @@ PATTERNS = {
 }
 
 
-@pytest.fixture(params=["as tuned", "every shortcut", "no shortcut"])
-def paths(request, monkeypatch):
-    """The thresholds between methods only ever change speed. Move them, so small cases take every method."""
-    if request.param == "every shortcut":
-        monkeypatch.setattr(lookalikes, "_LEAST_WIDE", 0)
-        monkeypatch.setattr(lookalikes, "_LEAST_INSIDE", 0)
-        monkeypatch.setattr(classify, "_LEAST_TWINNED", 1)
-        monkeypatch.setattr(classify, "_WIDE", 1)
-        monkeypatch.setattr(distances, "_MANY_ALIKE", 4)
-        monkeypatch.setattr(distances, "_BATCH", 5)
-        monkeypatch.setattr(sparse_walk, "_BATCH", 3)
-        monkeypatch.setattr(sparse_walk, "_WIDE", 6)
-        monkeypatch.setattr(sparse_walk, "_WORTH_EFFECTS", 0)
-        monkeypatch.setattr(effect_walk, "_MOST_MEMBERS", 5)
-        monkeypatch.setattr(mask_builder, "_COST_OF_CUT", 0)
-        monkeypatch.setattr(mask_builder, "_FEW_MASKS", 0)
-    elif request.param == "no shortcut":
-        monkeypatch.setattr(machine, "_MOST_CELLS", 0)
-        monkeypatch.setattr(effect_walk, "_FEW_NODES", 0)
-        monkeypatch.setattr(effect_walk, "_FEW_KEYS", 0)
-        monkeypatch.setattr(masks, "_FEW_PLACES", -1)
-        monkeypatch.setattr(masks, "_LONG_PATCH", 0)
-        monkeypatch.setattr(sparse_walk, "_WIDE", 0)
-        monkeypatch.setattr(sparse_walk, "_WORTH_EFFECTS", -1)
-
-
-def random_vocabulary(rng):
-    """Some have gaps, twins, empty tokens and pieces of a character."""
-    pieces = [b"a", b",", b"b", b'"', b"\xc3", b"\xa9", b"\xe2", "é".encode()]
-    tokens = [b"".join(rng.choices(pieces, k=rng.randint(0, 4))) for _ in range(rng.choice([6, 30, 300]))]
-    return toy(*tokens, *pieces * (rng.random() < 0.5))
-
-
-def completions(naive, state, most):
-    """The beginnings, `most` bytes long, of all completions."""
-    tokens, found = text_tokens(naive.vocabulary), set()
-    pending = {(state, b"")}
-    while pending:
-        state, data = pending.pop()
-        if len(data) >= most or naive.bytes.is_accepting(state):
-            found.add(data[:most])
-        else:
-            pending |= {
-                (end, data + tokens[t]) for t, end in naive.moves(state).items() if naive.is_live(end)
-            }
-    return list(found)
-
-
 def filled(index, state):
     words = np.full(-(-len(index.vocabulary) // 32), -1, np.int32)
     index.fill_bitmask(state, words)
     return np.flatnonzero(words[:, None] >> np.arange(32) & 1).tolist()
-
-
-def common_start(texts):
-    columns = itertools.takewhile(lambda column: len(set(column)) == 1, zip(*texts, strict=False))
-    return bytes(column[0] for column in columns)
-
-
-def test_every_state_of_small_indexes_agrees_with_the_oracle(paths):
-    rng = random.Random(0)
-    for _ in range(100):
-        vocabulary = random_vocabulary(rng)
-        pattern = random_pattern(rng, ["a", ",", '"', "é", '[^"]', "[ab]{0,9}", '"[^"]*"', "."], 2)
-        naive = NaiveIndex(pattern, vocabulary)
-        if not naive.is_live(naive.bytes.initial_state):
-            with pytest.raises(PatternError, match="cannot spell"):
-                compile_index(pattern, vocabulary)
-            continue
-        index = compile_index(pattern, vocabulary)
-        for theirs, ours in itertools.islice(naive.paired_states(index), 60):
-            allowed = naive.allowed(ours)
-            assert index.allowed_tokens(theirs).tolist() == filled(index, theirs) == allowed, pattern
-            assert [t for t in range(len(vocabulary)) if index.next_state(theirs, t) is not None] == allowed
-            assert index.forced_bytes(theirs)[:2] == common_start(completions(naive, ours, 2)), pattern
-
-
-def test_deadlines_forbid_exactly_the_tokens_that_cannot_finish_in_time(paths):
-    rng = random.Random(1)
-    for _ in range(40):
-        vocabulary = random_vocabulary(rng)
-        pattern = random_pattern(rng, ["a", "b", "é", "[ab]{3,9}", '"[^"]*"'], 2)
-        naive = NaiveIndex(pattern, vocabulary)
-        if not naive.is_live(naive.bytes.initial_state):
-            continue
-        index = compile_index(pattern, vocabulary)
-        for theirs, ours in itertools.islice(naive.paired_states(index), 12):
-            least = naive.least_tokens(ours)
-            assert index._deadlines.least_tokens(theirs) == least
-            needs = {end: naive.least_tokens(end) for end in set(naive.moves(ours).values())}
-            for left in range(least, least + 3):
-                moves = naive.moves(ours)
-                expected = [t for t in naive.allowed(ours) if t not in moves or needs[moves[t]] < left]
-                words = index._deadlines.mask(theirs, left)
-                if words is None:
-                    assert expected == naive.allowed(ours)
-                else:
-                    assert [t for t in range(32 * len(words)) if words[t >> 5] >> (t & 31) & 1] == expected
 
 
 def assert_walks_agree(index, naive, rng, checks):
@@ -161,7 +56,7 @@ def test_masks_on_real_vocabularies_agree_with_the_oracle(family, name):
 
 
 def test_every_state_of_a_schema_agrees_with_the_oracle():
-    """Copied blocks, lookalikes across strings and twins of open keys, on a real vocabulary's hard part."""
+    """Tokens that leave strings, counts near their bounds and open keys, on a real vocabulary's hard part."""
     tokens = list(text_tokens(families.vocabulary("gpt2")).values())
     vocabulary = toy(
         *tokens[:256], *[token for token in tokens if set(b'",]}') & set(token)], *tokens[256::200]

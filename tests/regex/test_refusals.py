@@ -60,8 +60,8 @@ def test_what_is_no_pattern_is_refused(pattern):
 @pytest.mark.parametrize(("name", "flag"), [("max_states", "--max-states"), ("max_work", "--max-work")])
 def test_a_limit_names_itself_and_how_to_raise_it(name, flag):
     with pytest.raises(LimitError, match=rf"{name}=1000 .*Limits\({name}=4000\).*{flag} 4000"):
-        compile_index("x{2000}", BYTES, limits=Limits(**{name: 1000}))
-    assert accepts(compile_index("x{2000}", BYTES, limits=Limits(**{name: 100_000})), "x" * 2000)
+        compile_index("x" * 2000, BYTES, limits=Limits(**{name: 1000}))
+    assert accepts(compile_index("x" * 2000, BYTES, limits=Limits(**{name: 100_000})), "x" * 2000)
 
 
 @pytest.mark.parametrize("value", [0, -1, 1.5, "9", True])
@@ -73,9 +73,8 @@ def test_a_limit_is_a_positive_integer(value):
 @pytest.mark.parametrize(
     "pattern",
     [
-        "[01]*1[01]{28}",
-        "(?:(?:x{1000}){1000}){1000}",
-        r"\w{1,100000}",
+        "[01]*1[01]{2800}",
+        "(?=[01]*1[01]{28}$).*",
         "".join(f"(?=.*{chr(0x100 + n)})" for n in range(30)) + ".*",
         "a?" * 20_000 + "b",
         "(?i)" + "".join(f"[\\0-{chr(0xFF00 - n)}]" for n in range(30)),
@@ -88,9 +87,20 @@ def test_an_explosive_pattern_meets_a_limit(pattern):
         compile_index(pattern, BYTES, limits=Limits(max_work=200_000))
 
 
-def test_a_limit_points_to_ascii_where_unicode_may_be_the_cause():
-    with pytest.raises(LimitError, match=r"start with \(\?a\)"):
-        compile_index(r"\w{9}", BYTES, limits=Limits(max_states=100))
+@pytest.mark.parametrize(
+    ("pattern", "good", "bad"),
+    [
+        ("[01]*1[01]{28}", "11" + "0" * 28, "11" + "0" * 29),
+        (r"\w{1,100000}", "é" * 100_000, "é" * 100_001),
+        (".{1,300} - .{1,300}", "a - " * 150, "a" * 301 + " - b"),
+        (".* .{200,500}", "a b" + "c" * 499, "a b" + "c" * 500),
+        ("(?:(?:x{1000}){1000}){1000}|y", "y", "x" * 1000),
+    ],
+    ids=range(5),
+)
+def test_a_count_is_not_unrolled(pattern, good, bad):
+    index = compile_index(pattern, BYTES, limits=Limits(max_states=100))
+    assert accepts(index, good) and not accepts(index, bad)
 
 
 def test_a_long_text_is_paid_for_before_it_is_built():

@@ -35,7 +35,7 @@ def test_the_items_of_a_prefix_count_too(prefix, least, most):
 def test_max_items_narrows_a_larger_bound_and_nothing_else():
     schema = {"type": "array", "items": {**STRING, "maxLength": 3000}, "maxItems": 10**9}
     index = check(schema, [[""] * 40, ["a" * 3000]], [[""] * 41], max_items=40)
-    assert index.notes == ("'maxItems' at #: narrowed to 40; set max_items to change that.",)
+    assert index.notes == ["'maxItems' at #: narrowed to 40; set max_items to change that."]
     check({**schema, "minItems": 4}, [[""] * 4], [[""] * 5], max_items=2)
     check({"type": "array"}, [[1] * 3], max_items=2)
 

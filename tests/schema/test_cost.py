@@ -13,7 +13,7 @@ from tokendex import LimitError, Limits
 from tokendex.expression import SCHEMA_WORK, Builder
 from tokendex.schema import translate_schema
 
-EXPLOSIVE = "1[01]{28}$"
+EXPLOSIVE = "1[01]{2800}$"
 PLAIN = {f"k{n}": {"type": "string", "maxLength": n} for n in range(20)}
 
 
@@ -57,7 +57,7 @@ def test_a_format_costs_the_same_work_on_its_first_use_and_later():
 
 def test_a_translation_lets_go_of_its_builder_at_once():
     branches = [{"properties": {key: {"$ref": "#"}}, "required": [key]} for key in "ab"]
-    schema = {"oneOf": [*branches, {"type": "string", "format": "date"}], "unevaluatedProperties": False}
+    schema = {"anyOf": [*branches, {"type": "string", "format": "date"}], "unevaluatedProperties": False}
     builder = Builder(None, SCHEMA_WORK)
     gc.disable()
     try:

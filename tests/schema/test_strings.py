@@ -54,7 +54,7 @@ def test_the_length_of_an_extra_key_is_exact():
 
 def test_max_length_narrows_a_larger_bound_and_nothing_else():
     index = check(string(maxLength=2**31), ["a" * 1500], ["a" * 1501], max_length=1500)
-    assert index.notes == ("'maxLength' at #: narrowed to 1500; set max_length to change that.",)
+    assert index.notes == ["'maxLength' at #: narrowed to 1500; set max_length to change that."]
     check(string(pattern="^.{2,65535}$"), ["a" * 9], ["a" * 10], max_length=9)
     assert not check(string(), ["a" * 10], max_length=9).notes
 

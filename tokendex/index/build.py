@@ -15,7 +15,9 @@ def build(source: Source, vocabulary: Vocabulary, limits: Limits | None) -> Comp
     try:
         return _build(source, vocabulary, limits)
     except LimitError as error:
-        message = str(error)
+        message = (
+            str(error).replace("The pattern", "The schema at #") if source.kind == "schema" else str(error)
+        )
     raise LimitError(message)  # Outside the handler, so that no traceback keeps the compile's memory.
 
 

@@ -1,0 +1,86 @@
+// A libFuzzer target: whatever the loaders accept must be safe to walk. tests/engine/fuzz_seeds.py writes
+// inputs: a vocabulary, a walk's choices, shared pieces, stored pieces, and an index of either version.
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <stdexcept>
+
+#include "base/errors.hpp"
+#include "compile/version1.hpp"
+#include "match/forced.hpp"
+#include "match/matcher.hpp"
+#include "match/state_numbers.hpp"
+#include "match/work_ahead.hpp"
+
+namespace tokendex {
+namespace {
+
+constexpr size_t kMostSteps = 24;
+constexpr size_t kMostTokens = 128;
+constexpr size_t kSmallMemo = 16384;
+constexpr uint32_t kBudgets = 16;
+
+std::vector<uint8_t> read_bytes(Reader& reader) {
+  const Words words = reader.array<uint32_t>();
+  std::vector<uint8_t> bytes(words.size());
+  std::ranges::transform(words, bytes.begin(), [](uint32_t word) { return static_cast<uint8_t>(word); });
+  return bytes;
+}
+
+Program read_program(Reader& reader, const Lexicon& lexicon) {
+  if (reader.word() != 1) return Program::read(reader, lexicon.size());
+  return convert({read_bytes(reader), reader.word(), read_bytes(reader), reader.array<uint32_t>(),
+                  reader.array<uint32_t>(), reader.array<uint32_t>(), reader.array<uint32_t>()},
+                 lexicon);
+}
+
+void walk(Index& index, Allowance allowance, WordSpan choices) {
+  StateNumbers numbers(index);
+  Matcher matcher(index, index.start(), allowance);
+  Words mask(index.lexicon().mask_words());
+  for (const uint32_t choice : choices.first(std::min(choices.size(), kMostSteps))) {
+    matcher.fill(mask);
+    Words allowed{choice};
+    for_each_token(mask, [&](TokenId token) { allowed.push_back(token); });
+    if (allowed.size() > 1 && allowed.back() >= index.lexicon().size()) __builtin_trap();
+    matcher = matcher.after(allowed[choice % allowed.size()]).value_or(matcher);
+    if (!numbers.state(numbers.number(matcher.state()))) __builtin_trap();
+  }
+  static_cast<void>(matcher.was_cut());
+  forced_bytes(index, matcher.before(matcher.count() / 2).state());
+}
+
+void load_and_walk(Reader reader) {
+  const auto library = std::make_shared<Library>(TokenTexts{read_bytes(reader), reader.array<uint32_t>()});
+  const Lexicon& lexicon = library->lexicon();
+  if (lexicon.size() > kMostTokens) return;
+  const uint32_t budget = reader.word();
+  const Words choices = reader.array<uint32_t>();
+  if (const Words shared = reader.array<uint32_t>(); !shared.empty()) library->load(bytes_of(shared));
+  StoredPieces stored(bytes_of(reader.array<uint32_t>()));
+  Index index(library, read_program(reader, lexicon), {lexicon.size() - 1}, std::move(stored), kSmallMemo);
+  walk(index, {}, choices);
+  if (const std::optional allowance = index.allowance(index.start(), budget % kBudgets)) {
+    walk(index, *allowance, choices);
+  }
+  work_ahead(index, budget % 2048);
+  static_cast<void>(library->store());
+}
+
+}  // namespace
+}  // namespace tokendex
+
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {  // NOLINT(*-identifier-naming)
+  try {
+    tokendex::load_and_walk(tokendex::Reader({data, size}));
+  } catch (const tokendex::FormatError&) {
+    return 0;
+  } catch (const tokendex::LimitError&) {
+    return 0;
+  } catch (const std::invalid_argument&) {
+    return 0;
+  }
+  return 0;
+}

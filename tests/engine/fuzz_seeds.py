@@ -1,0 +1,68 @@
+"""Write first inputs for core/fuzz/load.cpp into a folder."""
+
+import random
+import sys
+from pathlib import Path
+
+import numpy as np
+
+from tokendex import Vocabulary, compile_index, compile_json_index
+from tokendex.expression import Builder
+from tokendex.index import work_ahead
+from tokendex.tokenizers import token_text
+
+SINGLES = [bytes([byte]) for byte in 'abcdefghijklmnopqrstuvwxyz01"\\{}[],: é'.encode()]
+LONGER = [
+    text.encode() for text in ("ab", "abc", "é", "aé", '",', '":', '"}', "]]", 'a"', "null", "01", "aaaa")
+]
+PATTERNS = "a[bc]*é", "[a-z]{2,40}0", "(?:ab|a,){3,30}", "(?=.*1).{4,9}", ".*a.{5}", "(?:ab)*(?<=b)$|[^a]+"
+TEXT = {"type": "string", "maxLength": 5}
+SCHEMAS = (
+    {},
+    {"type": "array", "items": TEXT, "maxItems": 30},
+    {"type": "object", "properties": {"a": {"$ref": "#"}, "ab": TEXT}, "additionalProperties": TEXT},
+)
+
+
+def array(values):
+    return np.array([len(values), *values], "<u4").tobytes()
+
+
+def words(data):
+    return array(np.frombuffer(data, "<u4"))
+
+
+def grammar(vocabulary):
+    builder = Builder()
+    total, special = builder.declare(False), len(vocabulary) - 2
+    atom = builder.choice([builder.literal("a"), builder.special(special)])
+    builder.define(total, builder.choice([builder.sequence([total, builder.literal(","), total]), atom]))
+    root = builder.concat(total, builder.optional(builder.special(special + 1)))
+    return builder.finish(root, token_text(vocabulary).library, vocabulary.eos_token_ids)
+
+
+def version1():
+    """a+b: the classes, their count, slots, shapes, first edges, targets and mask ids."""
+    classes = [{97: 1, 98: 2}.get(byte, 0) for byte in range(256)]
+    tables = [0, 0, 0, 0, 1, 0, 0, 1, 2], [0, 0, 1, 2, 0], [0, 0, 0, 1, 3], [3, 3, 4], [0, 1, 2, 4, 1]
+    return b"\1\0\0\0" + array(classes) + b"\3\0\0\0" + b"".join(map(array, tables))
+
+
+def seeds():
+    rng = random.Random(0)
+    for tokens in SINGLES + LONGER, SINGLES[:-2] + LONGER:
+        vocabulary = Vocabulary([*tokens, b"<call>", b"<eos>"], len(tokens) + 1, [len(tokens)])
+        text = token_text(vocabulary)
+        indexes = [compile_index(pattern, vocabulary) for pattern in PATTERNS]
+        indexes += [compile_json_index(schema, vocabulary) for schema in SCHEMAS]
+        programs = [(b"\2\0\0\0" + index._core.store(), work_ahead(index, 3000)) for index in indexes]
+        programs += [(b"\2\0\0\0" + grammar(vocabulary).store(), b""), (version1(), b"")]
+        for program, pieces in programs:
+            start = array(list(text.data)) + array(text.offsets) + rng.randbytes(4) + words(rng.randbytes(64))
+            yield start + words(b"") + words(b"") + program
+            yield start + words(text.library.store()) + words(pieces) + program
+
+
+if __name__ == "__main__":
+    for number, seed in enumerate(seeds()):
+        Path(sys.argv[1], f"{number}.bin").write_bytes(seed)
