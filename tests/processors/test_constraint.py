@@ -7,6 +7,7 @@ import pytest
 
 from tests import families
 from tests.processors.toys import (
+    ABB,
     CLOSE,
     CLOSE_A,
     CLOSE_X,
@@ -28,7 +29,8 @@ from tokendex import TokendexError, Vocabulary, compile_index
 from tokendex.processors import RegexLogitsProcessor, RegexPrefixAllowedTokens
 from tokendex.processors.constraint import Constraint
 
-PATTERNS = ["a+b", "(ab)*1?", "abb1|a", "[ab]{4}", " ?x?a", ""]
+# From each state of these, a shortest closing text takes the fewest tokens.
+PATTERNS = ["a+b", "(ab)*1?", "abb1|a", "a{4}", " ?x?a", ""]
 
 
 @pytest.mark.parametrize("marker", [None, "<t>", ">", "aab", "1<t>1"])
@@ -52,6 +54,51 @@ def test_a_token_is_forbidden_only_when_it_makes_finishing_impossible(pattern, m
                 assert function(0, [B, *tokens]) == choices
                 tokens.append(rng.choice(choices))
             assert len(tokens) <= budget
+
+
+@pytest.mark.parametrize("marker", [None, "<t>", ">", "aab"])
+@pytest.mark.parametrize("pattern", ["[ab]{4}", "11|abb", "(?:1|ab){2,}b"])
+def test_where_closing_begins_early_the_match_and_its_eos_still_fit(pattern, marker):
+    rng, generations = random.Random(0), 0
+    for budget in range(1, 6):
+        expected = oracle(pattern, budget, marker)
+        try:
+            processor = RegexLogitsProcessor(pattern, TOY, max_new_tokens=budget, start_after=marker)
+        except TokendexError:
+            # A token that ends the marker and begins the match has the next test.
+            assert not expected([]) or marker in (">", "aab")
+            continue
+        for _ in range(12):
+            tokens = []
+            while EOS not in tokens:
+                choices = allowed(processor, [B, *tokens])
+                assert choices and choices <= expected(tokens), (budget, tokens)
+                tokens.append(rng.choice(sorted(choices)))
+            assert len(tokens) <= budget
+            generations += 1
+    assert generations
+
+
+@pytest.mark.xfail(
+    strict=True,
+    raises=TokendexError,
+    reason="The core searches for the fewest tokens only from the initial state.",
+)
+def test_a_budget_is_not_refused_if_a_match_fits_that_begins_in_the_marker_s_token():
+    processor = RegexLogitsProcessor("[ab]{4}", TOY, max_new_tokens=3, start_after=">")
+    steps = [allowed(processor, [B, CLOSE_A, ABB][:length]) for length in (1, 2, 3)]
+    assert steps == [{CLOSE_A}, {ABB}, {EOS}]
+
+
+@pytest.mark.parametrize("marker", [None, "<t>"])
+def test_a_budget_that_is_never_near_forbids_nothing(marker):
+    free, *bounded = (
+        RegexLogitsProcessor("(?:a|b1)+ ", TOY, max_new_tokens=budget, start_after=marker)
+        for budget in (None, 40, 10**30)
+    )
+    ids = [B, *[B, MARK] * bool(marker), A, B, ONE, A, SPACE]
+    for length in range(1, len(ids) + 1):
+        assert [allowed(each, ids[:length]) for each in bounded] == [allowed(free, ids[:length])] * 2
 
 
 def test_a_budget_that_is_too_small_says_what_would_do():

@@ -9,16 +9,17 @@ from numpy.typing import NDArray
 from xxhash import xxh3_128_digest
 
 from tokendex.errors import UsageError, whole_number
-from tokendex.index import FINISHED, Index, Matcher, least_tokens, matcher_at, state_after, too_few_tokens
+from tokendex.index import FINISHED, Index, least_tokens, matcher_at, state_after, too_few_tokens
 from tokendex.processors import masks
 from tokendex.processors.arguments import checked_marker
 from tokendex.processors.marker import marker_for
 from tokendex.processors.masks import Mask
+from tokendex.processors.trail import Trail
 from tokendex.tokenizers import token_text
 
-# A place and the number of tokens generated. The place is a matcher, which nobody advances. Before the marker
-# it is `~n`, where `n` of the marker's bytes have been seen. Any other integer is a state of the index.
-Cursor: TypeAlias = tuple[Matcher | int, int]
+# A place and the number of tokens generated. Before the marker the place is `~n`, where `n` of the marker's
+# bytes have been seen. Any other integer is a state of the index, from which the next token begins a trail.
+Cursor: TypeAlias = tuple[Trail | int, int]
 
 _MEMO_BYTES = 16 << 20
 _ENDLESS = 2**62
@@ -38,7 +39,7 @@ class Constraint:
         # By the digest of its words, or before the marker by the place and the tokens left.
         self._memo: dict[bytes | tuple[int, float], Mask] = {}
         self._preamble = None if start_after is None else _fitting_preamble(start_after, index, self._budget)
-        self._first = index.matcher(max_new_tokens)
+        self._first = Trail(index.matcher(max_new_tokens))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Constraint, self._arguments
@@ -58,15 +59,14 @@ class Constraint:
     def step(self, cursor: Cursor, token: int) -> Cursor | None:
         """The cursor after a token, or None if it is forbidden. A finished row takes any padding."""
         place, generated = cursor
+        after: Trail | int | None
         if self._preamble is not None and isinstance(place, int) and place < 0:
-            after = (
-                self._preamble.step(~place, token, self._left(cursor)) if 0 <= token < self._size else None
-            )
-            return None if after is None else (after, generated + 1)
-        matcher = self._matcher(cursor)
-        if not matcher.is_finished() and not (matcher := matcher.copy()).advance(token):
-            return None
-        return matcher, generated + 1
+            limit = self._preamble.limit(~place, self._left(cursor))
+            after = self._preamble.step(~place, token, limit) if 0 <= token < self._size else None
+        else:
+            trail = self._trail(cursor)
+            after = trail if trail.matcher.is_finished() else trail.after(token)
+        return None if after is None else (after, generated + 1)
 
     def abandon(self, cursor: Cursor) -> Cursor:
         """Where a forbidden token leads: only EOS is left."""
@@ -74,9 +74,9 @@ class Constraint:
 
     def is_complete(self, cursor: Cursor) -> bool:
         place = cursor[0]
-        return (
-            place >= 0 and self.index.is_accepting(place) if isinstance(place, int) else place.is_accepting()
-        )
+        if isinstance(place, int):
+            return place >= 0 and self.index.is_accepting(place)
+        return place.matcher.is_accepting()
 
     def mask(self, cursor: Cursor) -> Mask:
         place = cursor[0]
@@ -84,7 +84,7 @@ class Constraint:
             key = place, self._preamble.limit(~place, self._left(cursor))
             return self._memo.get(key) or self._keep(key, self._preamble.mask(~place, key[1]))
         words = np.empty(self._mask_words, np.int32)
-        self._matcher(cursor).fill_bitmask(words)
+        self._trail(cursor).matcher.fill_bitmask(words)
         # Equal masks are one object, so what they become later is looked up without hashing them again.
         digest = xxh3_128_digest(words.data)
         return self._memo.get(digest) or self._keep(digest, words.tobytes())
@@ -92,12 +92,16 @@ class Constraint:
     def _left(self, cursor: Cursor) -> int | None:
         return None if self._budget is None else max(self._budget - cursor[1], 0)
 
-    def _matcher(self, cursor: Cursor) -> Matcher:
+    def _trail(self, cursor: Cursor) -> Trail:
         place = cursor[0]
         if not isinstance(place, int):
             return place
+        matcher = matcher_at(self.index, place, self._left(cursor))
         # Only a pickle of an earlier release can hold a state whose closing text is too long for the budget.
-        return matcher_at(self.index, place, self._left(cursor)) or self._matcher((FINISHED, 0))
+        # It closes as soon as it can: an EOS here would pass a broken text off as a match.
+        matcher = matcher or matcher_at(self.index, place, least_tokens(self.index, place))
+        assert matcher is not None
+        return Trail(matcher)
 
     def _keep(self, key: bytes | tuple[int, float], mask: Mask) -> Mask:
         if len(self._memo) * len(mask) > _MEMO_BYTES:
@@ -152,12 +156,12 @@ class _Preamble:
         finite = self.least[np.isfinite(self.least)].max()
         self._ample = [float(costs.max(initial=finite)) + 1 for costs in self._costs]
 
-    def step(self, matched: int, token: int, left: int | None) -> int | None:
+    def step(self, matched: int, token: int, limit: float) -> int | None:
         after = int(self.marker.after[matched, token])
         if after != self.marker.found:
-            return ~after if self.least[after] < (left or np.inf) else None
+            return ~after if self.least[after] < limit else None
         state = self._entries[matched].get(token)
-        return state if state is not None and self._cost_of[state] < (left or np.inf) else None
+        return state if state is not None and self._cost_of[state] < limit else None
 
     def limit(self, matched: int, left: int | None) -> float:
         """The tokens left, capped where more would not change the mask."""
