@@ -15,10 +15,10 @@ def show(*arguments):
 
 def test_it_prints_the_figures_and_samples_that_match(project):
     report = show("--regex", "[a-c]{2}-é", "--json").json
-    assert (report["states"], report["first_tokens"], report["tokens"]) == (6, 3, 259)
+    assert (report["states"], report["first_tokens"], report["tokens"]) == (5, 3, 259)
     assert len(set(report["samples"])) == 3
     assert all(re.fullmatch("[a-c]{2}-é", sample) for sample in report["samples"])
-    assert re.match(r"states +6\nsize +\d+ B\n.*\nsample +[a-c]{2}-é\n", show("--regex", "[a-c]{2}-é").out)
+    assert re.match(r"states +5\nsize +\d+ B\n.*\nsample +[a-c]{2}-é\n", show("--regex", "[a-c]{2}-é").out)
 
 
 def test_a_schema_shows_its_narrowings_and_valid_samples(project):
@@ -64,10 +64,88 @@ def test_the_graph_has_characters_and_whole_words_on_its_edges(project):
     assert Path("graph.dot").read_text(encoding="utf-8") == show("--regex", pattern, "--dot").out
 
 
+def edges_of(*arguments):
+    (graph,) = pydot.graph_from_dot_data(show(*arguments, "--dot").out)
+    names = {node.get_name(): "more" for node in graph.get_nodes() if node.get_label() == '"more"'}
+    return {
+        (
+            int(edge.get_source()),
+            names.get(to := edge.get_destination()) or int(to),
+            label[1:-1],
+            edge.get_style(),
+        )
+        for edge in graph.get_edges()
+        if (label := edge.get_label())
+    }
+
+
+def test_a_short_count_is_drawn_in_full_and_a_long_one_as_a_loop(project):
+    assert edges_of("--regex", "[ab]{2}-[0-9]{6000}x") == {
+        (0, 1, "[ab]", None),
+        (1, 2, "[ab]", None),
+        (2, 3, "-", None),
+        (3, 3, "[0-9]", "dashed"),
+        (3, 4, "after 6,000 rounds", "dotted"),
+        (4, 5, "x", None),
+    }
+
+
+def test_a_loop_with_no_count_is_a_plain_edge(project):
+    assert edges_of("--regex", "(?:ab)*") == {(0, 0, "ab", None)}
+
+
+def test_the_graph_shows_characters_that_the_tokenizer_lacks(project):
+    done = tokendex("show", "--tokenizer", "google-t5/t5-small", "--regex", "a|{b", "--dot")
+    assert '{b"' in done.out
+
+
 def test_a_huge_graph_is_cut_short(project):
-    lines = show("--regex", "[ab]{6000}", "--dot").out.splitlines()
+    lines = show(
+        "--regex", "".join(f"[{chr(0x4E00 + code)}x]" for code in range(6000)), "--dot"
+    ).out.splitlines()
     assert len(lines) < 5100
     assert 'label="more"' in lines[-2]
+
+
+def schema_file(schema):
+    Path("schema.json").write_text(json.dumps(schema))
+    return "--schema", "schema.json", "--whitespace", ""
+
+
+def test_a_count_adds_no_states_and_its_bound_is_explained(project):
+    def notes(count):
+        items = {"type": "string", "maxLength": count}
+        return schema_file({"type": "array", "items": items, "minItems": 2, "maxItems": count})
+
+    small, large = (show(*notes(count), "--json").json for count in (500, 50_000))
+    assert (large["states"], large["notes"]) == (small["states"], [])
+    assert [len(json.loads(sample)) >= 2 for sample in large["samples"]] == [True] * 3
+    edges = edges_of(*notes(500))
+    assert len(edges) < 100
+    assert "after 500 rounds" in {label for _, _, label, _ in edges}
+    trace = show(*notes(500), "--text", '["' + "a" * 501, "--json").json["text"]
+    assert (trace["verdict"], trace["position"], trace["next_characters"]) == ("mismatch", 502, '"')
+
+
+def test_a_recursive_schema_is_drawn_once_and_followed_to_any_depth(project):
+    schema = {"type": "array", "items": {"$ref": "#"}}
+    arguments = schema_file(schema)
+    report = show(*arguments, "--text", "[" * 300 + "]" * 300, "--json").json
+    assert (report["text"]["verdict"], report["notes"], len(report["samples"])) == ("match", [], 3)
+    for sample in report["samples"]:
+        jsonschema.validate(json.loads(sample), schema)
+    edges = edges_of(*arguments)
+    assert len(edges) < 10
+    assert {(1, 1, r"\\[", "dashed"), (1, "more", "", "dotted")} <= edges
+
+
+def test_a_match_that_is_too_long_to_print_has_no_samples(project):
+    arguments = schema_file({"type": "string", "minLength": 10**9})
+    report = show(*arguments, "--text", '"abc"', "--json").json
+    assert (report["samples"], report["text"]["verdict"], report["text"]["position"]) == ([], "mismatch", 4)
+    edges = edges_of(*arguments)
+    assert len(edges) < 30
+    assert (1, "more", "", "dotted") in edges
 
 
 def test_bad_input_gets_one_line(project):

@@ -52,12 +52,15 @@ def show(text: str | None, dot: str | None, cache_dir: str | None, as_json: bool
     if errors:
         return BAD_INPUT
     index = cache.get(jobs[0].source, jobs[0].vocabulary, None, plan.limits)
+    whole = (
+        index if dot is None and text is None else probes.whole_pattern(index, jobs[0].source, plan.limits)
+    )
     if dot is not None:
-        _write_graph(index, dot)
+        _write_graph(whole, dot)
         if dot == "-":
             return FINE
     report = _figures(index) | {"samples": probes.samples(index, _SAMPLES)}
-    trace = None if text is None else probes.trace(index, text)
+    trace = None if text is None else probes.trace(whole, index.vocabulary, text)
     if as_json:
         output.say_json(report | ({} if trace is None else {"text": trace._asdict()}))
     else:
