@@ -187,8 +187,10 @@ def broken_files(folder: Path) -> int:
 
 
 def small_vocabulary() -> Vocabulary:
-    pairs = [(a + b).encode() for a, b in product(string.ascii_lowercase + string.digits + " ", repeat=2)]
-    return Vocabulary([b"<eos>", *(bytes([byte]) for byte in range(256)), *pairs], eos_token_ids=0)
+    """With the words that end a string, it has pieces worth sharing, so a kill can meet their file too."""
+    letters = string.ascii_lowercase + string.digits + " "
+    words = ["".join(parts).encode() for parts in product(letters, letters, ["", '",'])]
+    return Vocabulary([b"<eos>", *(bytes([byte]) for byte in range(256)), *words], eos_token_ids=0)
 
 
 def main() -> int:

@@ -3,19 +3,32 @@
 import errno
 import json
 import os
+import random
+import string
 import subprocess
 import sys
 import textwrap
 import time
+import zipfile
+from itertools import product
 from pathlib import Path
 
+import numpy as np
+
 from tokendex import Vocabulary, compile_index
+from tokendex.index import tokens_in
+from tokendex.tokenizers import token_text
 
 ROOT = Path(__file__).parents[2]
+FIXTURES = ROOT / "tests/fixtures/cache"
 TOKENS = [*(bytes([byte]) for byte in range(256)), b"<eos>", b"<pad>", b"ab", b"12", b"yes"]
 EOS = 256
 TOY = Vocabulary(TOKENS, EOS)
 PHONE = r"[0-9]{3}-[0-9]{4}"
+# Tokens enough that a walk of them all is worth sharing, and two schemas that need the same such walk.
+WORDS = ["".join(parts) for parts in product(*[string.ascii_lowercase + string.digits] * 2, ["", '",'])]
+NOTE = {"type": "object", "properties": {"note": {"type": "string"}}, "required": ["note"]}
+NOTES = {"type": "array", "items": {"type": "string"}, "minItems": 1}
 
 _PRELUDE = """
 import json, os, signal, sys, time
@@ -27,6 +40,40 @@ from tests.cache.support import *
 
 def is_right(index, pattern, vocabulary=TOY):
     return index.to_bytes() == compile_index(pattern, vocabulary).to_bytes()
+
+
+def wide():
+    """A new object each time, which has learnt nothing."""
+    return Vocabulary([*TOKENS, *map(str.encode, WORDS)], EOS)
+
+
+def learnt(vocabulary):
+    return token_text(vocabulary).library.learnt
+
+
+def masks_on_walks(index):
+    """The masks along the same random walks, for any two indexes that agree."""
+    rng, masks = random.Random(0), []
+    words = np.empty(token_text(index.vocabulary).mask_words, np.int32)
+    for _ in range(10):
+        matcher = index.matcher()
+        for _ in range(40):
+            matcher.fill_bitmask(words)
+            masks.append(words.tobytes())
+            allowed = tokens_in(words)
+            assert matcher.advance(rng.choice(allowed[: rng.choice([4, None])]))
+    return masks
+
+
+def unpack(bundle, folder):
+    """Lay a bundle's files into a cache's directory, as the release that made them did."""
+    with zipfile.ZipFile(FIXTURES / bundle) as files:
+        names = [name for name in files.namelist() if name != "tokendex-bundle"]
+        files.extractall(Path(folder, "tokendex-v1"), names)
+
+
+def pieces_files(folder):
+    return sorted(Path(folder).glob("*/*.pieces"))
 
 
 def tiers(stats):

@@ -10,7 +10,7 @@ from tokendex import IndexCache, Vocabulary
 from tokendex.cache.eviction import BLOCK, footprint
 from tokendex.cache.keys import index_name
 from tokendex.cache.stores.files import FileStore
-from tokendex.index import regex_source
+from tokendex.index import most_bytes, regex_source
 
 
 def name_of(pattern, vocabulary=TOY):
@@ -127,7 +127,7 @@ def test_a_write_looks_at_no_more_files_in_a_large_cache_than_in_a_small_one(tmp
 
 
 def test_memory_drops_the_least_recently_used_first(folder):
-    one = IndexCache(folder).get_index("a", TOY)._nbytes
+    one = most_bytes(IndexCache(folder).get_index("a", TOY))
     cache = IndexCache(folder, max_memory=int(3.5 * one))
     indexes = {pattern: cache.get_index(pattern, TOY) for pattern in "abcad"}
     assert [cache.get_index(pattern, TOY) is indexes[pattern] for pattern in "acdb"] == [True] * 3 + [False]

@@ -1,39 +1,48 @@
 """Files that an earlier release wrote still read, under the same names.
 
-They run on the files of every layout. So a release that changes a format must take a new layout, and still
-read or migrate the earlier ones. `python -m tests.cache.test_formats` writes the files of a new layout; those
-of a released one are never written again.
+A release that changes a format must give it new names, and still read or migrate the earlier ones.
+`python -m tests.cache.test_formats FILE` writes a bundle in the present formats. The fixtures of a released
+format are never written again.
 """
 
-import os
 import pickle
 import shutil
+import sys
 import tempfile
 import zipfile
-from pathlib import Path
 
 import pytest
 
-from tests.cache.support import PHONE, ROOT, TOY, tiers
-from tokendex import IndexCache
+from tests.cache.support import (
+    FIXTURES,
+    NOTE,
+    NOTES,
+    PHONE,
+    TOY,
+    entry_files,
+    learnt,
+    masks_on_walks,
+    tiers,
+    wide,
+)
+from tokendex import IndexCache, compile_json_index
 from tokendex.cache import counters, keys, signing
 from tokendex.cache.bundle import export_bundle, import_bundle
+from tokendex.cache.entry import read_entry
 from tokendex.cache.log import read_log
 from tokendex.cache.stable import Digester
 from tokendex.cache.stores import LAYOUT
 
-FIXTURES = ROOT / "tests/fixtures/cache" / LAYOUT
 VALUE_NAME = signing.value_name(b"secret", b"key")
 
 
-@pytest.fixture(params=sorted({LAYOUT, *os.listdir(FIXTURES.parent)}))
+@pytest.fixture(params=sorted({LAYOUT, *(path.name for path in FIXTURES.glob("tokendex-*"))}))
 def stored(request):
-    return FIXTURES.parent / request.param
+    return FIXTURES / request.param
 
 
 @pytest.mark.parametrize("form", ["bundle", "directory"])
-def test_an_entry_a_vocabulary_and_an_alias_still_hit(stored, form, folder, monkeypatch):
-    monkeypatch.setattr(keys, "COMPILER_REVISION", 1)
+def test_an_entry_a_vocabulary_and_an_alias_still_hit(stored, form, folder):
     cache = IndexCache(folder)
     if form == "bundle":
         transfer = import_bundle(cache._disk.store, str(stored / "bundle.zip"))
@@ -67,19 +76,25 @@ def test_a_log_and_the_counts_still_read(stored, folder):
     assert tiers(counters.read_totals(IndexCache(folder)._disk.store)) == (1, 0, 0, 1)
 
 
-def write_fixtures(scratch):
-    shutil.rmtree(FIXTURES, ignore_errors=True)
-    os.makedirs(FIXTURES)
-    cache = IndexCache(scratch, log=FIXTURES / "log.jsonl")
-    cache.get_index(PHONE, TOY), cache.get_index(PHONE, TOY)
-    cache._counters.flush()
-    cache._disk.remember("a tokenizer's digest", TOY)
-    export_bundle(cache._disk.store, str(FIXTURES / "bundle.zip"))
-    shutil.copy(Path(scratch, LAYOUT, "counters"), FIXTURES)
-    value = signing.pack_value(b"secret", VALUE_NAME, pickle.dumps({"answer": 42}))
-    (FIXTURES / "value.bin").write_bytes(value)
+def test_the_second_form_of_an_entry_and_the_shared_pieces_still_serve(folder, monkeypatch, caplog):
+    monkeypatch.setattr(keys, "COMPILER_REVISION", 2)
+    cache, vocabulary = IndexCache(folder), wide()
+    transfer = import_bundle(cache._disk.store, str(FIXTURES / "entry-2.zip"))
+    assert (len(transfer.names), transfer.refused) == (3, {})
+    (path,) = entry_files(folder)
+    assert path.read_bytes().startswith(b"TDXENTR2") and read_entry(path.name, path.read_bytes()).pieces
+    for schema in NOTE, NOTES:
+        index = cache.get_json_index(schema, vocabulary)
+        assert masks_on_walks(index) == masks_on_walks(compile_json_index(schema, wide()))
+    assert (tiers(cache.stats), learnt(vocabulary), caplog.messages) == ((0, 1, 0, 1), 0, [])
+
+
+def write_fixture(scratch, path):
+    cache = IndexCache(scratch)
+    cache.get_json_index(NOTE, wide())
+    export_bundle(cache._disk.store, path)
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        write_fixtures(scratch)
+        write_fixture(scratch, sys.argv[1])

@@ -86,7 +86,7 @@ def test_a_worker_that_dies_costs_one_entry(project):
 
 
 def test_limits_are_named_and_can_be_raised(project):
-    Path("m.toml").write_text(f"tokenizers = ['{ONE}']\nregex.a = 'a{{50}}'")
+    Path("m.toml").write_text(f"tokenizers = ['{ONE}']\nregex.a = '{'ab' * 25}'")
     assert "--max-states" in refusal("warm", "m.toml", "--max-states", 10)
     assert "--max-work" in refusal("warm", "m.toml", "--max-states", 100, "--max-work", 1)
     assert tokendex("warm", "m.toml", "--max-states", 100).status == 0

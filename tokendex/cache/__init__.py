@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 
 from tokendex.cache.counters import COUNTER_FILES as COUNTER_FILES
 from tokendex.cache.counters import MISS as MISS
-from tokendex.cache.counters import SHARED as SHARED
 from tokendex.cache.counters import read_totals as read_totals
 from tokendex.cache.decorator import cache
 from tokendex.cache.disk import Disk as Disk

@@ -11,9 +11,9 @@ import numpy as np
 
 from tokendex.cache import keys
 from tokendex.cache.disk import read_alias, read_vocabulary
-from tokendex.cache.entry import Entry, read_entry
+from tokendex.cache.entry import Entry, load_index, read_entry
 from tokendex.cache.faults import reason
-from tokendex.cache.pieces import load_pieces
+from tokendex.cache.pieces import unseal_pieces
 from tokendex.errors import FormatError
 from tokendex.index import Index, compile_source, index_with_pieces, tokens_in
 from tokendex.tokenizers import Vocabulary, token_text, vocabulary_digests
@@ -39,16 +39,11 @@ class Auditor:
             if entry.parts.digests != vocabulary_digests(vocabulary):
                 raise FormatError("The entry names another vocabulary than its key does.")
             if entry.parts.compiler in (keys.compiler(), keys.FIRST_COMPILER):
-                Index.from_bytes(entry.payload, vocabulary)
-                index_with_pieces(entry.payload, entry.pieces, vocabulary)
+                load_index(name, data, vocabulary, foreign=True)
             if rebuild:
                 _rebuild(entry, vocabulary)
         elif name.endswith(keys.PIECES):
-            # A vocabulary of its own, so that no other check rests on these pieces.
-            vocabulary = self._load_vocabulary(name.removesuffix(keys.PIECES))
-            load_pieces(name, data, token_text(vocabulary))
-            if rebuild:
-                self._try_pieces(vocabulary)
+            self._check_pieces(name, data, rebuild)
         elif name.endswith(keys.VOCABULARY):
             read_vocabulary(name, data)
         elif name.endswith(keys.ALIAS):
@@ -57,6 +52,17 @@ class Auditor:
             from tokendex.cache.signing import check_value
 
             check_value(name, data)
+
+    def _check_pieces(self, name: str, data: bytes, rebuild: bool) -> None:
+        pieces = unseal_pieces(name, data)
+        try:
+            # A vocabulary of its own, so that no other check rests on these pieces.
+            vocabulary = self._load_vocabulary(name.removesuffix(keys.PIECES))
+        except FormatError:  # As an alias may, they have outlasted it. If it is damaged, its own check fails.
+            return
+        token_text(vocabulary).library.load(pieces)
+        if rebuild:
+            self._try_pieces(vocabulary)
 
     def _try_pieces(self, vocabulary: Vocabulary) -> None:
         """The vocabulary's entries must have the same masks with its shared pieces as without."""

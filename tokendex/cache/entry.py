@@ -110,9 +110,16 @@ def pack_entry(
     return _MAGIC + xxh3_128_digest(sealed) + sealed
 
 
-def load_index(name: str, data: bytes, vocabulary: Vocabulary) -> tuple[Index, int]:
-    """The index, and the nanoseconds that it took to compile. Raises unless `data` belongs under `name`."""
+def load_index(name: str, data: bytes, vocabulary: Vocabulary, *, foreign: bool = False) -> tuple[Index, int]:
+    """The index, and the nanoseconds that it took to compile. Raises unless `data` belongs under `name`.
+
+    The directory holds only indexes that were compiled or checked here, so there the seal is checksum enough.
+    """
     _, compile_ns, payload, pieces, _ = _unseal(name, data)
+    if foreign:
+        index = Index.from_bytes(payload, vocabulary)
+        if not pieces:
+            return index, compile_ns
     return index_with_pieces(payload, pieces, vocabulary), compile_ns
 
 

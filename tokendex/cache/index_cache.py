@@ -238,7 +238,7 @@ class IndexCache:
         for name in index_names(source, vocabulary):
             try:
                 if (data := self._shared.get(name)) is not None:
-                    return name, data, *load_index(name, data, vocabulary)
+                    return name, data, *load_index(name, data, vocabulary, foreign=True)
             except Exception as error:
                 label = self._shared.label
                 message = f"Cannot use {name} from {label}: {reason(error)}. Such an entry counts as a miss."

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import time
-from weakref import WeakKeyDictionary
+from weakref import WeakKeyDictionary, WeakSet
 
 from xxhash import xxh3_128_digest
 
@@ -16,7 +16,11 @@ from tokendex.tokenizers import TokenText, Vocabulary, token_text
 _MAGIC = b"TDXPIEC1"
 _SEALED_FROM, _BODY = 24, 56  # The seal follows the magic, and the fingerprint the seal.
 _SAVE_SECONDS = 60
+_DAMAGED = -1  # Less than any count, so the next save replaces the file.
 _LARGEST_SHARE = 8  # Of max_size, so that the pieces never crowd the entries out.
+
+# The tokens that have a file's pieces. They will not learn those, so another directory must get them as well.
+_loaded: WeakSet[TokenText] = WeakSet()
 
 
 class SharedPieces:
@@ -24,7 +28,7 @@ class SharedPieces:
 
     def __init__(self, disk: Disk) -> None:
         self._disk = disk
-        # [tokens, fingerprint] -> how many pieces they had learnt when the file was last written
+        # [tokens, fingerprint] -> how many pieces they had learnt when the file was last written, or _DAMAGED
         self._saved: WeakKeyDictionary[TokenText, dict[str, int]] = WeakKeyDictionary()
         self._next_save = 0.0
 
@@ -32,7 +36,8 @@ class SharedPieces:
         saved = self._saved.setdefault(text := token_text(vocabulary), {})
         if vocabulary.fingerprint not in saved:
             saved[vocabulary.fingerprint] = 0
-            self._merge(vocabulary.fingerprint, text)
+            if not self._merge(vocabulary.fingerprint, text):
+                saved[vocabulary.fingerprint] = _DAMAGED
 
     def save_at_times(self) -> None:
         if time.monotonic() >= self._next_save:
@@ -47,18 +52,23 @@ class SharedPieces:
             for fingerprint, saved in list(self._saved[text].items()):
                 if store.size_of(vocabulary_name(fingerprint)) is None:  # The cache was cleared.
                     continue
-                store.touch(pieces_name(fingerprint))
-                if (learnt := text.library.learnt) > saved:
+                store.touch(name := pieces_name(fingerprint))
+                learnt, is_missing = text.library.learnt, store.size_of(name) is None
+                if (learnt or text in _loaded) if is_missing else learnt > saved:
                     self._saved[text][fingerprint] = learnt
                     self._write(fingerprint, text)
 
-    def _merge(self, fingerprint: str, text: TokenText) -> None:
+    def _merge(self, fingerprint: str, text: TokenText) -> bool:
+        """False if the file is there and cannot be used."""
         name = pieces_name(fingerprint)
         try:
             if (data := self._disk.store.get(name)) is not None:
-                load_pieces(name, data, text)
+                text.library.load(unseal_pieces(name, data))
+                _loaded.add(text)
         except Exception as error:
             self._disk.report_read(name, error)
+            return False
+        return True
 
     def _write(self, fingerprint: str, text: TokenText) -> None:
         self._merge(fingerprint, text)  # Other processes may have added theirs.
@@ -69,10 +79,10 @@ class SharedPieces:
                 self._disk.store.put(pieces_name(fingerprint), _MAGIC + xxh3_128_digest(sealed) + sealed)
 
 
-def load_pieces(name: str, data: bytes, text: TokenText) -> None:
-    """Add a file's pieces to those of the tokens. Raises FormatError unless it is sound."""
+def unseal_pieces(name: str, data: bytes) -> memoryview:
+    """Check all of the file that can be checked without its vocabulary."""
     view = memoryview(data)
     seal = _MAGIC + xxh3_128_digest(view[_SEALED_FROM:])
     if view[:_SEALED_FROM] != seal or pieces_name(view[_SEALED_FROM:_BODY].hex()) != name:
         raise FormatError("The pieces are damaged, or belong to another vocabulary.")
-    text.library.load(view[_BODY:])
+    return view[_BODY:]

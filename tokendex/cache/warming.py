@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from tokendex.cache import keys
-from tokendex.cache.entry import WARM_WORK, Parts, compile_timed, pack_entry, read_entry
+from tokendex.cache.entry import WARM_WORK, Parts, pack_entry, read_entry
+from tokendex.cache.index_cache import Compiler
 from tokendex.expression import Limits
 from tokendex.index import Index, work_ahead
 
 
-def warmed_entry(name: str, data: bytes, index: Index, title: str, limits: Limits | None) -> bytes | None:
+def warmed_entry(
+    name: str, data: bytes, index: Index, title: str, limits: Limits | None, compiler: Compiler
+) -> bytes | None:
     """The index's entry under its present key, or None if `data`, its entry under `name`, is that already."""
     entry = read_entry(name, data)
     if entry.is_warmed:
@@ -17,8 +20,8 @@ def warmed_entry(name: str, data: bytes, index: Index, title: str, limits: Limit
     if parts.compiler == keys.compiler():
         limits = entry.limits
     else:
-        parts = Parts.of(parts.source, index.vocabulary)
-        index, compile_ns = compile_timed(parts.source, index.vocabulary, limits)
+        parts, limits = Parts.of(parts.source, index.vocabulary, parts.title), limits or entry.limits
+        index, compile_ns = compiler(parts.source, index.vocabulary, limits)
     parts = parts._replace(title=parts.title or title)
     pieces = work_ahead(index, WARM_WORK)
     return pack_entry(parts, index.to_bytes(), compile_ns, limits, pieces, is_warmed=True)

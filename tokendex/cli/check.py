@@ -68,11 +68,8 @@ def _check_plan(cache: Tiers, options: dict[str, Any], manifest: str | None) -> 
         output.complain("TOKENDEX_DISABLE is set, so every look-up is a miss.")
     misses = []
     for job in output.progress(jobs, unit="entry"):
-        parts = Parts.of(job.source, job.vocabulary, job.pattern.title)
-        if not cache.from_disk(job.source, job.vocabulary) and not cache.from_shared(
-            job.source, job.vocabulary
-        ):
-            misses.append((job.pattern.shown, parts))
+        if not any(tier(job.source, job.vocabulary) for tier in (cache.from_disk, cache.from_shared)):
+            misses.append((job.pattern.shown, Parts.of(job.source, job.vocabulary, job.pattern.title)))
     return _Findings(len(jobs) - len(misses), misses, errors, BAD_INPUT if errors else FINE)
 
 

@@ -72,7 +72,7 @@ def prune(
         chosen = {file for file in chosen if file.name in names}
     going = with_unused_vocabularies(files, chosen)
     if bound is not None:  # Never our own default: the cache's owner may have set a larger one in code.
-        going += over_bound(set(files).difference(going), bound)
+        going = with_unused_vocabularies(files, going + over_bound(set(files).difference(going), bound))
     going += _dangling_aliases(set(files).difference(going), store)
     store.remove([file.name for file in going])
     store.tidy()

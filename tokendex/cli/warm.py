@@ -12,12 +12,12 @@ import click
 
 from tokendex.cache import (
     MISS,
-    SHARED,
     Compiler,
     Disk,
     Tiers,
     compile_timed,
     index_name,
+    read_entry,
     reason,
     warmed_entry,
 )
@@ -25,7 +25,7 @@ from tokendex.cli import output
 from tokendex.cli.options import limit_options, make_plan, open_cache, plan_options, report_options
 from tokendex.cli.output import BAD_INPUT, FAILED, FINE
 from tokendex.cli.plan import Job
-from tokendex.errors import TokendexError
+from tokendex.errors import FormatError, TokendexError
 from tokendex.expression import Limits
 from tokendex.index import Index
 
@@ -117,29 +117,35 @@ def _warm(cache: Tiers, disk: Disk, job: Job, limits: Limits | None, compiler: C
         title = job.pattern.title
         index, name, outcome, _, store_error = cache.look_up(job.source, job.vocabulary, limits, title, timed)
         data = None if store_error else disk.read(name)
-        warmed = (
-            None if data is None or disk.store.read_only else warmed_entry(name, data, index, title, limits)
-        )
+        if data is None:
+            return _not_stored(job, disk.store.directory, _why_absent(disk, store_error))
+        warmed = None if disk.store.read_only else warmed_entry(name, data, index, title, limits, timed)
     except TokendexError as error:
         return _Result(job, "failed", error=output.one_line(str(error)), status=BAD_INPUT)
     except Exception as error:
         return _Result(job, "failed", error=f"{type(error).__name__}: {reason(error)}.", status=FAILED)
-    if data is None:
-        return _not_stored(job, disk.store.directory, _why_absent(disk, store_error))
     with contextlib.suppress(OSError):  # The entry serves as it is, but `export` needs its vocabulary.
         disk.write_vocabulary(job.vocabulary)
-        if warmed is not None:
+    best = warmed or data
+    if warmed is not None:
+        try:
             disk.write_entry(_name(job), warmed, job.vocabulary)
             name, data = _name(job), warmed
-    shared = None if (outcome == SHARED and warmed is None) or disk.store.read_only else cache.shared
-    if (
-        shared
-        and (warmed or not cache.from_shared(job.source, job.vocabulary))
-        and not shared.put(name, data)
-    ):
+        except OSError as error:  # The entry that is there still serves.
+            disk.report_write(error)
+    shared = None if disk.store.read_only else cache.shared
+    if shared and not _is_warmed_in_shared_store(cache, job) and not shared.put(_name(job), best):
         return _not_stored(job, shared.label, shared.fault)
     seconds = compile_ns / 1e9 or time.perf_counter() - start
     return _Result(job, "compiled" if outcome == MISS else "hit", seconds, len(data), name=name)
+
+
+def _is_warmed_in_shared_store(cache: Tiers, job: Job) -> bool:
+    fetched = cache.from_shared(job.source, job.vocabulary)
+    try:
+        return fetched is not None and read_entry(*fetched[:2]).is_warmed
+    except FormatError:
+        return False
 
 
 def _unless_evicted(result: _Result, disk: Disk) -> _Result:
