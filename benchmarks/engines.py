@@ -1,8 +1,7 @@
 """Each engine behind the same few calls, on the same tokens.
 
 `start(compiled)` gives the engine's own two calls of a step, bound once, so that none pays for a wrapper:
-`fill(*arguments)` writes the mask and `advance(token)` takes a token. tokendex keeps no state of its own, so
-its loop is written apart.
+`fill(*arguments)` writes the mask and `advance(token)` takes a token.
 """
 
 import numpy as np
@@ -51,23 +50,17 @@ class Tokendex(Engine):
         return self.compile_index(regex, self.vocabulary)
 
     def store(self, name, regex, index):
-        return len(self.load(name, regex).to_bytes())
+        before = set(self.folder.rglob("*.index"))
+        self.load(name, regex)
+        (entry,) = set(self.folder.rglob("*.index")) - before
+        return entry.stat().st_size
 
     def load(self, name, regex):
         return self.cache.get_index(regex, self.vocabulary)
 
-    def first_mask(self, index):
-        index.fill_bitmask(index.initial_state, self.mask)
-
-    def walk(self, index, tokens):
-        fill, advance, state, mask = index.fill_bitmask, index.next_state, index.initial_state, self.mask
-        for token in tokens:
-            fill(state, mask)
-            state = advance(state, token)
-        return state
-
-    def allows_all(self, index, tokens):
-        return index.is_accepting(self.walk(index, tokens))
+    def start(self, index):
+        matcher = index.matcher()
+        return matcher.fill_bitmask, (self.mask,), matcher.advance
 
 
 class GLRMask(Engine):

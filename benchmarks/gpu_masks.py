@@ -2,7 +2,7 @@
 
     python benchmarks/gpu_masks.py
 
-It needs only torch, Triton and NumPy, and runs from a bare checkout. If XGrammar is installed, the
+It needs tokendex, torch and Triton. If XGrammar is installed, the
 baseline is its fill, copy and apply, filling on one thread or several, whichever is faster. The script
 then exits 0 when we are 3 times faster at batch 256, and also times both whole transformers processors.
 Without XGrammar, the baseline only copies ready masks and applies them with our kernel.
@@ -17,14 +17,11 @@ import statistics
 import sys
 import tempfile
 import time
-from pathlib import Path
 
 import numpy as np
 import torch
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
-
-from tokendex import IndexCache, Vocabulary, compile_index
+from tokendex import IndexCache, Vocabulary, compile_index, fill_bitmasks
 from tokendex.processors import RegexLogitsProcessor
 from tokendex.processors.constraint import Constraint
 from tokendex.processors.device import MaskTable, apply_with_torch
@@ -59,15 +56,16 @@ def on_device(constraint, prefixes, logits, apply):
 
 
 def from_host(index, prefixes, logits):
-    states = [index._advance(index.initial_state, prefix) for prefix in prefixes]
+    matchers = [index.matcher() for _ in prefixes]
+    for matcher, prefix in zip(matchers, prefixes, strict=True):
+        assert all(map(matcher.advance, prefix))
     words = torch.zeros(
-        (len(states), logits.shape[1] // 32 + 1), dtype=torch.int32, pin_memory=logits.is_cuda
+        (len(matchers), logits.shape[1] // 32 + 1), dtype=torch.int32, pin_memory=logits.is_cuda
     )
-    rows, slots = words.numpy(), torch.arange(len(states), dtype=torch.int32, device=logits.device)
+    rows, slots = words.numpy(), torch.arange(len(matchers), dtype=torch.int32, device=logits.device)
 
     def step():
-        for row, state in zip(rows, states, strict=True):
-            index.fill_bitmask(state, row)
+        fill_bitmasks(matchers, rows)
         return apply_with_triton(logits, words.to(logits.device, non_blocking=True), slots)
 
     return step

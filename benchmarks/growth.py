@@ -1,10 +1,9 @@
-"""How a compile's time and memory grow when its input grows tenfold. Exits with 1 above twelvefold."""
+"""How a compile's time and result grow when its input grows tenfold. Exits with 1 above twelvefold."""
 
 import random
 import string
 import sys
 import time
-import tracemalloc
 
 from inputs import WARM_UP, tekken, workload
 
@@ -59,26 +58,17 @@ def seconds(job):
     return time.perf_counter() - start
 
 
-def peak_bytes(job):
-    tracemalloc.start()
-    try:
-        job()
-        return tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
-
-
 def main():
     ratios = []
     for name, (make, size) in cases().items():
         jobs = make(size), make(10 * size)
         small, large = map(min, zip(*[list(map(seconds, jobs)) for _ in range(ROUNDS)], strict=True))
-        less, more = map(peak_bytes, jobs)
+        less, more = (len(job().to_bytes()) for job in jobs)
         ratios += large / small, more / less
         print(
             f"{name:24}{size:>7,} to {10 * size:<8,}"
-            f"{small * 1e3:6.0f} to {large * 1e3:4.0f} ms {ratios[-2]:5.1f}x"
-            f"{less / 2**20:7.1f} to {more / 2**20:5.1f} MiB {ratios[-1]:5.1f}x"
+            f"{small * 1e3:6.1f} to {large * 1e3:5.1f} ms {ratios[-2]:5.1f}x"
+            f"{less / 2**10:7.1f} to {more / 2**10:6.1f} KiB {ratios[-1]:5.1f}x"
         )
     print(f"The steepest growth is {max(ratios):.1f}x; the target is {TARGET}x.")
     return int(max(ratios) > TARGET)

@@ -22,7 +22,6 @@ from pathlib import Path
 from engines import ENGINES
 from inputs import TEKKEN_FILE, WARM_UP, WORKLOAD, tekken, workload
 
-STEPS = 500  # At least, for each pattern. First visits to a state count.
 # A longer compile counts as this, and a longer walk is left out. Both favour the peer.
 CAP_SECONDS, WALK_SECONDS = 10, 5
 SLOW = {"XGrammar", "outlines-core"}  # They take minutes, so they run once.
@@ -53,16 +52,15 @@ def compiling(name, setup, cases):
         compiled, figures["compile", case] = to_first_mask(engine, engine.compile, regex)
         signal.alarm(0)
         if samples:
-            walks = samples * (1 + (STEPS - 1) // sum(map(len, samples)))
             signal.signal(signal.SIGALRM, time_out)
             try:
                 signal.alarm(WALK_SECONDS)
                 start = time.perf_counter()
-                for tokens in walks:
+                for tokens in samples:
                     engine.walk(compiled, tokens)
                 elapsed = time.perf_counter() - start
                 if all(engine.allows_all(compiled, tokens) for tokens in samples):
-                    figures["step", case] = elapsed * 1e6 / sum(map(len, walks))
+                    figures["step", case] = elapsed * 1e6 / sum(map(len, samples))
             except (ValueError, TimeoutError):  # The first is how some peers refuse a token.
                 if name == "tokendex":
                     raise

@@ -1,7 +1,5 @@
 """pytest-benchmark on 131,072 tokens: `pytest benchmarks`."""
 
-import itertools
-
 import numpy as np
 import pytest
 from inputs import WARM_UP, tekken, workload
@@ -58,20 +56,16 @@ def test_memory_hit(benchmark, regex, samples, vocabulary, mask, tmp_path):
 
 
 @each_case
-@pytest.mark.benchmark(group="step")
-def test_step(benchmark, regex, samples, vocabulary, mask):
-    """Each call is one step of the first sample, round and round."""
-    index, steps = compile_index(regex, vocabulary), []
-    state = index.initial_state
-    for token in samples[0]:
-        steps.append((state, token))
-        state = index.next_state(state, token)
-    assert index.is_accepting(state)
-    cycle = itertools.cycle(steps)
+@pytest.mark.benchmark(group="walk")
+def test_walk(benchmark, regex, samples, vocabulary, mask):
+    """Each round walks the first sample on an index that has not met it."""
 
-    def step():
-        state, token = next(cycle)
-        index.fill_bitmask(state, mask)
-        return index.next_state(state, token)
+    def walk(matcher):
+        for token in samples[0]:
+            matcher.fill_bitmask(mask)
+            assert matcher.advance(token)
+        return matcher.is_accepting()
 
-    assert benchmark(step) is not None
+    assert benchmark.pedantic(
+        walk, setup=lambda: ((compile_index(regex, vocabulary).matcher(),), {}), rounds=20
+    )

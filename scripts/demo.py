@@ -1,18 +1,28 @@
 """One process of scripts/demo: get an index, say where it came from, and perhaps generate under it."""
 
+import json
 import os
-import re
 import sys
 import time
 
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 import tokendex
-from tokendex.processors import RegexLogitsProcessor
+from tokendex.processors import JSONLogitsProcessor
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
-PATTERN = r'\{"city": "[A-Za-z ]{1,20}", "country": "[A-Za-z ]{1,20}", "founded": [0-9]{1,4}\}'
-QUESTION = "Describe the capital of France."
+NAME = {"type": "string", "pattern": "^[A-Z][A-Za-z ]*$", "maxLength": 5000}
+SCHEMA = {
+    "type": "object",
+    "properties": {
+        "city": NAME,
+        "country": NAME,
+        "founded": {"type": "integer", "maximum": 2100},
+        "twin_cities": {"type": "array", "items": {"$ref": "#"}, "maxItems": 500},
+    },
+    "required": ["city", "country", "founded"],
+}
+QUESTION = "Describe the capital of France, in JSON."
 
 
 def generate(tokenizer):
@@ -26,18 +36,18 @@ def generate(tokenizer):
         output = model.generate(**inputs, do_sample=False, **arguments)
         return tokenizer.decode(output[0, inputs["input_ids"].shape[1] :], skip_special_tokens=True)
 
-    processor = RegexLogitsProcessor(PATTERN, tokenizer, max_new_tokens=48)
+    processor = JSONLogitsProcessor(SCHEMA, tokenizer, max_new_tokens=48)
     constrained = answer(max_new_tokens=48, logits_processor=[processor])
     print(f"\nquestion:    {QUESTION}\nfree:        {answer(max_new_tokens=16)} ...")
-    print(f"pattern:     {PATTERN}\nconstrained: {constrained}")
-    if not re.fullmatch(PATTERN, constrained):
+    print(f"schema:      {json.dumps(SCHEMA)}\nconstrained: {constrained}")
+    if not json.loads(constrained).keys() >= set(SCHEMA["required"]):
         sys.exit("The output does not match.")
 
 
 def main():
     tokenizer = AutoTokenizer.from_pretrained(MODEL)
     start = time.perf_counter()
-    index = tokendex.get_index(PATTERN, tokenizer)
+    index = tokendex.get_json_index(SCHEMA, tokenizer)
     allowed = index.allowed_tokens(index.initial_state)
     elapsed = (time.perf_counter() - start) * 1000
     outcome = "hit, read from disk" if tokendex.default_cache().stats.hits else "miss, compiled"

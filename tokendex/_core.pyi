@@ -48,9 +48,9 @@ class Index:
     def after_bytes(self, data: bytes) -> int | None:
         """The state after a text that begins so, if tokens can finish it."""
 
-    def least_tokens(self, state: object, planned: bool = False) -> int:
+    def least_tokens(self, state: object, search: bool = False) -> int:
         """
-        The smallest budget for the closing text or, if planned, for any match. It includes the EOS.
+        The smallest budget for the closing text or, after a search, for any match. It includes the EOS.
         """
 
     def byte_runs(self, state: object) -> list[tuple[int, int, int]]:

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
 #include <cstdint>
 #include <string>
 
@@ -14,8 +15,8 @@ class Budget {
  public:
   // A unit of `max_work` is about a microsecond. The core counts in steps, each of which holds at most
   // about 32 bytes.
-  static constexpr uint64_t kStepsPerUnit = 8;
-  static constexpr uint64_t kMostUnits = uint64_t{1} << 56;
+  static constexpr uint64_t kStepsPerUnit = 20;
+  static constexpr uint64_t kMostUnits = uint64_t{1} << 54;
 
   // Ends an attempt that was given a fixed share of the budget.
   struct ShareSpent : std::exception {};
@@ -32,6 +33,8 @@ class Budget {
     if (spent_ > max_work_ * kStepsPerUnit) exceed("work", max_work_);
     if (spent_ > share_end_) throw ShareSpent();
   }
+
+  void spend_on_sort(uint64_t items) { spend(items * std::bit_width(items) / 8); }
 
   [[nodiscard]] uint64_t units_spent() const { return spent_ / kStepsPerUnit; }
 

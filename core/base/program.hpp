@@ -69,7 +69,7 @@ struct Node {
 };
 
 struct Call {
-  NodeId start;
+  NodeId start = 0;
   Counts counts;
 };
 

@@ -52,7 +52,7 @@ std::vector<Words> finishing_lengths(const Machine& machine, uint32_t least, Bud
   HashTable<uint32_t> seen;
   Words excess = distances(machine);
   for (uint32_t count = 0;; ++count) {
-    budget.spend(4 + (2 * machine.size() + machine.arcs.size()) / 4);
+    budget.spend(4 + (size_t{2} * machine.size() + machine.arcs.size()) / 4);
     if (const auto [earlier, is_new] = seen.insert(Hash{}.with_all(excess), count); !is_new) {
       for (Words& row : rows) row[0] = *earlier;
       break;

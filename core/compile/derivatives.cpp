@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <ranges>
 #include <stdexcept>
 
 namespace tokendex {
@@ -16,25 +17,15 @@ Remainders joined(Remainders first, const Remainders& second) {
   return first;
 }
 
-// A term without its counts of the form {0,n}, and those counts.
-struct Outline {
-  Hash form;
+// The bounds of the term's repeats of the form {0,n}.
+Words counts_of(Expressions& expressions, Expr term) {
   Words counts;
-  Expr term;
-};
-
-Outline outline_of(Expressions& expressions, Expr term) {
-  Outline outline{{}, {}, term};
-  while (expressions.has(term, kHasCount)) {
+  for (; expressions.has(term, kHasCount); term = expressions.split(term).second) {
     expressions.budget().spend(1);
-    const auto [head, tail] = expressions.split(term);
-    const bool counts = expressions.has(head, kHasCount);
-    if (counts) outline.counts.push_back(expressions[head].counts.most);
-    outline.form = outline.form.with(counts ? expressions[head].first : head, counts);
-    term = tail;
+    const Expr head = expressions.split(term).first;
+    if (expressions.has(head, kHasCount)) counts.push_back(expressions[head].counts.most);
   }
-  outline.form = outline.form.with(term);
-  return outline;
+  return counts;
 }
 
 }  // namespace
@@ -212,6 +203,7 @@ Remainders Derivatives::combine(const Remainders& overlapping, Join join) {
   std::vector<std::pair<SetId, uint32_t>> by_set;
   by_set.reserve(overlapping.size());
   for (uint32_t i = 0; i < overlapping.size(); ++i) by_set.emplace_back(overlapping[i].symbols, i);
+  expressions_.budget().spend_on_sort(by_set.size());
   std::ranges::sort(by_set);
   std::vector<SetId> sets;
   Words firsts;
@@ -231,6 +223,7 @@ Remainders Derivatives::combine(const Remainders& overlapping, Join join) {
       for (uint32_t i = firsts[holder]; i < firsts[holder + 1]; ++i) rests.push_back(by_set[i].second);
     }
     expressions_.budget().spend(1 + rests.size() / 4);
+    expressions_.budget().spend_on_sort(rests.size());
     std::ranges::sort(rests);
     for (Expr& rest : rests) rest = overlapping[rest].rest;
     disjoint.push_back({part.symbols, join(rests)});
@@ -286,33 +279,73 @@ Remainders Derivatives::provided(Expr condition, const Remainders& remainders, C
   });
 }
 
-// Their choice, less the terms that another includes, as x{0,5}y includes x{0,3}y.
+// A hash of the term, with the bounds of its repeats of the form {0,n} left out.
+Hash Derivatives::form_of(Expr term) {
+  Exprs chain;
+  const Hash* known = nullptr;
+  while (expressions_.has(term, kHasCount) && (known = forms_.find(hash_of(term))) == nullptr) {
+    chain.push_back(term);
+    term = expressions_.split(term).second;
+  }
+  expressions_.budget().spend(1 + 3 * chain.size());
+  Hash form = known != nullptr ? *known : hash_of(term);
+  for (const Expr part : std::views::reverse(chain)) {
+    const Expr head = expressions_.split(part).first;
+    const bool counts = expressions_.has(head, kHasCount);
+    form = form.with(counts ? expressions_[head].first : head, counts);
+    forms_.insert(hash_of(part), form);
+  }
+  return form;
+}
+
+// Of terms that have one form, adds those whose counts no other's include.
+void Derivatives::keep_widest(const Exprs& alike, Exprs& kept) {
+  std::vector<std::pair<Words, Expr>> terms;
+  for (const Expr term : alike)
+    terms.emplace_back(alike.size() > 1 ? counts_of(expressions_, term) : Words(), term);
+  std::ranges::sort(terms, std::greater());
+  std::vector<const Words*> widest;
+  for (const auto& term : terms) {
+    expressions_.budget().spend(2 + widest.size() * (1 + term.first.size() / 16) / 4);
+    const auto includes = [&](const Words* other) {
+      return std::ranges::equal(term.first, *other, std::less_equal());
+    };
+    if (std::ranges::any_of(widest, includes)) continue;
+    widest.push_back(&term.first);
+    kept.push_back(term.second);
+  }
+}
+
+// Their choice, less the terms that another includes, as x{0,5}y includes x{0,3}y and y.
 Expr Derivatives::unite(const Exprs& rests) {
   if (rests.size() == 1) return rests[0];
   const Expr whole = expressions_.choice(rests);
+  const Exprs terms = expressions_.operands(whole, Kind::kChoice);
+  Exprs tails;
+  for (const Expr term : terms) {
+    const auto [head, tail] = expressions_.split(term);
+    if (head != term && expressions_.has(head, kNullable)) tails.push_back(tail);
+  }
+  expressions_.budget().spend(terms.size() / 2);
+  std::ranges::sort(tails);
   Exprs kept;
-  std::vector<Outline> outlines;
-  for (const Expr term : expressions_.operands(whole, Kind::kChoice)) {
+  std::vector<std::pair<Hash, Expr>> counted;
+  for (const Expr term : terms) {
+    if (std::ranges::binary_search(tails, term)) continue;
     if (expressions_.has(term, kHasCount)) {
-      outlines.push_back(outline_of(expressions_, term));
+      counted.emplace_back(form_of(term), term);
     } else {
       kept.push_back(term);
     }
   }
-  if (outlines.size() < 2) return whole;
-  std::ranges::sort(outlines, [](const Outline& first, const Outline& second) {
-    return first.form != second.form ? first.form < second.form : first.counts > second.counts;
-  });
-  std::vector<const Outline*> widest;
-  for (const Outline& outline : outlines) {
-    if (!widest.empty() && widest[0]->form != outline.form) widest.clear();
-    expressions_.budget().spend(1 + widest.size() * (1 + outline.counts.size() / 16) / 4);
-    const auto includes = [&](const Outline* other) {
-      return std::ranges::equal(outline.counts, other->counts, std::less_equal());
-    };
-    if (std::ranges::any_of(widest, includes)) continue;
-    widest.push_back(&outline);
-    kept.push_back(outline.term);
+  if (kept.size() == terms.size()) return whole;
+  std::ranges::sort(counted);
+  Exprs alike;
+  for (size_t i = 0; i < counted.size(); ++i) {
+    alike.push_back(counted[i].second);
+    if (i + 1 < counted.size() && counted[i + 1].first == counted[i].first) continue;
+    keep_widest(alike, kept);
+    alike.clear();
   }
   return expressions_.choice(kept);
 }

@@ -58,10 +58,13 @@ class Derivatives {
   Remainders merge(const Remainders& overlapping);
   Remainders then(Remainders remainders, Expr tail);
   Remainders provided(Expr condition, const Remainders& remainders, Context context);
+  Hash form_of(Expr term);
+  void keep_widest(const Exprs& alike, Exprs& kept);
   Expr unite(const Exprs& rests);
 
   Expressions& expressions_;
   HashTable<Known> known_;
+  HashTable<Hash> forms_;
   Remainders remainders_;
   std::vector<std::pair<Expr, Context>> wanted_;
   size_t attempt_ = 0;

@@ -120,6 +120,7 @@ Exprs Expressions::flatten(Kind kind, const Exprs& operands) {
     }
   }
   budget_.spend(2 + operands.size() / 2);
+  budget_.spend_on_sort(flat.size());
   std::ranges::sort(flat);
   flat.erase(std::unique(flat.begin(), flat.end()), flat.end());
   return flat;

@@ -219,11 +219,12 @@ Program lay_out(Network& network, bool keep_numbers) {
   for (NodeId vertex = 0; keep_numbers && vertex < network.vertices.size(); ++vertex) number(vertex);
   program.start = number(network.start);
   HashTable<uint32_t> calls;
-  for (size_t next = 0; next < order.size(); ++next) {
-    const Network::Vertex& vertex = network.vertices[order[next]];
+  while (program.nodes.size() < order.size()) {
+    const NodeId id = order[program.nodes.size()];
+    const Network::Vertex& vertex = network.vertices[id];
     program.nodes.push_back({static_cast<uint32_t>(program.edges.size()), std::min(vertex.shortest, kFar),
                              vertex.lengths, vertex.rule << 1 | uint32_t{vertex.accepts}});
-    for (const Edge& edge : direct_edges(network, order[next])) {
+    for (const Edge& edge : direct_edges(network, id)) {
       network.budget.spend(1);
       uint32_t label = edge.label();
       if (edge.kind() == EdgeKind::kCall) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <string_view>
+#include <tuple>
 #include <utility>
 
 namespace tokendex {
@@ -46,7 +47,8 @@ SpellingId Speller::state(Ranges ranges) {
   budget_.spend(2 + ranges.size() / 4);
   std::erase_if(ranges, [](const ByteRange& range) { return range.next == kNever; });
   if (!std::ranges::is_sorted(ranges, {}, &ByteRange::first)) {
-    std::ranges::stable_sort(ranges, {}, &ByteRange::first);
+    std::ranges::sort(ranges, {},
+                      [](const ByteRange& each) { return std::tuple(each.first, each.last, each.next); });
   }
   Ranges kept;
   for (const ByteRange& range : ranges) {

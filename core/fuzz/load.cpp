@@ -36,7 +36,7 @@ Program read_program(Reader& reader, const Lexicon& lexicon) {
                  lexicon);
 }
 
-void walk(Index& index, Allowance allowance, WordSpan choices) {
+void walk(Index& index, const Allowance& allowance, WordSpan choices) {
   StateNumbers numbers(index);
   Matcher matcher(index, index.start(), allowance);
   Words mask(index.lexicon().mask_words());

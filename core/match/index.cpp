@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "base/threads.hpp"
+#include "base/errors.hpp"
 
 namespace tokendex {
 namespace {
@@ -34,10 +34,12 @@ bool is_special(const Edge& edge) {
 }
 
 // How many tokens may come between the next one and the EOS. The allowance has room for those two.
-uint32_t room_in(Allowance allowance) { return allowance.is_bounded() ? allowance.tokens - 2 : kUnbounded; }
+uint32_t room_in(const Allowance& allowance) {
+  return allowance.is_bounded() ? allowance.tokens - 2 : kUnbounded;
+}
 
-const Plan::Step* planned_step(const Stack& state, Allowance allowance) {
-  const Plan::Step* step = allowance.plan != nullptr ? allowance.plan->steps.find(state.hash()) : nullptr;
+const Plan::Step* planned_step(const Stack& state, const Allowance& allowance) {
+  const Plan::Step* step = allowance.plan ? allowance.plan->steps.find(state.hash()) : nullptr;
   return step != nullptr && step->tokens < allowance.tokens ? step : nullptr;
 }
 
@@ -54,11 +56,12 @@ Index::Index(std::shared_ptr<Library> library, Program program, std::vector<Toke
       start_(std::make_shared<const Stack>(
           program_, Stepper(program_).settle({{{program_.start, kSpelt, {}}, nullptr}}))),
       pieces_(program_, *library_, std::move(stored), memo_bytes_ / 2),
-      closings_(program_, lexicon(), memo_bytes_ / 2) {
+      closings_(program_, lexicon(), memo_bytes_ / 16 * 7),
+      plans_(memo_bytes_ / 16) {
   require_sound(std::ranges::all_of(eos_, [&](TokenId token) { return token < lexicon().size(); }));
 }
 
-void Index::fill(const StackPtr& state, Allowance allowance, Mask mask) {
+void Index::fill(const StackPtr& state, const Allowance& allowance, Mask mask) {
   MaskWriter writer(mask);
   if (state && allowance.tokens >= 2) {
     write_text(*state, room_in(allowance), writer);
@@ -114,7 +117,7 @@ bool Index::ends_with(const Stack& state, TokenId eos) {
   return !after.empty() && Stack(program_, std::move(after)).accepts();
 }
 
-std::optional<StackPtr> Index::next(const StackPtr& state, Allowance allowance, int64_t token) {
+std::optional<StackPtr> Index::next(const StackPtr& state, const Allowance& allowance, int64_t token) {
   if (token < 0 || token >= lexicon().size()) return std::nullopt;
   const auto id = static_cast<TokenId>(token);
   const ByteSpan text = lexicon().text(id);
@@ -140,9 +143,10 @@ StackPtr Index::after_bytes(const Stack& state, ByteSpan bytes) {
   return closings_.fits(*after, kUnbounded) ? after : nullptr;
 }
 
-uint32_t Index::least_tokens(const StackPtr& state, const Plan* plan) {
+uint32_t Index::least_tokens(const StackPtr& state, bool search) {
   if (!state) return 0;
-  const Plan::Step* step = planned_step(*state, {kUnbounded, plan});
+  const Allowance ample{kUnbounded, search ? plan(*state) : nullptr};
+  const Plan::Step* step = planned_step(*state, ample);
   const uint32_t tokens = step != nullptr ? step->tokens : closings_.tokens(*state);
   return tokens == kNever ? kNever : tokens + 1;
 }
@@ -151,15 +155,16 @@ std::optional<Allowance> Index::allowance(const StackPtr& state, uint64_t tokens
   if (!state || tokens >= kFar) return Allowance{};
   const auto most = static_cast<uint32_t>(tokens);
   if (most > 0 && closings_.fits(*state, most - 1)) return Allowance{most, nullptr};
-  return least_tokens(state, &plan()) <= most ? std::optional(Allowance{most, &plan()}) : std::nullopt;
+  const Allowance planned{most, plan(*state)};
+  return planned_step(*state, planned) != nullptr ? std::optional(planned) : std::nullopt;
 }
 
-const Plan& Index::plan() {
-  if (const auto lock = lock_tables(); plan_) return *plan_;
-  auto found = std::make_unique<const Plan>(find_plan(program_, lexicon(), closings_, *start_));
-  const auto lock = lock_tables();
-  if (!plan_) plan_ = std::move(found);
-  return *plan_;
+std::shared_ptr<const Plan> Index::plan(const Stack& state) {
+  std::shared_ptr found = plans_.find(state.hash());
+  if (found) return found;
+  found = std::make_shared<const Plan>(find_plan(program_, lexicon(), closings_, state));
+  plans_.insert(state.hash(), found, found->steps.bytes());
+  return found;
 }
 
 }  // namespace tokendex

@@ -16,7 +16,7 @@ namespace tokendex {
 // How many tokens a generation may still take, its EOS included.
 struct Allowance {
   uint32_t tokens = kUnbounded;
-  const Plan* plan = nullptr;  // If it began with too few for the closing text.
+  std::shared_ptr<const Plan> plan;  // If it began with too few for the closing text.
 
   [[nodiscard]] bool is_bounded() const { return tokens != kUnbounded; }
   [[nodiscard]] Allowance after_one() const {
@@ -42,23 +42,25 @@ class Index {
   [[nodiscard]] bool spells_all() const { return closings_.spells_all(); }
   // It never holds more.
   [[nodiscard]] size_t most_bytes() const { return own_bytes_ + memo_bytes_; }
-  [[nodiscard]] size_t learnt_bytes() const { return pieces_.learnt_bytes() + closings_.bytes(); }
+  [[nodiscard]] size_t learnt_bytes() const {
+    return pieces_.learnt_bytes() + closings_.bytes() + plans_.bytes();
+  }
   Pieces& pieces() { return pieces_; }
 
   // The mask has the lexicon's `mask_words`.
-  void fill(const StackPtr& state, Allowance allowance, Mask mask);
+  void fill(const StackPtr& state, const Allowance& allowance, Mask mask);
   // Nothing if the token is not allowed.
-  std::optional<StackPtr> next(const StackPtr& state, Allowance allowance, int64_t token);
+  std::optional<StackPtr> next(const StackPtr& state, const Allowance& allowance, int64_t token);
   // Null if the tokens can finish no match after these bytes.
   StackPtr after_bytes(const Stack& state, ByteSpan bytes);
 
-  // The smallest allowance that the state can do with, or kNever. With a plan it may be smaller.
-  uint32_t least_tokens(const StackPtr& state, const Plan* plan = nullptr);
+  // The smallest allowance that the state can do with, or kNever. A search may find a smaller one.
+  uint32_t least_tokens(const StackPtr& state, bool search = false);
   // Nothing if no match fits.
   std::optional<Allowance> allowance(const StackPtr& state, uint64_t tokens);
-  const Plan& plan();
 
  private:
+  std::shared_ptr<const Plan> plan(const Stack& state);
   void write_text(const Stack& state, uint32_t room, MaskWriter& mask);
   bool write_around_block(const Stack& state, uint32_t room, MaskWriter& mask);
   void write_specials(const Stack& state, uint32_t room, MaskWriter& mask);
@@ -73,7 +75,7 @@ class Index {
   StackPtr start_;
   Pieces pieces_;
   Closings closings_;
-  std::unique_ptr<const Plan> plan_;
+  Memo<Plan> plans_;
 };
 
 }  // namespace tokendex

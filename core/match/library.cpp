@@ -66,9 +66,9 @@ std::optional<Words> describe(const Program& program, const Frame& frame) {
       words.insert(words.end(), {nodes(call.start), call.counts.least, call.counts.most});
     }
   }
-  for (size_t next = 0; next < spellings.order().size(); ++next) {
+  for (size_t next = 0; next < spellings.order().size();) {
     if (words.size() > 4 * kLongestDescription) return std::nullopt;
-    program.spellings.for_each_range(spellings.order()[next], [&](const ByteRange& range) {
+    program.spellings.for_each_range(spellings.order()[next++], [&](const ByteRange& range) {
       words.insert(words.end(), {uint32_t{range.first} << 8 | range.last, spelling(range.next)});
     });
     words.push_back(kNever);

@@ -13,7 +13,7 @@ Matcher::Step::~Step() { release_link(std::move(previous)); }
 Matcher::Matcher(Index& index, StackPtr state, Allowance allowance) : index_(&index) {
   auto first = std::make_shared<Step>();
   first->state = std::move(state);
-  first->allowance = allowance;
+  first->allowance = std::move(allowance);
   first->cut = Cut::kNo;
   step_ = std::move(first);
 }

@@ -80,8 +80,7 @@ Piece PieceWalk::walk(const Rest& rest) {
     const WordSpan lengths = piece_.arrays.emplace_back(row.begin(), row.end());
     piece_.groups.push_back({open.tokens.finish(piece_.arrays), lengths, open.ticks, open.most_characters});
   }
-  std::ranges::stable_partition(piece_.groups,
-                                [](const Group& group) { return !group.tokens.dense.empty(); });
+  std::ranges::partition(piece_.groups, [](const Group& group) { return !group.tokens.dense.empty(); });
   finish();
   return std::move(piece_);
 }

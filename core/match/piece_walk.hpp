@@ -52,9 +52,9 @@ class PieceWalk {
     auto operator<=>(const Outcome&) const = default;
   };
   struct OpenGroup {
-    LengthsId lengths;
-    uint32_t ticks;
-    uint32_t most_characters;
+    LengthsId lengths = 0;
+    uint32_t ticks = 0;
+    uint32_t most_characters = 0;
     TokenCollector tokens;
   };
 

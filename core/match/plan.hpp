@@ -9,7 +9,7 @@
 
 namespace tokendex {
 
-// The way from the start to where the closing text takes over.
+// The way from a state to where the closing text takes over.
 struct Plan {
   struct Step {
     TokenId token = 0;

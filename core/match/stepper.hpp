@@ -14,8 +14,8 @@ namespace tokendex {
 
 // What a state can read next, and the thread that follows.
 struct Move {
-  EdgeKind kind;
-  uint32_t label;
+  EdgeKind kind = EdgeKind::kRead;
+  uint32_t label = 0;
   Thread after;
 };
 using Moves = std::vector<Move>;

@@ -88,9 +88,9 @@ std::optional<int64_t> after_bytes(NumberedIndex& self, const nb::bytes& data) {
   return after ? std::optional(self.numbers.number(after)) : std::nullopt;
 }
 
-uint32_t least_tokens(NumberedIndex& self, nb::handle number, bool planned) {
+uint32_t least_tokens(NumberedIndex& self, nb::handle number, bool search) {
   const StackPtr state = self.state(number);
-  return in_core([&] { return self.index->least_tokens(state, planned ? &self.index->plan() : nullptr); });
+  return in_core([&] { return self.index->least_tokens(state, search); });
 }
 
 std::vector<std::tuple<uint32_t, uint32_t, int64_t>> byte_runs(NumberedIndex& self, nb::handle number) {
@@ -160,8 +160,8 @@ void bind_index(nb::module_& module) {
           "state"_a.none())
       .def("after_bytes", after_bytes, "data"_a,
            "The state after a text that begins so, if tokens can finish it.")
-      .def("least_tokens", least_tokens, "state"_a, "planned"_a = false,
-           "The smallest budget for the closing text or, if planned, for any match. It includes the EOS.")
+      .def("least_tokens", least_tokens, "state"_a, "search"_a = false,
+           "The smallest budget for the closing text or, after a search, for any match. It includes the EOS.")
       .def("byte_runs", byte_runs, "state"_a, "Each run of bytes as (first, last + 1, the state after it).");
 }
 

@@ -83,7 +83,11 @@ def test_a_real_vocabulary_closes_within_a_budget(family):
 
 def test_the_closing_text_is_tokenised_as_a_whole():
     vocabulary = toy(*'{}":,abx', '{"a":"', '","b":"', '"}', "xx")
-    schema = {"properties": dict.fromkeys("ab", {"type": "string"}), "required": ["a", "b"], "type": "object"}
+    schema = {
+        "properties": {key: {"type": "string"} for key in "ab"},
+        "required": ["a", "b"],
+        "type": "object",
+    }
     matcher = compile_json_index(schema, vocabulary, whitespace="").matcher(6)
     assert matcher.validate([8, 11, 11, 11]) == 3
     assert matcher.validate([8, 11, 11, 9, 10, 12]) == 6

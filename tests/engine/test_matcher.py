@@ -62,7 +62,7 @@ def test_a_rollback_gives_the_budget_back():
 @pytest.mark.parametrize("count", [3, -1, 10**30, None, 1.0])
 def test_a_rollback_past_the_start_is_an_error_that_changes_nothing(count):
     matcher = matcher_after("abc", b"ab")
-    with pytest.raises(ValueError, match="has taken 2. Pass a count from 0 to 2"):
+    with pytest.raises(ValueError, match=r"has taken 2\. Pass a count from 0 to 2"):
         matcher.rollback(count)
     assert allowed(matcher, BYTES) == [C]
 

@@ -65,8 +65,7 @@ def test_where_closing_begins_early_the_match_and_its_eos_still_fit(pattern, mar
         try:
             processor = RegexLogitsProcessor(pattern, TOY, max_new_tokens=budget, start_after=marker)
         except TokendexError:
-            # A token that ends the marker and begins the match has the next test.
-            assert not expected([]) or marker in (">", "aab")
+            assert not expected([])
             continue
         for _ in range(12):
             tokens = []
@@ -79,11 +78,6 @@ def test_where_closing_begins_early_the_match_and_its_eos_still_fit(pattern, mar
     assert generations
 
 
-@pytest.mark.xfail(
-    strict=True,
-    raises=TokendexError,
-    reason="The core searches for the fewest tokens only from the initial state.",
-)
 def test_a_budget_is_not_refused_if_a_match_fits_that_begins_in_the_marker_s_token():
     processor = RegexLogitsProcessor("[ab]{4}", TOY, max_new_tokens=3, start_after=">")
     steps = [allowed(processor, [B, CLOSE_A, ABB][:length]) for length in (1, 2, 3)]

@@ -76,7 +76,7 @@ def test_a_limit_is_a_positive_integer(value):
         "[01]*1[01]{2800}",
         "(?=[01]*1[01]{28}$).*",
         "".join(f"(?=.*{chr(0x100 + n)})" for n in range(30)) + ".*",
-        "a?" * 20_000 + "b",
+        "|".join(f".*{n}x" for n in range(1000)),
         "(?i)" + "".join(f"[\\0-{chr(0xFF00 - n)}]" for n in range(30)),
         "[" + "ab" * 50_000 + "]",
     ],
@@ -101,6 +101,12 @@ def test_an_explosive_pattern_meets_a_limit(pattern):
 def test_a_count_is_not_unrolled(pattern, good, bad):
     index = compile_index(pattern, BYTES, limits=Limits(max_states=100))
     assert accepts(index, good) and not accepts(index, bad)
+
+
+@pytest.mark.parametrize("part", ["a?", ".?", "(?:a|bb)?"])
+def test_a_long_chain_of_optional_parts_is_determinised(part):
+    index = compile_index(part * 1500 + "!", BYTES)
+    assert accepts(index, "a" * 1500 + "!") and not accepts(index, "a" * 1501 + "!")
 
 
 def test_a_long_text_is_paid_for_before_it_is_built():

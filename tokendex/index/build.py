@@ -6,6 +6,7 @@ import json
 
 from tokendex.errors import FormatError, LimitError, PatternError, SchemaError, TokendexError
 from tokendex.expression import REGEX_WORK, SCHEMA_WORK, Builder, Expr, Limits
+from tokendex.index.collector import collector_paused
 from tokendex.index.format import Compiled
 from tokendex.index.source import Source
 from tokendex.tokenizers import Vocabulary, token_text
@@ -13,7 +14,8 @@ from tokendex.tokenizers import Vocabulary, token_text
 
 def build(source: Source, vocabulary: Vocabulary, limits: Limits | None) -> Compiled:
     try:
-        return _build(source, vocabulary, limits)
+        with collector_paused():
+            return _build(source, vocabulary, limits)
     except LimitError as error:
         message = (
             str(error).replace("The pattern", "The schema at #") if source.kind == "schema" else str(error)

@@ -47,7 +47,7 @@ class Index:
             max_new_tokens = min(whole_number("max_new_tokens", max_new_tokens, least=1), _ENDLESS)
         matcher = _core.begin(self, self._core, INITIAL, max_new_tokens)
         if matcher is None:
-            least = self._core.least_tokens(INITIAL, planned=True)
+            least = self._core.least_tokens(INITIAL, search=True)
             raise too_few_tokens(max_new_tokens, least)
         return matcher
 
