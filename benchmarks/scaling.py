@@ -3,6 +3,7 @@
 Exits with 1 if one is over its target. It reads the process's memory as Linux reports it.
 """
 
+import gc
 import json
 import random
 import statistics
@@ -76,6 +77,7 @@ def longest_stall(vocabulary):
     with tempfile.TemporaryDirectory() as folder:
         schema = {"type": "object", "properties": properties}
         compiler = threading.Thread(target=IndexCache(folder).get_json_index, args=(schema, vocabulary))
+        gc.collect()  # One is due after the tokenizer was loaded, and any allocation would start it.
         stamps = [time.perf_counter()]
         compiler.start()
         while compiler.is_alive():

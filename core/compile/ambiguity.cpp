@@ -11,9 +11,9 @@ constexpr float kMostCounts = 2048;
 constexpr float kPlacesOfSymbol = 1.0F / 32;  // Few texts overlap themselves.
 constexpr float kCountless = 1e15F;
 
-Exprs parts_of(const Expressions& expressions, Expr expr) {
+Exprs parts_of(Expressions& expressions, Expr expr) {
   const Term term = expressions[expr];
-  if (term.kind == Kind::kChoice) return expressions.operands(expr, Kind::kChoice);
+  if (term.kind == Kind::kChoice) return expressions.factored(expr);
   if (term.kind == Kind::kConcat) return {term.first, term.second};
   return term.kind == Kind::kRepeat ? Exprs{term.first} : Exprs{};
 }
@@ -31,7 +31,7 @@ Expr Ambiguity::guarded(Expr body) {
   parts.push_back(body);
   body = kEmpty;
   for (Expr part : std::views::reverse(parts)) {
-    if (!expressions_.has(part, kHasCalls) && weight(part).is_heavy() && is_ambiguous(part)) {
+    if (!expressions_.has(part, kHasCalls) && weight(part).is_heavy() && outlook_of(part).is_ambiguous) {
       part = expressions_.determinised(part);
       automata_.of(part);
     }
@@ -82,7 +82,12 @@ Ambiguity::Weight Ambiguity::weigh(Expr expr) {
   return sum;
 }
 
-bool Ambiguity::is_ambiguous(Expr expr) {
+bool Ambiguity::is_prefix_free(Expr expr) {
+  const Outlook found = outlook_of(expr);
+  return !found.is_ambiguous && expressions_.sets()[found.onward].empty();
+}
+
+Ambiguity::Outlook Ambiguity::outlook_of(Expr expr) {
   Exprs pending{expr};
   while (!pending.empty()) {
     const Expr next = pending.back();
@@ -100,7 +105,7 @@ bool Ambiguity::is_ambiguous(Expr expr) {
     outlooks_.insert(hash_of(next), outlook(next, parts));
     pending.pop_back();
   }
-  return outlooks_.find(hash_of(expr))->is_ambiguous;
+  return *outlooks_.find(hash_of(expr));
 }
 
 Ambiguity::Outlook Ambiguity::outlook(Expr expr, const std::vector<Outlook>& parts) {

@@ -15,6 +15,10 @@ class Ambiguity {
 
   // The body of a rule, with each part between its calls that needs it determinised.
   Expr guarded(Expr body);
+  // Whether the next symbol shows that no text of it begins another.
+  bool is_prefix_free(Expr expr);
+  // At least the symbols that it can begin with, unless it is ambiguous.
+  SetId first_symbols(Expr expr) { return outlook_of(expr).first; }
 
  private:
   // An estimate of what can be under way together, if the text is as ambiguous as can be.
@@ -36,7 +40,7 @@ class Ambiguity {
 
   Weight weight(Expr expr);
   Weight weigh(Expr expr);
-  bool is_ambiguous(Expr expr);
+  Outlook outlook_of(Expr expr);
   Outlook outlook(Expr expr, const std::vector<Outlook>& parts);
   bool overlap(const std::vector<SetId>& sets);
 

@@ -14,6 +14,7 @@ namespace {
 // A short repeat of few symbols, such as a number's digits, is quicker written out than counted.
 constexpr uint32_t kFewRepeats = 20;
 constexpr uint32_t kFewSymbols = 22;
+constexpr uint32_t kManySymbols = 1000;
 
 class Emitter {
  public:
@@ -117,6 +118,9 @@ class Emitter {
         if (next == block_end_ && expressions_.kind(term.second) == Kind::kChars && is_counted(term.first)) {
           // A string and its closing quote are one rule, so the piece of its body ends at the quote.
           call_counted(vertex, term.first, expressions_[term.second].first, next);
+        } else if (const std::optional block = closed_loop(expr, next)) {
+          const NodeId after = vertex_for(expressions_.split(term.second).second, next);
+          add(vertex, network_.call(rule_start(*block, true), {}, after));
         } else if (is_whole && is_star(term.first)) {
           add_repeat(vertex, term.first, vertex_for(term.second, next), true);
         } else {
@@ -124,7 +128,7 @@ class Emitter {
         }
         return;
       case Kind::kChoice:
-        add_choice(expr, next);
+        for (const Expr option : expressions_.factored(expr)) parts_.emplace_back(option, next);
         return;
       case Kind::kRepeat:
         add_repeat(vertex, expr, next, is_whole);
@@ -144,28 +148,25 @@ class Emitter {
     }
   }
 
-  // Options that begin with the same symbol share it. Not so before a rule: each keeps a thread of its own,
-  // which then stands at the rule's start, where the rule's pieces serve.
-  void add_choice(Expr choice, NodeId next) {
-    std::vector<std::pair<Expr, Expr>> words;
-    for (const Expr option : expressions_.operands(choice, Kind::kChoice)) {
-      const auto [head, tail] = expressions_.split(option);
-      if (expressions_.kind(head) == Kind::kChars &&
-          expressions_.kind(expressions_.split(tail).first) < Kind::kRule) {
-        words.emplace_back(head, tail);
-      } else {
-        parts_.emplace_back(option, next);
-      }
+  [[nodiscard]] uint32_t size_of(SetId set) const {
+    const Bounds& bounds = expressions_.sets()[set];
+    uint32_t symbols = 0;
+    for (size_t i = 0; i < bounds.size(); i += 2) symbols += bounds[i + 1] - bounds[i];
+    return symbols;
+  }
+
+  // The start of a concatenation, if it is free text and the symbol that ends it, as in `[^"]*"`. As a rule
+  // of its own, that has the same piece wherever it stands, and the piece is one of the costly ones.
+  std::optional<Expr> closed_loop(Expr expr, NodeId next) {
+    const auto [loop, tail] = expressions_.split(expr);
+    const auto [closer, rest] = expressions_.split(tail);
+    if (expressions_.kind(loop) != Kind::kRepeat || expressions_[loop].counts.most < 2 ||
+        expressions_.has(loop, kHasCalls) || expressions_.kind(closer) != Kind::kChars ||
+        (rest == kEmpty && next == block_end_) || size_of(ambiguity_.first_symbols(loop)) < kManySymbols) {
+      return std::nullopt;
     }
-    std::ranges::sort(words);
-    Exprs tails;
-    for (size_t i = 0; i < words.size(); ++i) {
-      tails.push_back(words[i].second);
-      if (i + 1 < words.size() && words[i + 1].first == words[i].first) continue;
-      parts_.emplace_back(words[i].first,
-                          vertex_for(tails.size() > 1 ? expressions_.choice(tails) : tails[0], next));
-      tails.clear();
-    }
+    const Expr block = expressions_.concat(loop, closer);
+    return ambiguity_.is_prefix_free(block) ? std::optional(block) : std::nullopt;
   }
 
   [[nodiscard]] bool is_star(Expr expr) const {
@@ -177,10 +178,7 @@ class Emitter {
     const uint32_t count = counts.most == kUnbounded ? counts.least : counts.most;
     if (count <= 1) return true;
     if (count > kFewRepeats || expressions_.kind(repeat.first) != Kind::kChars) return false;
-    const Bounds& bounds = expressions_.sets()[expressions_[repeat.first].first];
-    uint32_t symbols = 0;
-    for (size_t i = 0; i < bounds.size(); i += 2) symbols += bounds[i + 1] - bounds[i];
-    return symbols <= kFewSymbols;
+    return size_of(expressions_[repeat.first].first) <= kFewSymbols;
   }
 
   // Whether it is an automaton with a counter of symbols beside it.

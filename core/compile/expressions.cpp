@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <ranges>
 #include <stdexcept>
+#include <tuple>
 
 namespace tokendex {
 namespace {
@@ -159,6 +160,29 @@ Expr Expressions::with_word(Expr trie, Expr word) {
     trie = choice(options);
   }
   return trie;
+}
+
+Exprs Expressions::factored(Expr choice) {
+  Exprs options;
+  std::vector<std::tuple<Expr, Expr, Expr>> words;
+  for (const Expr option : operands(choice, Kind::kChoice)) {
+    const auto [head, tail] = split(option);
+    if (kind(head) == Kind::kChars && kind(split(tail).first) < Kind::kRule) {
+      words.emplace_back(head, tail, option);
+    } else {
+      options.push_back(option);
+    }
+  }
+  std::ranges::sort(words);
+  Exprs tails;
+  for (size_t i = 0; i < words.size(); ++i) {
+    const auto [head, tail, option] = words[i];
+    tails.push_back(tail);
+    if (i + 1 < words.size() && std::get<0>(words[i + 1]) == head) continue;
+    options.push_back(tails.size() > 1 ? concat(head, this->choice(tails)) : option);
+    tails.clear();
+  }
+  return options;
 }
 
 Expr Expressions::repeat(Expr body, Counts counts) {

@@ -114,6 +114,9 @@ class Expressions {
   Expr choice(const Exprs& options);
   // The choice of both, which shares the word's first symbols with those of the trie that begin alike.
   Expr with_word(Expr trie, Expr word);
+  // The options of a choice, where those that begin with the same set share it. Not so before a call: each
+  // keeps a thread of its own, which then stands at the rule's start, where the rule's pieces serve.
+  Exprs factored(Expr choice);
   Expr repeat(Expr body, Counts counts);
   // The expression as one set of symbols, if each of its options is one.
   std::optional<Expr> one_symbol(Expr expr);

@@ -1,7 +1,10 @@
 // The states that one walk of the trie meets, determinised as it meets them.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
+#include <span>
+#include <utility>
 #include <vector>
 
 #include "base/hash.hpp"
@@ -65,23 +68,31 @@ class Dfa {
   HashTable<State> ids_;
   Words rows_;   // [state] -> its row of the table. Row 0 is all unknown, and serves those not yet expanded.
   Words table_;  // [row, byte] -> a state, and in the lowest bit a tick
-  std::vector<Pending> pending_;
+  std::vector<Pending> parents_;
+  std::vector<Pending> level_;
   uint64_t work_ = 0;
 };
 
+// A level at a time, in the trie's own order. The loop that reads bytes has no branch on what they lead to.
 template <class Visit>
 void Dfa::walk(const Trie& trie, TrieIndex root, Place from, Visit visit) {
-  pending_.push_back({root, from});
-  while (!pending_.empty()) {
-    const auto [parent, before] = pending_.back();
-    pending_.pop_back();
-    spend(1);
-    for (const TrieIndex node : trie.children(parent)) {
-      const Place place = next(before, trie.byte(node));
-      if (place.state == kDead) continue;
-      visit(node, place);
-      if (trie.has_children(node)) pending_.push_back({node, place});
+  constexpr size_t kMostChildren = 256;
+  if (!trie.has_children(root)) return;
+  level_.resize(std::max(level_.size(), size_t{1}));
+  level_[0] = {root, from};
+  for (size_t count = 1; count > 0;) {
+    level_.swap(parents_);
+    const std::span parents = std::span(parents_).first(std::exchange(count, 0));
+    spend(parents.size());
+    for (const auto& [parent, before] : parents) {
+      if (level_.size() < count + kMostChildren) level_.resize(2 * count + kMostChildren);
+      for (const TrieIndex node : trie.children(parent)) {
+        const Place place = next(before, trie.byte(node));
+        level_[count] = {node, place};
+        count += size_t{place.state != kDead};
+      }
     }
+    for (const auto& [node, place] : std::span(level_).first(count)) visit(node, place);
   }
 }
 

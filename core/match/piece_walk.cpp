@@ -19,10 +19,15 @@ PieceWalk::PieceWalk(const Program& program, const Lexicon& lexicon, const Frame
       follow_(program.rule_of(frame.node).follow),
       dfa_(program),
       start_(dfa_.add({{frame, nullptr}})) {
-  // The other counted frames are those that tick with each call of a repeat's body.
+  piece_.by_characters = frame.counts.is_tally() && ticks_by_character();
+}
+
+// Tokens fall into few groups by their characters if each one ticks, and by their ticks if a word is one.
+bool PieceWalk::ticks_by_character() {
   const auto is_call = [](const Edge& edge) { return edge.kind() == EdgeKind::kCall; };
-  piece_.by_characters =
-      frame.counts.is_tally() && std::ranges::none_of(program.edges_of(frame.node), is_call);
+  if (std::ranges::none_of(program_.edges_of(frame_.node), is_call)) return true;
+  const Dfa::Place place = dfa_.next(dfa_.next({start_}, 'e'), 'e');
+  return place.state != Dfa::kDead && place.ticks == 2;
 }
 
 bool PieceWalk::is_broad() {

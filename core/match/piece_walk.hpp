@@ -58,6 +58,7 @@ class PieceWalk {
     TokenCollector tokens;
   };
 
+  bool ticks_by_character();
   Dfa::State usual_successor(Dfa::State state);
   void visit_counted(TrieIndex node, Dfa::Place place);
   const std::vector<Outcome>& outcomes(Dfa::State state);

@@ -9,6 +9,7 @@ from tokendex.index.format import Compiled
 from tokendex.tokenizers import token_text
 
 ATOMS = ["a", ",", '"', "é", '[^"]', "[ab]{0,9}", '"[^"]*"', ".", ".{2,30}", "(?:a|b,){2,25}", "[^,]{3}"]
+ATOMS += ['(?:[^",]|,a){1,24}"', "[^,]{2,30},", "(?:[^a]b)+a"]
 _PIECES = [b"a", b",", b"b", b'"', b"\xc3", b"\xa9", b"\xe2", "é".encode()]
 _JSON = [*'{}[]",:0123456789.-abc\\ ', "é", "true", "false", "null"]
 _JOINS = ['":', '",', '"}', '{"', '["', '"]', "},", "]]", '":"', '","', "a", "b", "ab", "10", '\\"', "é", " "]

@@ -31,12 +31,12 @@ SOURCES = {
 DIGESTS = {
     2: {
         "literal": "cbfa9ba0887c7fe8",
-        "counts": "21fb241270d8bf61",
+        "counts": "57c4303344781881",
         "assertions": "dc0f9fa1409a5e52",
-        "any value": "1e932d7d70eb71f6",
+        "any value": "087eb45f254e919e",
         "numbers": "677983f18758495b",
         "strings": "20ff250477382c84",
-        "recursion": "84cebe5b735342f7",
+        "recursion": "88059195dd99fd4f",
     }
 }
 

@@ -76,7 +76,7 @@ def test_a_limit_is_a_positive_integer(value):
         "[01]*1[01]{2800}",
         "(?=[01]*1[01]{28}$).*",
         "".join(f"(?=.*{chr(0x100 + n)})" for n in range(30)) + ".*",
-        "|".join(f".*{n}x" for n in range(1000)),
+        "|".join(f".*{n}x.*{n}y" for n in range(1000)),
         "(?i)" + "".join(f"[\\0-{chr(0xFF00 - n)}]" for n in range(30)),
         "[" + "ab" * 50_000 + "]",
     ],
