@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 
@@ -18,6 +19,11 @@ struct ByteSet {
   bool operator==(const ByteSet&) const = default;
   [[nodiscard]] bool contains(uint8_t byte) const { return (words[byte >> 5] >> (byte & 31) & 1) != 0; }
   [[nodiscard]] bool includes(const ByteSet& other) const { return !ByteSet(*this).add(other); }
+  [[nodiscard]] int size() const {
+    int count = 0;
+    for (const uint32_t word : words) count += std::popcount(word);
+    return count;
+  }
   void add(uint8_t byte) { words[byte >> 5] |= 1U << (byte & 31); }
 
   void add_range(uint8_t first, uint8_t last) {

@@ -1,6 +1,7 @@
 #include "base/lexicon.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <stdexcept>
 #include <utility>
 
@@ -25,6 +26,23 @@ std::vector<TokenId> text_tokens(const TokenTexts& texts, Predicate is_wanted) {
     if (!texts[token].empty() && is_wanted(token)) tokens.push_back(token);
   }
   return tokens;
+}
+
+constexpr uint32_t kCodePoints = 0x110000;
+
+// Takes a character off the bytes. kNever if they do not begin with a whole one.
+uint32_t take_character(ByteSpan& bytes) {
+  constexpr std::array<uint32_t, 5> kLowest{0, 0, 0x80, 0x800, 0x10000};  // [length]
+  const auto ones = static_cast<size_t>(std::countl_one(bytes[0]));
+  const size_t length = std::max(ones, size_t{1});
+  if (ones == 1 || length >= kLowest.size() || length > bytes.size()) return kNever;
+  uint32_t code = bytes[0] & (0x7FU >> ones);
+  for (const uint8_t byte : bytes.subspan(1, length - 1)) {
+    if ((byte & 0xC0) != 0x80) return kNever;
+    code = code << 6 | (byte & 0x3FU);
+  }
+  bytes = bytes.subspan(length);
+  return code >= kLowest[length] && code < kCodePoints ? code : kNever;
 }
 
 }  // namespace
@@ -52,6 +70,27 @@ Lexicon::Lexicon(TokenTexts texts)
     set_bit(std::span(up_to_).subspan(characters(token) * words), token);
   }
   for (size_t word = words; word < up_to_.size(); ++word) up_to_[word] |= up_to_[word - words];
+  if (!single_.includes(held_)) find_characters();
+}
+
+void Lexicon::find_characters() {
+  Words held(kCodePoints / 32);
+  Words alone(held.size());
+  for (TokenId token = 0; token < size(); ++token) {
+    for (ByteSpan rest = text(token); !rest.empty();) {
+      const uint32_t code = take_character(rest);
+      if (code == kNever) return;
+      set_bit(held, code);
+      if (characters(token) == 1) set_bit(alone, code);
+    }
+  }
+  spells_characters_ = held == alone;
+  for_each_bit(held, [&](uint32_t code) {
+    if (held_characters_.empty() || held_characters_.back() != code) {
+      held_characters_.insert(held_characters_.end(), {code, code});
+    }
+    ++held_characters_.back();
+  });
 }
 
 bool Lexicon::is_atom(TokenId token) const {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <bit>
 #include <cstdint>
 #include <memory>
 #include <vector>
@@ -24,6 +25,10 @@ class Lexicon {
 
   [[nodiscard]] const ByteSet& held_bytes() const { return held_; }      // Those that some token holds.
   [[nodiscard]] const ByteSet& single_bytes() const { return single_; }  // Those that are tokens.
+  // If some bytes are no tokens, but each token is whole characters: those characters, as sorted bounds.
+  [[nodiscard]] WordSpan held_characters() const { return held_characters_; }
+  // Whether there are such, and each is a token too.
+  [[nodiscard]] bool spells_characters() const { return spells_characters_; }
   // The length of the longest token that only repeats the byte.
   [[nodiscard]] uint32_t longest_run(uint8_t byte) const { return runs_[byte]; }
 
@@ -39,6 +44,7 @@ class Lexicon {
   [[nodiscard]] const Trie& atoms() const;
 
  private:
+  void find_characters();
   [[nodiscard]] bool is_atom(TokenId token) const;
 
   TokenTexts texts_;
@@ -46,6 +52,8 @@ class Lexicon {
   uint32_t longest_ = 1;
   ByteSet held_;
   ByteSet single_;
+  Words held_characters_;
+  bool spells_characters_ = false;
   std::array<uint32_t, 256> runs_{};
   std::vector<uint8_t> characters_;
   uint32_t most_characters_ = 0;
@@ -56,5 +64,14 @@ class Lexicon {
 inline bool has_bit(WordSpan mask, TokenId token) { return (mask[token >> 5] >> (token & 31) & 1) != 0; }
 inline void set_bit(std::span<uint32_t> mask, TokenId token) { mask[token >> 5] |= 1U << (token & 31); }
 inline void clear_bit(std::span<uint32_t> mask, TokenId token) { mask[token >> 5] &= ~(1U << (token & 31)); }
+
+template <class Visit>
+void for_each_bit(WordSpan mask, Visit visit) {
+  for (uint32_t word = 0; word < mask.size(); ++word) {
+    for (uint32_t bits = mask[word]; bits != 0; bits &= bits - 1) {
+      visit(word << 5 | static_cast<uint32_t>(std::countr_zero(bits)));
+    }
+  }
+}
 
 }  // namespace tokendex

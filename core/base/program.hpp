@@ -157,6 +157,7 @@ struct Program {
   std::vector<Rule> rules;
   Spellings spellings;
   LengthsTable lengths;
+  bool is_bytewise = false;  // Converted from version 1, where an edge is a byte and not a character.
 
   // Throws FormatError unless every number is in bounds.
   static Program read(Reader& reader, uint32_t token_count);

@@ -6,9 +6,10 @@
 namespace tokendex {
 namespace {
 
-constexpr float kMostPlaces = 400;
+constexpr float kMostPlaces = 200;
 constexpr float kMostCounts = 2048;
 constexpr float kPlacesOfSymbol = 1.0F / 32;  // Few texts overlap themselves.
+constexpr uint32_t kMostCases = 4;            // Of one letter.
 constexpr float kCountless = 1e15F;
 
 Exprs parts_of(Expressions& expressions, Expr expr) {
@@ -48,8 +49,8 @@ Ambiguity::Weight Ambiguity::weight(Expr expr) {
 Ambiguity::Weight Ambiguity::weigh(Expr expr) {
   const Term term = expressions_[expr];
   if (term.kind == Kind::kChars) {
-    const Bounds& bounds = expressions_.sets()[term.first];
-    return {bounds.size() <= 4 && bounds[1] - bounds[0] == 1 ? kPlacesOfSymbol : 1};
+    const bool is_letter = expressions_.sets().size_of(term.first) <= kMostCases;
+    return {is_letter ? kPlacesOfSymbol : 1, 1, 1, is_letter};
   }
   Weight sum{0, 1, 1, term.kind == Kind::kConcat || term.kind == Kind::kConstant};
   float longest_word = 0;
@@ -70,13 +71,15 @@ Ambiguity::Weight Ambiguity::weigh(Expr expr) {
   if (term.kind == Kind::kChoice) std::ranges::for_each(expressions_.operands(expr, Kind::kChoice), add);
   if (term.kind == Kind::kConcat || term.kind == Kind::kRepeat) add(term.first);
   if (term.kind == Kind::kConcat) add(term.second);
-  if (term.kind == Kind::kRepeat) sum.places = std::max(sum.places, 1.0F);
-  if (term.kind == Kind::kRepeat && term.counts.most < kUnbounded) {
-    const auto most = static_cast<float>(term.counts.most);
-    const auto window = static_cast<float>(term.counts.most - term.counts.least + 1);
-    sum.places *= std::max(most / window, 1.0F);
-    sum.counts = std::min(sum.counts * std::min(most, window), kCountless);
-    sum.largest = std::max(sum.largest, std::min(most, window));
+  if (term.kind == Kind::kRepeat) {
+    const auto [least, most] = term.counts;
+    // So many counts differ in what they allow. Those that touch are one thread.
+    const auto window =
+        static_cast<float>(most < kUnbounded ? std::min(most, most - least + 1) : std::max(least, 1U));
+    const float apart = most < kUnbounded ? static_cast<float>(most) / window / 2 : 1;
+    sum.places = std::max(sum.places, 1.0F) * std::max(apart, 1.0F);
+    sum.counts = std::min(sum.counts * window, kCountless);
+    sum.largest = std::max(sum.largest, window);
   }
   sum.places = std::min(sum.places + longest_word, kCountless);
   return sum;

@@ -26,7 +26,7 @@ class Ambiguity {
     float places = 0;     // Threads, each with its own node or counts.
     float counts = 1;     // The product of the nested counts,
     float largest = 1;    // of which one needs no threads of its own.
-    bool is_word = true;  // Whether it is a plain sequence of sets, which the emitter shares with its like.
+    bool is_word = true;  // Whether it is only letters. Few words of a choice are ever under way together.
 
     [[nodiscard]] bool is_heavy() const;
   };

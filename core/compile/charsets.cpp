@@ -27,6 +27,12 @@ SetId Charsets::add(WordSpan bounds) {
   return *id;
 }
 
+uint32_t Charsets::size_of(SetId set) const {
+  uint32_t symbols = 0;
+  for (size_t i = 0; i < sets_[set].size(); i += 2) symbols += sets_[set][i + 1] - sets_[set][i];
+  return symbols;
+}
+
 SetId Charsets::unite(const std::vector<SetId>& sets) {
   if (sets.size() == 1) return sets[0];
   const Hash key = Hash{}.with_all(sets);

@@ -40,6 +40,7 @@ class Charsets {
 
   SetId add(WordSpan bounds);
   const Bounds& operator[](SetId set) const { return sets_[set]; }
+  [[nodiscard]] uint32_t size_of(SetId set) const;
   SetId unite(const std::vector<SetId>& sets);
   // The parts come in the order of their lowest symbols.
   const std::vector<Part>& partition(const std::vector<SetId>& sets);

@@ -1,11 +1,10 @@
 #include "compile/emitter.hpp"
 
 #include <algorithm>
-#include <stdexcept>
-#include <string>
 #include <utility>
 
 #include "compile/network.hpp"
+#include "compile/special_tokens.hpp"
 #include "compile/speller.hpp"
 
 namespace tokendex {
@@ -18,12 +17,12 @@ constexpr uint32_t kManySymbols = 1000;
 
 class Emitter {
  public:
-  Emitter(Compilation& compilation, const ByteSet& usable)
+  Emitter(Compilation& compilation, const ByteSet& usable, WordSpan characters = {})
       : expressions_(compilation.expressions),
         automata_(compilation.automata),
         ambiguity_(compilation.ambiguity),
         network_(compilation.budget),
-        speller_(network_.spellings, usable, compilation.budget) {
+        speller_(network_.spellings, usable, compilation.budget, characters) {
     // Every prefix-free rule ends here, so they share their tails. As any byte may follow, their pieces are
     // the same in every index.
     block_end_ = new_end();
@@ -148,13 +147,6 @@ class Emitter {
     }
   }
 
-  [[nodiscard]] uint32_t size_of(SetId set) const {
-    const Bounds& bounds = expressions_.sets()[set];
-    uint32_t symbols = 0;
-    for (size_t i = 0; i < bounds.size(); i += 2) symbols += bounds[i + 1] - bounds[i];
-    return symbols;
-  }
-
   // The start of a concatenation, if it is free text and the symbol that ends it, as in `[^"]*"`. As a rule
   // of its own, that has the same piece wherever it stands, and the piece is one of the costly ones.
   std::optional<Expr> closed_loop(Expr expr, NodeId next) {
@@ -162,7 +154,8 @@ class Emitter {
     const auto [closer, rest] = expressions_.split(tail);
     if (expressions_.kind(loop) != Kind::kRepeat || expressions_[loop].counts.most < 2 ||
         expressions_.has(loop, kHasCalls) || expressions_.kind(closer) != Kind::kChars ||
-        (rest == kEmpty && next == block_end_) || size_of(ambiguity_.first_symbols(loop)) < kManySymbols) {
+        (rest == kEmpty && next == block_end_) ||
+        expressions_.sets().size_of(ambiguity_.first_symbols(loop)) < kManySymbols) {
       return std::nullopt;
     }
     const Expr block = expressions_.concat(loop, closer);
@@ -178,7 +171,7 @@ class Emitter {
     const uint32_t count = counts.most == kUnbounded ? counts.least : counts.most;
     if (count <= 1) return true;
     if (count > kFewRepeats || expressions_.kind(repeat.first) != Kind::kChars) return false;
-    return size_of(expressions_[repeat.first].first) <= kFewSymbols;
+    return expressions_.sets().size_of(expressions_[repeat.first].first) <= kFewSymbols;
   }
 
   // Whether it is an automaton with a counter of symbols beside it.
@@ -306,20 +299,6 @@ class Emitter {
   std::vector<std::pair<NodeId, SetId>> reads_;  // The same.
 };
 
-void mark_eos(Network& network, const Lexicon& lexicon, const std::vector<TokenId>& eos) {
-  for (Network::Vertex& vertex : network.vertices) {
-    for (Edge& edge : vertex.edges) {
-      if (edge.kind() != EdgeKind::kSpecial) continue;
-      const TokenId token = edge.label();
-      if (token >= lexicon.size() || !lexicon.text(token).empty()) {
-        throw std::invalid_argument("Token " + std::to_string(token) +
-                                    " is no special token of this vocabulary.");
-      }
-      if (std::ranges::count(eos, token) > 0) edge = Edge::of(EdgeKind::kEos, token, edge.target);
-    }
-  }
-}
-
 }  // namespace
 
 bool has_match(Compilation& compilation, Expr root) {
@@ -331,10 +310,10 @@ bool has_match(Compilation& compilation, Expr root) {
 
 std::optional<Program> emit(Compilation& compilation, Expr root, const Lexicon& lexicon,
                             const std::vector<TokenId>& eos) {
-  Emitter emitter(compilation, lexicon.held_bytes());
+  Emitter emitter(compilation, lexicon.held_bytes(), lexicon.held_characters());
   Network& network = emitter.emit(root);
-  mark_eos(network, lexicon, eos);
   trim(network);
+  resolve_special_tokens(network, lexicon, eos);
   if (network.vertices[network.start].shortest == kNever) return std::nullopt;
   skip_empty_calls(network);
   if (emitter.has_declared_rules()) remove_left_recursion(network);

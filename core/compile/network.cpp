@@ -68,8 +68,7 @@ void find_shortest(Network& network) {
   const auto for_each_use = [&](auto visit) {
     for (NodeId source = 0; source < vertices.size(); ++source) {
       for (const Edge& edge : vertices[source].edges) {
-        // An EOS that does not end the match is no way on.
-        if (edge.kind() != EdgeKind::kEos) visit(edge.target, Use{source, edge});
+        visit(edge.target, Use{source, edge});
         if (edge.kind() != EdgeKind::kCall) continue;
         const Call& call = network.calls[edge.label()];
         visit(call.start, Use{source, edge});

@@ -141,9 +141,18 @@ SpellingId Speller::after_backslash(const Bounds& characters) {
   return *escapes_.insert(key, state(std::move(letters))).first;
 }
 
+// Held characters are many scattered ranges, so a set that has a byte to fall back on keeps the others too.
+// No token will ever begin one of them.
+SpellingId Speller::spell(const Bounds& symbols) {
+  const SpellingId whole = spell_within(symbols, kBeyondAscii);
+  if (held_.empty() || whole == kNever || spellings_.shortest(whole) == 1) return whole;
+  budget_.spend(held_.size() / 16);
+  return spell_within(symbols, intersect(held_, kBeyondAscii));
+}
+
 // Inside a JSON string, a character that needs no escape has one only where the set does not tell it from
 // its kind. So free text has every spelling, and a key has one.
-SpellingId Speller::spell(const Bounds& symbols) {
+SpellingId Speller::spell_within(const Bounds& symbols, WordSpan written) {
   budget_.spend(4 + symbols.size() / 4);
   Bounds quoted = within(symbols, kQuoted, 2 * kQuoted);
   for (Symbol& bound : quoted) bound -= kQuoted;
@@ -151,7 +160,7 @@ SpellingId Speller::spell(const Bounds& symbols) {
   add_ascii(ranges, within(symbols, 0, 0x80));
   add_ascii(ranges, intersect(quoted, kPlainAscii));
   const Bounds beyond = intersect(quoted, kBeyondAscii);
-  for (const Bounds& wide : {intersect(symbols, kBeyondAscii), beyond}) {
+  for (const Bounds& wide : {intersect(symbols, written), intersect(beyond, written)}) {
     if (wide.empty()) continue;
     const Ranges& leads = beyond_ascii(wide);
     ranges.insert(ranges.end(), leads.begin(), leads.end());

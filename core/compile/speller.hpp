@@ -17,8 +17,9 @@ class Speller {
  public:
   using Ranges = std::vector<ByteRange>;
 
-  Speller(Spellings& spellings, const ByteSet& usable, Budget& budget)
-      : spellings_(spellings), usable_(usable), budget_(budget) {}
+  // With `held`, a spelling's shortest way is always one of those characters, or an escape.
+  Speller(Spellings& spellings, const ByteSet& usable, Budget& budget, WordSpan held = {})
+      : spellings_(spellings), usable_(usable), held_(held), budget_(budget) {}
 
   SpellingId spell(const Bounds& symbols);
   // The ranges may come in any order, and may lead to kNever.
@@ -30,11 +31,13 @@ class Speller {
   SpellingId digits(WordSpan numbers, uint32_t base, int bits, SpellingId exit);
   template <int kDigits>
   void add_utf8(Ranges& ranges, WordSpan characters, uint8_t lead, Symbol first, Symbol stop);
+  SpellingId spell_within(const Bounds& symbols, WordSpan written);
   const Ranges& beyond_ascii(const Bounds& characters);
   SpellingId after_backslash(const Bounds& characters);
 
   Spellings& spellings_;
   ByteSet usable_;
+  WordSpan held_;
   Budget& budget_;
   HashTable<SpellingId> states_;
   HashTable<SpellingId> whole_digits_;

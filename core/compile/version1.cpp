@@ -55,7 +55,9 @@ Program convert(const ByteAutomaton& automaton, const Lexicon& lexicon) {
   network.start = kInitialState;
   trim(network);
   require_sound(network.vertices[kInitialState].shortest != kNever);
-  return lay_out(network, true);
+  Program program = lay_out(network, true);
+  program.is_bytewise = true;
+  return program;
 }
 
 }  // namespace tokendex

@@ -43,7 +43,7 @@ void walk(Index& index, const Allowance& allowance, WordSpan choices) {
   for (const uint32_t choice : choices.first(std::min(choices.size(), kMostSteps))) {
     matcher.fill(mask);
     Words allowed{choice};
-    for_each_token(mask, [&](TokenId token) { allowed.push_back(token); });
+    for_each_bit(mask, [&](TokenId token) { allowed.push_back(token); });
     if (allowed.size() > 1 && allowed.back() >= index.lexicon().size()) __builtin_trap();
     matcher = matcher.after(allowed[choice % allowed.size()]).value_or(matcher);
     if (!numbers.state(numbers.number(matcher.state()))) __builtin_trap();

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 #include <tuple>
 
 #include "match/piece_walk.hpp"
@@ -10,9 +11,7 @@ namespace tokendex {
 namespace {
 
 constexpr uint32_t kFirstSpecial = 256;  // A symbol is a byte, or this and a special token.
-// Of a long closing text, the memo has every state near its start, and one in so many after that.
-constexpr size_t kNearStart = 2048;
-constexpr size_t kSpacing = 32;
+constexpr size_t kNearStart = 1024;      // Of a longer closing text, the memo keeps only so many states.
 constexpr size_t kMostSearched = 20000;
 
 Hash search_key(Hash state) { return state.with(uint64_t{1}); }
@@ -20,6 +19,7 @@ Hash search_key(Hash state) { return state.with(uint64_t{1}); }
 // Whether closing bytes are the fewest, and not only enough.
 bool has_exact_bytes(const Program& program) {
   return std::ranges::all_of(program.edges, [&](const Edge& edge) {
+    if (edge.kind() == EdgeKind::kEos) return false;
     return edge.kind() != EdgeKind::kRead || !edge.ticks() ||
            program.spellings.shortest(edge.label()) == program.rule_of(edge.target).stride;
   });
@@ -61,11 +61,22 @@ std::vector<Successor> successors(const Program& program, const Trie& trie, cons
   return found;
 }
 
+Hash outline(const Stack& state, const Lexicon& lexicon) {
+  Threads threads = state.threads();
+  for (Thread& thread : threads) {
+    Counts& counts = thread.frame.counts;
+    if (counts.most > uint64_t{counts.least} + state.closing_bytes() + lexicon.longest())
+      counts.most = kUnbounded;
+  }
+  return hash_of(threads);
+}
+
 Closings::Closings(const Program& program, const Lexicon& lexicon, size_t memo_bytes)
     : program_(program),
       lexicon_(lexicon),
-      spells_all_(lexicon.single_bytes().includes(lexicon.held_bytes()) ||
-                  lexicon.single_bytes().includes(program.alphabet())),
+      spells_bytes_(lexicon.single_bytes().includes(lexicon.held_bytes()) ||
+                    lexicon.single_bytes().includes(program.alphabet())),
+      spells_all_(spells_bytes_ || (lexicon.spells_characters() && !program.is_bytewise)),
       has_exact_bytes_(has_exact_bytes(program)),
       links_(memo_bytes / 2),
       surveys_(memo_bytes / 2) {}
@@ -116,6 +127,20 @@ Closings::LinkPtr Closings::link(uint32_t symbol, LinkPtr next) const {
   return std::make_shared<const Link>(fewest == kNever ? kNever : fewest + 1, symbol, std::move(next));
 }
 
+// As much of the text as a token can span.
+Closings::LinkPtr Closings::cut_short(const LinkPtr& text) const {
+  std::vector<const Link*> kept;
+  for (const Link* each = text.get(); each != nullptr && kept.size() <= lexicon_.longest();
+       each = each->next.get()) {
+    kept.push_back(each);
+  }
+  LinkPtr copy;
+  for (const Link* each : std::views::reverse(kept)) {
+    copy = std::make_shared<const Link>(each->tokens, copy ? each->symbol : kNever, copy);
+  }
+  return copy;
+}
+
 // A thread that is further from the end never catches up, so the closing text is the same without it.
 Stack Closings::nearest(Threads threads) const {
   if (has_exact_bytes_ && threads.size() > 1) {
@@ -137,6 +162,10 @@ uint32_t Closings::text_tokens(const Stack& state) {
   LinkPtr rest = links_.find(at.hash());
   while (!rest) {
     const Moves moves = stepper.expand(at.threads());
+    if (stepper.ends_with(moves)) {
+      rest = std::make_shared<const Link>(0);
+      break;
+    }
     const uint32_t symbol = closing_symbol(moves);
     if (symbol == kNever) return kNever;
     text.emplace_back(at.hash(), symbol);
@@ -148,9 +177,8 @@ uint32_t Closings::text_tokens(const Stack& state) {
   }
   for (size_t i = text.size(); i-- > 0;) {
     rest = link(text[i].second, std::move(rest));
-    if (i < kNearStart || i % kSpacing == 0) {
-      links_.insert(text[i].first, rest, sizeof(Link) * (i < kNearStart ? 1 : 2 * kSpacing));
-    }
+    if (i == kNearStart) rest = cut_short(rest);
+    if (i < kNearStart) links_.insert(text[i].first, rest, sizeof(Link));
   }
   return rest->tokens;
 }
@@ -179,10 +207,29 @@ uint32_t Closings::search(const Stack& state) {
       }
     }
   }
+  // No budget counts on a way that only the second search finds: it need not find it again a token later.
+  if (fewest == kNever && !layer.empty() && search_far(state)) fewest = kFar;
   // If the search ran dry, all that it met is dead too.
   met.resize(layer.empty() ? met.size() : 1);
   for (const Hash each : met) remember_search(each, fewest);
   return fewest;
+}
+
+// Goes first where the end is nearest, so that nesting and counts do not lead it astray.
+bool Closings::search_far(const Stack& state) {
+  std::multimap<uint64_t, Stack> pending{{0, state}};
+  HashSet seen;
+  uint64_t work = 0;
+  while (!pending.empty() && seen.size() <= kMostSearched) {
+    const auto nearest_first = pending.extract(pending.begin());
+    for (auto& [token, next] : successors(program_, lexicon_.atoms(), nearest_first.mapped(), work)) {
+      if (!seen.insert(outline(next, lexicon_))) continue;
+      if (text_tokens(next) != kNever) return true;
+      const uint64_t bytes = next.closing_bytes();
+      pending.emplace(bytes, std::move(next));
+    }
+  }
+  return false;
 }
 
 void Closings::write(const Stack& state, const Rest& rest, uint32_t most_tokens, MaskWriter& mask) {

@@ -26,17 +26,22 @@ struct Successor {
 std::vector<Successor> successors(const Program& program, const Trie& trie, const Stack& state,
                                   uint64_t& work);
 
+// The same for states that differ only in the room that they have to spare beyond a whole token.
+Hash outline(const Stack& state, const Lexicon& lexicon);
+
 class Closings {
  public:
   // A longer closing text is not tokenised. Each of its bytes counts as a token.
-  static constexpr uint64_t kLongestText = 1U << 18;
+  static constexpr uint64_t kLongestText = 1U << 21;
 
   Closings(const Program& program, const Lexicon& lexicon, size_t memo_bytes);
 
-  // Whether each byte of the program is a token. To finish in bytes is then to finish in tokens.
+  // Whether each byte of the program is a token.
+  [[nodiscard]] bool spells_bytes() const { return spells_bytes_; }
+  // Whether that is so, or each character is. To finish in bytes is then to finish in no more tokens.
   [[nodiscard]] bool spells_all() const { return spells_all_; }
 
-  // kNever if the tokens can finish no match.
+  // kNever if no way to finish was found: there is none, or two bounded searches both missed it.
   uint32_t tokens(const Stack& state);
   bool fits(const Stack& state, uint32_t most_tokens);
   // Writes the tokens of the rest after which so many more can finish a match, by a walk of the whole state.
@@ -60,10 +65,13 @@ class Closings {
   [[nodiscard]] uint32_t closing_symbol(const Moves& moves) const;
   [[nodiscard]] LinkPtr link(uint32_t symbol, LinkPtr next) const;
   uint32_t search(const Stack& state);
+  bool search_far(const Stack& state);
+  [[nodiscard]] LinkPtr cut_short(const LinkPtr& text) const;
   void remember_search(Hash state, uint32_t tokens);
 
   const Program& program_;
   const Lexicon& lexicon_;
+  bool spells_bytes_;
   bool spells_all_;
   bool has_exact_bytes_;
   Memo<Link> links_;

@@ -35,8 +35,27 @@ Dfa::State Dfa::add(Threads threads) {
     stepper_.spend(threads.size());
     states_.push_back({Stack(program_, std::move(threads)), {}});
     rows_.push_back(0);
+    most_closing_bytes_ = std::max(most_closing_bytes_, states_.back().stack.closing_bytes());
   }
   return *id;
+}
+
+void Dfa::forget_moves() {
+  for (State state = 1; state < size(); ++state) {
+    if (std::exchange(rows_[state], 0) != 0) states_[state - 1].moves = Moves();
+  }
+  table_.resize(2 * kRow);
+  bytes_ = 0;
+}
+
+void Dfa::forget_all_but(std::span<const Pending> kept) {
+  forget_moves();
+  ids_.clear();
+  ids_.insert(states_[0].stack.hash(), 1);
+  for (const Pending& each : kept) ids_.insert((*this)[each.place.state].hash(), each.place.state);
+  for (Known& known : states_) {
+    if (ids_.find(known.stack.hash()) == nullptr) known.stack = Stack(program_, {});
+  }
 }
 
 uint32_t Dfa::work_out(State state, uint8_t byte) {
@@ -45,6 +64,7 @@ uint32_t Dfa::work_out(State state, uint8_t byte) {
     known.moves = stepper_.expand(known.stack.threads());
     rows_[state] = static_cast<uint32_t>(table_.size() / kRow);
     table_.resize(table_.size() + kRow, kUnknown);
+    bytes_ += kRow * sizeof(uint32_t) + known.moves.capacity() * sizeof(Move);
   }
   const Moves& moves = states_[state - 1].moves;
   const uint8_t last = last_alike(program_, moves, byte);

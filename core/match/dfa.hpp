@@ -30,7 +30,7 @@ class Dfa {
   // The threads are in normal form.
   State add(Threads threads);
   [[nodiscard]] uint32_t size() const { return static_cast<uint32_t>(states_.size() + 1); }
-  // Valid until the next state is added.
+  // Valid until the next state is added. A long walk empties those that it has passed, but for the first.
   const Stack& operator[](State state) const { return states_[state - 1].stack; }
 
   Place next(Place from, uint8_t byte) {
@@ -43,12 +43,15 @@ class Dfa {
   template <class Visit>
   void walk(const Trie& trie, TrieIndex root, Place from, Visit visit);
 
+  [[nodiscard]] uint64_t most_closing_bytes() const { return most_closing_bytes_; }
+
   // Counts trie nodes that are visited. Other threads may run once there are many.
   void spend(uint64_t nodes);
   [[nodiscard]] uint64_t work() const { return work_ + kNodesPerThread * stepper_.spent(); }
 
  private:
   static constexpr uint32_t kUnknown = UINT32_MAX;
+  static constexpr size_t kMostBytes = size_t{32} << 20;
   static constexpr uint64_t kNodesPerThread = 4;  // What a thread costs, in nodes of the trie.
 
   struct Known {
@@ -60,6 +63,8 @@ class Dfa {
     Place place;
   };
 
+  void forget_moves();
+  void forget_all_but(std::span<const Pending> kept);
   uint32_t work_out(State state, uint8_t byte);
 
   const Program& program_;
@@ -71,6 +76,8 @@ class Dfa {
   std::vector<Pending> parents_;
   std::vector<Pending> level_;
   uint64_t work_ = 0;
+  uint64_t most_closing_bytes_ = 0;
+  size_t bytes_ = 0;  // Of the rows and moves since it last forgot.
 };
 
 // A level at a time, in the trie's own order. The loop that reads bytes has no branch on what they lead to.
@@ -84,7 +91,12 @@ void Dfa::walk(const Trie& trie, TrieIndex root, Place from, Visit visit) {
     level_.swap(parents_);
     const std::span parents = std::span(parents_).first(std::exchange(count, 0));
     spend(parents.size());
+    bool has_forgotten = false;
     for (const auto& [parent, before] : parents) {
+      if (bytes_ > kMostBytes) {
+        forget_moves();
+        has_forgotten = true;
+      }
       if (level_.size() < count + kMostChildren) level_.resize(2 * count + kMostChildren);
       for (const TrieIndex node : trie.children(parent)) {
         const Place place = next(before, trie.byte(node));
@@ -93,6 +105,7 @@ void Dfa::walk(const Trie& trie, TrieIndex root, Place from, Visit visit) {
       }
     }
     for (const auto& [node, place] : std::span(level_).first(count)) visit(node, place);
+    if (has_forgotten) forget_all_but(std::span(level_).first(count));
   }
 }
 

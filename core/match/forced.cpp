@@ -8,7 +8,8 @@ namespace tokendex {
 namespace {
 
 constexpr size_t kLongest = size_t{4} << 20;
-constexpr size_t kLongestByTokens = size_t{1} << 14;
+// A forced text may lead away from the end only where the tokens lack bytes, or the index is forged.
+constexpr size_t kLongestDetour = size_t{1} << 12;
 
 // kNever unless all the moves read just one byte, the same.
 uint32_t only_byte(const Program& program, const Moves& moves) {
@@ -24,10 +25,25 @@ uint32_t only_byte(const Program& program, const Moves& moves) {
   return lowest == highest ? lowest : kNever;
 }
 
+// Says when a forced text is as long as it may be.
+class Progress {
+ public:
+  bool goes_on(const Stack& state) {
+    detour_ = state.closing_bytes() < nearest_ ? 0 : detour_ + 1;
+    nearest_ = std::min(nearest_, state.closing_bytes());
+    return length_++ < kLongest && detour_ < kLongestDetour;
+  }
+
+ private:
+  uint64_t nearest_ = UINT64_MAX;
+  size_t detour_ = 0;
+  size_t length_ = 0;
+};
+
 std::string forced_by_bytes(const Program& program, Stack state) {
   std::string text;
   Stepper stepper(program);
-  while (!state.accepts() && text.size() < kLongest) {
+  for (Progress progress; !state.accepts() && progress.goes_on(state);) {
     const Moves moves = stepper.expand(state.threads());
     const uint32_t byte = only_byte(program, moves);
     if (byte == kNever) break;
@@ -44,10 +60,12 @@ std::string forced_by_tokens(Index& index, Threads threads) {
   Stepper stepper(index.program());
   Words mask(lexicon.mask_words());
   std::vector<ByteSpan> unfinished{{}};  // What is left of each token that can be under way.
-  while (!threads.empty() && text.size() < kLongestByTokens) {
+  for (Progress progress; !threads.empty();) {
+    const auto state = std::make_shared<const Stack>(index.program(), threads);
+    if (!progress.goes_on(*state)) break;
     if (std::erase_if(unfinished, [](ByteSpan rest) { return rest.empty(); }) > 0) {
-      index.fill(std::make_shared<const Stack>(index.program(), threads), {}, mask);
-      for_each_token(mask, [&](TokenId token) { unfinished.push_back(lexicon.text(token)); });
+      index.fill(state, {}, mask);
+      for_each_bit(mask, [&](TokenId token) { unfinished.push_back(lexicon.text(token)); });
     }
     const auto differs = [&](ByteSpan rest) { return rest.empty() || rest[0] != unfinished[0][0]; };
     if (unfinished.empty() || std::ranges::any_of(unfinished, differs)) break;
@@ -62,8 +80,8 @@ std::string forced_by_tokens(Index& index, Threads threads) {
 
 std::string forced_bytes(Index& index, const StackPtr& state) {
   if (!state) return {};
-  return index.spells_all() ? forced_by_bytes(index.program(), *state)
-                            : forced_by_tokens(index, state->threads());
+  return index.spells_bytes() ? forced_by_bytes(index.program(), *state)
+                              : forced_by_tokens(index, state->threads());
 }
 
 }  // namespace tokendex

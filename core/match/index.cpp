@@ -11,9 +11,12 @@ namespace {
 constexpr size_t kLeastMemo = size_t{2} << 20;
 constexpr size_t kMostMemo = size_t{48} << 20;
 constexpr size_t kMemoPerNode = 2048;
+constexpr size_t kMemoPerTrieNode = 128;
 constexpr uint32_t kManyBytes = 10;
+constexpr int kFreeText = 24;
 
-// Room for a few small pieces at each node, and for whole masks where an edge reads many bytes.
+// Room for a few small pieces at each node, for whole masks where an edge reads many bytes, and for exits all
+// over the trie where free text can follow a rule that may also go on.
 size_t suitable_memo(const Program& program, const Lexicon& lexicon) {
   std::vector<bool> is_broad(program.spellings.end());
   for (SpellingId id = kFirstSpelling; id < is_broad.size(); ++id) {
@@ -25,8 +28,12 @@ size_t suitable_memo(const Program& program, const Lexicon& lexicon) {
   const auto broad = static_cast<size_t>(std::ranges::count_if(program.edges, [&](const Edge& edge) {
     return edge.kind() == EdgeKind::kRead && is_broad[edge.label()];
   }));
-  return std::min(kMostMemo,
-                  kLeastMemo + kMemoPerNode * program.nodes.size() + 16 * broad * lexicon.mask_words());
+  const bool has_many_exits = std::ranges::any_of(program.rules, [](const Rule& rule) {
+    return rule.follow.size() >= kFreeText && rule.follow != ByteSet::all();
+  });
+  const size_t exits = has_many_exits ? kMemoPerTrieNode * lexicon.trie().size() : 0;
+  return std::min(kMostMemo, kLeastMemo + kMemoPerNode * program.nodes.size() +
+                                 16 * broad * lexicon.mask_words() + exits);
 }
 
 bool is_special(const Edge& edge) {
@@ -113,8 +120,7 @@ void Index::write_specials(const Stack& state, uint32_t room, MaskWriter& mask) 
 bool Index::ends_with(const Stack& state, TokenId eos) {
   if (state.accepts() || !has_specials_) return state.accepts();
   Stepper stepper(program_);
-  Threads after = stepper.take(stepper.expand(state.threads()), eos);
-  return !after.empty() && Stack(program_, std::move(after)).accepts();
+  return stepper.ends_with(stepper.expand(state.threads()), eos);
 }
 
 std::optional<StackPtr> Index::next(const StackPtr& state, const Allowance& allowance, int64_t token) {

@@ -40,7 +40,8 @@ class Index {
   [[nodiscard]] const Lexicon& lexicon() const { return library_->lexicon(); }
   [[nodiscard]] const StackPtr& start() const { return start_; }
   [[nodiscard]] bool spells_all() const { return closings_.spells_all(); }
-  // It never holds more.
+  [[nodiscard]] bool spells_bytes() const { return closings_.spells_bytes(); }
+  // It holds no more, unless a single piece is larger than its memo.
   [[nodiscard]] size_t most_bytes() const { return own_bytes_ + memo_bytes_; }
   [[nodiscard]] size_t learnt_bytes() const {
     return pieces_.learnt_bytes() + closings_.bytes() + plans_.bytes();

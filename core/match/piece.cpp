@@ -39,7 +39,7 @@ void write_by_characters(MaskWriter& mask, const Group& group, Counts counts, co
   const auto add_if_fit = [&](TokenId token) {
     if (fits[lexicon.characters(token)]) mask.add(token);
   };
-  for_each_token(group.tokens.dense, add_if_fit);
+  for_each_bit(group.tokens.dense, add_if_fit);
   std::ranges::for_each(group.tokens.added, add_if_fit);
 }
 

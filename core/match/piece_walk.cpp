@@ -202,10 +202,8 @@ void PieceWalk::add_exits(TrieIndex parent, uint32_t ticks, std::vector<Exit>& e
 
 void PieceWalk::finish() {
   if (!exits_.empty()) piece_.exits = Exits(piece_.arrays.emplace_back(Exits::pack(exits_)));
-  for (Dfa::State state = start_; state < dfa_.size(); ++state) {
-    const auto bytes = static_cast<uint32_t>(std::min<uint64_t>(dfa_[state].closing_bytes(), kFar));
-    piece_.closing_bytes = std::max(piece_.closing_bytes, bytes);
-  }
+  const auto bytes = static_cast<uint32_t>(std::min<uint64_t>(dfa_.most_closing_bytes(), kFar));
+  piece_.closing_bytes = std::max(piece_.closing_bytes, bytes);
   for (const Group& group : piece_.groups) {
     const uint32_t ticks = group.ticks + (piece_.by_characters ? group.most_characters : 0);
     const uint64_t reach = uint64_t{ticks} + Lengths(group.lengths).excess(0);

@@ -1,6 +1,7 @@
 #include "match/plan.hpp"
 
 #include <algorithm>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -9,10 +10,11 @@
 namespace tokendex {
 namespace {
 
-// The search is breadth-first. Of each layer it follows the states that are nearest to the end, and once it
-// has done much work, only the very nearest.
+// The search is breadth-first, and exact while the layers are small. Of a large one it follows the states
+// that are nearest to the end, as many as its share of the work allows, and at least one.
 constexpr size_t kWidth = 512;
 constexpr uint64_t kMuchWork = 40'000'000;  // In nodes of the trie.
+constexpr uint64_t kMostWork = 150'000'000;
 constexpr uint64_t kWorkPerState = 200;
 
 struct Reached {
@@ -27,17 +29,6 @@ struct Candidate {
   Stack state;
 };
 
-// Room to spare for a whole token is as good as more.
-Hash outline(const Stack& state, const Lexicon& lexicon) {
-  Threads threads = state.threads();
-  for (Thread& thread : threads) {
-    Counts& counts = thread.frame.counts;
-    if (counts.most > uint64_t{counts.least} + state.closing_bytes() + lexicon.longest())
-      counts.most = kUnbounded;
-  }
-  return hash_of(threads);
-}
-
 }  // namespace
 
 Plan find_plan(const Program& program, const Lexicon& lexicon, Closings& closings, const Stack& start) {
@@ -50,7 +41,8 @@ Plan find_plan(const Program& program, const Lexicon& lexicon, Closings& closing
   HashSet seen;
   seen.insert(outline(start, lexicon));
   uint64_t work = 0;
-  for (uint32_t taken = 1; taken < fewest && !layer.empty() && work < 2 * kMuchWork; ++taken) {
+  for (uint32_t taken = 1; taken < fewest && !layer.empty() && work < kMostWork; ++taken) {
+    const uint64_t share_end = work + 2 * (kMuchWork - std::min(work, kMuchWork)) / (fewest - taken + 1);
     for (const Candidate& from : std::exchange(layer, {})) {
       for (auto& [token, next] : successors(program, lexicon.trie(), from.state, work)) {
         if (!seen.insert(outline(next, lexicon))) continue;
@@ -65,9 +57,12 @@ Plan find_plan(const Program& program, const Lexicon& lexicon, Closings& closing
         reached.push_back({next.hash(), from.position, token});
         layer.push_back({tokens, reached.size() - 1, std::move(next)});
       }
-      if (work > kMuchWork) break;
+      work += std::min(from.state.closing_bytes(), Closings::kLongestText);
+      if (work > share_end) break;
     }
-    std::ranges::sort(layer, {}, [](const Candidate& each) { return std::pair(each.tokens, each.position); });
+    std::ranges::sort(layer, {}, [](const Candidate& each) {
+      return std::tuple(each.tokens, each.state.closing_bytes(), each.position);
+    });
     if (layer.size() > kWidth) layer.erase(layer.begin() + kWidth, layer.end());
   }
   Plan plan;

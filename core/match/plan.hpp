@@ -1,5 +1,5 @@
-// The match with the fewest tokens, for a budget that is too small for the closing text. The shortest text
-// is not always that match: `null` is one token where `""` may be two.
+// A search for the match with the fewest tokens, for a budget that is too small for the closing text. The
+// shortest text is not always that match: `null` is one token where `""` may be two.
 #pragma once
 
 #include <cstdint>

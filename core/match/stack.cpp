@@ -12,7 +12,7 @@ Stack::Stack(const Program& program, Threads threads)
     : threads_(std::move(threads)), hash_(hash_of(threads_)) {
   for (const Thread& thread : threads_) {
     closing_bytes_ = std::min(closing_bytes_, tokendex::closing_bytes(program, thread));
-    accepts_ |= program.can_return(thread.frame) && (!thread.below || thread.below->accepts());
+    accepts_ |= tokendex::accepts(program, thread);
     if (thread.below) depth_ = std::max(depth_, thread.below->depth() + 1);
   }
 }

@@ -23,7 +23,7 @@ using Threads = std::vector<Thread>;
 // Immutable. The same type is a whole state, and what waits below a frame.
 class Stack {
  public:
-  // The threads are in normal form, and there is at least one.
+  // The threads are in normal form. With none, it is no state.
   Stack(const Program& program, Threads threads);
   Stack(const Stack&) = default;
   Stack(Stack&&) = default;
@@ -50,6 +50,10 @@ inline Hash hash_below(const Thread& thread) { return thread.below ? thread.belo
 
 inline Hash with_frame(Hash hash, const Frame& frame) {
   return hash.with(frame.node, frame.spelling).with(frame.counts.least, frame.counts.most);
+}
+
+inline bool accepts(const Program& program, const Thread& thread) {
+  return program.can_return(thread.frame) && (!thread.below || thread.below->accepts());
 }
 
 Hash hash_of(std::span<const Thread> threads);

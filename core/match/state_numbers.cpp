@@ -69,7 +69,8 @@ std::optional<StackPtr> StateNumbers::state(int64_t number) {
   if (number - kInitial < program_.node_count() - program_.start) {
     const auto node = static_cast<NodeId>(number - kInitial + program_.start);
     if (!is_outermost(node)) return std::nullopt;
-    return std::make_shared<const Stack>(program_, Threads{{{node, kSpelt, {}}, nullptr}});
+    const StackPtr live = index_.after_bytes({program_, Threads{{{node, kSpelt, {}}, nullptr}}}, {});
+    return live ? std::optional(live) : std::nullopt;
   }
   const auto bits = static_cast<uint64_t>(number);
   if (bits != with_check(low_bits(bits, kCheckedBits))) return std::nullopt;

@@ -18,7 +18,7 @@ class StateNumbers {
   static constexpr int64_t kFinished = 1;
   static constexpr int64_t kInitial = 2;
 
-  explicit StateNumbers(const Index& index) : index_(index), program_(index.program()) {}
+  explicit StateNumbers(Index& index) : index_(index), program_(index.program()) {}
 
   int64_t number(const StackPtr& state);
   // Nothing if the number is no state's.
@@ -30,7 +30,7 @@ class StateNumbers {
   [[nodiscard]] uint64_t hashed(const Stack& state, uint64_t attempt) const;
   [[nodiscard]] StackPtr search(uint64_t number) const;
 
-  const Index& index_;
+  Index& index_;
   const Program& program_;
   HashTable<StackPtr> states_;
 };

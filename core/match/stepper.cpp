@@ -12,7 +12,7 @@ namespace {
 constexpr size_t kFewThreads = 12;
 constexpr int kMostEagerCalls = 8;
 constexpr uint64_t kLongTask = 1U << 12;
-constexpr uint64_t kLongestTask = 1U << 26;
+constexpr uint64_t kLongestTask = 1U << 28;
 
 Hash thread_hash(const Thread& thread) { return with_frame(hash_below(thread), thread.frame); }
 
@@ -145,7 +145,36 @@ Threads Stepper::settle(Threads threads) {
     for (Thread& callee : enter_calls()) threads.push_back(std::move(callee));
   }
   normalise(threads);
+  if (threads.size() > 1) unite_callers(threads);
   return threads;
+}
+
+// Threads at the same frame become one, over all their callers. So a state does not grow with the number of
+// places at which its rules may have begun.
+void Stepper::unite_callers(Threads& threads) {
+  const auto are_alike = [](const Thread& first, const Thread& second) {
+    return first.frame == second.frame && first.below && second.below;
+  };
+  const auto is_at_same_place = [](const Thread& first, const Thread& second) {
+    return first.frame.node == second.frame.node && first.below != second.below;
+  };
+  if (std::ranges::adjacent_find(threads, is_at_same_place) == threads.end()) return;
+  std::ranges::sort(threads, {}, [](const Thread& each) { return std::pair(each.frame, !each.below); });
+  Threads united;
+  for (size_t first = 0, stop = 1; first < threads.size(); first = stop++) {
+    while (stop < threads.size() && are_alike(threads[first], threads[stop])) ++stop;
+    united.push_back(threads[first]);
+    if (stop == first + 1) continue;
+    Threads callers;
+    for (size_t i = first; i < stop; ++i) {
+      callers.insert(callers.end(), threads[i].below->threads().begin(), threads[i].below->threads().end());
+    }
+    spend(callers.size() / 4);
+    normalise(callers);
+    united.back().below = std::make_shared<const Stack>(program_, std::move(callers));
+  }
+  normalise(united);
+  threads = std::move(united);
 }
 
 Threads Stepper::read(const Moves& moves, uint8_t byte) {
@@ -166,6 +195,13 @@ Threads Stepper::take(const Moves& moves, TokenId special) {
     if (move.kind != EdgeKind::kRead && move.label == special) threads.push_back(move.after);
   }
   return settle(std::move(threads));
+}
+
+bool Stepper::ends_with(const Moves& moves, TokenId eos) const {
+  return std::ranges::any_of(moves, [&](const Move& move) {
+    return move.kind == EdgeKind::kEos && (eos == kNever || move.label == eos) &&
+           accepts(program_, move.after);
+  });
 }
 
 // The usual step: one edge reads the byte, and there is nothing else to follow. False changes nothing.

@@ -38,6 +38,8 @@ class Stepper {
   Threads read(const Moves& moves, uint8_t byte);
   Threads take(const Moves& moves, TokenId special);
   Threads advance(Threads threads, ByteSpan bytes);
+  // Whether the moves have this EOS, or with kNever any, and the match ends with it.
+  [[nodiscard]] bool ends_with(const Moves& moves, TokenId eos = kNever) const;
   // Leaves the frames that are over, and enters the calls that are the only way on. The innermost frame is
   // then the one whose piece other states share.
   Threads settle(Threads threads);
@@ -49,6 +51,7 @@ class Stepper {
   [[nodiscard]] const Edge* only_call(const Frame& frame) const;
   [[nodiscard]] bool is_settled(const Thread& thread) const;
   void leave_finished(Threads& threads) const;
+  void unite_callers(Threads& threads);
   // One thread for each rule in `calls_`, with all its callers below it.
   Threads enter_calls();
   [[nodiscard]] StackPtr stack_below(Threads callers) const;

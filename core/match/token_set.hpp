@@ -1,7 +1,6 @@
 // Sets of tokens, and the masks that are made of them.
 #pragma once
 
-#include <bit>
 #include <cstdint>
 #include <span>
 #include <vector>
@@ -64,14 +63,5 @@ class MaskWriter {
   Mask mask_;
   bool is_stale_ = true;
 };
-
-template <class Visit>
-void for_each_token(WordSpan mask, Visit visit) {
-  for (uint32_t word = 0; word < mask.size(); ++word) {
-    for (uint32_t bits = mask[word]; bits != 0; bits &= bits - 1) {
-      visit(word << 5 | static_cast<uint32_t>(std::countr_zero(bits)));
-    }
-  }
-}
 
 }  // namespace tokendex

@@ -100,6 +100,21 @@ def test_a_longer_text_with_fewer_tokens_fits_where_the_shortest_does_not():
     assert [text_tokens(vocabulary)[t] for t in allowed(index.matcher(4), vocabulary)] == [b"a", b"xyzxyz"]
 
 
+@pytest.mark.parametrize("length", [3000, 300_000])
+def test_a_long_closing_text_is_tokenised(length):
+    vocabulary = toy("a", "a" * 10, "b")
+    index = compile_index(f"a{{{length}}}b?", vocabulary)
+    matcher = index.matcher(length // 10 + 1)
+    assert all(allowed(matcher, vocabulary) == [1] and matcher.advance(1) for _ in range(300))
+
+
+def test_the_best_filler_need_not_repeat_one_byte():
+    index = compile_index(".{1500,2000}", families.vocabulary("gpt2"))
+    assert (
+        least_tokens(index, index.initial_state) > least_tokens(index, index.initial_state, search=True) == 24
+    )
+
+
 def test_an_ample_budget_cuts_nothing():
     index = compile_json_index({"type": "array"}, BYTES)
     for budget in 20, 2**31, 10**30:

@@ -114,6 +114,18 @@ def test_a_memo_stays_within_its_size(case):
     assert small._core.learnt_bytes <= 50_000 < roomy._core.learnt_bytes
 
 
+@pytest.mark.parametrize("pattern", ["(?:[^,]+,?){1,5}", ".{1,50}.{1,50}"])
+def test_a_memo_has_room_for_rules_that_can_end_anywhere(pattern):
+    index = compile_index(pattern, families.vocabulary("tekken"))
+    ample = with_memo(index, 10**9)
+    for each in index, ample:
+        matcher = each.matcher()
+        for token in 1097, 1098, 1044, 1099:
+            matcher.fill_bitmask(row_for(index.vocabulary))
+            assert matcher.advance(token)
+    assert index._core.learnt_bytes == ample._core.learnt_bytes > 10**6
+
+
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 def test_a_child_that_is_forked_at_any_moment_works(case):
     compiled, expected = case

@@ -153,6 +153,34 @@ def test_an_eos_in_a_literal_is_allowed_only_where_it_ends_the_match(tail, ends)
     assert matcher.advance(5) == matcher.is_finished() == ends
 
 
+def test_an_eos_that_is_named_alone_ends_the_match():
+    builder = Builder()
+    call = builder.rule(builder.concat(builder.literal("a"), builder.special(5)))
+    options = [
+        builder.literal("bbbb"),
+        call,
+        builder.sequence([builder.literal("ba"), builder.special(5), call]),
+    ]
+    index = built(builder, builder.choice(options[:2]), SPECIAL)
+    assert allowed(index.matcher(), SPECIAL) == [0, 1]
+    matcher = index.matcher(2)
+    assert allowed(matcher, SPECIAL) == [0] and matcher.advance(0)
+    assert allowed(matcher, SPECIAL) == [5] and not matcher.is_accepting()
+    assert matcher.advance(5) and matcher.is_finished()
+    assert built(builder, options[2], SPECIAL) is None
+
+
+def test_an_eos_in_a_rule_that_may_or_may_not_end_the_match():
+    builder = Builder()
+    spelt = builder.rule(builder.choice([builder.literal("b"), builder.special(5)]))
+    matcher = built(builder, builder.repeat(spelt, 2, 30), SPECIAL).matcher()
+    assert allowed(matcher, SPECIAL) == [1] and matcher.advance(1)
+    assert allowed(matcher, SPECIAL) == [1, 5]
+    alone = builder.rule(builder.concat(builder.literal("a"), builder.special(5)))
+    with pytest.raises(ValueError, match="a rule of its own"):
+        built(builder, builder.choice([alone, builder.concat(alone, builder.literal("b"))]), SPECIAL)
+
+
 @pytest.mark.parametrize("token", [0, 6, 2**31])
 def test_only_a_special_token_can_be_named_as_one(token):
     builder = Builder()

@@ -23,12 +23,17 @@ def start_of(value, cut):
     [
         (compile_index, ".{1,300} - .{1,300}", b"a - b - " + b"c" * 100),
         (compile_index, r"(?:\w+ ){3,40}", "déjà vu ".encode() * 9 + b"\xc3"),
+        (
+            compile_index,
+            r"(?:\w+ ?){50}",
+            b"the quick brown fox jumps over the lazy dog and keeps on running",
+        ),
         (compile_json_index, NOTES, start_of(["a"] * 99 + ["b" * 999], 2)),
         (compile_json_index, TREE, start_of({"free": [{"a": [1.5]}]}, 4)),
         (compile_json_index, TREE, start_of({"kid": {"kid": {"notes": ["a", "b" * 200 + "é"]}}}, 6)),
         (compile_json_index, EITHER, start_of({"a": ["b", "c"], "c": 12}, 1)),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_a_copy_finds_a_state_that_it_has_not_met(function, source, text):
     index = function(source, BYTES)

@@ -99,6 +99,16 @@ def test_random_walks_end_in_a_match(family):
             assert re.fullmatch(pattern, b"".join(text_tokens(vocabulary)[t] for t in tokens[:-1]).decode())
 
 
+def test_a_walk_that_meets_very_many_states_forgets_some_and_agrees_with_each_token_s_own():
+    vocabulary = families.vocabulary("gpt2")
+    pattern = "(?:" + "|".join(f".*[{chr(97 + n)}-{chr(99 + n)}].{{3}}{chr(65 + n)}" for n in range(24)) + ")"
+    for budget in None, 3:
+        matcher, words = compile_index(pattern, vocabulary).matcher(budget), np.zeros(1571, np.int32)
+        matcher.fill_bitmask(words)
+        sample = range(0, len(vocabulary), 23)
+        assert [int(words[t >> 5]) >> (t & 31) & 1 for t in sample] == [matcher.validate([t]) for t in sample]
+
+
 def test_tokens_longer_than_a_length_can_count():
     vocabulary = Vocabulary([b" " * n for n in (1, 254, 255, 256, 1024)] * 300 + [None], 1500)
     index, naive = compile_index(" {0,1100}", vocabulary), NaiveIndex(" {0,1100}", vocabulary)

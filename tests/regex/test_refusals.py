@@ -74,6 +74,8 @@ def test_a_limit_is_a_positive_integer(value):
     "pattern",
     [
         "[01]*1[01]{2800}",
+        ".*(?:" + "|".join(f"[a-{chr(103 + n % 20)}].[{chr(97 + n // 20)}-z]..{n}" for n in range(100)) + ")",
+        "(?:(?:(?:(?:a+b?){20,}c?){20,}d?){20,}e?){20,}",
         "(?=[01]*1[01]{28}$).*",
         "".join(f"(?=.*{chr(0x100 + n)})" for n in range(30)) + ".*",
         "|".join(f".*{n}x.*{n}y" for n in range(1000)),

@@ -1,0 +1,82 @@
+#include "compile/special_tokens.hpp"
+
+#include <algorithm>
+#include <cstdint>
+#include <stdexcept>
+#include <string>
+#include <utility>
+
+namespace tokendex {
+namespace {
+
+// What may be so when a vertex's rule returns.
+enum Return : uint8_t { kMatchCanEnd = 1, kMatchGoesOn = 2 };
+
+std::vector<uint8_t> find_returns(const Network& network) {
+  std::vector<uint8_t> returns(network.vertices.size());
+  std::vector<NodeId> pending;
+  const auto add = [&](NodeId vertex, int more) {
+    if ((more & ~returns[vertex]) != 0) pending.push_back(vertex);
+    returns[vertex] |= static_cast<uint8_t>(more);
+  };
+  add(network.start, kMatchCanEnd);
+  while (!pending.empty()) {
+    const NodeId vertex = pending.back();
+    pending.pop_back();
+    for (const Edge& edge : network.vertices[vertex].edges) {
+      add(edge.target, returns[vertex]);
+      if (edge.kind() != EdgeKind::kCall) continue;
+      const Call& call = network.calls[edge.label()];
+      add(call.start, network.vertices[edge.target].accepts ? returns[vertex] : int{kMatchGoesOn});
+      if (call.counts.least > 1) add(call.start, kMatchGoesOn);
+    }
+  }
+  return returns;
+}
+
+bool mark_eos(Network& network, const Lexicon& lexicon, const std::vector<TokenId>& eos) {
+  bool has_eos = false;
+  for (Network::Vertex& vertex : network.vertices) {
+    for (Edge& edge : vertex.edges) {
+      if (edge.kind() != EdgeKind::kSpecial) continue;
+      const TokenId token = edge.label();
+      if (token >= lexicon.size() || !lexicon.text(token).empty()) {
+        throw std::invalid_argument("Token " + std::to_string(token) +
+                                    " is no special token of this vocabulary.");
+      }
+      if (std::ranges::count(eos, token) == 0) continue;
+      edge = Edge::of(EdgeKind::kEos, token, edge.target);
+      has_eos = true;
+    }
+  }
+  return has_eos;
+}
+
+}  // namespace
+
+void resolve_special_tokens(Network& network, const Lexicon& lexicon, const std::vector<TokenId>& eos) {
+  if (!mark_eos(network, lexicon, eos)) return;
+  const std::vector<uint8_t> returns = find_returns(network);
+  // Only the stack tells whether these end the match, so nothing may count on them.
+  std::vector<std::pair<NodeId, Edge>> uncertain;
+  for (NodeId vertex = 0; vertex < network.vertices.size(); ++vertex) {
+    std::erase_if(network.vertices[vertex].edges, [&](const Edge& edge) {
+      if (edge.kind() != EdgeKind::kEos) return false;
+      if (!network.vertices[edge.target].accepts || (returns[vertex] & kMatchCanEnd) == 0) return true;
+      if (returns[vertex] != kMatchCanEnd) uncertain.emplace_back(vertex, edge);
+      return returns[vertex] != kMatchCanEnd;
+    });
+  }
+  trim(network);
+  for (const auto& [vertex, edge] : uncertain) {
+    if (network.vertices[vertex].shortest == kNever) {
+      throw std::invalid_argument(
+          "Token " + std::to_string(edge.label()) +
+          " is an EOS, and its rule is also used where the match goes on. Give the use "
+          "that ends the match a rule of its own.");
+    }
+    network.vertices[vertex].edges.push_back(edge);
+  }
+}
+
+}  // namespace tokendex

@@ -1,0 +1,15 @@
+// Special tokens in a network. An EOS among them is a way on only where the match ends with it.
+#pragma once
+
+#include <vector>
+
+#include "base/lexicon.hpp"
+#include "compile/network.hpp"
+
+namespace tokendex {
+
+// The network must be trimmed, and stays so. Throws std::invalid_argument for a token that is text, and for
+// an EOS that is the only way on in a rule that ends the match after one call and not after another.
+void resolve_special_tokens(Network& network, const Lexicon& lexicon, const std::vector<TokenId>& eos);
+
+}  // namespace tokendex
