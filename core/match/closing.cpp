@@ -118,7 +118,7 @@ Closings::LinkPtr Closings::link(uint32_t symbol, LinkPtr next) const {
   uint32_t fewest = symbol >= kFirstSpecial ? next->tokens : kNever;
   TrieIndex node = Trie::kRoot;
   const Link* rest = next.get();
-  for (uint32_t byte = symbol; byte < kFirstSpecial; rest = rest->next.get()) {
+  for (uint32_t byte = symbol; byte < kFirstSpecial && rest != nullptr; rest = rest->next.get()) {
     node = trie.child(node, static_cast<uint8_t>(byte));
     if (node == Trie::kRoot) break;
     if (!trie.tokens(node).empty()) fewest = std::min(fewest, rest->tokens);

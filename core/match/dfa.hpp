@@ -59,7 +59,7 @@ class Dfa {
     Moves moves;
   };
   struct Pending {
-    TrieIndex node;
+    TrieIndex node = Trie::kRoot;
     Place place;
   };
 
