@@ -118,7 +118,7 @@ Closings::LinkPtr Closings::link(uint32_t symbol, LinkPtr next) const {
   uint32_t fewest = symbol >= kFirstSpecial ? next->tokens : kNever;
   TrieIndex node = Trie::kRoot;
   const Link* rest = next.get();
-  for (uint32_t byte = symbol; byte < kFirstSpecial && rest != nullptr; rest = rest->next.get()) {
+  for (uint32_t byte = symbol; byte < kFirstSpecial; rest = rest->next.get()) {
     node = trie.child(node, static_cast<uint8_t>(byte));
     if (node == Trie::kRoot) break;
     if (!trie.tokens(node).empty()) fewest = std::min(fewest, rest->tokens);
@@ -128,16 +128,13 @@ Closings::LinkPtr Closings::link(uint32_t symbol, LinkPtr next) const {
 }
 
 // As much of the text as a token can span.
-Closings::LinkPtr Closings::cut_short(const LinkPtr& text) const {
+Closings::LinkPtr Closings::cut_short(const Link& text) const {
   std::vector<const Link*> kept;
-  for (const Link* each = text.get(); each != nullptr && kept.size() <= lexicon_.longest();
-       each = each->next.get()) {
-    kept.push_back(each);
-  }
-  LinkPtr copy;
-  for (const Link* each : std::views::reverse(kept)) {
-    copy = std::make_shared<const Link>(each->tokens, copy ? each->symbol : kNever, copy);
-  }
+  const Link* last = &text;
+  for (; last->next && kept.size() < lexicon_.longest(); last = last->next.get()) kept.push_back(last);
+  LinkPtr copy = std::make_shared<const Link>(last->tokens);
+  for (const Link* each : std::views::reverse(kept))
+    copy = std::make_shared<const Link>(each->tokens, each->symbol, copy);
   return copy;
 }
 
@@ -177,7 +174,7 @@ uint32_t Closings::text_tokens(const Stack& state) {
   }
   for (size_t i = text.size(); i-- > 0;) {
     rest = link(text[i].second, std::move(rest));
-    if (i == kNearStart) rest = cut_short(rest);
+    if (i == kNearStart) rest = cut_short(*rest);
     if (i < kNearStart) links_.insert(text[i].first, rest, sizeof(Link));
   }
   return rest->tokens;

@@ -66,7 +66,7 @@ class Closings {
   [[nodiscard]] LinkPtr link(uint32_t symbol, LinkPtr next) const;
   uint32_t search(const Stack& state);
   bool search_far(const Stack& state);
-  [[nodiscard]] LinkPtr cut_short(const LinkPtr& text) const;
+  [[nodiscard]] LinkPtr cut_short(const Link& text) const;
   void remember_search(Hash state, uint32_t tokens);
 
   const Program& program_;
