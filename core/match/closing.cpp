@@ -57,7 +57,7 @@ std::vector<Successor> successors(const Program& program, const Trie& trie, cons
   const Moves moves = stepper.expand(state.threads());
   for_each_special(moves,
                    [&](TokenId token) { found.push_back({token, {program, stepper.take(moves, token)}}); });
-  work += dfa.work();
+  add_work(work, dfa.work());
   return found;
 }
 

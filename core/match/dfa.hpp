@@ -46,7 +46,7 @@ class Dfa {
   [[nodiscard]] uint64_t most_closing_bytes() const { return most_closing_bytes_; }
 
   // Counts trie nodes that are visited. Other threads may run once there are many.
-  void spend(uint64_t nodes);
+  void spend(uint64_t nodes) { add_work(work_, nodes); }
   [[nodiscard]] uint64_t work() const { return work_ + kNodesPerThread * stepper_.spent(); }
 
  private:
@@ -107,12 +107,6 @@ void Dfa::walk(const Trie& trie, TrieIndex root, Place from, Visit visit) {
     for (const auto& [node, place] : std::span(level_).first(count)) visit(node, place);
     if (has_forgotten) forget_all_but(std::span(level_).first(count));
   }
-}
-
-inline void Dfa::spend(uint64_t nodes) {
-  constexpr uint64_t kLongWalk = 4096;
-  if (work_ < kLongWalk && work_ + nodes >= kLongWalk) begin_long_work();
-  work_ += nodes;
 }
 
 }  // namespace tokendex

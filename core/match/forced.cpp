@@ -4,6 +4,8 @@
 #include <utility>
 #include <vector>
 
+#include "base/threads.hpp"
+
 namespace tokendex {
 namespace {
 
@@ -31,13 +33,14 @@ class Progress {
   bool goes_on(const Stack& state) {
     detour_ = state.closing_bytes() < nearest_ ? 0 : detour_ + 1;
     nearest_ = std::min(nearest_, state.closing_bytes());
-    return length_++ < kLongest && detour_ < kLongestDetour;
+    add_work(length_, 1);
+    return length_ <= kLongest && detour_ < kLongestDetour;
   }
 
  private:
   uint64_t nearest_ = UINT64_MAX;
   size_t detour_ = 0;
-  size_t length_ = 0;
+  uint64_t length_ = 0;
 };
 
 std::string forced_by_bytes(const Program& program, Stack state) {

@@ -11,7 +11,6 @@ namespace {
 
 constexpr size_t kFewThreads = 12;
 constexpr int kMostEagerCalls = 8;
-constexpr uint64_t kLongTask = 1U << 12;
 constexpr uint64_t kLongestTask = 1U << 28;
 
 Hash thread_hash(const Thread& thread) { return with_frame(hash_below(thread), thread.frame); }
@@ -19,8 +18,7 @@ Hash thread_hash(const Thread& thread) { return with_frame(hash_below(thread), t
 }  // namespace
 
 void Stepper::spend(size_t threads) {
-  if (spent_ < kLongTask && spent_ + threads >= kLongTask) begin_long_work();
-  spent_ += threads;
+  add_work(spent_, threads);
   if (spent_ > kLongestTask) {
     throw LimitError("The next token can be read in too many ways. Make the grammar less ambiguous.");
   }
