@@ -1,6 +1,7 @@
 #include "match/pieces.hpp"
 
 #include <algorithm>
+#include <iterator>
 #include <optional>
 
 #include "base/errors.hpp"
@@ -13,6 +14,13 @@ namespace {
 constexpr uint64_t kWorthSharing = 1000;  // Nodes of the trie.
 constexpr uint64_t kWorkOfAnyPiece = 100;
 constexpr uint64_t kMostWorkInGather = 1'000'000;
+
+bool is_small(const Piece& piece) {
+  constexpr size_t kFewWords = 64;
+  const TokenSet& tokens = piece.tokens;
+  return piece.groups.empty() &&
+         tokens.added.size() + tokens.removed.size() + piece.exits.words().size() <= kFewWords;
+}
 
 Hash key_of(const Rest& rest, const Frame& frame) { return rest.hash().with(frame.node, frame.spelling); }
 
@@ -41,7 +49,10 @@ Words StoredPieces::store(const std::vector<std::pair<Hash, PiecePtr>>& pieces) 
 }
 
 PiecePtr StoredPieces::find(Hash key, const Lexicon& lexicon) const {
-  const auto found = std::ranges::lower_bound(keys_, key.low, {}, &Key::value);
+  // Keys are spread evenly, so a key's own value says about where it is.
+  auto found = keys_.begin() + static_cast<ptrdiff_t>((key.low >> 32) * keys_.size() >> 32);
+  while (found != keys_.begin() && std::prev(found)->value() >= key.low) --found;
+  while (found != keys_.end() && found->value() < key.low) ++found;
   if (found == keys_.end() || found->value() != key.low) return nullptr;
   try {
     return std::make_shared<const Piece>(piece_at(pool_, found->position, lexicon));
@@ -63,7 +74,8 @@ PiecePtr Pieces::find(Hash key) {
   PiecePtr piece = memo_.find(key);
   if (piece) return piece;
   piece = stored_.find(key, library_.lexicon());
-  if (piece) memo_.insert(key, piece, piece->bytes());
+  // Most are a few tokens that a generation needs once, and are quicker checked again than kept.
+  if (piece && !is_small(*piece)) memo_.insert(key, piece, piece->bytes());
   return piece;
 }
 
