@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping
-from typing import Any, TypedDict
+from typing import Any, Literal, TypedDict
 
 from tokendex.errors import SchemaError
 
@@ -12,6 +12,7 @@ class SchemaOptions(TypedDict, total=False):
     """What every function that takes a schema also takes. `None` sets no bound."""
 
     whitespace: str
+    key_order: Literal["schema", "any"]
     additional_properties: bool
     max_depth: int | None
     max_length: int | None
@@ -23,6 +24,7 @@ class SchemaOptions(TypedDict, total=False):
 MOST_UNIQUE_VALUES = 256  # Among more, `uniqueItems` is refused.
 DEFAULTS: Mapping[str, Any] = {
     "whitespace": " ?",
+    "key_order": "schema",
     "additional_properties": False,
     "max_depth": None,
     "max_length": None,
@@ -49,6 +51,10 @@ def _checked(name: str, value: object) -> object:
         expected = 'a regex as a string, such as " ?"'
         if isinstance(value, str):
             return value
+    elif name == "key_order":
+        expected = '"schema" or "any"'
+        if isinstance(value, str) and value in ("schema", "any"):
+            return str(value)
     elif name == "additional_properties":
         expected = "True or False"
         if isinstance(value, bool):
