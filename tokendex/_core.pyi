@@ -54,7 +54,7 @@ class Index:
         """
 
     def byte_runs(self, state: object) -> list[tuple[int, int, int]]:
-        """Each run of bytes as (first, last + 1, the state after it)."""
+        """Each run of bytes as (first, last + 1, the state after its first)."""
 
 class Builder:
     def __init__(self, max_work: int, max_states: int) -> None: ...
@@ -112,6 +112,22 @@ class Builder:
         """
 
     def define(self, arg0: int, arg1: int, /) -> None: ...
+    def unordered(
+        self,
+        members: Sequence[tuple[int | None, int, int]],
+        separator: int,
+        arcs: Sequence[tuple[int, int, int, bool]],
+        endings: Sequence[tuple[int, int | None, int, int | None]],
+    ) -> int:
+        """
+        One member or more in any order, each (key or None if it may repeat, a word, the rest). A decision diagram says which stand together: its arcs are (from, to, member, whether its key is absent), and its endings (state, the member that repeats, least, most).
+        """
+
+    def guard(self, punctuation: str, count: int, sample: int) -> int:
+        """
+        An opening bracket after which items must differ, or what cannot follow a repeated one. With a count, an item is due beside it: any of so many that the sample, a guarded array or object, can hold.
+        """
+
     def special(self, token: int) -> int: ...
     def one_symbol(self, arg: int, /) -> int | None:
         """The expression as one set of symbols, if each of its options is one."""

@@ -13,6 +13,7 @@ inline constexpr uint32_t kUnbounded = UINT32_MAX;
 inline constexpr uint32_t kAnyBound = UINT32_MAX - 1;
 inline constexpr uint32_t kMostCount = UINT32_MAX - 2;
 inline constexpr uint32_t kNever = UINT32_MAX;
+inline constexpr uint32_t kFar = 1U << 30;  // Lengths in bytes stop growing here.
 
 struct Counts {
   uint32_t least = 0;

@@ -20,6 +20,9 @@ struct Hash {
   uint64_t high = 0;
 
   auto operator<=>(const Hash&) const = default;
+  // A sum stands for its terms in any order.
+  Hash operator+(Hash other) const { return {low + other.low, high + other.high}; }
+  Hash operator-(Hash other) const { return {low - other.low, high - other.high}; }
   explicit operator bool() const { return (low | high) != 0; }
 
   [[nodiscard]] constexpr Hash with(uint64_t value) const {

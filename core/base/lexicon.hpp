@@ -2,7 +2,6 @@
 #pragma once
 
 #include <array>
-#include <bit>
 #include <cstdint>
 #include <memory>
 #include <vector>
@@ -60,18 +59,5 @@ class Lexicon {
   Words up_to_;
   mutable std::unique_ptr<const Trie> atoms_;
 };
-
-inline bool has_bit(WordSpan mask, TokenId token) { return (mask[token >> 5] >> (token & 31) & 1) != 0; }
-inline void set_bit(std::span<uint32_t> mask, TokenId token) { mask[token >> 5] |= 1U << (token & 31); }
-inline void clear_bit(std::span<uint32_t> mask, TokenId token) { mask[token >> 5] &= ~(1U << (token & 31)); }
-
-template <class Visit>
-void for_each_bit(WordSpan mask, Visit visit) {
-  for (uint32_t word = 0; word < mask.size(); ++word) {
-    for (uint32_t bits = mask[word]; bits != 0; bits &= bits - 1) {
-      visit(word << 5 | static_cast<uint32_t>(std::countr_zero(bits)));
-    }
-  }
-}
 
 }  // namespace tokendex

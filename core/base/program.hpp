@@ -6,10 +6,12 @@
 
 #include <cstdint>
 #include <span>
+#include <tuple>
 #include <vector>
 
 #include "base/byte_set.hpp"
 #include "base/counts.hpp"
+#include "base/diagram.hpp"
 #include "base/words.hpp"
 
 namespace tokendex {
@@ -17,20 +19,21 @@ namespace tokendex {
 using NodeId = uint32_t;
 using RuleId = uint32_t;
 using TokenId = uint32_t;
-using LengthsId = uint32_t;  // Row 0 can finish in any number of ticks.
+using LengthsId = uint32_t;  // Row 0 can finish in any number of ticks. In an unordered rule, others are ranges.
 // A state of an acyclic automaton that reads one character. It is shared by all edges that read the same set.
 using SpellingId = uint32_t;
 
 inline constexpr SpellingId kSpelt = 0;            // The character is complete.
 inline constexpr SpellingId kFirstSpelling = 257;  // 1 + b reads the one byte b, and is not stored.
-inline constexpr uint32_t kFar = 1U << 30;         // Lengths in bytes stop growing here.
 
 inline constexpr SpellingId spelling_of_byte(uint8_t byte) { return 1U + byte; }
 
+// A guard is a spelling of one byte of JSON's punctuation that has a weight. A bracket that opens by a guard
+// starts a monitor, and a comma or bracket that is a guard cannot follow a repeated item.
 struct ByteRange {
   uint8_t first;
   uint8_t last;
-  uint16_t unused;
+  uint16_t weight;  // Of a guard: as how many bytes and tokens it counts. 0 for any other.
   SpellingId next;
 };
 
@@ -40,6 +43,7 @@ enum class EdgeKind : uint8_t {
   kCall,     // The label is a position in `calls`. A call reads at least one byte before it returns.
   kSpecial,  // The label is a special token.
   kEos,      // The same for an EOS token, which is allowed only where the match ends with it.
+  kTake,     // Reads nothing, and is the only edge of its node. The label is a member of an unordered rule.
 };
 
 struct Edge {
@@ -60,7 +64,7 @@ struct Edge {
 
 struct Node {
   uint32_t first_edge;
-  uint32_t shortest;  // The fewest bytes that finish its rule, ticks aside.
+  uint32_t shortest;  // The fewest bytes that finish its rule, ticks and other members aside.
   LengthsId lengths;
   uint32_t rule_and_accepts;
 
@@ -77,15 +81,22 @@ struct Rule {
   ByteSet follow;       // At least the bytes that can come after it.
   uint32_t stride = 0;  // So many bytes are enough for a tick. 0 if the rule has no counter.
   uint32_t slack = 0;   // The greatest excess of its nodes' lengths.
+  uint32_t diagram = kNever;
+
+  [[nodiscard]] bool is_unordered() const { return diagram != kNever; }
 };
 
-// A place in a rule: the rest of a character, then a node, under the rule's counter.
+// A place in a rule: the rest of a character, then a node, under the rule's counter or among its members.
+// With a tally, a frame of an unordered rule stands for whichever members it has, and takes none.
 struct Frame {
   NodeId node = 0;
   SpellingId spelling = kSpelt;
   Counts counts;
+  TakenPtr taken{};  // Null before the first.
 
-  auto operator<=>(const Frame&) const = default;
+  [[nodiscard]] Hash taken_hash() const { return taken ? taken->hash() : Hash{}; }
+  [[nodiscard]] auto key() const { return std::tuple(node, spelling, counts, taken_hash()); }
+  bool operator==(const Frame& other) const { return node == other.node && key() == other.key(); }
 };
 
 class Spellings {
@@ -101,6 +112,8 @@ class Spellings {
   [[nodiscard]] uint32_t shortest(SpellingId state) const {
     return state < kFirstSpelling ? uint32_t{state != kSpelt} : shortest_[state - kFirstSpelling];
   }
+
+  [[nodiscard]] uint32_t heaviest_guard() const;
 
   template <class Visit>
   void for_each_range(SpellingId state, Visit visit) const {
@@ -157,6 +170,8 @@ struct Program {
   std::vector<Rule> rules;
   Spellings spellings;
   LengthsTable lengths;
+  std::vector<Diagram> diagrams;
+  std::vector<Taken> none_taken;  // [diagram]
   bool is_bytewise = false;  // Converted from version 1, where an edge is a byte and not a character.
 
   // Throws FormatError unless every number is in bounds.
@@ -171,21 +186,37 @@ struct Program {
     return std::span(edges).subspan(first, nodes[node + 1].first_edge - first);
   }
 
+  void add_diagram(Diagram diagram);
+  // These are for a node or a frame of an unordered rule.
+  [[nodiscard]] const Diagram& diagram_of(NodeId node) const { return diagrams[rule_of(node).diagram]; }
+  [[nodiscard]] const Taken& taken_in(const Frame& frame) const {
+    return frame.taken ? *frame.taken : none_taken[rule_of(frame.node).diagram];
+  }
+  // Moves the frame past the member's key. False if the member cannot come.
+  [[nodiscard]] bool take(Frame& frame, uint32_t member) const;
+
+  [[nodiscard]] bool has_members(const Frame& frame) const {
+    return rule_of(frame.node).is_unordered() && !frame.counts.is_tally();
+  }
   [[nodiscard]] bool can_return(const Frame& frame) const {
-    return frame.spelling == kSpelt && frame.counts.due() == 0 && nodes[frame.node].accepts();
+    return frame.spelling == kSpelt && frame.counts.due() == 0 && nodes[frame.node].accepts() &&
+           (!has_members(frame) || taken_in(frame).is_whole());
   }
   [[nodiscard]] bool must_return(const Frame& frame) const {
     return can_return(frame) && edges_of(frame.node).empty();
   }
 
-  // Moves the counts over an edge. False if the rule could then not finish within them.
-  [[nodiscard]] bool count(const Edge& edge, Counts& counts) const {
+  // Gives the counts after an edge of the frame's node. False if the rule could then not finish.
+  [[nodiscard]] bool count(const Frame& frame, const Edge& edge, Counts& counts) const {
+    counts = frame.counts;
     if (edge.ticks()) {
       if (counts.most == 0) return false;
       counts = counts.is_tally() ? Counts{counts.least + 1, kAnyBound} : counts.after(1);
     }
     const LengthsId row = nodes[edge.target].lengths;
-    return row == 0 || lengths[row].fit(counts);
+    if (row == 0) return true;
+    if (!rule_of(frame.node).is_unordered()) return lengths[row].fit(counts);
+    return counts.is_tally() || taken_in(frame).allows(MemberRange::of(lengths[row].row()));
   }
 
   // So many bytes are enough to finish the frame's rule, and some byte always lowers the figure.

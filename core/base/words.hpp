@@ -1,6 +1,7 @@
 // All stored forms are sequences of 32-bit words, as they lie in the memory of a little-endian machine.
 #pragma once
 
+#include <bit>
 #include <cstdint>
 #include <cstring>
 #include <span>
@@ -35,6 +36,19 @@ void append_array(Words& words, const std::vector<Record>& records) {
 
 inline ByteSpan bytes_of(WordSpan words) {
   return {reinterpret_cast<const uint8_t*>(words.data()), words.size_bytes()};
+}
+
+inline bool has_bit(WordSpan bits, uint32_t bit) { return (bits[bit >> 5] >> (bit & 31) & 1) != 0; }
+inline void set_bit(std::span<uint32_t> bits, uint32_t bit) { bits[bit >> 5] |= 1U << (bit & 31); }
+inline void clear_bit(std::span<uint32_t> bits, uint32_t bit) { bits[bit >> 5] &= ~(1U << (bit & 31)); }
+
+template <class Visit>
+void for_each_bit(WordSpan bits, Visit visit) {
+  for (uint32_t word = 0; word < bits.size(); ++word) {
+    for (uint32_t rest = bits[word]; rest != 0; rest &= rest - 1) {
+      visit(word << 5 | static_cast<uint32_t>(std::countr_zero(rest)));
+    }
+  }
 }
 
 // Reads data of any alignment, and throws FormatError where it ends too soon.

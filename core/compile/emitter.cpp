@@ -1,6 +1,7 @@
 #include "compile/emitter.hpp"
 
 #include <algorithm>
+#include <stdexcept>
 #include <utility>
 
 #include "compile/network.hpp"
@@ -21,6 +22,8 @@ class Emitter {
       : expressions_(compilation.expressions),
         automata_(compilation.automata),
         ambiguity_(compilation.ambiguity),
+        reserves_(compilation.reserves),
+        usable_(usable),
         network_(compilation.budget),
         speller_(network_.spellings, usable, compilation.budget, characters) {
     // Every prefix-free rule ends here, so they share their tails. As any byte may follow, their pieces are
@@ -51,7 +54,13 @@ class Emitter {
   };
 
   NodeId new_end() { return network_.add_vertex(network_.add_rule(), true); }
-  NodeId new_vertex_before(NodeId next) { return network_.add_vertex(network_.vertices[next].rule); }
+  // In an unordered rule, it is on the way to the same members.
+  NodeId new_vertex_before(NodeId next) {
+    const NodeId vertex = network_.add_vertex(network_.vertices[next].rule);
+    network_.vertices[vertex].lengths = network_.vertices[next].lengths;
+    return vertex;
+  }
+
   void add(NodeId vertex, Edge edge) { network_.vertices[vertex].edges.push_back(edge); }
   void skip(NodeId vertex, NodeId target) { add(vertex, Edge::of(EdgeKind::kSkip, 0, target)); }
 
@@ -79,6 +88,16 @@ class Emitter {
     if (set >= spellings_.size()) spellings_.resize(set + 1, kSpelt);
     if (spellings_[set] == kSpelt) spellings_[set] = speller_.spell(expressions_.sets()[set]);
     return spellings_[set];
+  }
+
+  SpellingId guard_spelling(uint32_t guard) {
+    const uint8_t byte = expressions_.guards()[guard].byte;
+    const uint32_t reserve = guard < reserves_.size() ? reserves_[guard] : 0;
+    if (reserve == kNever || !usable_.contains(byte)) return kNever;
+    const ByteRange range{byte, byte, static_cast<uint16_t>(std::min<uint32_t>(1 + reserve, UINT16_MAX)), kSpelt};
+    const auto [id, is_new] = guard_spellings_.insert(hash_of(byte, range.weight));
+    if (is_new) *id = network_.spellings.add({&range, 1});
+    return *id;
   }
 
   void read(NodeId vertex, SetId set, NodeId target, bool ticks = false) {
@@ -141,6 +160,14 @@ class Emitter {
       }
       case Kind::kSpecial:
         add(vertex, Edge::of(EdgeKind::kSpecial, std::min(term.first, Edge::kLabels - 1), next));
+        return;
+      case Kind::kGuard:
+        if (const SpellingId spelt = guard_spelling(term.first); spelt != kNever) {
+          add(vertex, Edge::of(EdgeKind::kRead, spelt, next));
+        }
+        return;
+      case Kind::kUnordered:
+        add(vertex, network_.call(unordered_start(expr), {}, next));
         return;
       default:
         add_automaton(vertex, expr, next);
@@ -221,6 +248,7 @@ class Emitter {
     }
     const NodeId first = add_states(automaton.machine, network_.vertices[next].rule, false);
     for (uint32_t state = 0; state < automaton.machine.size(); ++state) {
+      network_.vertices[first + state].lengths = network_.vertices[next].lengths;
       if (automaton.machine.accepting[state]) skip(first + state, next);
     }
     skip(vertex, first);
@@ -281,9 +309,70 @@ class Emitter {
     return first;
   }
 
+  NodeId unordered_start(Expr expr) {
+    if (const NodeId* known = unordered_starts_.find(hash_of(expr))) return *known;
+    Unordered source = expressions_.unordered_of(expr);
+    const NodeId end = new_end();
+    network_.rules.back().diagram = static_cast<uint32_t>(network_.unordered.size());
+    Network::Members rule{std::move(source.diagram), {}, new_vertex_before(end), 0, new_vertex_before(end)};
+    for (size_t i = 0; i < source.members.size(); ++i) {
+      rule.diagram.members[i].next = vertex_for(ambiguity_.guarded(source.members[i].tail), end);
+    }
+    add_heads(source.members, rule);
+    rule.separator = vertex_for(source.separator, rule.start);
+    skip(end, rule.separator);
+    unordered_starts_.insert(hash_of(expr), rule.start);
+    return network_.unordered.emplace_back(std::move(rule)).start;
+  }
+
+  // A trie. A head shares what it can of the one before, so the members below a vertex are a range.
+  void add_heads(const std::vector<Unordered::Member>& members, Network::Members& rule) {
+    struct Prefix {
+      Expr symbol;
+      NodeId vertex;
+      uint32_t first_member;
+    };
+    std::vector<Prefix> path{{kEmpty, rule.start, 0}};
+    const auto shorten = [&](size_t length, uint32_t stop) {
+      for (; path.size() > length; path.pop_back()) {
+        network_.vertices[path.back().vertex].lengths = row_id(MemberRange{path.back().first_member, stop}.row());
+      }
+    };
+    const auto count = static_cast<uint32_t>(members.size());
+    for (uint32_t member = 0; member < count; ++member) {
+      uint64_t bytes = 0;
+      size_t length = 1;
+      for (Expr rest = members[member].head; rest != kEmpty; ++length) {
+        const auto [symbol, after] = expressions_.split(rest);
+        const SpellingId spelt = spelling_of_symbol(symbol);
+        bytes += spelt == kNever ? kNever : network_.spellings.shortest(spelt);
+        rest = after;
+        if (rest != kEmpty && length < path.size() && path[length].symbol == symbol) continue;
+        shorten(length, member);
+        const NodeId vertex = new_vertex_before(rule.whole);
+        if (spelt != kNever) add(path.back().vertex, Edge::of(EdgeKind::kRead, spelt, vertex));
+        path.push_back({symbol, vertex, member});
+      }
+      if (length == 1) throw std::invalid_argument("A member's head cannot be empty.");
+      add(path.back().vertex, Edge::of(EdgeKind::kTake, member, rule.diagram.members[member].next));
+      shorten(path.size() - 1, member + 1);
+      rule.head_bytes.push_back(bytes >= kNever ? kNever : static_cast<uint32_t>(std::min<uint64_t>(bytes, kFar)));
+    }
+    shorten(0, count);
+  }
+
+  SpellingId spelling_of_symbol(Expr symbol) {
+    if (symbol == kNothing) return kNever;
+    if (expressions_.kind(symbol) == Kind::kGuard) return guard_spelling(expressions_[symbol].first);
+    if (expressions_.kind(symbol) != Kind::kChars) throw std::invalid_argument("A member's head must be a word.");
+    return spelling(expressions_[symbol].first);
+  }
+
   Expressions& expressions_;
   Automata& automata_;
   Ambiguity& ambiguity_;
+  const Words& reserves_;
+  ByteSet usable_;
   Network network_;
   Speller speller_;
   NodeId block_end_ = 0;
@@ -292,6 +381,8 @@ class Emitter {
   HashTable<NodeId> vertices_;
   HashTable<NodeId> rule_ends_;
   HashTable<NodeId> counted_starts_;
+  HashTable<NodeId> unordered_starts_;
+  HashTable<SpellingId> guard_spellings_;
   HashTable<LengthsId> row_ids_;
   std::vector<SpellingId> spellings_;  // [set]
   std::vector<Task> unfilled_;

@@ -17,6 +17,7 @@ struct Compilation {
   Expressions expressions{budget};
   Automata automata{expressions};
   Ambiguity ambiguity{expressions, automata};
+  Words reserves{};  // [guard] -> what `find_reserve` gave, as far as it has been asked
 };
 
 // Whether there is any, whatever the vocabulary.

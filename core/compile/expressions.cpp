@@ -8,6 +8,8 @@
 namespace tokendex {
 namespace {
 
+constexpr size_t kMostMembers = (1U << 24) - 1;  // An exit has so much room for one.
+
 uint32_t saturated(uint64_t length) {
   return length > kMostCount ? kUnbounded : static_cast<uint32_t>(length);
 }
@@ -302,5 +304,26 @@ void Expressions::define(Expr call, Expr body) {
 }
 
 Expr Expressions::special(uint32_t token) { return add(term_of(Kind::kSpecial, kHasCalls, token, 0, 1)); }
+
+Expr Expressions::unordered(const Unordered& rule) {
+  if (!rule.diagram.is_sound() || rule.members.size() >= kMostMembers) {
+    throw std::invalid_argument("A number in the diagram is out of bounds.");
+  }
+  Words words;
+  append_array(words, rule.members);
+  words.push_back(rule.separator);
+  rule.diagram.write(words);
+  return add(term_of(Kind::kUnordered, kHasCalls, 0, 0, kUnbounded), words);
+}
+
+Expr Expressions::guard(Guard guard) {
+  guards_.push_back(guard);
+  return add(term_of(Kind::kGuard, kHasCalls, static_cast<uint32_t>(guards_.size() - 1), 0, 1));
+}
+
+Unordered Expressions::unordered_of(Expr expr) const {
+  Reader reader(bytes_of(WordSpan(operands_).subspan(terms_[expr].first, terms_[expr].second)));
+  return {reader.array<Unordered::Member>(), reader.word(), Diagram::read(reader)};
+}
 
 }  // namespace tokendex

@@ -13,6 +13,7 @@
 
 #include "base/budget.hpp"
 #include "base/counts.hpp"
+#include "base/diagram.hpp"
 #include "base/hash.hpp"
 #include "compile/charsets.hpp"
 
@@ -45,6 +46,8 @@ enum class Kind : uint8_t {
   kRule,      // a body, whether it is prefix-free
   kDeclared,  // a position among the definitions, whether it is prefix-free
   kSpecial,   // a token
+  kUnordered, // the place and number of its words among the operands
+  kGuard,     // a position among the guards
 };
 
 // All but the last two pass from any child to its parent.
@@ -88,6 +91,25 @@ struct Machine {
   }
 };
 
+// One member or more, in any order, with the separator between each two.
+struct Unordered {
+  struct Member {
+    Expr head;  // A word, after which it is taken. Those that begin alike are best kept together.
+    Expr tail;
+  };
+
+  std::vector<Member> members;
+  Expr separator = kEmpty;
+  Diagram diagram;  // Of its members, only the keys count.
+};
+
+// A byte of punctuation that a monitor sees. With a count, an item is due next to it.
+struct Guard {
+  uint8_t byte = 0;
+  uint32_t count = 0;      // The item may have to be any of so many,
+  Expr sample = kNothing;  // which this guarded array or object holds.
+};
+
 class Expressions {
  public:
   explicit Expressions(Budget& budget);
@@ -103,8 +125,10 @@ class Expressions {
   [[nodiscard]] Exprs operands(Expr expr, Kind kind) const;
   [[nodiscard]] bool is_assertion(Expr expr) const;
   [[nodiscard]] Expr body_of(Expr call) const;
+  [[nodiscard]] Unordered unordered_of(Expr expr) const;
   [[nodiscard]] const Machine& machine_of(Expr state) const { return machines_[terms_[state].first]; }
   [[nodiscard]] const std::vector<SetId>& behind_sets() const { return behind_sets_; }
+  [[nodiscard]] const std::vector<Guard>& guards() const { return guards_; }
   Charsets& sets() { return sets_; }
   Budget& budget() { return budget_; }
 
@@ -138,6 +162,10 @@ class Expressions {
   Expr declare(bool prefix_free);
   void define(Expr call, Expr body);
   Expr special(uint32_t token);
+  // It counts as having texts.
+  Expr unordered(const Unordered& rule);
+  // So does this.
+  Expr guard(Guard guard);
 
  private:
   static constexpr int kInherited = kLooksAhead | kLooksBehind | kMayDeadEnd | kHasCalls;
@@ -156,6 +184,7 @@ class Expressions {
   std::array<Expr, 256> ascii_{};  // Of both planes.
   std::vector<SetId> behind_sets_;
   std::vector<Machine> machines_;
+  std::vector<Guard> guards_;
   Exprs definitions_;
 };
 

@@ -33,12 +33,48 @@ std::optional<NodeId> Network::repeated_body(const Call& call) const {
   return calls[edges[0].label()].start;
 }
 
+NodeId Network::whole_of(const Call& call) const {
+  const Rule& rule = rules[vertices[call.start].rule];
+  return rule.is_unordered() ? unordered[rule.diagram].whole : call.start;
+}
+
 namespace {
 
 constexpr uint64_t kEndless = kNever;
 
+// Gives the diagram the lengths that are known so far.
+void measure(const Network& network, Network::Members& rule) {
+  network.budget.spend(4 + (rule.head_bytes.size() + rule.diagram.arcs.size()) / 4);
+  for (size_t i = 0; i < rule.head_bytes.size(); ++i) {
+    Diagram::Member& member = rule.diagram.members[i];
+    const uint32_t tail = network.vertices[member.next].shortest;
+    member.bytes = tail == kNever || rule.head_bytes[i] == kNever ? kNever : std::min(rule.head_bytes[i] + tail, kFar);
+  }
+  const uint32_t again = network.vertices[rule.separator].shortest;
+  rule.diagram.separator_bytes = again == kNever ? kNever : again - network.vertices[rule.start].shortest;
+}
+
+uint32_t whole_bytes(const Network& network, Network::Members& rule) {
+  measure(network, rule);
+  const Taken none(rule.diagram);
+  const MemberRange all{0, static_cast<uint32_t>(rule.head_bytes.size())};
+  if (!none.allows(all)) return kNever;
+  const uint32_t shortest = std::ranges::min(rule.diagram.members, {}, &Diagram::Member::bytes).bytes;
+  return shortest + none.excess(rule.diagram, all);
+}
+
+// [vertex] -> whether `whole_bytes` depends on it.
+std::vector<bool> measured_vertices(const Network& network) {
+  std::vector<bool> is_measured(network.vertices.size());
+  for (const Network::Members& rule : network.unordered) {
+    is_measured[rule.separator] = true;
+    for (const Diagram::Member& member : rule.diagram.members) is_measured[member.next] = true;
+  }
+  return is_measured;
+}
+
 uint64_t call_bytes(const Network& network, const Call& call) {
-  const Network::Vertex& callee = network.vertices[call.start];
+  const Network::Vertex& callee = network.vertices[network.whole_of(call)];
   const std::optional body = network.repeated_body(call);
   const uint64_t stride = body ? network.vertices[*body].shortest : network.rules[callee.rule].stride;
   const uint64_t ticks =
@@ -71,7 +107,7 @@ void find_shortest(Network& network) {
         visit(edge.target, Use{source, edge});
         if (edge.kind() != EdgeKind::kCall) continue;
         const Call& call = network.calls[edge.label()];
-        visit(call.start, Use{source, edge});
+        visit(network.whole_of(call), Use{source, edge});
         if (const std::optional body = network.repeated_body(call)) visit(*body, Use{source, edge});
       }
     }
@@ -89,11 +125,17 @@ void find_shortest(Network& network) {
     vertices[vertex].shortest = kNever;
     if (vertices[vertex].accepts) queue.emplace(0, vertex);
   }
+  const std::vector<bool> is_measured = measured_vertices(network);
   while (!queue.empty()) {
     const auto [bytes, vertex] = queue.top();
     queue.pop();
     if (vertices[vertex].shortest != kNever) continue;
     vertices[vertex].shortest = bytes;
+    if (is_measured[vertex]) {
+      Network::Members& rule = network.unordered[network.rules[vertices[vertex].rule].diagram];
+      const uint32_t whole = vertices[rule.whole].shortest == kNever ? whole_bytes(network, rule) : kNever;
+      if (whole != kNever) queue.emplace(whole, rule.whole);
+    }
     for (uint32_t at = firsts[vertex]; at < firsts[vertex + 1]; ++at) {
       if (vertices[uses[at].source].shortest != kNever) continue;
       const uint32_t through = bytes_through(network, uses[at].edge);
@@ -165,7 +207,7 @@ void trim(Network& network) {
     std::erase(network.vertices[vertex].edges, edge);
   }
   for (Network::Vertex& vertex : network.vertices) {
-    if (vertex.shortest == 0 && network.rules[vertex.rule].stride == 0) vertex.accepts = true;
+    if (vertex.shortest == 0 && vertex.lengths == 0 && network.rules[vertex.rule].stride == 0) vertex.accepts = true;
   }
 }
 
@@ -237,6 +279,14 @@ Program lay_out(Network& network, bool keep_numbers) {
     }
   }
   program.nodes.push_back({static_cast<uint32_t>(program.edges.size()), 0, 0, 0});
+  for (Network::Members& rule : network.unordered) {
+    measure(network, rule);
+    for (Diagram::Member& member : rule.diagram.members) {
+      member.next = numbers[member.next];
+      if (member.next == kNever) member.bytes = kNever;
+    }
+    program.add_diagram(std::move(rule.diagram));
+  }
   program.rules = std::move(network.rules);
   program.spellings = std::move(network.spellings);
   program.lengths = std::move(network.lengths);

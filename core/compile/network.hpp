@@ -19,6 +19,15 @@ struct Network {
     bool accepts = false;
   };
 
+  // What an unordered rule has beside its diagram.
+  struct Members {
+    Diagram diagram;
+    Words head_bytes;      // [member], or kNever
+    NodeId start = 0;      // Before a member.
+    NodeId separator = 0;  // Before what leads back to the start.
+    NodeId whole = 0;      // No edge leads to it. Its shortest text is that of a whole call.
+  };
+
   explicit Network(Budget& account) : budget(account) {}
 
   NodeId add_vertex(RuleId rule, bool accepts = false);
@@ -29,6 +38,9 @@ struct Network {
   // This is where that body starts, if the call is of such a repeat.
   [[nodiscard]] std::optional<NodeId> repeated_body(const Call& call) const;
 
+  // The vertex whose shortest text a call takes.
+  [[nodiscard]] NodeId whole_of(const Call& call) const;
+
   // Visits each edge but the skips that can be taken first from a vertex, without going into calls.
   template <class Visit>
   void for_each_first_edge(NodeId from, Visit visit);
@@ -38,6 +50,7 @@ struct Network {
   std::vector<Vertex> vertices;
   std::vector<Call> calls;
   std::vector<Rule> rules;
+  std::vector<Members> unordered;
   Spellings spellings;
   LengthsTable lengths;
 

@@ -18,7 +18,7 @@ Hash search_key(Hash state) { return state.with(uint64_t{1}); }
 
 // Whether closing bytes are the fewest, and not only enough.
 bool has_exact_bytes(const Program& program) {
-  return std::ranges::all_of(program.edges, [&](const Edge& edge) {
+  return program.spellings.heaviest_guard() <= 1 && std::ranges::all_of(program.edges, [&](const Edge& edge) {
     if (edge.kind() == EdgeKind::kEos) return false;
     return edge.kind() != EdgeKind::kRead || !edge.ticks() ||
            program.spellings.shortest(edge.label()) == program.rule_of(edge.target).stride;
@@ -104,7 +104,7 @@ uint32_t Closings::closing_symbol(const Moves& moves) const {
     if (move.kind != EdgeKind::kRead) continue;
     program_.spellings.for_each_range(move.label, [&](const ByteRange& range) {
       frame.spelling = range.next;
-      const uint64_t bytes = below + program_.closing_bytes(frame);
+      const uint64_t bytes = below + program_.closing_bytes(frame) + std::max<uint32_t>(range.weight, 1) - 1;
       for (uint32_t byte = range.first; byte <= range.last && bytes <= std::get<0>(best); ++byte) {
         best = std::min(best, {bytes, UINT32_MAX - lexicon_.longest_run(static_cast<uint8_t>(byte)), byte});
       }
@@ -113,7 +113,12 @@ uint32_t Closings::closing_symbol(const Moves& moves) const {
   return std::get<2>(best);
 }
 
-Closings::LinkPtr Closings::link(uint32_t symbol, LinkPtr next) const {
+Closings::LinkPtr Closings::link(uint32_t symbol, uint32_t weight, LinkPtr next) const {
+  if (weight > 1) {
+    // No token spans a heavy guard, so its weight is there to spend right after it.
+    const bool is_spelt = next->tokens != kNever && lexicon_.single_bytes().contains(static_cast<uint8_t>(symbol));
+    return std::make_shared<const Link>(is_spelt ? next->tokens + weight : kNever);
+  }
   const Trie& trie = lexicon_.trie();
   uint32_t fewest = symbol >= kFirstSpecial ? next->tokens : kNever;
   TrieIndex node = Trie::kRoot;
@@ -154,7 +159,12 @@ uint32_t Closings::text_tokens(const Stack& state) {
     return spells_all_ ? static_cast<uint32_t>(std::min<uint64_t>(state.closing_bytes(), kFar)) : kNever;
   }
   Stepper stepper(program_);
-  std::vector<std::pair<Hash, uint32_t>> text;
+  struct Symbol {
+    Hash before;
+    uint32_t code;
+    uint32_t weight;
+  };
+  std::vector<Symbol> text;
   Stack at = nearest(state.threads());
   LinkPtr rest = links_.find(at.hash());
   while (!rest) {
@@ -165,17 +175,18 @@ uint32_t Closings::text_tokens(const Stack& state) {
     }
     const uint32_t symbol = closing_symbol(moves);
     if (symbol == kNever) return kNever;
-    text.emplace_back(at.hash(), symbol);
+    text.push_back({at.hash(), symbol, symbol < kFirstSpecial ? guard_weight(program_, moves, static_cast<uint8_t>(symbol)) : 0});
     const uint64_t before = at.closing_bytes();
     at = nearest(symbol < kFirstSpecial ? stepper.read(moves, static_cast<uint8_t>(symbol))
                                         : stepper.take(moves, symbol - kFirstSpecial));
     if (at.closing_bytes() >= before) return kNever;  // Only in a forged program.
+    text.back().weight = std::min(text.back().weight, static_cast<uint32_t>(before - at.closing_bytes()));
     rest = at.accepts() ? std::make_shared<const Link>(0) : links_.find(at.hash());
   }
   for (size_t i = text.size(); i-- > 0;) {
-    rest = link(text[i].second, std::move(rest));
+    rest = link(text[i].code, text[i].weight, std::move(rest));
     if (i == kNearStart) rest = cut_short(*rest);
-    if (i < kNearStart) links_.insert(text[i].first, rest, sizeof(Link));
+    if (i < kNearStart) links_.insert(text[i].before, rest, sizeof(Link));
   }
   return rest->tokens;
 }

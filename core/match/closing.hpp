@@ -43,6 +43,10 @@ class Closings {
 
   // kNever if no way to finish was found: there is none, or two bounded searches both missed it.
   uint32_t tokens(const Stack& state);
+  // Those of its closing text. kNever if the tokens cannot spell that.
+  uint32_t text_tokens(const Stack& state);
+  // The first of the closing text: a byte, a higher number for a special token, or kNever.
+  [[nodiscard]] uint32_t closing_symbol(const Moves& moves) const;
   bool fits(const Stack& state, uint32_t most_tokens);
   // Writes the tokens of the rest after which so many more can finish a match, by a walk of the whole state.
   void write(const Stack& state, const Rest& rest, uint32_t most_tokens, MaskWriter& mask);
@@ -61,9 +65,7 @@ class Closings {
 
   std::shared_ptr<const Survey> survey(const Stack& state, const Rest& rest, bool counts_tokens);
   [[nodiscard]] Stack nearest(Threads threads) const;
-  uint32_t text_tokens(const Stack& state);
-  [[nodiscard]] uint32_t closing_symbol(const Moves& moves) const;
-  [[nodiscard]] LinkPtr link(uint32_t symbol, LinkPtr next) const;
+  [[nodiscard]] LinkPtr link(uint32_t symbol, uint32_t weight, LinkPtr next) const;
   uint32_t search(const Stack& state);
   bool search_far(const Stack& state);
   [[nodiscard]] LinkPtr cut_short(const Link& text) const;

@@ -58,7 +58,7 @@ void Dfa::forget_all_but(std::span<const Pending> kept) {
   }
 }
 
-uint32_t Dfa::work_out(State state, uint8_t byte) {
+const Moves& Dfa::moves(State state) {
   if (rows_[state] == 0) {
     Known& known = states_[state - 1];
     known.moves = stepper_.expand(known.stack.threads());
@@ -66,7 +66,11 @@ uint32_t Dfa::work_out(State state, uint8_t byte) {
     table_.resize(table_.size() + kRow, kUnknown);
     bytes_ += kRow * sizeof(uint32_t) + known.moves.capacity() * sizeof(Move);
   }
-  const Moves& moves = states_[state - 1].moves;
+  return states_[state - 1].moves;
+}
+
+uint32_t Dfa::work_out(State state, uint8_t byte) {
+  const Moves& moves = this->moves(state);
   const uint8_t last = last_alike(program_, moves, byte);
   Threads threads = stepper_.read(moves, byte);
   uint32_t entry = kDead;

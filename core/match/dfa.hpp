@@ -33,6 +33,13 @@ class Dfa {
   // Valid until the next state is added. A long walk empties those that it has passed, but for the first.
   const Stack& operator[](State state) const { return states_[state - 1].stack; }
 
+  // Valid until the next call of any other function.
+  const Moves& moves(State state);
+  // For a caller that steps by itself. All states stay.
+  void keep_small() {
+    if (bytes_ > kMostBytes) forget_moves();
+  }
+
   Place next(Place from, uint8_t byte) {
     uint32_t entry = table_[size_t{rows_[from.state]} << 8 | byte];
     if (entry == kUnknown) entry = work_out(from.state, byte);

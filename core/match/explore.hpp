@@ -14,7 +14,7 @@ inline bool is_inside_character(const Stack& state) {
                              [](const Thread& each) { return each.frame.spelling != kSpelt; });
 }
 
-// Calls `visit(threads)` for what each byte or special token leads to. It may repeat itself.
+// Calls `visit(threads)` for what each byte or special token leads to, monitors aside. It may repeat itself.
 template <class Visit>
 void for_each_step(const Program& program, const Stack& state, Visit visit) {
   Stepper stepper(program);

@@ -1,6 +1,8 @@
 #include "match/forced.hpp"
 
 #include <algorithm>
+#include <memory>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -43,37 +45,49 @@ class Progress {
   uint64_t length_ = 0;
 };
 
-std::string forced_by_bytes(const Program& program, Stack state) {
+// kNever unless a monitor leaves just one of the moves' bytes.
+uint32_t only_new_byte(Index& index, const State& state, const Moves& moves) {
+  Stepper stepper(index.program());
+  uint32_t found = kNever;
+  for (uint32_t each = 0; each <= UINT8_MAX; ++each) {
+    const auto byte = static_cast<uint8_t>(each);
+    if (stepper.read(moves, byte).empty() || !index.after_bytes(state, {&byte, 1})) continue;
+    if (found != kNever) return kNever;
+    found = byte;
+  }
+  return found;
+}
+
+std::string forced_by_bytes(Index& index, std::optional<State> state) {
   std::string text;
-  Stepper stepper(program);
-  for (Progress progress; !state.accepts() && progress.goes_on(state);) {
-    const Moves moves = stepper.expand(state.threads());
-    const uint32_t byte = only_byte(program, moves);
-    if (byte == kNever) break;
+  Stepper stepper(index.program());
+  for (Progress progress; state && !state->stack.accepts() && progress.goes_on(state->stack);) {
+    const Moves moves = stepper.expand(state->stack.threads());
+    uint32_t only = only_byte(index.program(), moves);
+    if (only == kNever && state->monitor) only = only_new_byte(index, *state, moves);
+    if (only == kNever) break;
+    const auto byte = static_cast<uint8_t>(only);
     text.push_back(static_cast<char>(byte));
-    state = {program, stepper.read(moves, static_cast<uint8_t>(byte))};
+    state = index.read(*state, {&byte, 1});
   }
   return text;
 }
 
 // Where the tokens cannot spell everything, more may be forced than the bytes alone show.
-std::string forced_by_tokens(Index& index, Threads threads) {
+std::string forced_by_tokens(Index& index, std::optional<State> state) {
   const Lexicon& lexicon = index.lexicon();
   std::string text;
-  Stepper stepper(index.program());
   Words mask(lexicon.mask_words());
   std::vector<ByteSpan> unfinished{{}};  // What is left of each token that can be under way.
-  for (Progress progress; !threads.empty();) {
-    const auto state = std::make_shared<const Stack>(index.program(), threads);
-    if (!progress.goes_on(*state)) break;
+  for (Progress progress; state && progress.goes_on(state->stack);) {
     if (std::erase_if(unfinished, [](ByteSpan rest) { return rest.empty(); }) > 0) {
-      index.fill(state, {}, mask);
+      index.fill(std::make_shared<const State>(*state), {}, mask);
       for_each_bit(mask, [&](TokenId token) { unfinished.push_back(lexicon.text(token)); });
     }
     const auto differs = [&](ByteSpan rest) { return rest.empty() || rest[0] != unfinished[0][0]; };
     if (unfinished.empty() || std::ranges::any_of(unfinished, differs)) break;
     text.push_back(static_cast<char>(unfinished[0][0]));
-    threads = stepper.advance(std::move(threads), unfinished[0].first(1));
+    state = index.read(*state, unfinished[0].first(1));
     for (ByteSpan& rest : unfinished) rest = rest.subspan(1);
   }
   return text;
@@ -81,10 +95,10 @@ std::string forced_by_tokens(Index& index, Threads threads) {
 
 }  // namespace
 
-std::string forced_bytes(Index& index, const StackPtr& state) {
+std::string forced_bytes(Index& index, const StatePtr& state) {
   if (!state) return {};
-  return index.spells_bytes() ? forced_by_bytes(index.program(), *state)
-                              : forced_by_tokens(index, state->threads());
+  return index.spells_bytes() ? forced_by_bytes(index, *state)
+                              : forced_by_tokens(index, *state);
 }
 
 }  // namespace tokendex

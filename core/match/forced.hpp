@@ -7,6 +7,6 @@
 namespace tokendex {
 
 // What every completion from the state starts with, up to 4 MiB. It can stop inside a character.
-std::string forced_bytes(Index& index, const StackPtr& state);
+std::string forced_bytes(Index& index, const StatePtr& state);
 
 }  // namespace tokendex

@@ -1,9 +1,11 @@
 #include "match/index.hpp"
 
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
 #include "base/errors.hpp"
+#include "match/guarded_walk.hpp"
 
 namespace tokendex {
 namespace {
@@ -45,7 +47,7 @@ uint32_t room_in(const Allowance& allowance) {
   return allowance.is_bounded() ? allowance.tokens - 2 : kUnbounded;
 }
 
-const Plan::Step* planned_step(const Stack& state, const Allowance& allowance) {
+const Plan::Step* planned_step(const State& state, const Allowance& allowance) {
   const Plan::Step* step = allowance.plan ? allowance.plan->steps.find(state.hash()) : nullptr;
   return step != nullptr && step->tokens < allowance.tokens ? step : nullptr;
 }
@@ -58,25 +60,29 @@ Index::Index(std::shared_ptr<Library> library, Program program, std::vector<Toke
       program_(std::move(program)),
       eos_(std::move(eos)),
       has_specials_(std::ranges::any_of(program_.edges, is_special)),
+      has_guards_(program_.spellings.heaviest_guard() > 0),
       own_bytes_(program_.bytes() + stored.bytes()),
       memo_bytes_(memo_bytes ? *memo_bytes : suitable_memo(program_, lexicon())),
-      start_(std::make_shared<const Stack>(
-          program_, Stepper(program_).settle({{{program_.start, kSpelt, {}}, nullptr}}))),
+      start_(std::make_shared<const State>(State{start_of(program_)})),
       pieces_(program_, *library_, std::move(stored), memo_bytes_ / 2),
       closings_(program_, lexicon(), memo_bytes_ / 16 * 7),
       plans_(memo_bytes_ / 16) {
   require_sound(std::ranges::all_of(eos_, [&](TokenId token) { return token < lexicon().size(); }));
 }
 
-void Index::fill(const StackPtr& state, const Allowance& allowance, Mask mask) {
+void Index::fill(const StatePtr& state, const Allowance& allowance, Mask mask) {
   MaskWriter writer(mask);
   if (state && allowance.tokens >= 2) {
-    write_text(*state, room_in(allowance), writer);
-    if (has_specials_) write_specials(*state, room_in(allowance), writer);
+    write_text(state->stack, room_in(allowance), writer);
+    if (has_guards_) {
+      writer.finish();
+      forbid_repeats(*state, room_in(allowance), mask);
+    }
+    if (has_specials_) write_specials(state->stack, room_in(allowance), writer);
     if (const Plan::Step* step = planned_step(*state, allowance)) writer.add(step->token);
   }
   for (const TokenId eos : eos_) {
-    if (!state || ends_with(*state, eos)) writer.add(eos);
+    if (!state || ends_with(state->stack, eos)) writer.add(eos);
   }
   writer.finish();
 }
@@ -109,6 +115,15 @@ bool Index::write_around_block(const Stack& state, uint32_t room, MaskWriter& ma
   return true;
 }
 
+void Index::forbid_repeats(const State& state, uint32_t room, Mask mask) {
+  const WordSpan commas = library_->comma_tokens().for_monitor(state.monitor.get());
+  if (!state.is_in_doubt() && std::ranges::none_of(commas, [&](TokenId token) { return has_bit(mask, token); })) return;
+  GuardedWalk walk(program_, lexicon(), closings_);
+  const GuardedWalk::Cursor cursor = walk.at(state);
+  if (state.is_in_doubt()) walk.forbid_in_doubt(cursor, room, mask);
+  walk.forbid_among(cursor, commas, room, mask);
+}
+
 void Index::write_specials(const Stack& state, uint32_t room, MaskWriter& mask) {
   Stepper stepper(program_);
   const Moves moves = stepper.expand(state.threads());
@@ -123,52 +138,86 @@ bool Index::ends_with(const Stack& state, TokenId eos) {
   return stepper.ends_with(stepper.expand(state.threads()), eos);
 }
 
-std::optional<StackPtr> Index::next(const StackPtr& state, const Allowance& allowance, int64_t token) {
+std::optional<StatePtr> Index::next(const StatePtr& state, const Allowance& allowance, int64_t token) {
   if (token < 0 || token >= lexicon().size()) return std::nullopt;
   const auto id = static_cast<TokenId>(token);
   const ByteSpan text = lexicon().text(id);
   if (text.empty() && std::ranges::count(eos_, id) > 0) {
-    return !state || ends_with(*state, id) ? std::optional(StackPtr()) : std::nullopt;
+    return !state || ends_with(state->stack, id) ? std::optional(StatePtr()) : std::nullopt;
   }
   if (!state || allowance.tokens < 2) return std::nullopt;
-  Stepper stepper(program_);
-  Threads threads = text.empty() ? stepper.take(stepper.expand(state->threads()), id)
-                                 : stepper.advance(state->threads(), text);
-  if (threads.empty()) return std::nullopt;
-  Stack after(program_, std::move(threads));
+  std::optional<State> after;
+  if (!text.empty()) {
+    after = read(*state, text);
+  } else {
+    Stepper stepper(program_);
+    Threads threads = stepper.take(stepper.expand(state->stack.threads()), id);
+    if (!threads.empty()) after = State{{program_, std::move(threads)}};
+  }
   const Plan::Step* step = planned_step(*state, allowance);
-  if ((step == nullptr || step->token != id) && !closings_.fits(after, room_in(allowance)))
-    return std::nullopt;
-  return after.hash() == state->hash() ? state : std::make_shared<const Stack>(std::move(after));
+  if (!after || ((step == nullptr || step->token != id) && !fits(*after, room_in(allowance)))) return std::nullopt;
+  return after->hash() == state->hash() ? state : std::make_shared<const State>(std::move(*after));
 }
 
-StackPtr Index::after_bytes(const Stack& state, ByteSpan bytes) {
-  Threads threads = Stepper(program_).advance(state.threads(), bytes);
-  if (threads.empty()) return nullptr;
-  const auto after = std::make_shared<const Stack>(program_, std::move(threads));
-  return closings_.fits(*after, kUnbounded) ? after : nullptr;
+std::optional<State> Index::read(const State& state, ByteSpan bytes) {
+  if (!has_guards_ || (!state.monitor && std::ranges::none_of(bytes, is_opener))) {
+    Threads threads = Stepper(program_).advance(state.stack.threads(), bytes);
+    return threads.empty() ? std::nullopt : std::optional(State{{program_, std::move(threads)}});
+  }
+  constexpr size_t kBytesPerWalk = 4096;  // A walk keeps each state that it meets.
+  State after = state;
+  for (size_t start = 0; start < bytes.size(); start += kBytesPerWalk) {
+    GuardedWalk walk(program_, lexicon(), closings_);
+    GuardedWalk::Cursor cursor = walk.at(after);
+    if (!walk.read(cursor, bytes.subspan(start, std::min(kBytesPerWalk, bytes.size() - start)))) return std::nullopt;
+    after = walk.state(cursor);
+  }
+  return after;
 }
 
-uint32_t Index::least_tokens(const StackPtr& state, bool search) {
+bool Index::fits(const State& state, uint32_t most_tokens) {
+  if (!state.is_in_doubt()) return closings_.fits(state.stack, most_tokens);
+  GuardedWalk walk(program_, lexicon(), closings_);
+  return walk.fits(walk.at(state), most_tokens);
+}
+
+StatePtr Index::after_bytes(const State& state, ByteSpan bytes) {
+  std::optional after = read(state, bytes);
+  return after && fits(*after, kUnbounded) ? std::make_shared<const State>(std::move(*after)) : nullptr;
+}
+
+uint32_t Index::closing_tokens(const State& state) {
+  const uint32_t tokens = closings_.tokens(state.stack);
+  if (!state.is_in_doubt() || tokens >= kFar) return tokens;
+  GuardedWalk walk(program_, lexicon(), closings_);
+  const GuardedWalk::Cursor cursor = walk.at(state);
+  if (!walk.fits(cursor, kUnbounded)) return kNever;
+  uint32_t detour = 0;
+  while (!walk.fits(cursor, tokens + detour)) detour = 2 * detour + 1;
+  const auto are_few = [&](uint32_t most) { return !walk.fits(cursor, most); };
+  return *std::ranges::partition_point(std::views::iota(tokens + detour / 2, tokens + detour + 1), are_few);
+}
+
+uint32_t Index::least_tokens(const StatePtr& state, bool search) {
   if (!state) return 0;
   const Allowance ample{kUnbounded, search ? plan(*state) : nullptr};
   const Plan::Step* step = planned_step(*state, ample);
-  const uint32_t tokens = step != nullptr ? step->tokens : closings_.tokens(*state);
+  const uint32_t tokens = step != nullptr ? step->tokens : closing_tokens(*state);
   return tokens == kNever ? kNever : tokens + 1;
 }
 
-std::optional<Allowance> Index::allowance(const StackPtr& state, uint64_t tokens) {
+std::optional<Allowance> Index::allowance(const StatePtr& state, uint64_t tokens) {
   if (!state || tokens >= kFar) return Allowance{};
   const auto most = static_cast<uint32_t>(tokens);
-  if (most > 0 && closings_.fits(*state, most - 1)) return Allowance{most, nullptr};
+  if (most > 0 && fits(*state, most - 1)) return Allowance{most, nullptr};
   const Allowance planned{most, plan(*state)};
   return planned_step(*state, planned) != nullptr ? std::optional(planned) : std::nullopt;
 }
 
-std::shared_ptr<const Plan> Index::plan(const Stack& state) {
+std::shared_ptr<const Plan> Index::plan(const State& state) {
   std::shared_ptr found = plans_.find(state.hash());
   if (found) return found;
-  found = std::make_shared<const Plan>(find_plan(program_, lexicon(), closings_, state));
+  found = std::make_shared<const Plan>(find_plan(*this, state));
   plans_.insert(state.hash(), found, found->steps.bytes());
   return found;
 }

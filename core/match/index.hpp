@@ -10,6 +10,7 @@
 #include "match/library.hpp"
 #include "match/pieces.hpp"
 #include "match/plan.hpp"
+#include "match/state.hpp"
 
 namespace tokendex {
 
@@ -24,7 +25,6 @@ struct Allowance {
   }
 };
 
-// A state is a StackPtr, and is null after the EOS.
 class Index {
  public:
   // With no `memo_bytes`, the memos get a size that suits the program.
@@ -38,9 +38,10 @@ class Index {
 
   [[nodiscard]] const Program& program() const { return program_; }
   [[nodiscard]] const Lexicon& lexicon() const { return library_->lexicon(); }
-  [[nodiscard]] const StackPtr& start() const { return start_; }
+  [[nodiscard]] const StatePtr& start() const { return start_; }
   [[nodiscard]] bool spells_all() const { return closings_.spells_all(); }
   [[nodiscard]] bool spells_bytes() const { return closings_.spells_bytes(); }
+  [[nodiscard]] bool has_guards() const { return has_guards_; }
   // It holds no more, unless a single piece is larger than its memo.
   [[nodiscard]] size_t most_bytes() const { return own_bytes_ + memo_bytes_; }
   [[nodiscard]] size_t learnt_bytes() const {
@@ -49,19 +50,25 @@ class Index {
   Pieces& pieces() { return pieces_; }
 
   // The mask has the lexicon's `mask_words`.
-  void fill(const StackPtr& state, const Allowance& allowance, Mask mask);
+  void fill(const StatePtr& state, const Allowance& allowance, Mask mask);
   // Nothing if the token is not allowed.
-  std::optional<StackPtr> next(const StackPtr& state, const Allowance& allowance, int64_t token);
+  std::optional<StatePtr> next(const StatePtr& state, const Allowance& allowance, int64_t token);
   // Null if the tokens can finish no match after these bytes.
-  StackPtr after_bytes(const Stack& state, ByteSpan bytes);
+  StatePtr after_bytes(const State& state, ByteSpan bytes);
+  // Nothing if the bytes cannot be read. What it gives may still be unable to finish.
+  std::optional<State> read(const State& state, ByteSpan bytes);
+  // How many finish a match from the state, the EOS aside, or kNever.
+  uint32_t closing_tokens(const State& state);
 
   // The smallest allowance that the state can do with, or kNever. A search may find a smaller one.
-  uint32_t least_tokens(const StackPtr& state, bool search = false);
+  uint32_t least_tokens(const StatePtr& state, bool search = false);
   // Nothing if no match fits.
-  std::optional<Allowance> allowance(const StackPtr& state, uint64_t tokens);
+  std::optional<Allowance> allowance(const StatePtr& state, uint64_t tokens);
 
  private:
-  std::shared_ptr<const Plan> plan(const Stack& state);
+  std::shared_ptr<const Plan> plan(const State& state);
+  bool fits(const State& state, uint32_t most_tokens);
+  void forbid_repeats(const State& state, uint32_t room, Mask mask);
   void write_text(const Stack& state, uint32_t room, MaskWriter& mask);
   bool write_around_block(const Stack& state, uint32_t room, MaskWriter& mask);
   void write_specials(const Stack& state, uint32_t room, MaskWriter& mask);
@@ -71,9 +78,10 @@ class Index {
   Program program_;
   std::vector<TokenId> eos_;
   bool has_specials_;
+  bool has_guards_;
   size_t own_bytes_;
   size_t memo_bytes_;
-  StackPtr start_;
+  StatePtr start_;
   Pieces pieces_;
   Closings closings_;
   Memo<Plan> plans_;

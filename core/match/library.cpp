@@ -54,6 +54,7 @@ std::optional<Words> describe(const Program& program, const Frame& frame) {
     const Node& node = program.nodes[id];
     const std::span edges = program.edges_of(id);
     const WordSpan row = program.lengths[node.lengths].row();
+    if (program.rule_of(id).is_unordered()) return std::nullopt;
     if (words.size() + row.size() + 2 * edges.size() > kLongestDescription) return std::nullopt;
     words.insert(words.end(), {uint32_t{node.accepts()}, node.shortest, program.rule_of(id).stride,
                                static_cast<uint32_t>(row.size()), static_cast<uint32_t>(edges.size())});
@@ -74,6 +75,14 @@ std::optional<Words> describe(const Program& program, const Frame& frame) {
     words.push_back(kNever);
   }
   return words;
+}
+
+const CommaTokens& Library::comma_tokens() {
+  if (const auto lock = lock_tables(); comma_tokens_) return *comma_tokens_;
+  begin_long_work();
+  CommaTokens made(lexicon_);
+  const auto lock = lock_tables();
+  return comma_tokens_ ? *comma_tokens_ : comma_tokens_.emplace(std::move(made));
 }
 
 PiecePtr Library::find(const Words& description) {

@@ -10,11 +10,13 @@
 
 #include "base/lexicon.hpp"
 #include "base/program.hpp"
+#include "match/comma_tokens.hpp"
 #include "match/piece.hpp"
 
 namespace tokendex {
 
-// All of a program that the frame's piece depends on, numbered from the frame. Nothing if that is much.
+// All of a program that the frame's piece depends on, numbered from the frame. Nothing if that is much, or
+// holds an unordered rule.
 std::optional<Words> describe(const Program& program, const Frame& frame);
 
 class Library {
@@ -22,6 +24,7 @@ class Library {
   explicit Library(TokenTexts texts) : lexicon_(std::move(texts)) {}
 
   [[nodiscard]] const Lexicon& lexicon() const { return lexicon_; }
+  const CommaTokens& comma_tokens();
 
   PiecePtr find(const Words& description);
   // Makes room by dropping the pieces that were used longest ago.
@@ -43,6 +46,7 @@ class Library {
   void keep(Words description, PiecePtr piece, bool is_new);
 
   Lexicon lexicon_;
+  std::optional<CommaTokens> comma_tokens_;
   std::map<Words, Entry> entries_;
   size_t bytes_ = 0;
   uint64_t clock_ = 0;

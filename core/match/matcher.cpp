@@ -10,7 +10,7 @@ namespace tokendex {
 
 Matcher::Step::~Step() { release_link(std::move(previous)); }
 
-Matcher::Matcher(Index& index, StackPtr state, Allowance allowance) : index_(&index) {
+Matcher::Matcher(Index& index, StatePtr state, Allowance allowance) : index_(&index) {
   auto first = std::make_shared<Step>();
   first->state = std::move(state);
   first->allowance = std::move(allowance);

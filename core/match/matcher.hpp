@@ -15,9 +15,9 @@ namespace tokendex {
 class Matcher {
  public:
   // The index must outlive it.
-  Matcher(Index& index, StackPtr state, Allowance allowance);
+  Matcher(Index& index, StatePtr state, Allowance allowance);
 
-  [[nodiscard]] const StackPtr& state() const { return step_->state; }
+  [[nodiscard]] const StatePtr& state() const { return step_->state; }
   [[nodiscard]] uint64_t count() const { return step_->count; }
   [[nodiscard]] std::vector<TokenId> tokens() const;
 
@@ -33,7 +33,7 @@ class Matcher {
   enum class Cut : uint8_t { kUnknown, kNo, kYes };
 
   struct Step {
-    StackPtr state;
+    StatePtr state;
     Allowance allowance;
     std::shared_ptr<const Step> previous;
     uint64_t count = 0;

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/counts.hpp"
+#include "base/diagram.hpp"
 #include "base/hash.hpp"
 #include "base/trie.hpp"
 #include "match/token_set.hpp"
@@ -15,6 +16,7 @@
 namespace tokendex {
 
 // The frame has returned, after so many ticks, and its caller is to read the byte that leads to the node.
+// In an unordered rule, ticks above 0 say instead that it has come to take the member of that number less 1.
 struct Exit {
   TrieIndex node;
   uint32_t ticks;
@@ -64,7 +66,7 @@ struct Rest {
   }
 };
 
-// Tokens of a counted frame that are allowed or not by the same test.
+// Tokens of a counted or unordered frame that are allowed or not by the same test.
 struct Group {
   TokenSet tokens;
   WordSpan lengths;  // Of the node at which they leave the frame.
@@ -74,10 +76,10 @@ struct Group {
 
 struct Piece {
   TokenSet tokens;            // All that stay inside, if the counts allow.
-  std::vector<Group> groups;  // The same again, if the frame is counted.
+  std::vector<Group> groups;  // The same again, if the frame is counted or unordered.
   Exits exits;
   uint32_t reach = 0;          // A counter with so many ticks left, and none due, forbids no token.
-  uint32_t closing_bytes = 0;  // So many finish the frame after any of the tokens, ticks that are due aside.
+  uint32_t closing_bytes = 0;  // So many finish the frame after any of the tokens, what is due aside.
   bool by_characters = false;
 
   // The owners of the words that it views.
@@ -86,6 +88,7 @@ struct Piece {
 
   [[nodiscard]] size_t bytes() const;
   void write(MaskWriter& mask, Counts counts, const Lexicon& lexicon) const;
+  void write(MaskWriter& mask, const Taken& taken) const;
 };
 using PiecePtr = std::shared_ptr<const Piece>;
 

@@ -19,7 +19,7 @@ PieceWalk::PieceWalk(const Program& program, const Lexicon& lexicon, const Frame
       follow_(program.rule_of(frame.node).follow),
       dfa_(program),
       start_(dfa_.add({{frame, nullptr}})) {
-  piece_.by_characters = frame.counts.is_tally() && ticks_by_character();
+  piece_.by_characters = program.rule_of(frame.node).stride != 0 && ticks_by_character();
 }
 
 // Tokens fall into few groups by their characters if each one ticks, and by their ticks if a word is one.
@@ -62,7 +62,7 @@ std::optional<Frame> PieceWalk::find_loop() {
     const Frame& loop = threads[0].frame;
     const Rule& rule = program_.rule_of(loop.node);
     const bool is_alike =
-        threads.size() == 1 && !threads[0].below && rule.stride == 0 && rule.follow == follow_;
+        threads.size() == 1 && !threads[0].below && rule.stride == 0 && !rule.is_unordered() && rule.follow == follow_;
     return state != start_ && is_alike ? std::optional(loop) : std::nullopt;
   }
   return std::nullopt;
@@ -151,6 +151,9 @@ void PieceWalk::visit_counted(TrieIndex node, Dfa::Place place) {
   for (const Outcome& outcome : outcomes(place.state)) {
     const uint32_t ticks = place.ticks + outcome.ticks;
     if (outcome.returns) add_exits(node, ticks, exits_);
+    if (outcome.takes != kNever) {
+      for (const TrieIndex child : trie_.children(node)) exits_.push_back({child, outcome.takes + 1, trie_.byte(child)});
+    }
     for (const TokenId token : trie_.tokens(node)) {
       const uint32_t characters = lexicon_.characters(token);
       OpenGroup& open = group(outcome.lengths, piece_.by_characters ? ticks - characters : ticks);
@@ -173,7 +176,7 @@ const std::vector<PieceWalk::Outcome>& PieceWalk::outcomes(Dfa::State state) {
     for (const Thread& thread : stack->threads()) {
       const bool returns = above_return && program_.can_return(thread.frame);
       if (!thread.below) {
-        found.push_back({program_.nodes[thread.frame.node].lengths, thread.frame.counts.least, returns});
+        found.push_back(outcome(thread.frame, returns));
       } else if (seen.insert(thread.below->hash().with(uint64_t{returns}))) {
         pending.emplace_back(thread.below.get(), returns);
       }
@@ -182,6 +185,12 @@ const std::vector<PieceWalk::Outcome>& PieceWalk::outcomes(Dfa::State state) {
   std::ranges::sort(found);
   found.erase(std::unique(found.begin(), found.end()), found.end());
   return found;
+}
+
+PieceWalk::Outcome PieceWalk::outcome(const Frame& frame, bool returns) const {
+  const std::span edges = program_.edges_of(frame.node);
+  const bool takes = frame.spelling == kSpelt && !edges.empty() && edges[0].kind() == EdgeKind::kTake;
+  return {program_.nodes[frame.node].lengths, frame.counts.least, returns, takes ? edges[0].label() : kNever};
 }
 
 PieceWalk::OpenGroup& PieceWalk::group(LengthsId lengths, uint32_t ticks) {

@@ -28,7 +28,7 @@ void walk_rest(Dfa& dfa, const Trie& trie, const Rest& rest, Dfa::State start, V
 // For one piece.
 class PieceWalk {
  public:
-  // A counted frame must have a tally in place of its counts.
+  // A counted or unordered frame must have a tally in place of its counts.
   PieceWalk(const Program& program, const Lexicon& lexicon, const Frame& frame);
 
   // Whether the frame can begin with so many bytes that a walk may take long.
@@ -43,11 +43,12 @@ class PieceWalk {
   [[nodiscard]] uint64_t work() const { return dfa_.work(); }
 
  private:
-  // A way in which the counted frame may stand, under whatever it has called.
+  // A way in which the frame with the tally may stand, under whatever it has called.
   struct Outcome {
     LengthsId lengths;
     uint32_t ticks;
     bool returns;
+    uint32_t takes;  // A member, or kNever.
 
     auto operator<=>(const Outcome&) const = default;
   };
@@ -62,6 +63,7 @@ class PieceWalk {
   Dfa::State usual_successor(Dfa::State state);
   void visit_counted(TrieIndex node, Dfa::Place place);
   const std::vector<Outcome>& outcomes(Dfa::State state);
+  [[nodiscard]] Outcome outcome(const Frame& frame, bool returns) const;
   OpenGroup& group(LengthsId lengths, uint32_t ticks);
   void add_exits(TrieIndex parent, uint32_t ticks, std::vector<Exit>& exits) const;
   void finish();

@@ -24,6 +24,53 @@ bool is_small(const Piece& piece) {
 
 Hash key_of(const Rest& rest, const Frame& frame) { return rest.hash().with(frame.node, frame.spelling); }
 
+// A stack whose threads are to read a rest.
+struct Task {
+  const Stack* stack = nullptr;
+  Rest rest;
+  PiecePtr owner;  // Of the rest.
+  StackPtr made;   // What keeps the stack, if the state does not.
+};
+
+// Most states are one thread over one stack, and need neither the list nor the set.
+class Tasks {
+ public:
+  void add(Task task) {
+    if (next_.stack == nullptr && seen_.size() == 0) {
+      next_ = std::move(task);
+    } else if (seen_.insert(task.stack->hash().with(task.rest.hash()))) {
+      others_.push_back(std::move(task));
+    }
+  }
+
+  // With no stack once all are done.
+  Task pop() {
+    if (next_.stack != nullptr || others_.empty()) return std::exchange(next_, {});
+    Task task = std::move(others_.back());
+    others_.pop_back();
+    return task;
+  }
+
+ private:
+  Task next_;
+  std::vector<Task> others_;
+  HashSet seen_;
+};
+
+// What goes on after each key that a token passes.
+void add_members(const Program& program, const Thread& thread, const PiecePtr& piece, Tasks& tasks) {
+  Words met{0};
+  piece->exits.for_each([&](const Exit& exit) {
+    if (exit.ticks == met.back() || std::ranges::find(met, exit.ticks) != met.end()) return;
+    met.push_back(exit.ticks);
+    Thread after = thread;
+    after.frame.spelling = kSpelt;
+    if (!program.take(after.frame, exit.ticks - 1)) return;
+    const auto made = std::make_shared<const Stack>(program, Threads{std::move(after)});
+    tasks.add({made.get(), {piece->exits, {exit.ticks, exit.ticks}}, piece, made});
+  });
+}
+
 }  // namespace
 
 StoredPieces::StoredPieces(ByteSpan data) {
@@ -79,12 +126,13 @@ PiecePtr Pieces::find(Hash key) {
   return piece;
 }
 
-PiecePtr Pieces::get(const Rest& rest, Frame frame, uint64_t& work) {
+PiecePtr Pieces::get(const Rest& rest, const Frame& frame, uint64_t& work) {
   const Hash key = key_of(rest, frame);
   PiecePtr piece = find(key);
   if (piece) return piece;
-  frame.counts = program_.rule_of(frame.node).stride != 0 ? Counts{0, kAnyBound} : Counts{};
-  piece = make(rest, frame, work);
+  const Rule& rule = program_.rule_of(frame.node);
+  const Counts counts = rule.stride != 0 || rule.is_unordered() ? Counts{0, kAnyBound} : Counts{};
+  piece = make(rest, {frame.node, frame.spelling, counts}, work);
   memo_.insert(key, piece, piece->bytes());
   return piece;
 }
@@ -126,6 +174,11 @@ PiecePtr Pieces::loop_piece(const Frame& loop, uint64_t& work) {
 }
 
 uint64_t Pieces::write(const Piece& piece, const Frame& frame, MaskWriter& mask) const {
+  if (program_.has_members(frame)) {
+    const Taken& taken = program_.taken_in(frame);
+    piece.write(mask, taken);
+    return uint64_t{piece.closing_bytes} + taken.most_due_bytes();
+  }
   piece.write(mask, frame.counts, library_.lexicon());
   if (frame.counts.least == 0) return piece.closing_bytes;
   const Rule& rule = program_.rule_of(frame.node);
@@ -133,27 +186,12 @@ uint64_t Pieces::write(const Piece& piece, const Frame& frame, MaskWriter& mask)
 }
 
 std::optional<uint64_t> Pieces::gather(const Stack& state, MaskWriter& mask, Harvest* harvest) {
-  struct Task {
-    const Stack* stack = nullptr;
-    Rest rest;
-    PiecePtr owner;  // Of the rest.
-  };
-  // Most states are one thread over one stack, and need neither the list nor the set.
-  Task next{&state, {}, nullptr};
-  std::vector<Task> others;
-  HashSet seen;
-  const auto add = [&](Task task) {
-    if (next.stack == nullptr && seen.size() == 0) {
-      next = std::move(task);
-    } else if (seen.insert(task.stack->hash().with(task.rest.hash()))) {
-      others.push_back(std::move(task));
-    }
-  };
+  Tasks tasks;
   uint64_t closing = 0;
   uint64_t work = 0;
-  while (next.stack != nullptr) {
-    const Task task = std::exchange(next, {});
-    for (const auto& [frame, below] : task.stack->threads()) {
+  for (Task task{&state, {}, nullptr, nullptr}; task.stack != nullptr; task = tasks.pop()) {
+    for (const Thread& thread : task.stack->threads()) {
+      const auto& [frame, below] = thread;
       if (work > kMostWorkInGather) return std::nullopt;
       const uint64_t before = work;
       PiecePtr piece = get(task.rest, frame, work);
@@ -161,16 +199,19 @@ std::optional<uint64_t> Pieces::gather(const Stack& state, MaskWriter& mask, Har
       if (!piece->tokens.empty()) {
         closing = std::max(closing, write(*piece, frame, mask) + (below ? below->closing_bytes() : 0));
       }
-      if (!below) continue;
-      if (program_.can_return(frame)) add({below.get(), task.rest, task.owner});
-      if (!piece->exits.empty() && frame.counts.least <= piece->exits.most_ticks()) {
+      if (below && program_.can_return(frame)) tasks.add({below.get(), task.rest, task.owner, task.made});
+      if (piece->exits.empty()) continue;
+      if (program_.has_members(frame)) {
+        ++work;  // Forged exits need not move on in the trie.
+        if (piece->exits.most_ticks() > 0) add_members(program_, thread, piece, tasks);
+        // Ahead of a request, the same frame also stands for one that has all its members.
+        if (below && (harvest != nullptr || program_.taken_in(frame).is_whole())) {
+          tasks.add({below.get(), {piece->exits, {0, 0}}, piece, task.made});
+        }
+      } else if (below && frame.counts.least <= piece->exits.most_ticks()) {
         const Rest rest = Rest::after(piece->exits, frame.counts);
-        add({below.get(), rest, std::move(piece)});
+        tasks.add({below.get(), rest, std::move(piece), task.made});
       }
-    }
-    if (next.stack == nullptr && !others.empty()) {
-      next = std::move(others.back());
-      others.pop_back();
     }
   }
   return closing;

@@ -57,7 +57,7 @@ class Pieces {
       : program_(program), library_(library), stored_(std::move(stored)), memo_(memo_bytes) {}
 
   // It adds to `work`, in nodes of the trie, if it has to walk.
-  PiecePtr get(const Rest& rest, Frame frame, uint64_t& work);
+  PiecePtr get(const Rest& rest, const Frame& frame, uint64_t& work);
 
   // Writes the text tokens whose bytes the state can read. After any of them, the bytes that it returns
   // are enough to finish a match. It gives up, and returns nothing, once its threads have taken the work of a

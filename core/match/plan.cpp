@@ -1,11 +1,13 @@
 #include "match/plan.hpp"
 
 #include <algorithm>
+#include <optional>
 #include <tuple>
 #include <utility>
 #include <vector>
 
 #include "base/threads.hpp"
+#include "match/index.hpp"
 
 namespace tokendex {
 namespace {
@@ -26,42 +28,55 @@ struct Reached {
 struct Candidate {
   uint32_t tokens;
   size_t position;
-  Stack state;
+  State state;
 };
+
+Hash outline_of(const State& state, const Lexicon& lexicon) {
+  return outline(state.stack, lexicon) + (state.monitor ? state.monitor->hash() : Hash{});
+}
+
+// One token stands for all that the program reads alike, though a monitor would tell them apart.
+std::optional<State> state_after(Index& index, const State& before, Successor successor) {
+  const ByteSpan text = index.lexicon().text(successor.token);
+  return index.has_guards() && !text.empty() ? index.read(before, text) : State{std::move(successor.state)};
+}
 
 }  // namespace
 
-Plan find_plan(const Program& program, const Lexicon& lexicon, Closings& closings, const Stack& start) {
+Plan find_plan(Index& index, const State& start) {
+  const Lexicon& lexicon = index.lexicon();
   begin_long_work();
-  uint32_t fewest = closings.tokens(start);
+  uint32_t fewest = index.closing_tokens(start);
   size_t best = 0;
   uint32_t best_taken = 0;
   std::vector<Reached> reached{{start.hash(), 0, 0}};
   std::vector<Candidate> layer{{fewest, 0, start}};
   HashSet seen;
-  seen.insert(outline(start, lexicon));
+  seen.insert(outline_of(start, lexicon));
   uint64_t work = 0;
   for (uint32_t taken = 1; taken < fewest && !layer.empty() && work < kMostWork; ++taken) {
     const uint64_t share_end = work + 2 * (kMuchWork - std::min(work, kMuchWork)) / (fewest - taken + 1);
     for (const Candidate& from : std::exchange(layer, {})) {
-      for (auto& [token, next] : successors(program, lexicon.trie(), from.state, work)) {
-        if (!seen.insert(outline(next, lexicon))) continue;
+      for (Successor& successor : successors(index.program(), lexicon.trie(), from.state.stack, work)) {
+        const TokenId token = successor.token;
+        std::optional next = state_after(index, from.state, std::move(successor));
+        if (!next || !seen.insert(outline_of(*next, lexicon))) continue;
         work += kWorkPerState;
-        const uint32_t tokens = closings.tokens(next);
+        const uint32_t tokens = index.closing_tokens(*next);
         if (tokens == kNever) continue;
         if (taken + tokens < fewest) {
           fewest = taken + tokens;
           best = reached.size();
           best_taken = taken;
         }
-        reached.push_back({next.hash(), from.position, token});
-        layer.push_back({tokens, reached.size() - 1, std::move(next)});
+        reached.push_back({next->hash(), from.position, token});
+        layer.push_back({tokens, reached.size() - 1, std::move(*next)});
       }
-      work += std::min(from.state.closing_bytes(), Closings::kLongestText);
+      work += std::min(from.state.stack.closing_bytes(), Closings::kLongestText);
       if (work > share_end) break;
     }
     std::ranges::sort(layer, {}, [](const Candidate& each) {
-      return std::tuple(each.tokens, each.state.closing_bytes(), each.position);
+      return std::tuple(each.tokens, each.state.stack.closing_bytes(), each.position);
     });
     if (layer.size() > kWidth) layer.erase(layer.begin() + kWidth, layer.end());
   }

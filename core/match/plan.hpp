@@ -5,9 +5,11 @@
 #include <cstdint>
 
 #include "base/hash.hpp"
-#include "match/closing.hpp"
+#include "match/state.hpp"
 
 namespace tokendex {
+
+class Index;
 
 // The way from a state to where the closing text takes over.
 struct Plan {
@@ -19,6 +21,6 @@ struct Plan {
   HashTable<Step> steps;  // By the state before.
 };
 
-Plan find_plan(const Program& program, const Lexicon& lexicon, Closings& closings, const Stack& start);
+Plan find_plan(Index& index, const State& start);
 
 }  // namespace tokendex

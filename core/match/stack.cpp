@@ -7,6 +7,37 @@
 #include "base/threads.hpp"
 
 namespace tokendex {
+namespace {
+
+auto place_of(const Thread& thread) {
+  return std::tuple(thread.frame.node, thread.frame.spelling, hash_below(thread),
+                    thread.frame.counts.is_tally());
+}
+
+bool comes_before(const Thread& first, const Thread& second) {
+  const Frame& one = first.frame;
+  const Frame& other = second.frame;
+  if (one.node != other.node) return one.node < other.node;
+  return std::tuple(place_of(first), one.counts.least, other.counts.most, one.taken_hash()) <
+         std::tuple(place_of(second), other.counts.least, one.counts.most, other.taken_hash());
+}
+
+// Lets a frame stand for a later one at the same place too, if it can.
+bool absorb(const Program& program, Frame& earlier, const Frame& later) {
+  if (earlier.taken_hash() != later.taken_hash()) {
+    if (!earlier.taken || !later.taken) return false;
+    TakenPtr both = earlier.taken->united(program.diagram_of(earlier.node), *later.taken);
+    if (!both) return false;
+    earlier.taken = std::move(both);
+    return true;
+  }
+  const Counts counts = later.counts;
+  if (counts.is_tally() ? counts != earlier.counts : counts.least > uint64_t{earlier.counts.most} + 1) return false;
+  earlier.counts.most = std::max(earlier.counts.most, counts.most);
+  return true;
+}
+
+}  // namespace
 
 Stack::Stack(const Program& program, Threads threads)
     : threads_(std::move(threads)), hash_(hash_of(threads_)) {
@@ -36,27 +67,19 @@ uint64_t closing_bytes(const Program& program, const Thread& thread) {
   return program.closing_bytes(thread.frame) + (thread.below ? thread.below->closing_bytes() : 0);
 }
 
-void normalise(Threads& threads) {
+void normalise(const Program& program, Threads& threads) {
   if (threads.size() < 2) return;
-  const auto place = [](const Thread& thread) {
-    return std::tuple(thread.frame.node, thread.frame.spelling, hash_below(thread),
-                      thread.frame.counts.is_tally());
-  };
-  std::ranges::sort(threads, [&](const Thread& first, const Thread& second) {
-    if (first.frame.node != second.frame.node) return first.frame.node < second.frame.node;
-    return std::tuple(place(first), first.frame.counts.least, second.frame.counts.most) <
-           std::tuple(place(second), second.frame.counts.least, first.frame.counts.most);
-  });
+  std::ranges::sort(threads, comes_before);
   size_t kept = 1;
+  size_t first_alike = 0;  // Among those kept.
   for (size_t i = 1; i < threads.size(); ++i) {
-    Counts& earlier = threads[kept - 1].frame.counts;
-    const Counts counts = threads[i].frame.counts;
-    const bool touch = counts.is_tally() ? counts == earlier : counts.least <= uint64_t{earlier.most} + 1;
-    if (touch && place(threads[kept - 1]) == place(threads[i])) {
-      earlier.most = std::max(earlier.most, counts.most);
-      continue;
+    Frame& frame = threads[i].frame;
+    if (place_of(threads[kept - 1]) != place_of(threads[i])) first_alike = kept;
+    const size_t first = frame.taken ? first_alike : std::max(first_alike, kept - 1);
+    const std::span alike = std::span(threads).subspan(first, kept - first);
+    if (std::ranges::none_of(alike, [&](Thread& earlier) { return absorb(program, earlier.frame, frame); })) {
+      std::swap(threads[kept++], threads[i]);
     }
-    std::swap(threads[kept++], threads[i]);
   }
   threads.resize(kept);
 }

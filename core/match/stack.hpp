@@ -49,7 +49,8 @@ class Stack {
 inline Hash hash_below(const Thread& thread) { return thread.below ? thread.below->hash() : Hash{}; }
 
 inline Hash with_frame(Hash hash, const Frame& frame) {
-  return hash.with(frame.node, frame.spelling).with(frame.counts.least, frame.counts.most);
+  hash = hash.with(frame.node, frame.spelling).with(frame.counts.least, frame.counts.most);
+  return frame.taken ? hash.with(frame.taken->hash()) : hash;
 }
 
 inline bool accepts(const Program& program, const Thread& thread) {
@@ -59,7 +60,8 @@ inline bool accepts(const Program& program, const Thread& thread) {
 Hash hash_of(std::span<const Thread> threads);
 uint64_t closing_bytes(const Program& program, const Thread& thread);
 
-// Sorts the threads, and unites those that differ only in counts that overlap or touch.
-void normalise(Threads& threads);
+// Sorts the threads, and unites those that differ only in counts that overlap or touch, or only in which
+// members the value of one key matched.
+void normalise(const Program& program, Threads& threads);
 
 }  // namespace tokendex

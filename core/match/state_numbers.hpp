@@ -20,19 +20,19 @@ class StateNumbers {
 
   explicit StateNumbers(Index& index) : index_(index), program_(index.program()) {}
 
-  int64_t number(const StackPtr& state);
+  int64_t number(const StatePtr& state);
   // Nothing if the number is no state's.
-  std::optional<StackPtr> state(int64_t number);
+  std::optional<StatePtr> state(int64_t number);
 
  private:
   [[nodiscard]] bool is_outermost(NodeId node) const;
-  [[nodiscard]] uint64_t hints(const Stack& state) const;
-  [[nodiscard]] uint64_t hashed(const Stack& state, uint64_t attempt) const;
-  [[nodiscard]] StackPtr search(uint64_t number) const;
+  [[nodiscard]] uint64_t hints(const State& state) const;
+  [[nodiscard]] uint64_t hashed(const State& state, uint64_t attempt) const;
+  [[nodiscard]] StatePtr search(uint64_t number) const;
 
   Index& index_;
   const Program& program_;
-  HashTable<StackPtr> states_;
+  HashTable<StatePtr> states_;
 };
 
 }  // namespace tokendex

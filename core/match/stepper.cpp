@@ -40,11 +40,13 @@ void Stepper::visit(const Thread& thread) {
 
 void Stepper::follow_edges(const Thread& thread, Moves& moves) {
   for (const Edge& edge : program_.edges_of(thread.frame.node)) {
-    Counts counts = thread.frame.counts;
-    if (!program_.count(edge, counts)) continue;
-    Thread after{{edge.target, kSpelt, counts}, thread.below};
+    Counts counts;
+    if (!program_.count(thread.frame, edge, counts)) continue;
+    Thread after{{edge.target, kSpelt, counts, thread.frame.taken}, thread.below};
     if (edge.kind() == EdgeKind::kSkip) {
       visit(after);
+    } else if (edge.kind() == EdgeKind::kTake) {
+      if (program_.take(after.frame, edge.label())) visit(after);
     } else if (edge.kind() == EdgeKind::kCall) {
       calls_.emplace_back(edge.label(), std::move(after));
     } else {
@@ -93,7 +95,8 @@ Threads Stepper::enter_calls() {
     callers.push_back(std::move(calls_[i].second));
     if (i + 1 < calls_.size() && calls_[i + 1].first == calls_[i].first) continue;
     const Call& call = program_.calls[calls_[i].first];
-    callees.push_back({{call.start, kSpelt, call.counts}, stack_below(std::exchange(callers, {}))});
+    StackPtr below = stack_below(std::exchange(callers, {}));
+    callees.push_back({{call.start, kSpelt, call.counts}, std::move(below)});
   }
   calls_.clear();
   return callees;
@@ -104,7 +107,7 @@ StackPtr Stepper::stack_below(Threads callers) const {
   const Frame& first = callers[0].frame;
   if (callers.size() == 1 && program_.must_return(first) && !first.counts.is_tally()) return callers[0].below;
   leave_finished(callers);
-  normalise(callers);
+  normalise(program_, callers);
   return std::make_shared<const Stack>(program_, std::move(callers));
 }
 
@@ -118,31 +121,42 @@ void Stepper::leave_finished(Threads& threads) const {
   }
 }
 
-const Edge* Stepper::only_call(const Frame& frame) const {
+// The frame's only way on, if that is a call or a take.
+const Edge* Stepper::only_edge(const Frame& frame) const {
   if (frame.spelling != kSpelt || program_.nodes[frame.node].accepts()) return nullptr;
   const std::span edges = program_.edges_of(frame.node);
-  return edges.size() == 1 && edges[0].kind() == EdgeKind::kCall && !edges[0].ticks() ? edges.data()
-                                                                                      : nullptr;
+  if (edges.size() != 1 || edges[0].ticks()) return nullptr;
+  return edges[0].kind() == EdgeKind::kCall || edges[0].kind() == EdgeKind::kTake ? edges.data() : nullptr;
 }
 
 bool Stepper::is_settled(const Thread& thread) const {
-  return only_call(thread.frame) == nullptr && !(thread.below && program_.must_return(thread.frame));
+  return only_edge(thread.frame) == nullptr && !(thread.below && program_.must_return(thread.frame));
+}
+
+void Stepper::take_members(Threads& threads) {
+  for (Thread& thread : threads) {
+    const Edge* edge = only_edge(thread.frame);
+    if (edge != nullptr && edge->kind() == EdgeKind::kTake && program_.take(thread.frame, edge->label())) {
+      spend(program_.diagram_of(thread.frame.node).arcs.size() / 16);
+    }
+  }
 }
 
 Threads Stepper::settle(Threads threads) {
   leave_finished(threads);
+  if (!program_.diagrams.empty()) take_members(threads);
   calls_.clear();
   for (int round = 0; round < kMostEagerCalls; ++round) {
     std::erase_if(threads, [&](const Thread& thread) {
-      const Edge* call = only_call(thread.frame);
-      if (call == nullptr) return false;
-      calls_.emplace_back(call->label(), Thread{{call->target, kSpelt, thread.frame.counts}, thread.below});
+      const Edge* call = only_edge(thread.frame);
+      if (call == nullptr || call->kind() != EdgeKind::kCall) return false;
+      calls_.emplace_back(call->label(), thread).second.frame.node = call->target;
       return true;
     });
     if (calls_.empty()) break;
     for (Thread& callee : enter_calls()) threads.push_back(std::move(callee));
   }
-  normalise(threads);
+  normalise(program_, threads);
   if (threads.size() > 1) unite_callers(threads);
   return threads;
 }
@@ -157,7 +171,7 @@ void Stepper::unite_callers(Threads& threads) {
     return first.frame.node == second.frame.node && first.below != second.below;
   };
   if (std::ranges::adjacent_find(threads, is_at_same_place) == threads.end()) return;
-  std::ranges::sort(threads, {}, [](const Thread& each) { return std::pair(each.frame, !each.below); });
+  std::ranges::sort(threads, {}, [](const Thread& each) { return std::pair(each.frame.key(), !each.below); });
   Threads united;
   for (size_t first = 0, stop = 1; first < threads.size(); first = stop++) {
     while (stop < threads.size() && are_alike(threads[first], threads[stop])) ++stop;
@@ -168,10 +182,10 @@ void Stepper::unite_callers(Threads& threads) {
       callers.insert(callers.end(), threads[i].below->threads().begin(), threads[i].below->threads().end());
     }
     spend(callers.size() / 4);
-    normalise(callers);
+    normalise(program_, callers);
     united.back().below = std::make_shared<const Stack>(program_, std::move(callers));
   }
-  normalise(united);
+  normalise(program_, united);
   threads = std::move(united);
 }
 
@@ -211,18 +225,23 @@ bool Stepper::read_alone(Thread& thread, uint8_t byte) const {
     return rest != kNever;
   }
   if (thread.below && program_.can_return(frame)) return false;
-  Frame after{0, kNever, frame.counts};
+  const Edge* found = nullptr;
+  SpellingId spelling = kNever;
   for (const Edge& edge : program_.edges_of(frame.node)) {
-    if (edge.kind() == EdgeKind::kSkip || edge.kind() == EdgeKind::kCall) return false;
-    const SpellingId rest =
-        edge.kind() == EdgeKind::kRead ? program_.spellings.next(edge.label(), byte) : kNever;
+    if (edge.kind() == EdgeKind::kSpecial || edge.kind() == EdgeKind::kEos) continue;
+    if (edge.kind() != EdgeKind::kRead) return false;
+    const SpellingId rest = program_.spellings.next(edge.label(), byte);
     if (rest == kNever) continue;
-    if (after.spelling != kNever || !program_.count(edge, after.counts)) return false;
-    after.node = edge.target;
-    after.spelling = rest;
+    if (found != nullptr) return false;
+    found = &edge;
+    spelling = rest;
   }
-  if (after.spelling != kNever) frame = after;
-  return after.spelling != kNever;
+  Counts counts;
+  if (found == nullptr || !program_.count(frame, *found, counts)) return false;
+  frame.node = found->target;
+  frame.spelling = spelling;
+  frame.counts = counts;
+  return true;
 }
 
 Threads Stepper::advance(Threads threads, ByteSpan bytes) {
@@ -235,6 +254,21 @@ Threads Stepper::advance(Threads threads, ByteSpan bytes) {
     }
   }
   return threads;
+}
+
+Stack start_of(const Program& program) {
+  return {program, Stepper(program).settle({{{program.start, kSpelt, {}}, nullptr}})};
+}
+
+uint32_t guard_weight(const Program& program, std::span<const Move> moves, uint8_t byte) {
+  uint32_t weight = 0;
+  for (const Move& move : moves) {
+    if (move.kind != EdgeKind::kRead) continue;
+    program.spellings.for_each_range(move.label, [&](const ByteRange& range) {
+      if (range.first == byte) weight = std::max<uint32_t>(weight, range.weight);
+    });
+  }
+  return weight;
 }
 
 uint8_t last_alike(const Program& program, const Moves& moves, uint8_t byte) {

@@ -40,17 +40,18 @@ class Stepper {
   Threads advance(Threads threads, ByteSpan bytes);
   // Whether the moves have this EOS, or with kNever any, and the match ends with it.
   [[nodiscard]] bool ends_with(const Moves& moves, TokenId eos = kNever) const;
-  // Leaves the frames that are over, and enters the calls that are the only way on. The innermost frame is
-  // then the one whose piece other states share.
+  // Leaves the frames that are over, and takes the members and enters the calls that are the only way on. The
+  // innermost frame is then the one whose piece other states share.
   Threads settle(Threads threads);
 
  private:
   void visit(const Thread& thread);
   void follow_edges(const Thread& thread, Moves& moves);
   bool read_alone(Thread& thread, uint8_t byte) const;
-  [[nodiscard]] const Edge* only_call(const Frame& frame) const;
+  [[nodiscard]] const Edge* only_edge(const Frame& frame) const;
   [[nodiscard]] bool is_settled(const Thread& thread) const;
   void leave_finished(Threads& threads) const;
+  void take_members(Threads& threads);
   void unite_callers(Threads& threads);
   // One thread for each rule in `calls_`, with all its callers below it.
   Threads enter_calls();
@@ -62,6 +63,11 @@ class Stepper {
   HashSet visited_hashes_;
   std::vector<std::pair<uint32_t, Thread>> calls_;
 };
+
+Stack start_of(const Program& program);
+
+// That of the heaviest guard by which one of the moves reads the byte, or 0.
+uint32_t guard_weight(const Program& program, std::span<const Move> moves, uint8_t byte);
 
 // The last byte from `byte` on that all the moves treat as they treat it.
 uint8_t last_alike(const Program& program, const Moves& moves, uint8_t byte);

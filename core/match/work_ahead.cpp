@@ -33,7 +33,7 @@ Words work_ahead(Index& index, uint64_t work) {
   const Program& program = index.program();
   Harvest harvest;
   Words mask(index.lexicon().mask_words());
-  std::deque<Stack> pending{*index.start()};
+  std::deque<Stack> pending{index.start()->stack};
   HashSet seen;
   const auto add = [&](Threads threads) {
     if (seen.insert(outline(threads))) pending.emplace_back(program, std::move(threads));

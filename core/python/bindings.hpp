@@ -17,7 +17,7 @@ struct NumberedIndex {
   explicit NumberedIndex(std::shared_ptr<Index> made) : index(std::move(made)), numbers(*index) {}
 
   // Raises ValueError if it is no state.
-  StackPtr state(nb::handle number);
+  StatePtr state(nb::handle number);
 
   std::shared_ptr<Index> index;
   StateNumbers numbers;

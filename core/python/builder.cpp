@@ -1,15 +1,19 @@
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/shared_ptr.h>
+#include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
 #include <algorithm>
+#include <numeric>
 #include <ranges>
 #include <stdexcept>
+#include <tuple>
 
 #include "base/threads.hpp"
 #include "compile/automata.hpp"
 #include "compile/emitter.hpp"
+#include "match/reserve.hpp"
 #include "python/bindings.hpp"
 #include "python/gil.hpp"
 
@@ -19,6 +23,32 @@ namespace {
 using namespace nb::literals;
 using Operands = nb::typed<nb::iterable, int>;
 using Rows = std::vector<std::vector<std::pair<Bounds, uint32_t>>>;
+using Members = std::vector<std::tuple<std::optional<uint32_t>, Expr, Expr>>;
+using Arcs = std::vector<std::tuple<uint32_t, uint32_t, uint32_t, bool>>;
+using Endings = std::vector<std::tuple<uint32_t, std::optional<uint32_t>, nb::int_, std::optional<nb::int_>>>;
+
+const Lexicon& single_bytes() {
+  static const Lexicon kLexicon = [] {
+    TokenTexts texts{std::vector<uint8_t>(UINT8_MAX + 1), Words(UINT8_MAX + 2)};
+    std::iota(texts.data.begin(), texts.data.end(), 0);
+    std::iota(texts.offsets.begin(), texts.offsets.end(), 0);
+    return Lexicon(std::move(texts));
+  }();
+  return kLexicon;
+}
+
+// A guard's sample holds the guards that were made before it, and any others only by a recursion.
+void find_reserves(Compilation& compilation, const Lexicon& lexicon) {
+  compilation.reserves.clear();
+  for (const Guard& guard : compilation.expressions.guards()) {
+    uint32_t reserve = guard.count;
+    if (guard.count > 1) {
+      const std::optional sample = emit(compilation, guard.sample, lexicon, {});
+      reserve = sample ? find_reserve(*sample, lexicon, guard.count, compilation.budget) : kNever;
+    }
+    compilation.reserves.push_back(reserve);
+  }
+}
 
 // Checks what Python passes, which the core's own classes take on trust.
 class Builder {
@@ -79,6 +109,26 @@ class Builder {
     return rows.empty() ? kNothing : compilation_.expressions.machine(std::move(machine));
   }
 
+  Expr unordered(const Members& members, Expr separator, const Arcs& arcs, const Endings& endings) {
+    Unordered rule{{}, known(separator), {}};
+    for (const auto& [key, head, tail] : members) {
+      rule.members.push_back({known(head), known(tail)});
+      rule.diagram.members.push_back({key.value_or(Diagram::kRepeatable), 0, 0});
+    }
+    for (const auto& [from, to, member, is_absent] : arcs) {
+      rule.diagram.arcs.push_back({from, to, member, uint32_t{is_absent}});
+    }
+    for (const auto& [state, member, least, most] : endings) {
+      const Counts counts{count_of(least), most ? count_of(*most) : kUnbounded};
+      rule.diagram.endings.push_back({state, member.value_or(kNever), counts});
+    }
+    return compilation_.expressions.unordered(rule);
+  }
+
+  Expr guard(char byte, const nb::int_& count, Expr sample) {
+    return compilation_.expressions.guard({static_cast<uint8_t>(byte), count_of(count), known(sample)});
+  }
+
   // What is too costly is refused here, where a front end can say which part it is.
   Expr rule(Expr body, bool prefix_free) {
     return in_core([&] {
@@ -100,12 +150,15 @@ class Builder {
   }
 
   bool can_finish(Expr expr) {
-    return in_core([&] { return has_match(compilation_, known(expr)); });
+    return in_core([&] {
+ find_reserves(compilation_, single_bytes());
+ return has_match(compilation_, known(expr)); });
   }
 
   std::optional<NumberedIndex> finish(Expr root, const std::shared_ptr<Library>& library,
                                       const std::vector<TokenId>& eos) {
     return in_core([&]() -> std::optional<NumberedIndex> {
+      find_reserves(compilation_, library->lexicon());
       std::optional program = emit(compilation_, known(root), library->lexicon(), eos);
       if (!program) return std::nullopt;
       const auto index = std::make_shared<Index>(library, std::move(*program), eos);
@@ -200,6 +253,13 @@ void bind_rules(nb::class_<Builder>& builder) {
           "prefix_free"_a, "A call of a rule that `define` gives later, so that it may call itself.")
       .def("define",
            [](Builder& self, Expr call, Expr body) { self->define(self.known(call), self.known(body)); })
+      .def("unordered", &Builder::unordered, "members"_a, "separator"_a, "arcs"_a, "endings"_a,
+           "One member or more in any order, each (key or None if it may repeat, a word, the rest). A decision "
+           "diagram says which stand together: its arcs are (from, to, member, whether its key is absent), and "
+           "its endings (state, the member that repeats, least, most).")
+      .def("guard", &Builder::guard, "punctuation"_a, "count"_a, "sample"_a,
+           "An opening bracket after which items must differ, or what cannot follow a repeated one. With a count, "
+           "an item is due beside it: any of so many that the sample, a guarded array or object, can hold.")
       .def("special", [](Builder& self, TokenId token) { return self->special(token); }, "token"_a);
 }
 

@@ -68,14 +68,14 @@ NumberedIndex load_version1(const LibraryPtr& library, const Ids& eos, nb::handl
 }
 
 void fill(NumberedIndex& self, nb::handle number, nb::handle out) {
-  const StackPtr state = self.state(number);
+  const StatePtr state = self.state(number);
   const size_t words = self.index->lexicon().mask_words();
   const Bitmask bitmask(out, words);
   in_core([&] { bitmask.fill(0, words, [&](Mask mask) { self.index->fill(state, {}, mask); }); });
 }
 
 std::optional<int64_t> next_state(NumberedIndex& self, nb::handle number, nb::handle token_id) {
-  const StackPtr state = self.state(number);
+  const StatePtr state = self.state(number);
   const std::optional token = integer_of(token_id);
   if (!token) throw nb::type_error(nb::str("A token id is an integer, not {!r}.").format(token_id).c_str());
   const std::optional after = in_core([&] { return self.index->next(state, {}, *token); });
@@ -84,34 +84,36 @@ std::optional<int64_t> next_state(NumberedIndex& self, nb::handle number, nb::ha
 
 std::optional<int64_t> after_bytes(NumberedIndex& self, const nb::bytes& data) {
   const ByteSpan bytes(static_cast<const uint8_t*>(data.data()), data.size());
-  const StackPtr after = in_core([&] { return self.index->after_bytes(*self.index->start(), bytes); });
+  const StatePtr after = in_core([&] { return self.index->after_bytes(*self.index->start(), bytes); });
   return after ? std::optional(self.numbers.number(after)) : std::nullopt;
 }
 
 uint32_t least_tokens(NumberedIndex& self, nb::handle number, bool search) {
-  const StackPtr state = self.state(number);
+  const StatePtr state = self.state(number);
   return in_core([&] { return self.index->least_tokens(state, search); });
 }
 
 std::vector<std::tuple<uint32_t, uint32_t, int64_t>> byte_runs(NumberedIndex& self, nb::handle number) {
   std::vector<std::tuple<uint32_t, uint32_t, int64_t>> runs;
-  const StackPtr state = self.state(number);
+  const StatePtr state = self.state(number);
   const Program& program = self.index->program();
   Stepper stepper(program);
-  const Moves moves = state ? stepper.expand(state->threads()) : Moves();
+  const Moves moves = state ? stepper.expand(state->stack.threads()) : Moves();
   for (uint32_t first = 0, stop = 0; first <= UINT8_MAX; first = stop) {
-    stop = last_alike(program, moves, static_cast<uint8_t>(first)) + 1U;
-    Threads after = stepper.read(moves, static_cast<uint8_t>(first));
-    if (after.empty()) continue;
-    runs.emplace_back(first, stop,
-                      self.numbers.number(std::make_shared<const Stack>(program, std::move(after))));
+    const auto byte = static_cast<uint8_t>(first);
+    stop = last_alike(program, moves, byte) + 1U;
+    if (stepper.read(moves, byte).empty()) continue;
+    if (state->is_in_doubt()) stop = first + 1;
+    std::optional after = self.index->read(*state, {&byte, 1});
+    if (!after || (after->is_in_doubt() && !self.index->after_bytes(*after, {}))) continue;
+    runs.emplace_back(first, stop, self.numbers.number(std::make_shared<const State>(std::move(*after))));
   }
   return runs;
 }
 
 }  // namespace
 
-StackPtr NumberedIndex::state(nb::handle number) {
+StatePtr NumberedIndex::state(nb::handle number) {
   const int64_t value = integer_of(number).value_or(0);
   if (std::optional found = in_core([&] { return numbers.state(value); })) return std::move(*found);
   const nb::str message(
@@ -146,14 +148,14 @@ void bind_index(nb::module_& module) {
       .def(
           "is_accepting",
           [](NumberedIndex& self, nb::handle number) {
-            const StackPtr state = self.state(number);
-            return !state || state->accepts();
+            const StatePtr state = self.state(number);
+            return !state || state->stack.accepts();
           },
           "state"_a.none())
       .def(
           "forced_bytes",
           [](NumberedIndex& self, nb::handle number) {
-            const StackPtr state = self.state(number);
+            const StatePtr state = self.state(number);
             const std::string text = in_core([&] { return forced_bytes(*self.index, state); });
             return nb::bytes(text.data(), text.size());
           },
@@ -162,7 +164,7 @@ void bind_index(nb::module_& module) {
            "The state after a text that begins so, if tokens can finish it.")
       .def("least_tokens", least_tokens, "state"_a, "search"_a = false,
            "The smallest budget for the closing text or, after a search, for any match. It includes the EOS.")
-      .def("byte_runs", byte_runs, "state"_a, "Each run of bytes as (first, last + 1, the state after it).");
+      .def("byte_runs", byte_runs, "state"_a, "Each run of bytes as (first, last + 1, the state after its first).");
 }
 
 }  // namespace tokendex

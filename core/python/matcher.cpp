@@ -30,7 +30,7 @@ struct Generation {
 
 std::optional<Generation> begin(nb::object owner, NumberedIndex& core, int64_t number,
                                 std::optional<uint64_t> budget) {
-  const StackPtr state = core.state(nb::int_(number));
+  const StatePtr state = core.state(nb::int_(number));
   const std::optional allowance =
       in_core([&] { return core.index->allowance(state, budget.value_or(kUnbounded)); });
   if (!allowance) return std::nullopt;
@@ -72,7 +72,7 @@ void rollback(Generation& self, nb::handle count) {
 }
 
 nb::bytes forced(const Generation& self) {
-  const StackPtr state = self.matcher.state();
+  const StatePtr state = self.matcher.state();
   const std::string text = in_core([&] { return forced_bytes(*self.index, state); });
   return nb::bytes(text.data(), text.size());
 }
@@ -120,7 +120,7 @@ void bind_matcher(nb::module_& module) {
       .def("copy", copy, "A matcher at the same place, which goes on by itself.")
       .def(
           "is_accepting",
-          [](const Generation& self) { return !self.matcher.state() || self.matcher.state()->accepts(); },
+          [](const Generation& self) { return !self.matcher.state() || self.matcher.state()->stack.accepts(); },
           "Whether the text may end here.")
       .def(
           "is_finished", [](const Generation& self) { return !self.matcher.state(); },

@@ -1,18 +1,18 @@
 """The members of an object whose keys it does not list.
 
-An automaton cannot tell that such a key comes twice, and parsers differ on which of its values they keep. So
-nothing here relies on two extra keys being distinct unless it can show it, or on one value among several.
+Such a key can come twice, and parsers differ on which of its values they keep. So nothing here relies on one
+value among several, and where extra keys are counted, the core's monitor keeps them distinct.
 """
 
 from __future__ import annotations
 
-from itertools import product
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from tokendex.expression import ANYTHING, CHARACTERS, NOTHING, QUOTED, Expr, charsets
+from tokendex.expression import ANYTHING, NOTHING, Expr
 from tokendex.schema.emit.context import LEAST_UNROLLED, Context, Write
-from tokendex.schema.emit.syntax import Move, Run
-from tokendex.schema.logic import FALSE, TRUE, Formula, Kind, count_bounds, places_of, refusal
+from tokendex.schema.emit.syntax import Member, Move, Run
+from tokendex.schema.logic import FALSE, TRUE, Formula, Kind, count_bounds, places_of
 from tokendex.schema.values import STRING
 
 SOME_WAYS = "an object keeps only some of the many ways in which it can be valid"
@@ -20,8 +20,6 @@ SOME_WAYS = "an object keeps only some of the many ways in which it can be valid
 _MOST_TERMS = 8
 _MOST_CLASSES = 16
 _FEW_KEYS = 64
-_GROUPS = 7  # Keys whose checksums differ are distinct.
-_MOST_COUNTED = 4
 
 
 class _Class(NamedTuple):
@@ -32,10 +30,20 @@ class _Class(NamedTuple):
     found: int  # A bit for each SOME that such a member satisfies.
 
 
+class Need(NamedTuple):
+    """One way in which extra members make an object valid."""
+
+    member: Member | None  # Any of them.
+    least: int = 0
+    most: int | None = None
+    searches: int = 0  # How many SOMEs they must satisfy.
+    finding: Mapping[int, Member] = {}  # Those that satisfy the same ones, by a bit for each.
+    limits: Sequence[Formula] = ()  # The atoms that give the most.
+
+
 class _State(NamedTuple):
-    members: int  # How many have come, if there is a most.
+    members: int  # It stops rising where nothing depends on it any more.
     found: int
-    groups: frozenset[int] | None  # The checksums seen, or None once there are enough.
 
 
 class Extras:
@@ -45,7 +53,7 @@ class Extras:
         self._context, self._formulas, self._syntax = context, context.formulas, context.syntax
         self._listed, self._each, self._write = dict.fromkeys(listed), each, write
         self._admitted = FALSE if any(map(self._forbids_all, each)) else self._unlisted(admitted)
-        self._key_texts: dict[tuple[Formula, int | None], Expr] = {}
+        self._key_texts: dict[Formula, Expr] = {}
         self._closer = context.builder.literal("}")
 
     def _forbids_all(self, each: Formula) -> bool:
@@ -81,14 +89,12 @@ class Extras:
         found = [key for key in found if key not in self._listed and self._context.logic.holds(keys, key)]
         return found if len(found) <= _FEW_KEYS else []
 
-    def onward(self, state: Formula) -> tuple[Expr, bool]:
-        """The extra members and the closer, in a state that names no key; and whether none need come."""
+    def needs(self, state: Formula) -> list[Need]:
+        """In a state that names no key. One with no member says that none need come."""
         if state is TRUE and self._admitted is FALSE:
-            return NOTHING, True
+            return [Need(None)]
         if state is TRUE and not self._each and self._admitted is TRUE:
-            return self._syntax.run(
-                Run(self._member(_Class(TRUE, TRUE, 0), None), 0, None), self._closer
-            ), True
+            return [Need(None), Need(Member(self._syntax.quote, self._tail([_Class(TRUE, TRUE, 0)])))]
         terms, whole = self._formulas.terms(state, _MOST_TERMS)
         if not whole:
             self._context.notes.add(SOME_WAYS)
@@ -96,7 +102,7 @@ class Extras:
         may_end = (
             self._formulas.substitute(state, lambda atom: FALSE if atom.kind in searching else TRUE) is TRUE
         )
-        return self._syntax.builder.choice(list(map(self._members, terms))), may_end
+        return [Need(None)] * may_end + [need for term in terms if (need := self._need(term))]
 
     def _classes(self, atoms: list[Formula]) -> list[_Class]:
         if self._admitted is FALSE:
@@ -124,86 +130,79 @@ class Extras:
     def _has_texts(self, keys: Formula) -> bool:
         return keys is TRUE or (keys is not FALSE and self._context.strings.content(keys) != NOTHING)
 
-    def _members(self, term: Formula) -> Expr:
-        atoms, notes = list(term.operands(Kind.ALL)), self._context.notes
+    def _need(self, term: Formula) -> Need | None:
+        atoms, syntax = list(term.operands(Kind.ALL)), self._syntax
         least, most = count_bounds(term)
         searches = [atom for atom in atoms if atom.kind == Kind.SOME]
         classes = [group for group in self._classes(atoms) if self._write(group.value) != NOTHING]
-        if not classes or most == 0:
-            return NOTHING
+        if not classes or (most is not None and most < max(least, 1)):
+            return None
         if any(atom.args[1] is not TRUE for atom in searches):
-            notes.add(
+            self._context.notes.add(
                 "where some extra member must fail a schema, all that it applies to do", places_of(searches)
             )
-        counting = [atom for atom in atoms if atom.kind == Kind.AT_LEAST]
-        if least > _MOST_COUNTED:
-            if len(self._listed) >= least:
-                return NOTHING
-            cause = f" by more than {_MOST_COUNTED} keys that the schema does not list"
-            raise refusal(places_of(counting)[0], cause, "list the keys in 'properties'")
-        if least > 1:
-            notes.add("extra keys count as distinct only if their checksums differ", places_of(counting))
-        unrolled = None  # How many members may come before all that is searched or counted for has.
+        limits = [atom for atom in atoms if atom.kind == Kind.AT_MOST]
         if most is not None:
-            needed, limiting = (
-                max(least, len(searches)),
-                [atom for atom in atoms if atom.kind == Kind.AT_MOST],
-            )
-            most = self._context.most_items(needed, most, limiting)
-            unrolled = min(most, max(needed, LEAST_UNROLLED, self._context.max_items or 0))
-            if unrolled < most and (searches or least > 1):
-                text = f"the extra members that an object needs come among its first {unrolled}"
-                notes.add(f"{text}; set max_items to change that", places_of(limiting))
-        everything = (1 << len(searches)) - 1
+            most = self._context.most_items(max(least, len(searches)), most, limits)
+        head, tail = syntax.quote, self._tail(classes)
+        if tail == NOTHING:
+            return None
+        if least > 1:
+            self._context.is_monitored = True
+            head = syntax.due('"', syntax.builder.concat(head, tail), least)
+        finding = {
+            bits: Member(head, alike)
+            for bits in (dict.fromkeys(group.found for group in classes) if searches else ())
+            if (alike := self._tail([group for group in classes if group.found == bits])) != NOTHING
+        }
+        return Need(Member(head, tail), least, most, len(searches), finding, limits)
 
-        def is_final(state: _State) -> bool:
-            return state.found == everything and state.groups is None
+    def _tail(self, classes: list[_Class]) -> Expr:
+        """What follows the opening quote of a key, up to the end of its value."""
+        builder, colon = self._context.builder, self._syntax.colon
+        return builder.choice(
+            [builder.sequence([self._key(group.keys), colon, self._write(group.value)]) for group in classes]
+        )
 
-        def moves(state: _State) -> list[Move[_State]] | Run:
-            if is_final(state):
-                member = self._context.builder.choice([self._member(group, None) for group in classes])
-                return Run(member, 0, None if most is None else most - state.members)
-            if state.members == unrolled:
-                return []
-            found = []
-            for group, checksum in product(classes, [None] if state.groups is None else range(_GROUPS)):
-                groups = None if state.groups is None or checksum is None else state.groups | {checksum}
-                target = _State(
-                    state.members + (most is not None),
-                    state.found | group.found,
-                    None if groups is None or len(groups) >= least else groups,
-                )
-                if (member := self._member(group, checksum)) != NOTHING:
-                    found.append((member, target))
-            return found
-
-        start = _State(0, 0, frozenset() if least > 1 else None)
-        return self._syntax.elements(start, moves, is_final, self._closer)
-
-    def _member(self, group: _Class, checksum: int | None) -> Expr:
-        key = self._key(group.keys, checksum)
-        return self._context.builder.sequence([key, self._syntax.colon, self._write(group.value)])
-
-    def _key(self, keys: Formula, checksum: int | None) -> Expr:
-        if (keys, checksum) not in self._key_texts:
+    def _key(self, keys: Formula) -> Expr:
+        if keys not in self._key_texts:
             syntax, builder = self._syntax, self._context.builder
-            if keys is TRUE and checksum is None:
+            if keys is TRUE:
                 content = builder.difference(syntax.text, syntax.one_of(self._listed))
             else:
                 taken = [key for key in self._listed if self._context.logic.holds(keys, key) is not False]
                 within = builder.difference(syntax.text, syntax.one_of(taken)) if taken else ANYTHING
-                if checksum is not None:
-                    within = builder.intersection([within, self._with_checksum(checksum)])
                 content = self._context.strings.content(keys, within)
-            self._key_texts[keys, checksum] = syntax.string(content)
-        return self._key_texts[keys, checksum]
+            self._key_texts[keys] = syntax.after_quote(content)
+        return self._key_texts[keys]
 
-    def _with_checksum(self, checksum: int) -> Expr:
-        """The texts whose ASCII codes add up to it."""
-        adding = [charsets.of(map(chr, range(step, 128, _GROUPS))) for step in range(_GROUPS)]
-        adding[0] = charsets.union(adding[0], charsets.intersection(CHARACTERS, (128, QUOTED)))
-        rows = [
-            [(charsets.quoted(chars), (total + step) % _GROUPS) for step, chars in enumerate(adding)]
-            for total in range(_GROUPS)
-        ]
-        return self._syntax.builder.machine(rows, {checksum})
+    def at_the_end(self, need: Need) -> Expr:
+        """One extra member or more, after all the listed ones, and the closer."""
+        if need.member is None:
+            return NOTHING
+        context, comma, (_, least, most, searches, _, _) = self._context, self._syntax.comma, need
+        member = context.builder.concat(*need.member)
+        if not searches:
+            return self._syntax.run(Run(comma, member, least, most), self._closer)
+        unrolled = None  # How many members may come before all that is searched for has.
+        if most is not None:
+            unrolled = min(most, max(least, searches, LEAST_UNROLLED, context.max_items or 0))
+            if unrolled < most:
+                text = f"the extra members that an object needs come among its first {unrolled}"
+                context.notes.add(f"{text}; set max_items to change that", places_of(need.limits))
+
+        def has_found_all(state: _State) -> bool:
+            return state.found == (1 << searches) - 1
+
+        def moves(state: _State) -> list[Move[_State]] | Run:
+            if has_found_all(state):
+                left = None if most is None else most - state.members
+                return Run(comma, member, max(least - state.members, 0), left)
+            members = state.members + (most is not None or state.members < least)
+            return [
+                (comma, context.builder.concat(*each), _State(members, state.found | bits))
+                for bits, each in need.finding.items()
+                if state.members != unrolled
+            ]
+
+        return self._syntax.elements(_State(0, 0), moves, has_found_all, self._closer)

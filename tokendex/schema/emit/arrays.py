@@ -6,30 +6,30 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import product
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from tokendex.expression import NOTHING, Expr
 from tokendex.schema.emit.context import LEAST_UNROLLED, Context, Write
 from tokendex.schema.emit.syntax import Move, Run
-from tokendex.schema.logic import FALSE, TRUE, Formula, Kind, count_bounds, places_of, refusal
-from tokendex.schema.options import MOST_UNIQUE_VALUES
+from tokendex.schema.emit.unique_items import FEW_VALUES, MOST_VALUES, FewValues
+from tokendex.schema.logic import FALSE, TRUE, Formula, Kind, count_bounds, places_of
 from tokendex.schema.values import identity
 
 _MOST_TERMS = 24
-_MOST_UNIQUE_MOVES = 2500
 _MOST_UNROLLED = 2000  # States, where matches of `contains` are counted.
 
 
 class _State(NamedTuple):
     position: int  # It stops rising where nothing depends on it any more.
     counts: tuple[int, ...]  # Of the items that each CONTAINS has matched.
-    used: int  # A bit for each value that can no longer come, if the items are unique.
+    used: int  # A bit for each value that can no longer come, if unique items have few.
 
 
 def write_array(context: Context, projection: Formula, write: Write) -> Expr:
     """The inside of the arrays."""
     if projection.kind == Kind.REST and not projection.args[0]:  # Most arrays have `items` and nothing else.
-        items, closer = Run(write(projection.args[1]), 0, None), context.builder.literal("]")
+        items = Run(context.syntax.comma, write(projection.args[1]), 0, None)
+        closer = context.builder.literal("]")
         return context.builder.choice((context.syntax.run(items, closer), closer))
     terms, whole = context.formulas.terms(projection, _MOST_TERMS)
     if not whole:
@@ -56,21 +56,21 @@ class _Array:
         if self._most is not None:
             self._most = context.most_items(self._needed, self._most, self._atoms[Kind.AT_MOST])
         self._unrolled: int | None = None  # The last position at which matches are still counted.
-        self._unique: list[Any] | None = None  # The values from which unique items are drawn.
-        self._drawn: dict[Formula, list[Expr]] = {}  # For an item, the texts of each of those values.
-        self._ordered = False
+        self._few: FewValues | None = None
+        self._is_guarded = False
 
     def inside(self) -> Expr:
         if negations := self._atoms[Kind.NOT]:
             self._notes.add("an array that must repeat an item is left out", negations[0].args[0].places)
             return NOTHING
         if self._atoms[Kind.UNIQUE] and (self._most is None or self._most > 1):
-            self._draw_unique_items()
+            self._keep_items_unique()
         if self._contains:
             self._bound_matches()
         builder, start = self._context.builder, _State(0, (0,) * len(self._contains), 0)
-        closer = builder.literal("]")
-        items = self._context.syntax.elements(start, self._moves, self._is_final, closer)
+        syntax = self._context.syntax
+        closer = syntax.guard("]", int(self._needed > 1)) if self._is_guarded else builder.literal("]")
+        items = syntax.elements(start, self._moves, self._is_final, closer)
         return builder.choice((items, closer)) if self._is_final(start) else items
 
     def _bound_matches(self) -> None:
@@ -107,26 +107,65 @@ class _Array:
         rests = [atom.args[1] for atom in self._atoms[Kind.REST] if atom.args[0] <= position]
         return self._formulas.all([*self._prefix.get(position, ()), *rests])
 
-    def _draw_unique_items(self) -> None:
+    def _keep_items_unique(self) -> None:
         places = places_of(self._atoms[Kind.UNIQUE])
-        items = [
-            self._item(position) for position in range(min(self._varied + 1, self._most or self._varied + 1))
-        ]
+        items = map(self._item, range(min(self._varied + 1, self._most or self._varied + 1)))
         values = self._context.logic.members_of(self._formulas.any(items))
-        if values is None or len(values) > MOST_UNIQUE_VALUES:
-            if all(self._write(item) != NOTHING for item in items[:2]):
-                cause = f" on items that can take more than {MOST_UNIQUE_VALUES} values"
-                raise refusal(places[0], cause, "give the items an 'enum'")
-            self._most = 1
+        compete = self._needed > 1 and (self._varied or any(most is not None for *_, most in self._contains))
+        if values is not None and len(values) <= (MOST_VALUES if compete else FEW_VALUES):
+            values = list({identity(value): value for value in values}.values())
+            if self._most is not None and self._most >= len(values):
+                self._most = None
+            self._few = FewValues(self._context, values, self._most, places, self._write)
             return
-        self._unique = list({identity(value): value for value in values}.values())
-        count = len(self._unique)
-        if self._most is not None and self._most >= count:
-            self._most = None
-        sizes = range(min(count, self._most or count, _MOST_UNIQUE_MOVES.bit_length()))
-        if sum(math.comb(count, size) * (count - size) for size in sizes) > _MOST_UNIQUE_MOVES:
-            self._ordered = True
-            self._notes.add("the items come in the order of their 'enum', or ascending", places)
+        self._is_guarded = self._context.is_monitored = True
+        for position in range(1, min(self._least, self._varied + 1)):
+            self._keep_values_for(position)
+
+    def _keep_values_for(self, position: int) -> None:
+        """An item that is due and has few values must not find them all used by items that had more."""
+        logic, item = self._context.logic, self._item(position)
+        values = logic.members_of(item)
+        if values is None or len(values) > self._rivals(
+            item, position if position < self._varied else self._least - 1
+        ):
+            return
+        for earlier in range(position):
+            others = logic.members_of(self._item(earlier))
+            if others is None or len(others) > len(values):
+                self._prefix.setdefault(earlier, []).append(
+                    self._formulas.negate(self._formulas.enum(values))
+                )
+        if len(values) > 1:
+            text = "the few values of an item that must come are kept out of the items before it"
+            self._notes.add(f"{text}; lower 'minItems' to allow them", places_of(self._atoms[Kind.UNIQUE]))
+
+    def _rivals(self, item: Formula, position: int) -> int:
+        """How many items before the position may have one of this item's values."""
+        is_void, varied = self._context.logic.is_void, min(position, self._varied)
+        overlaps = [not is_void(self._formulas.all((item, self._item(earlier)))) for earlier in range(varied)]
+        return sum(overlaps) + position - varied
+
+    def _comma(self, item: Formula, rivals: int) -> Expr:
+        """Before an item that is due and must differ from so many others, or that is not due."""
+        syntax = self._context.syntax
+        if not self._is_guarded:
+            return syntax.comma
+        guard = syntax.due(",", self._write(item), rivals + 1) if rivals else syntax.guard(",")
+        return syntax.builder.concat(guard, syntax.gap)
+
+    def _rivals_if_due(self, state: _State, item: Formula, counts: tuple[int, ...]) -> int:
+        if not self._is_guarded:
+            return 0
+        lacking = [
+            (start, before, after)
+            for (start, _, least, _), before, after in zip(self._contains, state.counts, counts, strict=True)
+            if before < least
+        ]
+        if matches := [start + before for start, before, after in lacking if after > before]:
+            return min(matches)
+        is_due = state.position < max([self._least, *[start for start, _, _ in lacking]])
+        return self._rivals(item, state.position) if is_due else 0
 
     def _is_final(self, state: _State) -> bool:
         enough = (
@@ -139,7 +178,7 @@ class _Array:
         counts = zip(state.counts, self._contains, strict=True)
         return (
             state.position >= self._varied
-            and self._unique is None
+            and self._few is None
             and all(
                 count >= (least if most is None else max(least, most))
                 for count, (_, _, least, most) in counts
@@ -152,27 +191,20 @@ class _Array:
             return []
         if self._is_settled(state):
             item, _ = list(self._counted(state))[-1]
-            return Run(self._write(item), max(self._least - state.position, 0), left)
+            due = max(self._least - state.position, 0)
+            rivals = self._rivals(item, self._least - 1) if due and self._is_guarded else 0
+            return Run(self._comma(item, rivals), self._write(item), due, left)
         if state.position == self._unrolled:
             return []
         position = state.position + (left is not None or state.position < max(self._least, self._varied))
         moves: list[Move[_State]] = []
         for item, counts in self._counted(state):
-            if self._unique is None:
-                moves.append((self._write(item), _State(position, counts, 0)))
-                continue
-            self._formulas.spend(len(self._unique) // 4)
-            for bit, text in enumerate(self._draw(item, self._unique)):
-                if not state.used >> bit & 1:
-                    used = state.used | ((2 << bit) - 1 if self._ordered else 1 << bit)
-                    moves.append((text, _State(position, counts, used)))
-        return [move for move in moves if move[0] != NOTHING]
-
-    def _draw(self, item: Formula, values: list[Any]) -> list[Expr]:
-        if item not in self._drawn:
-            formulas = self._formulas
-            self._drawn[item] = [self._write(formulas.all((formulas.enum([each]), item))) for each in values]
-        return self._drawn[item]
+            comma = self._comma(item, self._rivals_if_due(state, item, counts))
+            texts = self._few.draw(item, state.used) if self._few else [(self._write(item), 0)]
+            moves += [
+                (comma, text, _State(position, counts, used)) for text, used in texts if text != NOTHING
+            ]
+        return moves
 
     def _counted(self, state: _State) -> Iterator[tuple[Formula, tuple[int, ...]]]:
         """The next item, split by which CONTAINS it is counted for."""

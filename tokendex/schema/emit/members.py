@@ -1,4 +1,5 @@
-"""The members of one shape of object. Its keys come in order, each there or not, and then the extra ones.
+"""The members of one shape of object. Its keys are decided in order, each there or not, and then the extra ones.
+They are written in that order too, unless any is allowed.
 
 The state between two keys is what is left of the shape's logic. So a `oneOf`, a `not`, an `if` or a
 dependency costs only as many copies of a member as there are distinct things to remember at that point.
@@ -10,9 +11,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from tokendex.expression import NOTHING, Expr
-from tokendex.schema.emit.additional_properties import SOME_WAYS, Extras
+from tokendex.schema.emit.additional_properties import SOME_WAYS, Extras, Need
+from tokendex.schema.emit.any_order import MOST_SEARCHES, Diagram
 from tokendex.schema.emit.context import Context, Write
-from tokendex.schema.logic import FALSE, TRUE, Demands, Formula, Kind, count_bounds
+from tokendex.schema.logic import FALSE, TRUE, Demands, Formula, Kind, count_bounds, places_of
 from tokendex.schema.values import CONTAINERS, OBJECT
 
 _MOST_STATES_PER_KEY = 64
@@ -38,6 +40,7 @@ class _Onward(NamedTuple):
 
 _DEAD = _Onward(NOTHING, NOTHING, NOTHING)
 _Moves = tuple[Formula, dict[Formula, list[Formula]]]  # The state without the key; values by the state after.
+_Layers = list[dict[Formula, _Moves]]  # For each key, by the state before it.
 
 
 def write_members(context: Context, layout: Layout, write: Write) -> Expr:
@@ -70,22 +73,46 @@ class _Members:
         return atom
 
     def inside(self) -> Expr:
-        return self._context.builder.choice(
-            self._without_logic() if self._start is TRUE else self._with_logic()
-        )
+        builder = self._context.builder
+        order_matters = len(self._keys) > 1 or (self._keys and self._extras.are_possible())
+        any_order = self._context.syntax.any_order and order_matters
+        if self._start is TRUE:  # Most objects have one state between any two keys.
+            values = [self._logic.member(self._demands, key) for key in self._keys]
+            required = self._demands.required
+            if FALSE in values and any(self._logic.member(self._demands, key) is FALSE for key in required):
+                return NOTHING
+            builder.spend(4 * len(values))
+            return self._plain_in_any_order(values) if any_order else builder.choice(self._plain(values))
+        layers, states = self._layers()
+        needs = {state: self._extras.needs(state) for state in states}
+        searches = max((need.searches for each in needs.values() for need in each), default=0)
+        if any_order and searches <= MOST_SEARCHES:
+            return self._in_any_order(layers, needs, searches)
+        if any_order:
+            text = f"an object that needs more than {MOST_SEARCHES} kinds of unlisted keys keeps the schema's order"
+            atoms = [atom for atom in self._formulas.atoms(self._start) if atom.kind == Kind.SOME]
+            self._context.notes.add(f"{text}; list those keys in 'properties' to allow any", places_of(atoms))
+        return builder.choice(self._in_order(layers, needs))
 
-    def _last(self, state: Formula) -> _Onward:
-        extra, may_end = self._extras.onward(state)
-        return _Onward(NOTHING, extra, self._context.builder.literal("}") if may_end else NOTHING)
+    def _last(self, needs: list[Need]) -> _Onward:
+        builder = self._context.builder
+        ending = builder.literal("}") if needs and needs[0].member is None else NOTHING
+        return _Onward(NOTHING, builder.choice(list(map(self._extras.at_the_end, needs))), ending)
 
-    def _without_logic(self) -> _Onward:
-        """Most objects have one state between any two keys."""
+    def _plain_in_any_order(self, values: list[Formula]) -> Expr:
+        syntax, required = self._context.syntax, self._demands.required
+        texts = {
+            key: text
+            for key, value in zip(self._keys, values, strict=True)
+            if (text := self._write(value)) != NOTHING
+        }
+        if not texts.keys() >= required.keys():
+            return NOTHING
+        return syntax.in_any_order(texts, required, self._extras.needs(TRUE)[-1].member)
+
+    def _plain(self, values: list[Formula]) -> _Onward:
         builder, syntax, required = self._context.builder, self._context.syntax, self._demands.required
-        values = [self._logic.member(self._demands, key) for key in self._keys]
-        if FALSE in values and any(self._logic.member(self._demands, key) is FALSE for key in required):
-            return _DEAD
-        builder.spend(4 * len(values))
-        listed, extra, ending = self._last(TRUE)
+        listed, extra, ending = self._last(self._extras.needs(TRUE))
         for key, value in zip(reversed(self._keys), reversed(values), strict=True):
             after = syntax.after_element(ending, builder.choice((listed, extra)))
             member = syntax.word(key, builder.sequence((syntax.colon, self._write(value), after)))
@@ -97,12 +124,12 @@ class _Members:
                 listed = member if listed == NOTHING else builder.with_word(listed, member)
         return _Onward(listed, extra, ending)
 
-    def _with_logic(self) -> _Onward:
-        builder, syntax, formulas = self._context.builder, self._context.syntax, self._formulas
-        most = _MOST_STATES_PER_KEY
+    def _layers(self) -> tuple[_Layers, list[Formula]]:
+        """And the states after the last key."""
+        formulas, most = self._formulas, _MOST_STATES_PER_KEY
         if all(atom.kind in (Kind.AT_LEAST, Kind.AT_MOST) for atom in formulas.atoms(self._start)):
             most = max(most, _MOST_COUNTING_STATES // (len(self._keys) + 1))
-        layers, states = list[dict[Formula, _Moves]](), [self._start]
+        layers, states = _Layers(), [self._start]
         for key in self._keys:
             layers.append({state: self._moves(state, key) for state in states})
             following = [target for without, values in layers[-1].values() for target in (without, *values)]
@@ -110,8 +137,26 @@ class _Members:
             if len(states) > most:
                 self._context.notes.add(SOME_WAYS)
                 states = sorted(states, key=lambda state: len(formulas.atoms(state)))[:most]
+        return layers, states
 
-        later = {state: self._last(state) for state in states}
+    def _in_any_order(self, layers: _Layers, needs: dict[Formula, list[Need]], searches: int) -> Expr:
+        diagram = Diagram(self._context.syntax, searches)
+        later = {state: diagram.extras(each) for state, each in needs.items()}
+        for key, layer in zip(reversed(self._keys), reversed(layers), strict=True):
+            current = {}
+            for state, (without, values) in layer.items():
+                texts = [
+                    (self._write(self._formulas.any(parts)), node)
+                    for target, parts in values.items()
+                    if (node := later.get(target)) is not None
+                ]
+                current[state] = diagram.listed(key, later.get(without), texts)
+            later = current
+        return diagram.inside(later.get(self._start))
+
+    def _in_order(self, layers: _Layers, needs: dict[Formula, list[Need]]) -> _Onward:
+        builder, syntax, formulas = self._context.builder, self._context.syntax, self._formulas
+        later = {state: self._last(each) for state, each in needs.items()}
         for key, layer in zip(reversed(self._keys), reversed(layers), strict=True):
             current = {}
             for state, (without, values) in layer.items():

@@ -183,7 +183,7 @@ class _Shape:
         """Each 'properties' keeps its order. Nothing says which of several comes first, so both ends may."""
         own = _sequences(self._demands.marks, True)
         orders = [list(chain(*own))]
-        if len(own) > 1 and len(set(orders[0])) > max(map(len, own)):
+        if len(own) > 1 and len(set(orders[0])) > max(map(len, own)) and not self._context.syntax.any_order:
             orders.append(list(chain(*reversed(own))))
         inner = _sequences(self._inner_marks, True)
         others = [

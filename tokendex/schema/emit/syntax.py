@@ -5,9 +5,10 @@ The *inside* of an array or an object is what follows its opening bracket and th
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
 from decimal import Decimal
 from fractions import Fraction
+from itertools import chain
 from typing import Any, NamedTuple, TypeVar
 
 from tokendex.errors import PatternError, SchemaError
@@ -17,15 +18,23 @@ from tokendex.schema.logic import Place, refusal
 from tokendex.schema.values import digits
 
 _State = TypeVar("_State", bound=Hashable)
-Move = tuple[Expr, _State]  # An item or a member, and the state after it.
+Move = tuple[Expr, Expr, _State]  # A comma and its gap, an item or a member, and the state after it.
 
 
 class Run(NamedTuple):
     """The last elements of an array or an object, where nothing changes but their count."""
 
+    comma: Expr
     element: Expr
     least: int
     most: int | None
+
+
+class Member(NamedTuple):
+    """Of an object whose keys come in any order."""
+
+    head: Expr  # A listed key with its quotes, or the opening quote of an extra one.
+    tail: Expr
 
 
 def search(builder: Builder, pattern: str, place: Place, plane: int = QUOTED) -> Expr:
@@ -37,12 +46,13 @@ def search(builder: Builder, pattern: str, place: Place, plane: int = QUOTED) ->
 
 
 class Syntax:
-    def __init__(self, builder: Builder, whitespace: str) -> None:
-        self.builder = builder
+    def __init__(self, builder: Builder, whitespace: str, any_order: bool = False) -> None:
+        self.builder, self.any_order = builder, any_order
+        self._guards: dict[tuple[str, int, Expr], Expr] = {}
         self.gap = self._gap(whitespace)
         self.quote = builder.literal('"')
         self.colon = builder.sequence([self.gap, builder.literal(":"), self.gap])
-        self._comma = builder.literal(",", False, self.gap)
+        self.comma = builder.literal(",", False, self.gap)
         self.character = builder.any_character(QUOTED)
         self.text = builder.any_text(QUOTED)
         self.any_string = self.string(self.text)
@@ -66,8 +76,27 @@ class Syntax:
         return gap
 
     def string(self, content: Expr) -> Expr:
-        builder = self.builder
-        return builder.concat(self.quote, builder.block(builder.concat(content, self.quote)))
+        return self.builder.concat(self.quote, self.after_quote(content))
+
+    def after_quote(self, content: Expr) -> Expr:
+        return self.builder.block(self.builder.concat(content, self.quote))
+
+    def guard(self, punctuation: str, count: int = 0, sample: Expr = NOTHING) -> Expr:
+        """The character, where the core's monitor sees to it that no item or key repeats."""
+        if (key := (punctuation, count, sample)) not in self._guards:
+            self._guards[key] = self.builder.guard(*key)
+        return self._guards[key]
+
+    def due(self, punctuation: str, element: Expr, count: int) -> Expr:
+        """The guard before an item, or of a key's opening quote, that may have to be any of so many."""
+        opener, closer = "[]" if punctuation == "," else "{}"
+        comma = self.builder.concat(self.guard(","), self.gap)
+        elements = self.run(Run(comma, element, 0, None), self.guard(closer, 1))
+        return self.guard(punctuation, count, self.builder.concat(self.guard(opener), elements))
+
+    @property
+    def has_due_elements(self) -> bool:
+        return any(count > 1 for _, count, _ in self._guards)
 
     def word(self, text: str, tail: Expr = EMPTY) -> Expr:
         """The text as a string with its quotes, and then the tail."""
@@ -89,31 +118,73 @@ class Syntax:
         if not isinstance(value, list | dict):
             builder.spend(4 + len(str(value)) * (1 + len(str(value)) // 100))
             return builder.choice(list(map(builder.literal, _spellings(value))))
+        if isinstance(value, dict) and self.any_order and len(value) > 1:
+            inside = self.in_any_order({key: self.constant(each) for key, each in value.items()}, value, None)
+            return builder.literal("{", False, builder.block(builder.concat(self.gap, inside)))
         parts = [builder.literal("[" if isinstance(value, list) else "{"), self.gap]
         for position, element in enumerate(value):
-            parts += [self._comma] if position else []
+            parts += [self.comma] if position else []
             parts += [self.constant(element), self.gap]
             if isinstance(value, dict):
                 parts[-1:] = self.colon, self.constant(value[element]), self.gap
         parts.append(builder.literal("]" if isinstance(value, list) else "}"))
         return builder.sequence(parts)
 
+    def member(self, key: str, value: Expr) -> Member:
+        return Member(self.word(key), self.builder.concat(self.colon, value))
+
+    def in_any_order(
+        self, values: Mapping[str, Expr], required: Collection[str], extra: Member | None
+    ) -> Expr:
+        """The inside of the objects whose keys do not depend on each other. No value is NOTHING."""
+        members: list[tuple[int | None, Expr, Expr]] = []
+        arcs = []
+        for number, key in enumerate(sorted(values)):
+            members.append((number, *self.member(key, values[key])))
+            arcs.append((number, number + 1, number, False))
+            if key not in required:
+                arcs.append((number, number + 1, number, True))
+        count = len(members)
+        members += [(None, *extra)] if extra else []
+        some = (
+            self.unordered(members, arcs, [(count, count if extra else None, 0, None)])
+            if members
+            else NOTHING
+        )
+        return self.closed(some, not required)
+
+    def unordered(
+        self,
+        members: list[tuple[int | None, Expr, Expr]],
+        arcs: list[tuple[int, int, int, bool]],
+        endings: list[tuple[int, int | None, int, int | None]],
+    ) -> Expr:
+        concat = self.builder.concat
+        spaced = [(key, head, concat(tail, self.gap)) for key, head, tail in members]
+        return self.builder.unordered(spaced, self.comma, arcs, endings)
+
+    def closed(self, members: Expr, may_be_empty: bool) -> Expr:
+        builder, closer = self.builder, self.builder.literal("}")
+        return builder.choice((builder.concat(members, closer), closer if may_be_empty else NOTHING))
+
     def after_element(self, ending: Expr, onward: Expr) -> Expr:
         """What follows an item or a member: the ending, which is the closer or NOTHING, or the next one."""
         builder = self.builder
-        return builder.concat(self.gap, builder.choice((builder.concat(self._comma, onward), ending)))
+        return builder.concat(self.gap, builder.choice((builder.concat(self.comma, onward), ending)))
 
     def run(self, run: Run, closer: Expr) -> Expr:
         """One element or more, and the closer."""
         if run.most == 0:
             return NOTHING
-        most = None if run.most is None else run.most - 1
-        return self.builder.concat(run.element, self._again(run.element, max(run.least - 1, 0), most, closer))
+        others = Run(
+            run.comma, run.element, max(run.least - 1, 0), None if run.most is None else run.most - 1
+        )
+        return self.builder.concat(run.element, self._again(others, closer))
 
-    def _again(self, element: Expr, least: int, most: int | None, tail: Expr) -> Expr:
+    def _again(self, run: Run, tail: Expr) -> Expr:
         """What follows an element: so many more, and the tail. A comma alone tells that another comes."""
         builder = self.builder
-        more = builder.repeat(builder.sequence([self._comma, element, self.gap]), least, most)
+        more = builder.repeat(builder.sequence([run.comma, run.element, self.gap]), run.least, run.most)
         return builder.sequence([self.gap, more, tail])
 
     def elements(
@@ -133,22 +204,25 @@ class Syntax:
             if state in after:
                 pending.pop()
             elif state in known:
-                loop = builder.choice([element for element, target in known[state] if target == state])
-                onward = builder.choice(
-                    [builder.concat(each, after[target]) for each, target in known[state] if target != state]
-                )
-                ends = builder.concat(self._comma, onward), closer if is_final(state) else NOTHING
-                after[state] = self._again(loop, 0, None, builder.choice(ends))
+                loops = [move for move in known[state] if move[2] == state]
+                loop = builder.choice([element for _, element, _ in loops])
+                onward: dict[Expr, list[Expr]] = {}
+                for comma, element, target in known[state]:
+                    if target != state:
+                        onward.setdefault(comma, []).append(builder.concat(element, after[target]))
+                ends = [builder.concat(comma, builder.choice(ways)) for comma, ways in onward.items()]
+                tail = builder.choice([*ends, closer if is_final(state) else NOTHING])
+                after[state] = self._again(Run(loops[0][0] if loops else NOTHING, loop, 0, None), tail)
                 if state == start:
-                    first = builder.choice((builder.concat(loop, after[state]), onward))
+                    first = builder.choice((builder.concat(loop, after[state]), *chain(*onward.values())))
             elif isinstance(found := moves(state), Run):
                 if state == start:
                     return self.run(found, closer)
-                after[state] = self._again(*found, closer)
+                after[state] = self._again(found, closer)
             else:
                 known[state] = found
                 builder.spend(8 + 2 * len(found))
-                pending += [target for _, target in found if target not in known]
+                pending += [target for _, _, target in found if target not in known]
         return first
 
 

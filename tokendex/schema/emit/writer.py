@@ -50,7 +50,7 @@ class Writer:
         self, builder: Builder, formulas: Formulas, notes: Notes, options: Mapping[str, Any]
     ) -> None:
         self._builder, self._formulas, self._notes = builder, formulas, notes
-        self._syntax = syntax = Syntax(builder, options["whitespace"])
+        self._syntax = syntax = Syntax(builder, options["whitespace"], options["key_order"] == "any")
         self._numbers = Numbers(builder, formulas, notes, options["max_digits"])
         patterns = Patterns(syntax, formulas, notes, options["max_digits"])
         self._logic = logic = Logic(formulas, patterns.matches)
@@ -68,6 +68,7 @@ class Writer:
         self._max_depth: int | None = options["max_depth"]
         self._values: dict[tuple[Formula, int | None], Expr] = {}
         self._bodies: dict[_Container, Expr] = {}  # What follows the opening bracket.
+        self._monitored: set[_Container] = set()
         self._calls: dict[_Container, Expr] = {}
         self._deferred: deque[_Deferred] = deque()
         self._shallow_values: list[Expr] = []  # Free-form ones, by how deep they may nest.
@@ -80,7 +81,8 @@ class Writer:
         text = self._value(formula, self._max_depth)
         while self._deferred:
             self._define(self._deferred.popleft())
-        return text if not self._calls or self._builder.can_finish(text) else NOTHING
+        is_certain = not self._calls and not self._syntax.has_due_elements
+        return text if is_certain or self._builder.can_finish(text) else NOTHING
 
     def _define(self, deferred: _Deferred) -> None:
         builder, self._level = self._builder, deferred.level
@@ -126,8 +128,8 @@ class Writer:
         if domain == STRING:
             return self._strings.string(projection)
         if projection is not TRUE:
-            rest = self._container(formula, projection, domain, depth)
-        elif self._max_depth is None:
+            return self._container(formula, projection, domain, depth)
+        if self._max_depth is None:
             rest = self._free_calls[domain]
         elif self._max_depth == 0 and formula.types & ~CONTAINERS:
             return NOTHING
@@ -148,7 +150,6 @@ class Writer:
         return self._builder.choice(list(map(syntax.constant, candidates)))
 
     def _container(self, formula: Formula, projection: Formula, domain: int, depth: int | None) -> Expr:
-        """What follows the opening bracket."""
         references: list[Place] = []
         atoms = self._formulas.atoms(projection)
         if not _NEED_REWRITING.isdisjoint([atom.kind for atom in atoms]):
@@ -171,22 +172,30 @@ class Writer:
         if container not in self._calls and container not in self._bodies:
             if references or self._nesting > _MOST_NESTING:
                 self._calls[container] = self._builder.declare(True)
+                if any(map(_may_need_monitor, self._formulas.atoms(projection))):
+                    self._monitored.add(container)
                 defer = self._deferred.append if references else self._deferred.appendleft
                 defer(_Deferred(container, formula, self._level + bool(references), references))
             else:
                 self._body(container)
         if self._bodies.get(container) == NOTHING:
             return NOTHING
-        return self._calls.get(container) or self._builder.block(self._bodies[container])
+        rest = self._calls.get(container) or self._builder.block(self._bodies[container])
+        if container in self._monitored:
+            return self._builder.concat(self._syntax.guard(_OPENERS[domain]), rest)
+        return self._builder.literal(_OPENERS[domain], False, rest)
 
     def _body(self, container: _Container) -> Expr:
         if container not in self._bodies:
             write_inside = write_array if container.domain == ARRAY else write_object
+            context, outer = self._context, self._context.is_monitored
+            context.is_monitored = False
             self._nesting += 1
-            inside = write_inside(
-                self._context, container.projection, partial(self._value, depth=container.depth)
-            )
+            inside = write_inside(context, container.projection, partial(self._value, depth=container.depth))
             self._nesting -= 1
+            if context.is_monitored:
+                self._monitored.add(container)
+            context.is_monitored = outer
             self._bodies[container] = self._builder.concat(self._syntax.gap, inside)
         return self._bodies[container]
 
@@ -219,4 +228,11 @@ class Writer:
         builder, syntax = self._builder, self._syntax
         element = value if domain == ARRAY else builder.sequence([syntax.any_string, syntax.colon, value])
         closer = builder.literal("]" if domain == ARRAY else "}")
-        return builder.concat(syntax.gap, builder.choice((closer, syntax.run(Run(element, 0, None), closer))))
+        elements = syntax.run(Run(syntax.comma, element, 0, None), closer)
+        return builder.concat(syntax.gap, builder.choice((closer, elements)))
+
+
+def _may_need_monitor(atom: Formula) -> bool:
+    return atom.kind == Kind.UNIQUE or (
+        atom.kind == Kind.AT_LEAST and atom.domain == OBJECT and atom.args[0] > 1
+    )

@@ -1,0 +1,171 @@
+#include "match/guarded_walk.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/threads.hpp"
+
+namespace tokendex {
+namespace {
+
+// A search that takes more counts as failed. It passes each beginning of an earlier item at most.
+constexpr uint64_t kMostSteps = 1U << 19;
+constexpr uint32_t kUnknown = kNever - 1;
+
+void forbid_subtree(const Trie& trie, TrieIndex root, Mask mask) {
+  std::vector<TrieIndex> pending{root};
+  for (size_t next = 0; next < pending.size(); ++next) {
+    for (const TokenId token : trie.tokens(pending[next])) clear_bit(mask, token);
+    for (const TrieIndex child : trie.children(pending[next])) pending.push_back(child);
+  }
+}
+
+}  // namespace
+
+GuardedWalk::Cursor GuardedWalk::at(const State& state) {
+  return {dfa_.add(state.stack.threads()), state.monitor ? *state.monitor : Monitor()};
+}
+
+State GuardedWalk::state(const Cursor& cursor) const {
+  return {stack(cursor), cursor.monitor.depth() > 0 ? std::make_shared<const Monitor>(cursor.monitor) : nullptr};
+}
+
+bool GuardedWalk::reads_by_guard(Dfa::State state, uint8_t byte) {
+  return guard_weight(program_, dfa_.moves(state), byte) > 0;
+}
+
+Dfa::State GuardedWalk::without_guards(Dfa::State state, uint8_t byte) {
+  Moves moves = dfa_.moves(state);
+  std::erase_if(moves, [&](const Move& move) { return guard_weight(program_, {&move, 1}, byte) > 0; });
+  Threads threads = Stepper(program_).read(moves, byte);
+  return threads.empty() ? Dfa::kDead : dfa_.add(std::move(threads));
+}
+
+bool GuardedWalk::read(Cursor& cursor, uint8_t byte) {
+  add_work(steps_, 1);
+  dfa_.keep_small();
+  const Dfa::State before = std::exchange(cursor.state, dfa_.next({cursor.state}, byte).state);
+  if (cursor.state == Dfa::kDead) return false;
+  if (is_opener(byte) && !cursor.monitor.is_in_string()) {
+    cursor.monitor.open(byte, reads_by_guard(before, byte));
+    return true;
+  }
+  const Monitor::Repeat repeat = cursor.monitor.read(byte);
+  if (repeat == Monitor::Repeat::kItem) {
+    cursor.state = without_guards(before, byte);
+    cursor.has_repeated = true;
+  }
+  return repeat != Monitor::Repeat::kKey && cursor.state != Dfa::kDead;
+}
+
+bool GuardedWalk::read(Cursor& cursor, ByteSpan bytes) {
+  return std::ranges::all_of(bytes, [&](uint8_t byte) { return read(cursor, byte); });
+}
+
+uint32_t GuardedWalk::closing_byte(const Cursor& cursor) {
+  if (cursor.state >= closing_bytes_.size()) closing_bytes_.resize(dfa_.size(), kUnknown);
+  uint32_t& byte = closing_bytes_[cursor.state];
+  if (byte == kUnknown) {
+    const uint32_t symbol = closings_.closing_symbol(dfa_.moves(cursor.state));
+    byte = symbol <= UINT8_MAX ? symbol : kNever;
+  }
+  return byte;
+}
+
+bool GuardedWalk::is_safe(const Cursor& cursor) {
+  if (!cursor.monitor.is_in_doubt()) return true;
+  if (!closings_.spells_all() && closings_.text_tokens(stack(cursor)) == kNever) return false;
+  Cursor ahead{cursor.state, cursor.monitor};
+  for (const uint64_t stop = steps_ + kMostSteps; ahead.monitor.is_in_doubt();) {
+    const uint32_t byte = closing_byte(ahead);
+    if (byte == kNever || steps_ > stop || !read(ahead, static_cast<uint8_t>(byte)) || ahead.has_repeated) {
+      return false;
+    }
+  }
+  return true;
+}
+
+// Calls `visit(node, cursor)` where the program can read on. The cursor is null if the monitor cannot.
+template <class Visit>
+void GuardedWalk::walk(const Trie& trie, const Cursor& from, Visit visit) {
+  std::vector<std::pair<TrieIndex, Cursor>> pending{{Trie::kRoot, from}};
+  while (!pending.empty()) {
+    const auto [parent, before] = std::move(pending.back());
+    pending.pop_back();
+    for (const TrieIndex node : trie.children(parent)) {
+      if (dfa_.next({before.state}, trie.byte(node)).state == Dfa::kDead) continue;
+      Cursor cursor = before;
+      const Next next = visit(node, read(cursor, trie.byte(node)) ? &cursor : nullptr);
+      if (next == Next::kStop) return;
+      if (next == Next::kDescend && trie.has_children(node)) pending.emplace_back(node, std::move(cursor));
+    }
+  }
+}
+
+// Depth first, an atom at a time. Where it goes first varies with the text, so that it seldom has to pass all
+// the earlier items.
+std::optional<GuardedWalk::Cursor> GuardedWalk::search(const Cursor& start, uint32_t most_tokens) {
+  const Trie& atoms = lexicon_.atoms();
+  std::vector<std::pair<Cursor, uint32_t>> pending{{start, most_tokens}};
+  HashTable<uint32_t> most_room;
+  std::optional<Cursor> found;
+  for (const uint64_t stop = steps_ + kMostSteps; !found && !pending.empty() && steps_ < stop;) {
+    const std::pair<Cursor, uint32_t> from = std::move(pending.back());
+    pending.pop_back();
+    if (from.second == 0) continue;
+    const uint32_t room = from.second - uint32_t{from.second < kFar};
+    const size_t waiting = pending.size();
+    walk(atoms, from.first, [&](TrieIndex node, const Cursor* cursor) {
+      if (cursor == nullptr) return Next::kPass;
+      if (atoms.tokens(node).empty() || !closings_.fits(stack(*cursor), room)) return Next::kDescend;
+      const auto [known, is_new] = most_room.insert(stack(*cursor).hash().with(cursor->monitor.hash()), room);
+      if (!is_new && *known >= room) return Next::kDescend;
+      *known = room;
+      if (is_safe(*cursor)) {
+        found = *cursor;
+        return Next::kStop;
+      }
+      pending.emplace_back(*cursor, room);
+      return Next::kDescend;
+    });
+    if (const size_t added = pending.size() - waiting; added > 1) {
+      std::swap(pending[waiting + from.first.monitor.hash().low % added], pending.back());
+    }
+  }
+  return found;
+}
+
+std::optional<GuardedWalk::Cursor> GuardedWalk::find_safe(const Cursor& cursor, uint32_t most_tokens) {
+  if (!closings_.fits(stack(cursor), most_tokens)) return std::nullopt;
+  return is_safe(cursor) ? cursor : search(cursor, most_tokens);
+}
+
+bool GuardedWalk::fits(const Cursor& cursor, uint32_t most_tokens) {
+  return closings_.fits(stack(cursor), most_tokens) && (is_safe(cursor) || search(cursor, most_tokens));
+}
+
+void GuardedWalk::forbid_in_doubt(const Cursor& cursor, uint32_t room, Mask mask) {
+  const Trie& trie = lexicon_.trie();
+  walk(trie, cursor, [&](TrieIndex node, const Cursor* after) {
+    if (after == nullptr) {
+      forbid_subtree(trie, node, mask);
+      return Next::kPass;
+    }
+    if (!after->monitor.is_in_doubt() && !after->has_repeated) return Next::kPass;
+    const std::span tokens = trie.tokens(node);
+    if (!tokens.empty() && !fits(*after, room)) {
+      for (const TokenId token : tokens) clear_bit(mask, token);
+    }
+    return Next::kDescend;
+  });
+}
+
+void GuardedWalk::forbid_among(const Cursor& cursor, WordSpan tokens, uint32_t room, Mask mask) {
+  for (const TokenId token : tokens) {
+    if (!has_bit(mask, token)) continue;
+    Cursor after = cursor;
+    if (!read(after, lexicon_.text(token)) || !fits(after, room)) clear_bit(mask, token);
+  }
+}
+
+}  // namespace tokendex

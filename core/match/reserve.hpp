@@ -1,0 +1,18 @@
+// How many tokens a budget must keep for an item that is due and has to differ from those before it.
+//
+// The closing text repeats its shortest item. So the guard before such an item weighs more than its one byte:
+// enough for a detour to any of `count` distinct items. Fewer than that can have come, so one is still free.
+#pragma once
+
+#include <cstdint>
+
+#include "base/budget.hpp"
+#include "base/lexicon.hpp"
+
+namespace tokendex {
+
+// The sample is the program of a guarded array or object, with one such item or more. kNever if there are
+// fewer than `count` of them.
+uint32_t find_reserve(const Program& sample, const Lexicon& lexicon, uint32_t count, Budget& budget);
+
+}  // namespace tokendex
