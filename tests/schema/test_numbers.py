@@ -1,10 +1,13 @@
+import json
+import math
 import random
 from fractions import Fraction
 
+import jsonschema
 import pytest
 
 from tests.oracles import accepts
-from tests.schema.support import check, compiled
+from tests.schema.support import check, compiled, oracle, random_texts
 
 
 def numeral(rng):
@@ -50,8 +53,8 @@ def test_a_step_with_many_digits_is_narrowed_with_a_note():
 def test_digits_are_bounded():
     check(
         {"type": "number"},
-        [10**20 - 1, b"1.5E-99", b"-0"],
-        [10**20, b"0." + b"1" * 21, b"1e100", b"01", b"1."],
+        [10**20 - 1, b"1.5E-99", b"-0", 1e100, -2.5e-300],
+        [10**20, b"0." + b"1" * 21, b"1e309", b"1e-400", b"01", b"1."],
     )
     check({"type": "number"}, [99.99], [100, 0.125], max_digits=2)
 
@@ -70,8 +73,55 @@ def test_a_bound_keeps_digits_that_a_float_would_lose():
     check(schema, [b"1.00000000000000000001"], [1, b"1.0"])
 
 
-def test_a_bounded_number_has_no_exponent():
-    check({"type": "number", "maximum": 2.5}, [2.5], [b"1e3", b"1e0"])
+def test_a_bounded_number_may_have_an_exponent():
+    accept = [3e-05, -1.5e300, b"1E1", b"1.00e+001", b"9.99e-0", b"0e0"]
+    check({"type": "number", "maximum": 10}, accept, [b"1.01e1", b"1e2", b"1e", b"1.e0", b"01e0"])
+
+
+def test_an_integer_has_no_exponent():
+    check({"type": "integer", "maximum": 100}, [10], [b"1e1", b"1e0", b"1e-1"])
+    check({"type": "integer"}, [10], [b"1e1", b"1e100"])
+
+
+def test_an_exponent_stays_valid_as_a_double():
+    check({"type": "number", "exclusiveMinimum": 0}, [1e-323, 9.9e307], [b"1e-324", b"2e308", b"0e0"])
+    check({"type": "number", "exclusiveMaximum": 1}, [b"9.999999999999999e-1"], [b"9.9999999999999999e-1"])
+    check({"type": "number", "not": {"const": 0.5}}, [b"5.1e-1"], [b"5e-1", b"5.00000000000000001e-1"])
+    check({"type": "number", "minimum": 10**23}, [1.1e23, 10**23], [b"1e23"])  # That double is smaller.
+
+
+def scientific(rng):
+    fraction = rng.choice(["", ".0", ".5", f".{rng.randint(0, 999):03}"])
+    power = rng.choice([rng.randint(-3, 3), rng.randint(-12, 12), rng.randint(-300, 300)])
+    exponent = format(power, rng.choice(["", "+03", "+04"]))
+    return f"{rng.choice(['', '-'])}{rng.randint(1, 9)}{fraction}{rng.choice('eE')}{exponent}"
+
+
+def test_random_bounds_agree_with_a_validator_on_exponents():
+    rng, keywords = random.Random(0), ["minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "const"]
+    for _ in range(60):
+        edges = [scientific(rng) for _ in range(3)]
+        a, b, c = [{rng.choice(keywords[: 4 + (n == 1)]): float(edge)} for n, edge in enumerate(edges)]
+        logic = rng.choice([a, {**a, **c}, {**a, "not": b}, {"oneOf": [a, c]}, {"anyOf": [a, {"not": b}]}])
+        schema = {"anyOf": [{"type": "null"}, {"type": "number", **logic}]}
+        index, exactly, as_doubles = compiled(schema), oracle(schema), jsonschema.Draft7Validator(schema)
+        for text in [scientific(rng) for _ in range(60)] + [
+            edge for edge in edges if abs(float(edge)) < 1e15
+        ]:
+            assert accepts(index, text) == exactly(text), (schema, text)
+        for text in random_texts(index, rng, 20):
+            if "e" in text.lower():
+                assert exactly(text) and as_doubles.is_valid(json.loads(text)), (schema, text)
+                assert math.isfinite(float(text))
+
+
+@pytest.mark.parametrize("step", ["0.01", "0.25", "0.007", "0.00002", "1e-8"])
+def test_a_multiple_below_1_may_have_an_exponent(step):
+    rng, index = random.Random(step), compiled(f'{{"type": "number", "multipleOf": {step}}}')
+    for text in [f"{float(count * Fraction(step)):e}" for count in range(1, 30)] + [
+        f"{rng.randint(1, 9)}.{rng.randint(0, 99)}e-{rng.randint(1, 9)}" for _ in range(300)
+    ]:
+        assert accepts(index, text) == (Fraction(text) % Fraction(step) == 0 and Fraction(text) < 1), text
 
 
 def test_negation_sees_every_spelling():

@@ -1,7 +1,8 @@
 """The numerals whose values satisfy a projection on numbers.
 
 Each atom becomes a test that is exact on numerals without an exponent, whatever it makes of other text. The
-tests combine freely, and the result is cut down to well-formed numerals last.
+tests combine freely, and the result is cut down to well-formed numerals last. Numerals with an exponent are
+written apart, from the intervals that the projection leaves.
 """
 
 from __future__ import annotations
@@ -9,9 +10,11 @@ from __future__ import annotations
 import math
 from decimal import Decimal
 from fractions import Fraction
-from functools import partial
+from functools import cached_property, partial
 
 from tokendex.expression import ANYTHING, NOTHING, Builder, CharSet, Expr, charsets
+from tokendex.schema.emit import intervals
+from tokendex.schema.emit.exponents import LEAST_POWER, MOST_POWER, Exponents
 from tokendex.schema.emit.syntax import search
 from tokendex.schema.logic import TRUE, Formula, Formulas, Kind, Notes, places_of, refusal
 from tokendex.schema.values import decimal_places, digits
@@ -19,6 +22,10 @@ from tokendex.schema.values import decimal_places, digits
 _MOST_REMAINDERS = 1100
 _MOST_DIVIDING_STATES = 3000
 _MOST_LISTED_MULTIPLES = 2000
+_MOST_MANTISSA_PLACES = 40
+_MOST_MANTISSA_STATES = 3000  # Of the tests for multiples, over all powers of ten.
+_POWERS = range(LEAST_POWER, MOST_POWER + 1)
+_EXTREME_POWERS = range(LEAST_POWER, -99), range(100, MOST_POWER + 1)
 
 
 class Numbers:
@@ -31,6 +38,15 @@ class Numbers:
         self._digit = self._digits(0, 9)
         self._tests: dict[Formula, Expr] = {}
         self._known: dict[Formula, Expr] = {}
+        self._mantissa_places = min(max_digits, _MOST_MANTISSA_PLACES)
+
+    @cached_property
+    def _exponents(self) -> Exponents:
+        return Exponents(self._builder, self._mantissa_places, self._plane)
+
+    @cached_property
+    def _safe_values(self) -> intervals.SafeValues:
+        return intervals.SafeValues(1 + self._mantissa_places)
 
     def _set(self, chars: str) -> CharSet:
         return tuple(bound + self._plane for bound in charsets.of(chars))
@@ -47,6 +63,35 @@ class Numbers:
         return self._known[projection]
 
     def _numerals(self, projection: Formula) -> Expr:
+        builder, plain = self._builder, self._plain(projection)
+        if projection is not TRUE:
+            return builder.choice([plain, *map(self._scientific, projection.operands(Kind.ANY))])
+        signs = builder.optional(builder.chars(self._set("+-")))
+        exponent = [builder.chars(self._set("eE")), signs, builder.repeat(self._digit, 1, 2)]
+        extremes = [self._exponents.numerals(intervals.EVERY_DOUBLE, powers) for powers in _EXTREME_POWERS]
+        return builder.choice(
+            [builder.concat(plain, builder.optional(builder.sequence(exponent))), *extremes]
+        )
+
+    def _scientific(self, projection: Formula) -> Expr:
+        parts = projection.operands(Kind.ALL)
+        if any(part.kind == Kind.INTEGER for part in parts):
+            return NOTHING
+        steps = [part.args[0] for part in parts if part.kind == Kind.MULTIPLE]
+        if not steps:
+            return self._exponents.numerals(self._safe_values.of(projection), _POWERS)
+        # Each power of ten needs a test of its own, so only the multiples below 1 have an exponent.
+        places = max(map(decimal_places, steps))
+        states = math.prod(_split(step)[0] for step in steps) * places**2
+        if not places or states > _MOST_MANTISSA_STATES:
+            return NOTHING
+        return self._exponents.numerals(
+            self._safe_values.of(self._formulas.all(part for part in parts if part.kind != Kind.MULTIPLE)),
+            range(-places, 0),
+            lambda power: self._builder.intersection([self._multiple(step * 10**-power) for step in steps]),
+        )
+
+    def _plain(self, projection: Formula) -> Expr:
         builder, parts = self._builder, projection.operands(Kind.ALL)
         whole, places = self._room(projection)
         tested = [part for part in parts if part.kind != Kind.INTEGER]
@@ -59,10 +104,6 @@ class Numbers:
             builder.choice((self._text("0"), integer)),
             builder.optional(fraction),
         ]
-        if projection is TRUE:
-            signs = builder.optional(builder.chars(self._set("+-")))
-            exponent = [builder.chars(self._set("eE")), signs, builder.repeat(self._digit, 1, 2)]
-            numeral.append(builder.optional(builder.sequence(exponent)))
         result = builder.sequence(numeral)
         if tested:
             listed = partial(self._formulas.substitute, change=partial(self._listed_multiples, parts))
