@@ -13,7 +13,7 @@ import pytest
 from tests.schema.generators import random_schema, random_value
 from tests.schema.support import check, compiled, refused
 from tokendex import Limits, TokendexError
-from tokendex.schema import describe_schema, may_use_unicode
+from tokendex.schema import describe_schema
 
 SCHEMA = {"properties": {"é": {"maximum": 1.5}, "b": {"type": "null"}}}
 
@@ -62,12 +62,6 @@ def test_whitespace_is_bounded_and_can_be_set():
     check(schema, [b'{ "a" : [ 1 ] }', b"{ }"], [b'{"a":  [1]}', b"{  }", b" {}"])
     check(schema, [b'{"a":[1]}'], [b'{"a": [1]}'], whitespace="")
     check(schema, [b'{\n  "a": [\t1]\n}'], [b'{\x0c"a":[1]}'], whitespace=r"\s*")
-
-
-def test_only_patterns_that_may_read_unicode_tables_are_flagged():
-    for pattern in r"\p{L}", r"(?u)\w", r"(?su:\d)":
-        assert may_use_unicode(*describe_schema({"pattern": pattern}, {}))
-    assert not may_use_unicode(*describe_schema({"pattern": r"\d\w\s"}, {}))
 
 
 def test_what_is_no_schema_is_refused():

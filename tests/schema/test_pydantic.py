@@ -101,6 +101,7 @@ TYPES = [
     pydantic.confloat(gt=1, lt=1.1),
     pydantic.confloat(multiple_of=0.1),
     pydantic.conint(multiple_of=3, gt=-10),
+    *(pydantic.confloat(gt=0), pydantic.confloat(le=10, allow_inf_nan=False), pydantic.confloat(lt=1e-7)),
     pydantic.conbytes(min_length=2, max_length=3),
     Annotated[int | Decimal, Field(gt=0)],
     Annotated[int | float, Field(gt=3, lt=10)],
@@ -108,6 +109,8 @@ TYPES = [
     Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=2)],
     Annotated[str, AfterValidator(str.upper), Field(pattern=r"^\d+$")],
     Annotated[str, Field(pattern=r"^\W\S[^\d]$")],
+    Annotated[str, Field(pattern=r"^\w\p{Cn}[^\p{L}]$")],
+    dict[Annotated[str, Field(pattern=r"^\w$")], bool],
     *(dict[int, str], dict[float, int], dict[bool, int], dict[Level, int], dict[uuid.UUID, int]),
     dict[Annotated[str, Field(pattern="^a", max_length=3)], int],
     dict[pydantic.PositiveInt, bool],
@@ -195,14 +198,10 @@ def test_types_that_may_still_fail_say_so():
     hidden = model_of(a=(pydantic.json_schema.SkipJsonSchema[int], ...))
     span = Annotated[dt.timedelta, Field(gt=dt.timedelta(0))]
     strict = model_of(ConfigDict(strict=True), a=(span, ...))
-    nested_class = Annotated[str, Field(pattern="^[a-c[x-z]]+$")]
     for annotation, word in (
         (hidden, "hidden"),
         (strict, "strict"),
         (set[list[int]], "hashed"),
-        (nested_class, "classes"),
-        (Annotated[str, Field(pattern=r"^\p{Cn}$")], "Unicode"),
-        (Annotated[str, Field(pattern=r"^[^\p{L}]$")], "Unicode"),
         (enum.Enum("Pair", {"A": (1, 2)}), "no JSON scalar"),
         (Literal[Colour.RED], "no JSON scalar"),
         (Annotated[int, pydantic.WithJsonSchema({"type": "string"})], "WithJsonSchema"),

@@ -7,6 +7,7 @@ import uuid
 from itertools import product
 
 import pytest
+import regress
 
 from tests.oracles import accepts, random_pattern
 from tests.schema.support import check, compiled, random_texts, refused
@@ -104,7 +105,7 @@ def test_patterns_follow_ecma_262(pattern, accept, reject):
     check(string(**{"not": {"pattern": pattern}}), [text for text in reject if isinstance(text, str)], accept)
 
 
-@pytest.mark.parametrize("pattern", [r"(a)\1", "(?<=ab)c", r"\p{Script=Greek}", "a{,3}", "(", r"\e", "[b-a]"])
+@pytest.mark.parametrize("pattern", [r"(a)\1", "(?<=ab)c", r"\p{Script=L}", "a{,3}", "(", r"\e", "[b-a]"])
 def test_a_pattern_that_cannot_be_enforced_is_refused_by_place(pattern):
     refused({"properties": {"a": {"pattern": pattern}}}, "'pattern' at #/properties/a", "ignore=")
 
@@ -198,11 +199,32 @@ def test_random_patterns_find_what_re_finds_in_ascii():
 
 def test_ignoring_case_covers_the_letters_that_fold_to_ascii():
     check(string(**{"not": {"pattern": "(?i)^k$"}}), ["a"], ["K", "\u212a"])
+    check(string(pattern=r"^(?i:[\W])$"), ["-", "é"], ["s", "ſ", "K", "\u212a"])
+    check(string(pattern=r"^(?i:[^\W])$"), ["s", "ſ", "K", "\u212a"], ["-", "é"])
 
 
-def test_ignoring_case_beyond_ascii_is_refused_even_beside_a_class_of_spaces():
-    refused(string(**{"not": {"pattern": r"(?i)^[\sé]$"}}), "beyond ASCII")
-    check(string(pattern=r"(?i)^[\sa][^\s]\S.$"), ["Aééé", "\xa0aaa"], ["baaa"])
+def test_a_pattern_knows_scripts_and_properties():
+    check(string(pattern=r"^\p{Script=Cyrillic}+\P{Emoji}$"), ["мирa"], ["мир😀", "aa"])
+
+
+@pytest.mark.parametrize(
+    ("flags", "atoms", "alphabet"),
+    [
+        ("m", ["a", ".", r"\s", "[^a]", r"\r", r"\n"], "a\n\r\u2028\u2029\x85"),
+        ("i", ["s", "K", "ſ", r"\w", r"\W", r"[^\w]", "[^k]", r"\S"], "sSſk\u212a-é"),
+        ("i", ["é", "[ς]", "[^Σ]", "ẞ", "i", "ı", "[İ-ı]", "[^à-ÿ]"], "éÉσςΣßẞiIİı"),
+        ("i", [r"\p{Lu}", r"\P{Lu}", r"[^\p{Ll}]", r"[^\P{Lu}]", r"\p{ASCII}", r"\P{ASCII}"], "aAéÉſ1中"),
+    ],
+)
+def test_random_patterns_with_a_flag_find_what_an_ecma_engine_finds(flags, atoms, alphabet):
+    rng = random.Random(0)
+    texts = ["".join(chars) for length in range(3) for chars in product(alphabet, repeat=length)]
+    patterns = [random_pattern(rng, atoms, 1, assertions=["^", "$", r"\b", r"\B"]) for _ in range(40)]
+    for pattern in [*[f"^{atom}$" for atom in atoms], *[f"^(?:{each})$" for each in patterns], *patterns]:
+        engine = regress.Regex(pattern, flags + "u")
+        index = compiled({"type": ["string", "null"], "pattern": f"(?{flags}:{pattern})"})
+        found = [text for text in texts if accepts(index, json.dumps(text, ensure_ascii=False))]
+        assert found == [text for text in texts if engine.find(text)], pattern
 
 
 @pytest.mark.parametrize(

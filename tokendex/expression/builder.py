@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
+
 from tokendex import _core
 from tokendex.expression.charsets import CHARACTERS, quoted
 from tokendex.expression.limits import REGEX_WORK, Limits
@@ -22,6 +24,13 @@ class Builder(_core.Builder):
         if not isinstance(limits, Limits):
             raise TypeError(f"limits must be a Limits, such as Limits(max_work=10_000_000), not {limits!r}.")
         super().__init__(min(limits.max_work or default_work, 2**62), limits.max_states)
+        self._paid: set[Hashable] = set()
+
+    def spend_once(self, task: Hashable, work: int) -> None:
+        """For a result that the process keeps. Each compile pays, so none depends on those before it."""
+        if task not in self._paid:
+            self._paid.add(task)
+            self.spend(work)
 
     def any_character(self, plane: int = 0) -> Expr:
         """The plane is 0, or QUOTED for a character of a JSON string."""

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import re
-import unicodedata
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, Union, Unpack
 
 from tokendex.errors import PatternError
-from tokendex.regex import may_use_tables
+from tokendex.regex import regex_tables, schema_tables, with_inline_flags
 
 if TYPE_CHECKING:
     from tokendex.regex import FSM
@@ -18,8 +17,6 @@ COMPILER_REVISION = 2
 
 RegexLike: TypeAlias = Union[str, re.Pattern[str], "FSM"]
 
-_FLAG_LETTERS = {"a": re.ASCII, "i": re.IGNORECASE, "m": re.MULTILINE, "s": re.DOTALL, "x": re.VERBOSE}
-_INLINE_FLAGS = re.compile(r"\(\?([aimsux]+)\)")
 _LEADING_SPACE = '"leading_space":true'
 
 
@@ -30,14 +27,10 @@ class Source(NamedTuple):
 
     @property
     def unicode_version(self) -> str:
-        """The interpreter's, or "" where the index is surely the same under every version."""
+        """Of the tables that it may read, or "" where the index is surely the same under every version."""
         if self.kind == "schema":
-            from tokendex.schema import may_use_unicode
-
-            uses = may_use_unicode(self.text, self.options)
-        else:
-            uses = self.kind == "regex" and may_use_tables(self.text)
-        return unicodedata.unidata_version if uses else ""
+            return schema_tables(self.text, self.options)
+        return regex_tables(self.text) if self.kind == "regex" else ""
 
 
 def _with_leading_space(options: str, leading_space: bool) -> str:
@@ -51,9 +44,7 @@ def regex_source(pattern: RegexLike, *, leading_space: bool = False) -> Source:
     if isinstance(pattern, str):
         return Source("regex", str.__str__(pattern), options)  # A subclass may print as other text.
     if isinstance(pattern, re.Pattern) and isinstance(pattern.pattern, str):
-        inline = found[1] if (found := _INLINE_FLAGS.match(pattern.pattern)) else ""
-        added = "".join(c for c, flag in _FLAG_LETTERS.items() if pattern.flags & flag and c not in inline)
-        return Source("regex", f"(?{added}){pattern.pattern}" if added else pattern.pattern, options)
+        return Source("regex", with_inline_flags(pattern), options)
     if not isinstance(pattern, re.Pattern) and all(
         hasattr(pattern, a) for a in ("alphabet", "finals", "map")
     ):

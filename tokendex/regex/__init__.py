@@ -3,18 +3,24 @@
 from __future__ import annotations
 
 from tokendex.expression import Builder, Expr
+from tokendex.regex.dialects import PYTHON, RUST, with_inline_flags
 from tokendex.regex.fsm import FSM, describe_fsm, parse_fsm
-from tokendex.regex.unicode import category, may_use_tables
+from tokendex.regex.unicode import category
+from tokendex.regex.versions import regex_tables, schema_tables
 
 __all__ = [
     "FSM",
+    "PYTHON",
+    "RUST",
     "category",
     "describe_fsm",
-    "may_use_tables",
     "parse_ecma",
     "parse_fsm",
     "parse_regex",
-    "search_ecma",
+    "regex_tables",
+    "schema_tables",
+    "search_pattern",
+    "with_inline_flags",
 ]
 
 
@@ -32,8 +38,8 @@ def parse_ecma(builder: Builder, pattern: str, plane: int = 0) -> Expr:
     return parse(builder, pattern, plane)
 
 
-def search_ecma(builder: Builder, pattern: str, plane: int = 0) -> Expr:
-    """The texts in which an ECMA-262 regex finds a match. The plane is 0, or QUOTED inside a JSON string."""
-    from tokendex.regex.ecma import search
+def search_pattern(builder: Builder, pattern: str, plane: int = 0) -> Expr:
+    """The texts in which a schema's pattern finds a match. The plane is 0, or QUOTED inside a JSON string."""
+    from tokendex.regex.search import search
 
     return search(builder, pattern, plane)

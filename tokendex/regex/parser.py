@@ -10,17 +10,17 @@ from typing import NoReturn
 
 from tokendex.errors import PatternError
 from tokendex.expression import ANYTHING, EMPTY, QUOTED, Builder, CharSet, Expr, charsets
-from tokendex.regex.unicode import category, ignoring_case
+from tokendex.regex.folding import as_class
+from tokendex.regex.properties import DISPUTED, property_members
+from tokendex.regex.unicode import category, ignoring_case, with_case
 
 ASCII, DOTALL, IGNORECASE, MULTILINE, VERBOSE = map(int, (re.A, re.S, re.I, re.M, re.X))
 FLAG_LETTERS = {"a": ASCII, "i": IGNORECASE, "m": MULTILINE, "s": DOTALL, "u": 0, "x": VERBOSE}
+SCAN_WORK = 10_000  # To look through every code point for the members of a class.
 
 _PLAIN = re.compile(r"[^\\.\[{()*+?^$|]+")
 _WORDS = re.compile(rf"(?:{_PLAIN.pattern}+\|)++")  # Whole branches of plain text.
-_PLAIN_IF_VERBOSE = re.compile(r"[^\\.\[{()*+?^$|# \t\n\r\v\f]+")
-_IGNORED_IF_VERBOSE = re.compile(r"[ \t\n\r\v\f]+|#(?:[^\\\n]|\\.)*+", re.DOTALL)
 _COMMENT = re.compile(r"\?#(?:[^\\)]|\\.)*+\)", re.DOTALL)
-_COUNTS = re.compile(r"([0-9]+)\}|([0-9]*),([0-9]*)\}")
 _FLAGS = re.compile(r"\?([aiLmsux]*)(?:-([imsx]+))?([:)])")
 _GROUP_NAME = re.compile(r"\?P<([^>]*)>")
 _HEX = {
@@ -31,6 +31,7 @@ _HEX = {
 _OCTAL = re.compile("0[0-7]{0,2}|[0-7]{3}")
 _OCTAL_IN_CLASS = re.compile("[0-7]{1,3}")
 _CHARACTER_NAME = re.compile(r"\{([^}]*)\}")
+_PROPERTY = re.compile(r"([pP])(?:([A-Z])|\{([^}]*)\})")
 _CONTROLS = {"a": 7, "b": 8, "t": 9, "n": 10, "v": 11, "f": 12, "r": 13}
 _REPEATS = {"*": (0, None), "+": (1, None), "?": (0, 1)}
 _MOST_COUNT = 2**32 - 2  # As in `re`.
@@ -70,9 +71,13 @@ def parse(builder: Builder, pattern: str) -> Expr:
 
 
 class RegexParser:
-    """Another dialect overrides `escape`, `character`, `character_class`, `dot`, `dollar` and `opening`."""
+    """Another dialect overrides these attributes, and the methods that read its own constructs."""
 
     dialect = "Python's re"
+    plain_if_verbose = re.compile(r"[^\\.\[{()*+?^$|# \t\n\r\v\f]+")
+    ignored_if_verbose = re.compile(r"[ \t\n\r\v\f]+|#(?:[^\\\n]|\\.)*+", re.DOTALL)
+    counts = re.compile(r"([0-9]+)\}|([0-9]*),([0-9]*)\}")
+    repeats_anything = False  # Whether an anchor or a repeat can be repeated.
 
     def __init__(self, builder: Builder, pattern: str, flags: int = 0, plane: int = 0) -> None:
         self.builder, self.pattern, self.flags = builder, pattern, flags
@@ -91,11 +96,11 @@ class RegexParser:
         while (start := self.position) < len(pattern):
             self.builder.spend(2)
             parts, verbose = stack[-1].branches[-1], self.flags & VERBOSE
-            if plain := self.take(_PLAIN_IF_VERBOSE if verbose else _PLAIN):
+            if plain := self.take(self.plain_if_verbose if verbose else _PLAIN):
                 parts += self._literals(plain[0])
                 last = _ATOM
                 continue
-            if verbose and self.take(_IGNORED_IF_VERBOSE):
+            if verbose and self.take(self.ignored_if_verbose):
                 continue
             char = pattern[start]
             self.position += 1
@@ -114,15 +119,15 @@ class RegexParser:
             elif char == ")":
                 self._close(start)
                 last = _ATOM
-            elif counts := self._counts(char, start):
-                if last != _ATOM:
+            elif counts := self.repeat_counts(char, start):
+                if last != _ATOM and not (self.repeats_anything and parts):
                     cause = (
                         "A repeat follows another" if last == _REPEAT else "A repeat has nothing to repeat"
                     )
                     self.fail(
                         cause, start, f"Put what repeats in a group, or write \\{char} for the character"
                     )
-                if not self.skip("?") and self.skip("+"):
+                if not self.skip("?") and not self.repeats_anything and self.skip("+"):
                     self.refuse("A possessive repeat", "Leave out its '+'", start)
                 parts[-1], last = self.builder.repeat(parts[-1], *counts), _REPEAT
             else:
@@ -157,7 +162,7 @@ class RegexParser:
 
     def literal(self, code: int) -> Expr:
         if self.flags & IGNORECASE:
-            return self._folded((code, code + 1), re.escape(chr(code)))
+            return self.chars(self._folded((code, code + 1), re.escape(chr(code))))
         return self.builder.symbol(self.plane + code)
 
     def _literals(self, text: str) -> list[Expr]:
@@ -182,21 +187,24 @@ class RegexParser:
             self._known_atoms[key] = self.pattern[start : self.position], atom
         return atom
 
-    def _folded(self, chars: CharSet, source: str) -> Expr:
+    def _folded(self, chars: CharSet, source: str) -> CharSet:
         if len(source) < 3 and source.isascii():
             self.builder.spend(10)
         else:  # `re` folds a range one character at a time.
             widths = [min(stop, 0x10000) - min(start, 0x10000) for start, stop in charsets.spans(chars)]
             width = min(sum(widths), 0x10000 - sum(widths)) if source.startswith("[^") else sum(widths)
             self.builder.spend(200 + 2 * len(source) + len(chars) + width // 8)
-        return self.chars(ignoring_case(chars, source, bool(self.flags & ASCII)))
+        return ignoring_case(chars, source, bool(self.flags & ASCII))
+
+    def _folded_by_members(self, chars: CharSet, *, negated: bool = False) -> CharSet:
+        """For a set that holds a property, which `re` cannot read."""
+        cased = with_case(charsets.complement(chars) if negated else chars)
+        self.builder.spend(5 * len(cased))
+        return self._folded(chars, as_class(cased, negated=negated)) if cased else chars
 
     def _atom(self, char: str, start: int) -> Expr:
         if char == "[":
-            chars = self.character_class(start)
-            if self.flags & IGNORECASE:
-                return self._remember(start, self._folded(chars, self.pattern[start : self.position]))
-            return self._remember(start, self.chars(chars))
+            return self._remember(start, self.class_atom(start))
         if char == "\\":
             return self.escape(start)
         if char == ".":
@@ -204,22 +212,28 @@ class RegexParser:
         if char == "$":
             return self.dollar(self.flags)
         if char == "^":
-            lines = [self.builder.behind(self.literal(10))] if self.flags & MULTILINE else []
-            return self.builder.choice([self.builder.start(), *lines])
+            return self.caret()
         return self.literal(ord(char))
 
     def dot(self) -> CharSet:
         return charsets.complement(() if self.flags & DOTALL else charsets.of("\n"))
 
+    def caret(self) -> Expr:
+        lines = [self.builder.behind(self.line_end())] if self.flags & MULTILINE else []
+        return self.builder.choice([self.builder.start(), *lines])
+
+    def line_end(self) -> Expr:
+        return self.builder.symbol(self.plane + 10)
+
     def dollar(self, flags: int) -> Expr:
         builder = self.builder
-        newline = builder.concat(builder.symbol(self.plane + 10), ANYTHING if flags & MULTILINE else EMPTY)
+        newline = builder.concat(self.line_end(), ANYTHING if flags & MULTILINE else EMPTY)
         return builder.ahead(builder.optional(newline))
 
-    def _counts(self, char: str, start: int) -> tuple[int, int | None] | None:
+    def repeat_counts(self, char: str, start: int) -> tuple[int, int | None] | None:
         if char != "{":
             return _REPEATS.get(char)
-        if not (found := self.take(_COUNTS)):
+        if not (found := self.take(self.counts)):
             return None
         texts = (found[1], found[1]) if found[1] else (found[2] or "0", found[3])
         least, most = (int(text.lstrip("0")[:11] or 0) for text in texts)
@@ -303,9 +317,12 @@ class RegexParser:
         found = self.character(start, in_class=False)
         return self.literal(found) if isinstance(found, int) else self.chars(found)
 
+    def word(self) -> CharSet:
+        return category("w", bool(self.flags & ASCII))
+
     def boundary(self, *, holds: bool) -> Expr:
         builder = self.builder
-        word = self.chars(category("w", bool(self.flags & ASCII)))
+        word = self.chars(self.word())
         before_word = builder.concat(word, ANYTHING)
         rests = before_word, builder.complement(before_word)
         return builder.choice(
@@ -317,6 +334,8 @@ class RegexParser:
         """Read the code point or the category that follows a backslash."""
         if octal := self.take(_OCTAL_IN_CLASS if in_class else _OCTAL):
             return self._code_point(int(octal[0], 8), 0x100, start)
+        if found := self.take(_PROPERTY):
+            return self.property_set(found[2] or found[3], start, negated=found[1] == "P")
         char = self.pattern[self.position : self.position + 1]
         self.position += 1
         if not char:
@@ -336,13 +355,40 @@ class RegexParser:
             self.fail("An escape is unknown or unfinished", start, f"The syntax is that of {self.dialect}")
         return _CONTROLS.get(char, ord(char))
 
+    def property_set(self, name: str, start: int, *, negated: bool) -> CharSet:
+        chars = self._property_members(name, start)
+        if self.flags & IGNORECASE:
+            chars = self._folded_by_members(chars)
+        return charsets.complement(chars) if negated else chars
+
+    def _property_members(self, name: str, start: int) -> CharSet:
+        if name in DISPUTED:
+            self.fail(
+                f"Engines differ on whether {name} is only ASCII", start, "List its characters in a class"
+            )
+        self.builder.spend_once(("property", name), SCAN_WORK)
+        if (chars := property_members(name)) is None:
+            remedy = "Name a category, a script or a binary property, as in \\p{Lu}, \\p{Han} or \\p{Emoji}"
+            self.fail("A Unicode property is unknown", start, remedy)
+        self.builder.spend(len(chars) // 4)
+        return chars
+
     def _code_point(self, code: int, stop: int, start: int) -> int:
         if code >= stop:
             self.fail("An escape's value is out of range", start, f"Keep it below {stop:#x}")
         return code
 
-    def character_class(self, start: int) -> CharSet:
+    def class_atom(self, start: int) -> Expr:
         """Read what follows a '['."""
+        chars = self._class_members(start)
+        if not self.flags & IGNORECASE:
+            return self.chars(chars)
+        source = self.pattern[start : self.position]
+        if "\\p" in source.replace("\\\\", "").lower():
+            return self.chars(self._folded_by_members(chars, negated=source.startswith("[^")))
+        return self.chars(self._folded(chars, source))
+
+    def _class_members(self, start: int) -> CharSet:
         negated, pieces = self.skip("^"), list[tuple[int, int]]()
         while not (pieces and self.skip("]")):
             here, first = self.position, self._member(start)

@@ -10,16 +10,8 @@ import numpy as np
 
 from tokendex.expression import QUOTED, CharSet, charsets
 
-# Apart, each is found by its first character, many times faster than both at once.
-_UNICODE_ESCAPE, _IGNORE_CASE = re.compile(r"\\[wWdDsSbBpPN]"), re.compile(r"\(\?[a-zA-Z]*i")
 _CHARACTER = r"(\\(?:N\{[^}]*\}|x..|u.{4}|U.{8}|[0-7]{1,3}|.)|.)"
 _MEMBER = re.compile(f"{_CHARACTER}(?:-{_CHARACTER})?", re.DOTALL)
-
-
-def may_use_tables(pattern: str) -> bool:
-    """A cautious scan: False means that the pattern is the same under every version of Unicode."""
-    return bool(("\\" in pattern and _UNICODE_ESCAPE.search(pattern)) or _IGNORE_CASE.search(pattern))
-
 
 # Up to Unicode 17, no letter, digit or space lies past this. That is a fifth of the scan.
 _LETTERS_STOP = 0x33500 if int(unicodedata.unidata_version.split(".")[0]) <= 17 else QUOTED
@@ -51,6 +43,11 @@ def _cased() -> tuple[str, CharSet]:
                 if char.lower() != char or char.upper() != char:
                     found.update(char, char.lower(), char.upper())
     return "".join(sorted(found)), charsets.complement(charsets.of(found))
+
+
+def with_case(chars: CharSet) -> CharSet:
+    """The members that a change of case reads or writes."""
+    return charsets.difference(chars, _cased()[1])
 
 
 def _without_warnings(source: str) -> str:

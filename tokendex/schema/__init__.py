@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from tokendex.expression import Builder, Expr
-from tokendex.schema.describe import describe_schema, may_use_unicode
+from tokendex.schema.describe import describe_schema
 from tokendex.schema.options import SchemaOptions
 
-__all__ = ["SchemaOptions", "describe_schema", "may_use_unicode", "translate_schema"]
+__all__ = ["SchemaOptions", "describe_schema", "translate_schema"]
 
 
 def translate_schema(

@@ -3,19 +3,16 @@
 from __future__ import annotations
 
 import json
-import re
 from collections.abc import Mapping
 from contextlib import suppress
 from os import PathLike
 from weakref import WeakKeyDictionary, ref
 
 from tokendex.errors import SchemaError
-from tokendex.regex import may_use_tables
 from tokendex.schema.options import changed_options
 
 _encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 _described_types: WeakKeyDictionary[type, tuple[ref[object], str]] = WeakKeyDictionary()
-_UNICODE_PROPERTY_OR_FLAG = re.compile(r"\\[pP]|\(\?[a-zA-Z]*[iu]")
 
 
 class _Numeral(bytes):
@@ -35,11 +32,6 @@ def describe_schema(schema: object, options: Mapping[str, object]) -> tuple[str,
             "The schema holds itself, or nests too deeply. Write that part as a '$ref'."
         ) from None
     return _describe_type(schema), described_options
-
-
-def may_use_unicode(text: str, options: str) -> bool:
-    """A cautious scan: False means that the index is the same under every version of Unicode."""
-    return may_use_tables(options) or _UNICODE_PROPERTY_OR_FLAG.search(text) is not None
 
 
 def _read(text: str | bytes | bytearray) -> object:

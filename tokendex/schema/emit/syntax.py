@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from tokendex.errors import PatternError, SchemaError
 from tokendex.expression import EMPTY, NOTHING, QUOTED, Builder, Expr, charsets
-from tokendex.regex import parse_regex, search_ecma
+from tokendex.regex import parse_regex, search_pattern
 from tokendex.schema.logic import Place, refusal
 from tokendex.schema.values import digits
 
@@ -31,7 +31,7 @@ class Run(NamedTuple):
 def search(builder: Builder, pattern: str, place: Place, plane: int = QUOTED) -> Expr:
     """The texts in which a schema's pattern finds a match."""
     try:
-        return search_ecma(builder, pattern, plane)
+        return search_pattern(builder, pattern, plane)
     except PatternError as error:
         raise refusal(place, f". {str(error).removesuffix('.')}", "change the pattern") from None
 

@@ -12,7 +12,17 @@ from tokendex.errors import SchemaError
 from tokendex.schema.extensions import NOTE, NUMERAL
 from tokendex.schema.options import MOST_UNIQUE_VALUES
 from tokendex.schema.pydantic.gaps import SIZE_KEYWORDS, added_constraints, alternatives, gaps
-from tokendex.schema.pydantic.scalars import RULES, Core, decimal, duration, moment, named_format, number, url
+from tokendex.schema.pydantic.scalars import (
+    RULES,
+    Core,
+    decimal,
+    duration,
+    moment,
+    named_format,
+    number,
+    own_pattern,
+    url,
+)
 
 
 def tight_schema(annotation: Any) -> JsonSchemaValue:
@@ -59,6 +69,8 @@ class _Generator(GenerateJsonSchema):
                 demands.append({NOTE: "only the first step of a chain of validators is enforced"})
         if "keys_schema" in schema:
             demands.append(self._keys(schema["keys_schema"]))
+            for values in result.pop("patternProperties", {}).values():  # Every key matches the pattern.
+                result["additionalProperties"] = values
         if kind in ("set", "frozenset"):
             demands += self._set(schema, result)
         if kind == "tagged-union":
@@ -70,6 +82,12 @@ class _Generator(GenerateJsonSchema):
     def default_schema(self, schema: Any) -> JsonSchemaValue:
         """A default constrains nothing, and one such as the time of import would change the key."""
         return self.generate_inner(schema["schema"])
+
+    def str_schema(self, schema: Any) -> JsonSchemaValue:
+        result = super().str_schema(schema)
+        if "pattern" in result:
+            result["pattern"] = own_pattern(schema, self._config.config_dict)
+        return result
 
     def decimal_schema(self, schema: Any) -> JsonSchemaValue:
         return decimal(schema)

@@ -10,6 +10,7 @@ from datetime import UTC, datetime
 from decimal import Decimal
 from typing import Any
 
+from tokendex.regex import PYTHON, RUST, with_inline_flags
 from tokendex.schema.extensions import NOTE, NUMERAL, SPELT
 from tokendex.schema.formats import DATE, IPV4, IPV6, LOCAL_TIME, OCTET
 
@@ -83,32 +84,23 @@ def string_setting(name: str, schema: Core, config: Core) -> Any:
     return schema.get(name, config.get(f"str_{name}"))
 
 
+def own_pattern(schema: Core, config: Core) -> str:
+    """A string's pattern, marked with the dialect in which Pydantic reads it."""
+    if isinstance(pattern := schema["pattern"], re.Pattern):
+        return PYTHON + with_inline_flags(pattern)
+    engine = schema.get("regex_engine", config.get("regex_engine"))
+    return (PYTHON if engine == "python-re" else RUST) + str(pattern)
+
+
 def _string(schema: Core, config: Core) -> Schema:
     demands = []
     for name, keyword in ("min_length", "minLength"), ("max_length", "maxLength"):
         if (amount := string_setting(name, schema, config)) is not None:
             demands.append({keyword: amount})
-    pattern = schema.get("pattern")
-    if (demands or pattern) and string_setting("strip_whitespace", schema, config):
+    if (demands or schema.get("pattern")) and string_setting("strip_whitespace", schema, config):
         demands.append(_whole(f"(?:[^{_SPACE}](?:[^]*[^{_SPACE}])?)?"))
     if schema.get("ascii_only"):
         demands.append({"pattern": _ASCII})
-    if isinstance(pattern, re.Pattern):
-        if pattern.flags & ~(re.UNICODE | re.ASCII):
-            demands.append({NOTE: "a pattern is enforced without the flags that it was compiled with"})
-        pattern = pattern.pattern
-    if pattern:
-        # Pydantic's classes follow Unicode and those of ECMA-262 do not, so their opposites differ too.
-        if re.search(r"\\[WDbB]|\[\^[^\]]*\\[wd]|\(\?<?!|\(\?[a-z]*i.*\[\^", pattern):
-            demands.append({"pattern": r"^[ -~]*$", NOTE: "a pattern with a negated class gives only ASCII"})
-        elif re.search(r"\\[sS]", pattern):
-            demands.append({"pattern": r"^[^\x1c-\x1f\x85\ufeff]*$"})
-        if re.search(r"\\[pP]\{", pattern):
-            demands.append({NOTE: "a pattern's categories follow Python's Unicode, and Pydantic has its own"})
-        if re.search(r"\[:\^?[a-z]+:\]|\[[^\]]*(?:&&|--|~~|\[)|\\[<>]", pattern):
-            demands.append(
-                {NOTE: "a pattern's named classes and set operations are read as plain characters"}
-            )
     return _all(*demands)
 
 
