@@ -213,6 +213,19 @@ def test_types_that_may_still_fail_say_so():
         assert word in " ".join(compiled(annotation).notes), annotation
 
 
+def test_a_note_names_a_pointer_of_the_models_own_schema_and_a_remedy():
+    model = model_of(
+        born=(Annotated[pydantic.PastDate, AfterValidator(abs)], ...),
+        share=(float, Field(multiple_of=0.0001234)),
+        links=(list[pydantic.AnyUrl], ...),
+    )
+    notes = compiled(model).notes
+    assert all("; " in note for note in notes)
+    assert {pointer for note in notes for pointer in re.findall(r"#[^\s,:]*", note)} == {
+        *("#/properties/born", "#/properties/share", "#/properties/links/items")
+    }
+
+
 class Misdescribed(BaseModel):
     a: int
 

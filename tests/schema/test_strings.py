@@ -135,10 +135,13 @@ FORMATS = {
     "uri-reference": (["", "//a/b", "./a:b", "#c"], ["1:b", "\\a", "é"]),
     "iri": (["http://ƒøø.ßår/?∂=π"], ["âππ"]),
     "iri-reference": (["âππ"], ["#ƒ\\m"]),
-    "uri-template": (["a/{b:1}{?c,d*}"], ["{a", "{}", "{a:0}"]),
+    "uri-template": (["a/{b:1}{?c,d*}", "a'b"], ["{a", "{}", "{a:0}"]),
     "json-pointer": (["", "/a~0/~1"], ["a", "/~"]),
     "relative-json-pointer": (["0#", "12/a"], ["/a", "01"]),
-    "regex": ([r"^([a-z])+\s{2,}$"], ["^(abc]", "a**", r"\a"]),
+    "regex": (
+        [r"^([a-z])+\s{2,}$", r"^(?=.*[0-9])\b[a-z\-']{2,30}$"],
+        ["^(abc]", "a**", r"\a", "a{3,2}", "(?=a)*", r"\b+"],
+    ),
     "idn-email": (["a@b.cd"], ["a"]),
     "idn-hostname": (["a.bc"], ["-a"]),
 }
@@ -166,6 +169,17 @@ def test_the_standard_library_parses_what_a_format_admits(name):
     assert len(texts) > 100
     for text in texts:
         PARSERS[name](json.loads(text))
+
+
+def test_an_ecma_engine_takes_what_the_regex_format_admits():
+    texts = list(map(json.loads, random_texts(compiled(string(format="regex")), random.Random(1), 200)))
+    assert len([regress.Regex(text, "u") for text in texts]) > 100
+
+
+def test_a_choice_that_max_length_leaves_out_is_named():
+    schema = string(anyOf=[{"minLength": 50}, {"pattern": "^a$"}])
+    note = check(schema, ["a"], ["b" * 50], max_length=9).notes[0]
+    assert note.startswith("'minLength' at #/anyOf/0") and "set max_length" in note
 
 
 def test_the_last_day_of_february_follows_the_calendar():

@@ -1,5 +1,5 @@
 """Keywords of our own. With them, the text of a Pydantic type's schema says all that its index depends on."""
 
-NOTE = "x-tokendex-note"  # A sentence for `index.notes`.
+NOTE = "x-tokendex-note"  # A sentence, or a list of them, for `index.notes`.
 NUMERAL = "x-tokendex-numeral"  # A schema. The string holds a number that satisfies it.
 SPELT = "x-tokendex-spelling"  # A pattern that a number's text matches.

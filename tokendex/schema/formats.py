@@ -87,17 +87,22 @@ def _uri_format(more: str, *, relative: bool, since: int) -> Format:
 _POINTER = "(?:/(?:[^~/]|~[01])*)*"
 _NAME_CHAR = rf"(?:\w|{_PERCENT})"
 _VARIABLE = rf"{_NAME_CHAR}(?:\.?{_NAME_CHAR})*(?::[1-9]\d{{0,3}}|\*)?"
-_TEMPLATE = rf"(?:[!#$&(-;=?-\[\]_a-z~{_IRI_CHARS}]|{_PERCENT}|\{{[+#./;?&]?{_VARIABLE}(?:,{_VARIABLE})*\}})*"
+_TEMPLATE = rf"(?:[!#$&-;=?-\[\]_a-z~{_IRI_CHARS}]|{_PERCENT}|\{{[+#./;?&]?{_VARIABLE}(?:,{_VARIABLE})*\}})*"
 
 
 def _regex(depth: int) -> str:
     """Regexes that ECMA-262 and Python both take."""
     escape = r"\\[dDwWsSnrt.*+?^$(){}|/\[\]\\]"
     ranges = r"a-z|a-f|A-Z|A-F|0-9|1-9"
-    atoms = [r"[^\\^$*+?(){}|\[\]]", escape, rf"\[\^?(?:[\w .,:;/@#%=+*?!$]|{ranges}|{escape})+-?\]"]
+    member = rf"[\w .,:;/@#%=+*?!$(){{}}<>'`\x22]|[&|~][\w*]|\\-|{ranges}|{escape}"
+    atoms, others = [r"[^\\^$*+?(){}|\[\]]", escape, rf"\[\^?(?:{member})+-?\]"], r"[|^$]|\\[bB]"
     if depth:
-        atoms.append(rf"\((?:\?:)?{_regex(depth - 1)}\)")
-    return rf"(?:(?:{'|'.join(atoms)})(?:(?:[*+?]|\{{\d{{1,2}},?\}}|\{{[01],[1-9]\d{{0,2}}\}})\??)?|[|^$])*"
+        inner = _regex(depth - 1)
+        atoms.append(rf"\((?:\?:)?{inner}\)")
+        others += rf"|\(\?[=!]{inner}\)"
+    ordered = "|".join(f"{least},[{least}-9]" for least in range(10))
+    count = rf"\{{(?:\d{{1,2}},?|{ordered}|\d,[1-9]\d{{1,2}})\}}"
+    return rf"(?:(?:{'|'.join(atoms)})(?:(?:[*+?]|{count})\??)?|{others})*"
 
 
 _RARE_TIMES = "leap seconds and more than 9 digits after the seconds"

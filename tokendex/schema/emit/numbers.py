@@ -124,7 +124,8 @@ class Numbers:
         if factor * whole > _MOST_DIVIDING_STATES:
             whole = min(whole, max(len(str(factor)) + 3, _MOST_DIVIDING_STATES // factor))
             self._notes.add(
-                f"narrowed to {whole} digits before the point, unless a bound needs more",
+                f"narrowed to {whole} digits before the point, unless a bound needs more; set a "
+                "'minimum' or a 'maximum' that long, or use a rounder number",
                 places_of(multiples),
             )
         stride = sum(math.ceil(atom.args[0]) for atom in multiples)  # The next multiple may be this far off.
@@ -152,7 +153,10 @@ class Numbers:
             if part.kind == Kind.BELOW:
                 first = min(first, math.floor(part.args[0] / step) - _MOST_LISTED_MULTIPLES + 1)
         first = max([first, *[math.ceil(part.args[0] / step) for part in parts if part.kind == Kind.ABOVE]])
-        self._notes.add(f"narrowed to the {_MOST_LISTED_MULTIPLES:,} multiples nearest to 0", atom.places)
+        text = f"narrowed to the {_MOST_LISTED_MULTIPLES:,} multiples nearest to 0"
+        self._notes.add(
+            f"{text}; set bounds around those that you need, or use a rounder number", atom.places
+        )
         modulus, shift = _split(step)
         counts = range(first, first + _MOST_LISTED_MULTIPLES)
         return self._formulas.enum(Decimal(f"{count * modulus}e{shift}") for count in counts)
@@ -174,7 +178,9 @@ class Numbers:
                 return builder.complement(self._multiple(Fraction(1)))
             case Kind.NOT if args[0].kind == Kind.MULTIPLE and _split(args[0].args[0])[0] > _MOST_REMAINDERS:
                 raise refusal(
-                    args[0].places[0], " in a negation, with so many digits", "use a rounder number"
+                    args[0].places[0],
+                    " with so many digits inside a 'not', a 'oneOf' or an 'if'",
+                    "use a rounder number",
                 )
             case Kind.NOT:
                 return builder.complement(self._test(args[0]))

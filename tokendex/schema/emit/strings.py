@@ -51,8 +51,10 @@ class Strings:
     def _note_format(self, test: Formula) -> None:
         atom = test.args[0] if test.kind == Kind.NOT else test
         if atom.kind == Kind.FORMAT and (omits := FORMATS[atom.args[0]].omits):
-            negation = "its negation leaves out every text that a validator might take for the format"
-            self._notes.add(f"narrowed to leave out {omits}" if atom is test else negation, atom.places)
+            text = f"narrowed to leave out {omits}"
+            if atom is not test:
+                text = "its negation leaves out every text that a validator might take for the format"
+            self._notes.add(f"{text}; write a 'pattern' in its place if you need those", atom.places)
 
     def _content(self, projection: Formula, within: Expr) -> Expr:
         """The core counts a length only at the top of an intersection, so choices of lengths move out."""
@@ -71,7 +73,13 @@ class Strings:
         """The opposite of a huge maxLength is a huge minLength, which is of no use beside other choices."""
         short = tuple(option for option in options if length is None or count_bounds(option)[0] <= length)
         if short and len(short) < len(options):
-            self._notes.add("a choice that only very long strings satisfy is left out")
+            lengths = [
+                atom for option in options if option not in short for atom in self._formulas.atoms(option)
+            ]
+            self._notes.add(
+                f"a choice of more than {length} characters is left out; set max_length to change that",
+                places_of(atom for atom in lengths if atom.kind == Kind.AT_LEAST),
+            )
         return short or options
 
     def _term(self, term: Formula, within: Expr, max_length: int | None) -> Expr:
@@ -92,8 +100,7 @@ class Strings:
         if longest is not None and bounds and max_length is not None and max(least, max_length) < longest:
             allowed = max(least, max_length)
             if (shorter := self._counted(language, least, allowed, allowed, bounds)) != NOTHING:
-                option = "; set max_length to change that" if max_length == self._max_length else ""
-                self._notes.add(f"narrowed to {allowed}{option}", places_of(bounds))
+                self._notes.add(f"narrowed to {allowed}; set max_length to change that", places_of(bounds))
                 return shorter
         return self._counted(language, least, most, longest, bounds)
 
@@ -111,8 +118,8 @@ class Strings:
             for length in lengths:
                 shorter = syntax.of_length(language, least, length)
                 if builder.can_afford(shorter, _MUCH_WORK, True) and not builder.is_empty(shorter):
-                    text = f"narrowed to {length}, as the pattern has too many states to count further"
-                    self._notes.add(text, places_of(bounds))
+                    text = f"narrowed to {length}, as longer texts of this pattern are too costly"
+                    self._notes.add(f"{text}; simplify the pattern", places_of(bounds))
                     return shorter
         return NOTHING if builder.is_empty(content) else content
 

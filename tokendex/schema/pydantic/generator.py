@@ -11,6 +11,7 @@ from pydantic.json_schema import GenerateJsonSchema, JsonSchemaMode, JsonSchemaV
 from tokendex.errors import SchemaError
 from tokendex.schema.extensions import NOTE, NUMERAL
 from tokendex.schema.options import MOST_UNIQUE_VALUES
+from tokendex.schema.pydantic.demands import attach, merged
 from tokendex.schema.pydantic.gaps import SIZE_KEYWORDS, added_constraints, alternatives, gaps
 from tokendex.schema.pydantic.scalars import (
     RULES,
@@ -28,7 +29,8 @@ from tokendex.schema.pydantic.scalars import (
 def tight_schema(annotation: Any) -> JsonSchemaValue:
     try:
         adapter = annotation if isinstance(annotation, TypeAdapter) else TypeAdapter(annotation)
-        return adapter.json_schema(schema_generator=_Generator)
+        schema: JsonSchemaValue = merged(adapter.json_schema(schema_generator=_Generator))
+        return schema
     except Exception as error:  # It runs the user's own hooks, which may raise anything.
         cause = str(error).strip().partition("\n")[0]
         raise SchemaError(
@@ -48,9 +50,7 @@ class _Generator(GenerateJsonSchema):
         # Where the result refers to this very schema, all its uses share what tightens it.
         target = self._resolved(result) if "ref" in schema else result
         target.pop("examples", None)  # They constrain nothing, and a set among them has no fixed order.
-        if demands := [demand for demand in self._demands(schema, target) if demand]:
-            known = target.get("allOf", [])
-            target["allOf"] = known + [demand for demand in demands if demand not in known]
+        attach(target, self._demands(schema, target))
         return result
 
     def _resolved(self, schema: JsonSchemaValue) -> JsonSchemaValue:

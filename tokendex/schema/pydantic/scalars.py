@@ -53,6 +53,7 @@ def number(schema: Core, config: Core) -> Schema:
         if step := schema.get("multiple_of"):
             most = 10**12 if (float(step) * 1024).is_integer() else 10**6
             note = f"a float with multiple_of stays within {most:,} of 0, where rounding cannot fail it"
+            note += "; use a Decimal for larger values"
             demands.append({"minimum": -most, "maximum": most, NOTE: note})
     return _all(*demands)
 
@@ -148,7 +149,7 @@ def url(schema: Core) -> Schema:
     if schema.get("max_length", math.inf) < 1000:
         result["maxLength"] = schema["max_length"] - 1  # Pydantic may add a slash.
     if not schema.get("allowed_schemes"):
-        result[NOTE] = f"a URL has one of the schemes {', '.join(schemes)}"
+        result[NOTE] = f"a URL has one of the schemes {', '.join(schemes)}; set allowed_schemes for others"
     return result
 
 

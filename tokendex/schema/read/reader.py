@@ -242,7 +242,8 @@ class Reader:
         return self._atom(Kind.NUMERAL, STRING, self._schema())
 
     def _note(self, argument: Any) -> Formula:
-        self._notes.add(f"at {self._location.pointer}, {argument}")
+        for text in argument if isinstance(argument, list) else [argument]:
+            self._notes.add(f"at {self._location.pointer}, {text}")
         return TRUE
 
     def _items(self, argument: Any) -> Formula:
