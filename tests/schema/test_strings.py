@@ -97,6 +97,7 @@ def test_what_the_schema_needs_wins_over_max_length():
         ("^(?:a|[]b[c])$", ["a"], ["b", "c", "]"]),
         (r"\bcat\b", ["a cat.", "écat"], ["cats"]),
         (r"(?i)^ab[^c]$", ["ABd"], ["abC"]),
+        ("^(?i)(yes|né)$", ["Yes", "NÉ"], ["ayes", "ne"]),
         (r"\Aa{2\z", ["a{2"], ["aa"]),
     ],
 )

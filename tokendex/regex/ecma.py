@@ -14,6 +14,7 @@ _SPACES = charsets.union(
     _LINE_ENDS, charsets.of("\t\v\f \xa0\u1680\u202f\u205f\u3000\ufeff"), charsets.between("\u2000", "\u200a")
 )
 _GROUP_NAME = re.compile(r"\?<[^=!>][^>]*>")
+_FLAGS_AFTER_CARET = re.compile(r"\^(\(\?[is]+\))")  # They mean the same before it.
 _OPEN_COUNT = re.compile(r"\\.|\[(?:[^\\\]]|\\.)*+\]?|(\{,[0-9]*\})", re.DOTALL)
 _CONTROL = re.compile(r"c([A-Za-z])")
 _BRACED = re.compile(r"u\{([0-9a-fA-F]{1,6})\}")
@@ -33,6 +34,8 @@ class EcmaParser(RegexParser):
     dialect = "ECMA-262"
 
     def __init__(self, builder: Builder, pattern: str, plane: int) -> None:
+        if flags := _FLAGS_AFTER_CARET.match(pattern):
+            pattern = f"{flags[1]}^{pattern[flags.end() :]}"
         super().__init__(builder, pattern, ASCII, plane)
         for found in _OPEN_COUNT.finditer(pattern) if "{," in pattern else ():
             if found[1]:
