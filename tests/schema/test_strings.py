@@ -7,6 +7,7 @@ import uuid
 from itertools import product
 
 import pytest
+import regress
 
 from tests.oracles import accepts, random_pattern
 from tests.schema.support import check, compiled, random_texts, refused
@@ -96,6 +97,7 @@ def test_what_the_schema_needs_wins_over_max_length():
         ("^(?:a|[]b[c])$", ["a"], ["b", "c", "]"]),
         (r"\bcat\b", ["a cat.", "écat"], ["cats"]),
         (r"(?i)^ab[^c]$", ["ABd"], ["abC"]),
+        ("^(?i)(yes|né)$", ["Yes", "NÉ"], ["ayes", "ne"]),
         (r"\Aa{2\z", ["a{2"], ["aa"]),
     ],
 )
@@ -104,7 +106,7 @@ def test_patterns_follow_ecma_262(pattern, accept, reject):
     check(string(**{"not": {"pattern": pattern}}), [text for text in reject if isinstance(text, str)], accept)
 
 
-@pytest.mark.parametrize("pattern", [r"(a)\1", "(?<=ab)c", r"\p{Script=Greek}", "a{,3}", "(", r"\e", "[b-a]"])
+@pytest.mark.parametrize("pattern", [r"(a)\1", "(?<=ab)c", r"\p{Script=L}", "a{,3}", "(", r"\e", "[b-a]"])
 def test_a_pattern_that_cannot_be_enforced_is_refused_by_place(pattern):
     refused({"properties": {"a": {"pattern": pattern}}}, "'pattern' at #/properties/a", "ignore=")
 
@@ -134,10 +136,13 @@ FORMATS = {
     "uri-reference": (["", "//a/b", "./a:b", "#c"], ["1:b", "\\a", "é"]),
     "iri": (["http://ƒøø.ßår/?∂=π"], ["âππ"]),
     "iri-reference": (["âππ"], ["#ƒ\\m"]),
-    "uri-template": (["a/{b:1}{?c,d*}"], ["{a", "{}", "{a:0}"]),
+    "uri-template": (["a/{b:1}{?c,d*}", "a'b"], ["{a", "{}", "{a:0}"]),
     "json-pointer": (["", "/a~0/~1"], ["a", "/~"]),
     "relative-json-pointer": (["0#", "12/a"], ["/a", "01"]),
-    "regex": ([r"^([a-z])+\s{2,}$"], ["^(abc]", "a**", r"\a"]),
+    "regex": (
+        [r"^([a-z])+\s{2,}$", r"^(?=.*[0-9])\b[a-z\-']{2,30}$"],
+        ["^(abc]", "a**", r"\a", "a{3,2}", "(?=a)*", r"\b+"],
+    ),
     "idn-email": (["a@b.cd"], ["a"]),
     "idn-hostname": (["a.bc"], ["-a"]),
 }
@@ -165,6 +170,17 @@ def test_the_standard_library_parses_what_a_format_admits(name):
     assert len(texts) > 100
     for text in texts:
         PARSERS[name](json.loads(text))
+
+
+def test_an_ecma_engine_takes_what_the_regex_format_admits():
+    texts = list(map(json.loads, random_texts(compiled(string(format="regex")), random.Random(1), 200)))
+    assert len([regress.Regex(text, "u") for text in texts]) > 100
+
+
+def test_a_choice_that_max_length_leaves_out_is_named():
+    schema = string(anyOf=[{"minLength": 50}, {"pattern": "^a$"}])
+    note = check(schema, ["a"], ["b" * 50], max_length=9).notes[0]
+    assert note.startswith("'minLength' at #/anyOf/0") and "set max_length" in note
 
 
 def test_the_last_day_of_february_follows_the_calendar():
@@ -198,11 +214,32 @@ def test_random_patterns_find_what_re_finds_in_ascii():
 
 def test_ignoring_case_covers_the_letters_that_fold_to_ascii():
     check(string(**{"not": {"pattern": "(?i)^k$"}}), ["a"], ["K", "\u212a"])
+    check(string(pattern=r"^(?i:[\W])$"), ["-", "é"], ["s", "ſ", "K", "\u212a"])
+    check(string(pattern=r"^(?i:[^\W])$"), ["s", "ſ", "K", "\u212a"], ["-", "é"])
 
 
-def test_ignoring_case_beyond_ascii_is_refused_even_beside_a_class_of_spaces():
-    refused(string(**{"not": {"pattern": r"(?i)^[\sé]$"}}), "beyond ASCII")
-    check(string(pattern=r"(?i)^[\sa][^\s]\S.$"), ["Aééé", "\xa0aaa"], ["baaa"])
+def test_a_pattern_knows_scripts_and_properties():
+    check(string(pattern=r"^\p{Script=Cyrillic}+\P{Emoji}$"), ["мирa"], ["мир😀", "aa"])
+
+
+@pytest.mark.parametrize(
+    ("flags", "atoms", "alphabet"),
+    [
+        ("m", ["a", ".", r"\s", "[^a]", r"\r", r"\n"], "a\n\r\u2028\u2029\x85"),
+        ("i", ["s", "K", "ſ", r"\w", r"\W", r"[^\w]", "[^k]", r"\S"], "sSſk\u212a-é"),
+        ("i", ["é", "[ς]", "[^Σ]", "ẞ", "i", "ı", "[İ-ı]", "[^à-ÿ]"], "éÉσςΣßẞiIİı"),
+        ("i", [r"\p{Lu}", r"\P{Lu}", r"[^\p{Ll}]", r"[^\P{Lu}]", r"\p{ASCII}", r"\P{ASCII}"], "aAéÉſ1中"),
+    ],
+)
+def test_random_patterns_with_a_flag_find_what_an_ecma_engine_finds(flags, atoms, alphabet):
+    rng = random.Random(0)
+    texts = ["".join(chars) for length in range(3) for chars in product(alphabet, repeat=length)]
+    patterns = [random_pattern(rng, atoms, 1, assertions=["^", "$", r"\b", r"\B"]) for _ in range(40)]
+    for pattern in [*[f"^{atom}$" for atom in atoms], *[f"^(?:{each})$" for each in patterns], *patterns]:
+        engine = regress.Regex(pattern, flags + "u")
+        index = compiled({"type": ["string", "null"], "pattern": f"(?{flags}:{pattern})"})
+        found = [text for text in texts if accepts(index, json.dumps(text, ensure_ascii=False))]
+        assert found == [text for text in texts if engine.find(text)], pattern
 
 
 @pytest.mark.parametrize(
