@@ -3,6 +3,8 @@
 import operator
 from typing import SupportsIndex
 
+LIKELY_MISTAKE = "Likely mistake: "  # How each note begins that is also a warning.
+
 
 class TokendexError(Exception):
     """The base of every error that tokendex raises for bad input."""

@@ -21,7 +21,16 @@ from tokendex.cache.shared import SharedStore
 from tokendex.cache.stores import Store
 from tokendex.cache.stores.files import FileStore
 from tokendex.expression import Limits
-from tokendex.index import Index, RegexLike, Source, most_bytes, regex_source, schema_source, work_ahead
+from tokendex.index import (
+    Index,
+    RegexLike,
+    Source,
+    most_bytes,
+    regex_source,
+    schema_source,
+    warn_of_mistakes,
+    work_ahead,
+)
 from tokendex.tokenizers import TokenIds, TokenizerLike, Vocabulary, resolve_vocabulary
 
 if TYPE_CHECKING:
@@ -165,7 +174,10 @@ class IndexCache:
         limits: Limits | None = None,
     ) -> Index:
         vocabulary = resolve_vocabulary(tokenizer, eos_token_ids, shelf=self._disk)
-        return self._look_up(source, vocabulary, limits)[0]
+        found = self._look_up(source, vocabulary, limits)
+        if found[2] != MEMORY:
+            warn_of_mistakes(source, found[0])
+        return found[0]
 
     def _look_up(
         self,

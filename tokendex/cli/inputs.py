@@ -54,6 +54,11 @@ def load_schema(name: str, folder: str) -> Any:
     path = locate(name, folder)
     if re.fullmatch(r"[\w.]+:[^\W\d][\w.]*", name) and not os.path.exists(path):
         return _import_model(name, folder)
+    return read_json(path)
+
+
+def read_json(path: str) -> str:
+    """A file's text, if that is JSON."""
     text = read_text(path)
     try:
         json.loads(text, parse_int=str)

@@ -14,6 +14,7 @@ from tokendex.cli.plan import PatternSpec, Plan, TokenizerSpec
 # The keys of each table, and what their values may be.
 _TEXT, _SWITCH, _NUMBER = "a string", "true or false", "an integer"
 _TEXTS, _IDS, _LIST, _TABLE = "a list of strings", "an integer or a list of integers", "a list", "a table"
+_FILES = 'a table of files by their URIs, such as { "urn:place" = "place.json" }'
 _TOP = {"tokenizers": _LIST, "regex": _TABLE, "schema": _TABLE}
 _TOKENIZER = {"name": _TEXT, "revision": _TEXT, "eos_token_ids": _IDS}
 _REGEX = {"pattern": _TEXT, "leading_space": _SWITCH}
@@ -21,12 +22,15 @@ _SCHEMA = {
     "source": _TEXT,
     "leading_space": _SWITCH,
     "whitespace": _TEXT,
+    "key_order": _TEXT,
     "additional_properties": _SWITCH,
     "max_depth": _NUMBER,
     "max_length": _NUMBER,
     "max_items": _NUMBER,
     "max_digits": _NUMBER,
     "ignore": _TEXTS,
+    "nullable": _SWITCH,
+    "documents": _FILES,
 }
 
 
@@ -93,5 +97,7 @@ def _check(table: dict[str, Any], keys: Mapping[str, str], place: str) -> dict[s
 def _is(value: Any, expected: str) -> bool:
     if isinstance(value, list) and expected in (_TEXTS, _IDS):
         return all(_is(item, _TEXT if expected == _TEXTS else _NUMBER) for item in value)
+    if isinstance(value, dict) and expected == _FILES:
+        return all(_is(item, _TEXT) for item in value.values())
     kinds = {_TEXT: str, _SWITCH: bool, _NUMBER: int, _IDS: int, _LIST: list, _TABLE: dict}
     return type(value) is kinds.get(expected)

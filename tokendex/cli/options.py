@@ -35,14 +35,34 @@ cache_dir_option = click.option(
 json_option = click.option("--json", "as_json", is_flag=True, help="Report as JSON.")
 report_options = _together(cache_dir_option, json_option)
 
+
+def _files_by_uri(
+    context: click.Context, option: click.Parameter, pairs: tuple[str, ...]
+) -> dict[str, str] | None:
+    files: dict[str, str] = {}
+    for pair in pairs:
+        uri, _, file = pair.rpartition("=")
+        if not uri or not file or files.setdefault(uri, file) != file:
+            raise InputError(f"--documents takes URI=FILE, once for each URI; got {pair!r}.")
+    return files or None
+
+
 _SCHEMA_OPTIONS: dict[str, dict[str, Any]] = {
     "whitespace": {"metavar": "REGEX", "help": "What may stand between JSON tokens."},
+    "key_order": {"type": click.Choice(["schema", "any"]), "help": "The order of an object's keys."},
     "additional_properties": {"is_flag": True, "help": "Allow properties that a schema does not list."},
     "max_depth": {"type": int, "help": "How deep recursive and free-form values may nest."},
     "max_length": {"type": int, "help": "What a larger maxLength narrows to."},
     "max_items": {"type": int, "help": "What a larger maxItems narrows to."},
     "max_digits": {"type": int, "help": "The digits on each side of a number's point."},
     "ignore": {"multiple": True, "metavar": "KEYWORD", "help": "Leave a keyword unenforced. Repeatable."},
+    "nullable": {"is_flag": True, "help": "Honour OpenAPI's nullable: true."},
+    "documents": {
+        "multiple": True,
+        "metavar": "URI=FILE",
+        "callback": _files_by_uri,
+        "help": "The file for a $ref that is no relative path. Repeatable.",
+    },
 }
 
 

@@ -6,7 +6,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
-from tokendex.cli.inputs import load_schema
+from tokendex.cli.documents import load_documents
+from tokendex.cli.inputs import load_schema, locate
 from tokendex.cli.output import complain, one_line, shortened
 from tokendex.errors import TokendexError
 from tokendex.expression import Limits
@@ -41,7 +42,9 @@ class PatternSpec(NamedTuple):
     def load(self) -> Source:
         if self.kind == "regex":
             return regex_source(self.text, **self.options)
-        return schema_source(load_schema(self.text, self.folder), **self.options)
+        schema = load_schema(self.text, self.folder)
+        documents = load_documents(schema, locate(self.text, self.folder), self.options, self.folder)
+        return schema_source(schema, **self.options | {"documents": documents})
 
 
 class Job(NamedTuple):

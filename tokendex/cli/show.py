@@ -40,7 +40,7 @@ _VERDICTS = {
 )
 @report_options
 def show(text: str | None, dot: str | None, cache_dir: str | None, as_json: bool, **options: Any) -> int:
-    """Print the states, the size, the narrowings and sample outputs of one pattern for one tokenizer."""
+    """Print the states, the size, the notes and sample outputs of one pattern for one tokenizer."""
     from tokendex.cli import probes
 
     plan, cache = make_plan(options), open_cache(cache_dir)
@@ -51,7 +51,7 @@ def show(text: str | None, dot: str | None, cache_dir: str | None, as_json: bool
     jobs, errors = plan.jobs(cache.disk)
     if errors:
         return BAD_INPUT
-    index = cache.get(jobs[0].source, jobs[0].vocabulary, None, plan.limits)
+    index = cache.look_up(jobs[0].source, jobs[0].vocabulary, plan.limits)[0]
     whole = (
         index if dot is None and text is None else probes.whole_pattern(index, jobs[0].source, plan.limits)
     )
@@ -97,7 +97,7 @@ def _say_report(report: dict[str, Any]) -> None:
             ("states", f"{report['states']:,}"),
             ("size", output.size(report["size"])),
             ("first token", f"{report['first_tokens']:,} of {report['tokens']:,} are allowed"),
-            *[("narrowed", note) for note in report["notes"]],
+            *[("note", note) for note in report["notes"]],
             *[("sample", sample or "(the empty text)") for sample in report["samples"]],
         ]
     )

@@ -27,7 +27,7 @@ from tokendex.cli.output import BAD_INPUT, FAILED, FINE
 from tokendex.cli.plan import Job
 from tokendex.errors import FormatError, TokendexError
 from tokendex.expression import Limits
-from tokendex.index import Index
+from tokendex.index import Index, likely_mistakes
 
 
 class _Result(NamedTuple):
@@ -38,6 +38,7 @@ class _Result(NamedTuple):
     error: str | None = None
     status: int = FINE
     name: str = ""  # of its entry, if that is stored
+    mistakes: tuple[str, ...] = ()
 
     def to_json(self) -> dict[str, Any]:
         names = {"name": self.job.pattern.shown, "tokenizer": self.job.tokenizer.shown}
@@ -64,6 +65,8 @@ def warm(manifest: str | None, jobs: int | None, cache_dir: str | None, as_json:
     results = []
     for result in output.progress(_run(cache, disk, work, plan.limits, jobs), len(work), unit="entry"):
         results.append(result)
+        for mistake in result.mistakes:
+            output.say(f"Warning: {result.job}: {mistake}", err=True)
         if result.error is not None:
             output.complain(f"{result.job}: {result.error}")
         elif not as_json:
@@ -137,7 +140,8 @@ def _warm(cache: Tiers, disk: Disk, job: Job, limits: Limits | None, compiler: C
     if shared and not _is_warmed_in_shared_store(cache, job) and not shared.put(_name(job), best):
         return _not_stored(job, shared.label, shared.fault)
     seconds = compile_ns / 1e9 or time.perf_counter() - start
-    return _Result(job, "compiled" if outcome == MISS else "hit", seconds, len(data), name=name)
+    outcome = "compiled" if outcome == MISS else "hit"
+    return _Result(job, outcome, seconds, len(data), name=name, mistakes=tuple(likely_mistakes(index)))
 
 
 def _is_warmed_in_shared_store(cache: Tiers, job: Job) -> bool:

@@ -14,6 +14,7 @@ from tokendex.index.access import (
 from tokendex.index.characters import Characters, describe_characters
 from tokendex.index.compile import compile_index, compile_json_index, compile_source
 from tokendex.index.index import FINISHED, Index, state_count, tokens_in, too_few_tokens
+from tokendex.index.mistakes import likely_mistakes, warn_of_mistakes
 from tokendex.index.source import COMPILER_REVISION, RegexLike, Source, regex_source, schema_source
 
 if sys.byteorder != "little":  # Masks and files are read as they lie in memory.
@@ -34,6 +35,7 @@ __all__ = [
     "fill_bitmasks",
     "index_with_pieces",
     "least_tokens",
+    "likely_mistakes",
     "matcher_at",
     "most_bytes",
     "regex_source",
@@ -42,5 +44,6 @@ __all__ = [
     "state_count",
     "tokens_in",
     "too_few_tokens",
+    "warn_of_mistakes",
     "work_ahead",
 ]

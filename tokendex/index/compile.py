@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 from tokendex.expression import Limits
 from tokendex.index.build import build
 from tokendex.index.index import Index
+from tokendex.index.mistakes import warn_of_mistakes
 from tokendex.index.source import RegexLike, Source, regex_source, schema_source
 from tokendex.tokenizers import TokenIds, TokenizerLike, Vocabulary
 
@@ -35,7 +36,9 @@ def compile_json_index(
 ) -> Index:
     """An index of JSON texts that are valid under the schema: a dict, a boolean, JSON text or a type."""
     source = schema_source(schema, leading_space=False, **options)
-    return compile_source(source, Vocabulary.from_tokenizer(tokenizer, eos_token_ids), limits)
+    index = compile_source(source, Vocabulary.from_tokenizer(tokenizer, eos_token_ids), limits)
+    warn_of_mistakes(source, index)
+    return index
 
 
 def compile_source(source: Source, vocabulary: Vocabulary, limits: Limits | None = None) -> Index:

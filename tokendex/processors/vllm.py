@@ -7,8 +7,10 @@ from __future__ import annotations
 
 import functools
 import importlib
+import json
 import logging
 from collections.abc import Iterable, Sequence
+from decimal import Decimal
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -28,7 +30,13 @@ if TYPE_CHECKING:
 
 __all__ = ["TokendexLogitsProcessor"]
 
-_KEYS = "tokendex_regex", "tokendex_schema", "tokendex_max_new_tokens", "tokendex_start_after"
+_KEYS = (
+    "tokendex_regex",
+    "tokendex_schema",
+    "tokendex_max_new_tokens",
+    "tokendex_start_after",
+    "tokendex_schema_options",
+)
 _LOG = logging.getLogger(__name__)
 
 
@@ -78,6 +86,7 @@ class TokendexLogitsProcessor(_Base):
     """Constrains each request that has `tokendex_regex` or `tokendex_schema` in its `extra_args`.
 
     `tokendex_max_new_tokens` and `tokendex_start_after` mean what they do for the ordinary processors.
+    `tokendex_schema_options` holds the options of `get_json_index`.
     """
 
     def __init__(self, vllm_config: Any, req_states: Any = None, *_: Any, **__: Any) -> None:
@@ -220,16 +229,37 @@ def _constraint(sampling_params: Any, vocabulary: Vocabulary, count_tokens: bool
     for name in arguments:
         if name not in _KEYS:
             raise UsageError(f"{name!r:.80} is not an argument. Choose among: {', '.join(_KEYS)}.")
-    regex, schema, budget, marker = map(arguments.get, _KEYS)
+    regex, schema, budget, marker, options = map(arguments.get, _KEYS)
     if (regex is None) == (schema is None):
         raise UsageError(
             f"Pass exactly one of tokendex_regex and tokendex_schema; got {', '.join(arguments)}."
         )
     if budget is not None:
         budget = whole_number("tokendex_max_new_tokens", budget, least=1)
-    source = schema_source(schema) if regex is None else regex_source(regex)
+    if regex is not None and options is not None:
+        raise UsageError("tokendex_schema_options applies only to tokendex_schema. Drop it.")
+    source = schema_source(schema, **_schema_options(options)) if regex is None else regex_source(regex)
     index = get_source_index(default_cache(), source, vocabulary)
     return _shared_constraint(index, budget if count_tokens else None, checked_marker(marker))
+
+
+def _schema_options(given: object) -> dict[str, Any]:
+    """A dict or, since vLLM's HTTP server passes no dict, its JSON text."""
+    try:
+        options = (
+            json.loads(given, parse_float=Decimal)
+            if isinstance(given, str)
+            else {}
+            if given is None
+            else given
+        )
+    except (ValueError, ArithmeticError, RecursionError):
+        options = None
+    if not isinstance(options, dict):
+        raise UsageError(
+            f'tokendex_schema_options must be a dict or its JSON text, such as {{"key_order": "any"}}; got {given!r:.80}.'
+        )
+    return options
 
 
 # Requests with the same arguments share their masks.

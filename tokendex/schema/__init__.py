@@ -2,13 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Collection, Mapping
 
 from tokendex.expression import Builder, Expr
 from tokendex.schema.describe import describe_schema, may_use_unicode
-from tokendex.schema.options import SchemaOptions
+from tokendex.schema.options import SchemaOptions, named_documents
+from tokendex.schema.uris import document_name
 
-__all__ = ["SchemaOptions", "describe_schema", "may_use_unicode", "translate_schema"]
+__all__ = [
+    "SchemaOptions",
+    "describe_schema",
+    "document_name",
+    "may_use_unicode",
+    "reached_documents",
+    "translate_schema",
+]
 
 
 def translate_schema(
@@ -18,3 +26,15 @@ def translate_schema(
     from tokendex.schema.translate import translate
 
     return translate(builder, text, options)
+
+
+def reached_documents(
+    text: str, given: Mapping[str, str], ignored: Collection[str], load: Callable[[str, str, str], str | None]
+) -> dict[str, str]:
+    """The given documents, and each other one that `load` has for a relative reference.
+
+    `load` takes the document's name, that of the referring one ("" for the schema), and the path between them.
+    """
+    from tokendex.schema.read import Neighbours
+
+    return Neighbours(text, named_documents(given), ignored, load).documents()

@@ -11,9 +11,10 @@ from weakref import WeakKeyDictionary, ref
 
 from tokendex.errors import SchemaError
 from tokendex.regex import may_use_tables
+from tokendex.schema.annotations import refers_to_annotations, without_annotations
 from tokendex.schema.options import changed_options
 
-_encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
+_encode = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":")).encode
 _described_types: WeakKeyDictionary[type, tuple[ref[object], str]] = WeakKeyDictionary()
 _UNICODE_PROPERTY_OR_FLAG = re.compile(r"\\[pP]|\(\?[a-zA-Z]*[iu]")
 
@@ -24,22 +25,40 @@ class _Numeral(bytes):
 
 def describe_schema(schema: object, options: Mapping[str, object]) -> tuple[str, str]:
     """The canonical text of a schema, and that of its options. Together they decide the index."""
-    described_options = _encode(changed_options(options)) if options else "{}"
-    try:
-        if isinstance(schema, str | bytes | bytearray):
-            return _write(_read(schema)), described_options
-        if isinstance(schema, dict | bool | Mapping):
-            return _write(schema), described_options
-    except RecursionError:
-        raise SchemaError(
-            "The schema holds itself, or nests too deeply. Write that part as a '$ref'."
-        ) from None
-    return _describe_type(schema), described_options
+    changed = changed_options(options) if options else {}
+    text, documents = _describe(schema), changed.get("documents", {})
+    texts = {uri: _describe_document(uri, each) for uri, each in documents.items()}
+    if refers_to_annotations(text) or any(map(refers_to_annotations, texts.values())):
+        text = _describe(schema, keep_annotations=True)
+        texts = {uri: _describe_document(uri, each, keep_annotations=True) for uri, each in documents.items()}
+    if texts:
+        changed["documents"] = texts  # As text, a number keeps all its digits.
+    return text, _encode(changed) if changed else "{}"
 
 
 def may_use_unicode(text: str, options: str) -> bool:
     """A cautious scan: False means that the index is the same under every version of Unicode."""
-    return may_use_tables(options) or _UNICODE_PROPERTY_OR_FLAG.search(text) is not None
+    return may_use_tables(options) or any(map(_UNICODE_PROPERTY_OR_FLAG.search, (text, options)))
+
+
+def _describe(schema: object, *, keep_annotations: bool = False) -> str:
+    try:
+        if isinstance(schema, str | bytes | bytearray):
+            schema = _read(schema)
+        elif not isinstance(schema, dict | bool | Mapping):
+            return _describe_type(schema)
+        return _write(schema if keep_annotations else without_annotations(schema))
+    except RecursionError:
+        raise SchemaError(
+            "The schema holds itself, or nests too deeply. Write that part as a '$ref'."
+        ) from None
+
+
+def _describe_document(uri: str, schema: object, *, keep_annotations: bool = False) -> str:
+    try:
+        return _describe(schema, keep_annotations=keep_annotations)
+    except SchemaError as error:
+        raise SchemaError(f"In the document {uri!r}: {error}") from None
 
 
 def _read(text: str | bytes | bytearray) -> object:
@@ -109,7 +128,9 @@ def _describe_type(annotation: object) -> str:
         raise SchemaError(
             f"A type as a schema needs Pydantic 2.12 or newer ({error}). Run: pip install -U pydantic"
         ) from None
-    text = _write(tight_schema(annotation))
+    schema = tight_schema(annotation)
+    if refers_to_annotations(text := _describe(schema)):
+        text = _describe(schema, keep_annotations=True)
     if isinstance(annotation, type):
         with suppress(TypeError):
             _described_types[annotation] = ref(_build_of(annotation)), text

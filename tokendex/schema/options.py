@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping
-from typing import Any, Literal, TypedDict
+from typing import Any, Literal, TypedDict, TypeVar
 
 from tokendex.errors import SchemaError
+from tokendex.schema.uris import document_name
+
+T = TypeVar("T")
 
 
 class SchemaOptions(TypedDict, total=False):
@@ -19,6 +22,8 @@ class SchemaOptions(TypedDict, total=False):
     max_items: int | None
     max_digits: int
     ignore: Collection[str]
+    nullable: bool
+    documents: Mapping[str, Any] | None
 
 
 MOST_UNIQUE_VALUES = 256  # Among more, `uniqueItems` is refused.
@@ -31,11 +36,13 @@ DEFAULTS: Mapping[str, Any] = {
     "max_items": None,
     "max_digits": 20,
     "ignore": [],
+    "nullable": False,
+    "documents": {},
 }
 
 
 def changed_options(options: Mapping[str, object]) -> dict[str, Any]:
-    """The options that differ from their defaults, checked, as JSON values, in the order of their names."""
+    """The options that differ from their defaults, checked, in the order of their names."""
     checked = {name: _checked(name, options[name]) for name in sorted(options)}
     return {name: value for name, value in checked.items() if value != DEFAULTS[name]}
 
@@ -55,7 +62,13 @@ def _checked(name: str, value: object) -> object:
         expected = '"schema" or "any"'
         if isinstance(value, str) and value in ("schema", "any"):
             return str(value)
-    elif name == "additional_properties":
+    elif name == "documents":
+        expected = 'a dict of schemas by their URIs, such as {"place.json": {...}}'
+        if value is None:
+            return {}
+        if isinstance(value, Mapping) and all(isinstance(uri, str) for uri in value):
+            return named_documents(value)
+    elif name in ("additional_properties", "nullable"):
         expected = "True or False"
         if isinstance(value, bool):
             return value
@@ -64,4 +77,20 @@ def _checked(name: str, value: object) -> object:
         expected = f"an integer from {least} up"
         if value is DEFAULTS[name] or (type(value) is int and value >= least):
             return value
-    raise SchemaError(f"The schema option {name} must be {expected}, not {value!r}.")
+    raise SchemaError(f"The schema option {name} must be {expected}, not {value!r:.80}.")
+
+
+def named_documents(documents: Mapping[str, T]) -> dict[str, T]:
+    uris: dict[str, str] = {}
+    for uri in documents:
+        whole, _, fragment = uri.partition("#")
+        if fragment or not whole:
+            raise SchemaError(
+                f"The schema option documents has the key {uri!r}. Name a whole document, as a '$ref' does "
+                "before its '#'."
+            )
+        if (other := uris.setdefault(document_name(whole), uri)) != uri:
+            raise SchemaError(
+                f"The schema option documents has both {other!r} and {uri!r}. Keep one of them."
+            )
+    return {name: documents[uris[name]] for name in sorted(uris)}

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Callable, Mapping
-from decimal import Decimal
 from typing import Any
 
 from tokendex.errors import LimitError, SchemaError
@@ -12,10 +10,8 @@ from tokendex.expression import NOTHING, Builder, Expr
 from tokendex.schema.emit import Writer
 from tokendex.schema.logic import FALSE, TRUE, Formula, Formulas, Kind, Notes
 from tokendex.schema.options import DEFAULTS, changed_options
-from tokendex.schema.read import Document, Location, Reader
+from tokendex.schema.read import Location, Reader, Resolver
 from tokendex.schema.values import CONTAINERS
-
-_decode = json.JSONDecoder(parse_float=Decimal, parse_constant=Decimal).decode
 
 
 def translate(builder: Builder, text: str, options: Mapping[str, object]) -> tuple[Expr, tuple[str, ...]]:
@@ -23,32 +19,33 @@ def translate(builder: Builder, text: str, options: Mapping[str, object]) -> tup
         return _translate(builder, text, {**DEFAULTS, **changed_options(options)})
     except RecursionError:
         raise SchemaError(
-            "The schema nests its constants, or its 'allOf', 'anyOf', 'oneOf' and 'not', "
+            "The schema at # nests its constants, or its 'allOf', 'anyOf', 'oneOf' and 'not', "
             "hundreds deep. Flatten it."
         ) from None
 
 
 def _translate(builder: Builder, text: str, settings: Mapping[str, Any]) -> tuple[Expr, tuple[str, ...]]:
+    documents: Mapping[str, str] = settings["documents"]
     try:
-        builder.spend(len(text) // 64)
+        builder.spend(sum(map(len, (text, *documents.values()))) // 64)
     except LimitError as error:
         raise _too_costly(error, "#") from None
-    document = Document(_decode(text), settings["ignore"])
+    resolver = Resolver(text, documents, settings["ignore"])
     formulas, notes = Formulas(builder.spend), Notes()
-    reader = Reader(document, formulas, notes)
+    reader = Reader(resolver, formulas, notes, settings)
     try:
-        formula = reader.read(document.root)
+        formula = reader.read()
         writer = Writer(builder, formulas, notes, settings)
         root, found = writer.write(formula), tuple(notes.texts())
         if root != NOTHING:
             return root, found
-        culprit, types = _culprit(document, formulas, lambda part: writer.write(part) == NOTHING)
+        culprit, types = _culprit(resolver, formulas, lambda part: writer.write(part) == NOTHING)
     except LimitError as error:
-        raise _too_costly(error, _costly_part(document, formulas.interrupted) or reader.pointer) from None
+        raise _too_costly(error, _costly_part(resolver, formulas.interrupted) or reader.pointer) from None
     remedy = "Loosen it"
     if types & CONTAINERS and not settings["additional_properties"]:
         remedy += ", or pass additional_properties=True if it needs keys that it does not list"
-    narrowings = f" It was narrowed first: {' '.join(found)}" if found else ""
+    narrowings = f" Its notes may say why: {' '.join(found)}" if found else ""
     raise SchemaError(
         f"Nothing satisfies the schema: no value is left after {culprit}. {remedy}.{narrowings}"
     )
@@ -58,9 +55,9 @@ def _too_costly(error: LimitError, pointer: str) -> LimitError:
     return LimitError(str(error).replace("The pattern", f"The schema at {pointer}", 1))
 
 
-def _costly_part(document: Document, interrupted: list[Formula]) -> str | None:
+def _costly_part(resolver: Resolver, interrupted: list[Formula]) -> str | None:
     """The pointer of the innermost pattern or subschema that was being written."""
-    pointers = document.pointers()
+    pointers = resolver.pointers()
     for formula in interrupted:
         for part in formula.operands(Kind.ALL):
             atom = part.args[0] if part.kind == Kind.NOT else part
@@ -71,9 +68,9 @@ def _costly_part(document: Document, interrupted: list[Formula]) -> str | None:
     return None
 
 
-def _culprit(document: Document, formulas: Formulas, is_empty: Callable[[Formula], bool]) -> tuple[str, int]:
+def _culprit(resolver: Resolver, formulas: Formulas, is_empty: Callable[[Formula], bool]) -> tuple[str, int]:
     """The innermost keyword that, with those before it, leaves no value; and its schema's types."""
-    location, seen = document.root, set[Location]()
+    location, seen = resolver.root, set[Location]()
     while True:
         seen.add(location)
         keywords, parts = list(location.parts), list(location.parts.values())
@@ -84,12 +81,12 @@ def _culprit(document: Document, formulas: Formulas, is_empty: Callable[[Formula
         )
         required = location.keywords.get("required", ())
         inner = [
-            document.child(location, "properties", key)
+            location.child("properties", key)
             for key in required
             if key in location.keywords.get("properties", ())
         ]
         for word in ["$ref", "allOf", *["items"] * bool(location.keywords.get("minItems"))]:
-            inner += document.subschemas(location, word) if word in keywords else []
+            inner += resolver.subschemas(location, word) if word in keywords else []
         empty = (child for child in inner if child not in seen and child.formula and is_empty(child.formula))
         if (deeper := next(empty, None)) is None:
             return f"'{keyword}' at {location.pointer}", formulas.all(parts).types

@@ -152,7 +152,7 @@ class Writer:
         references: list[Place] = []
         atoms = self._formulas.atoms(projection)
         if not _NEED_REWRITING.isdisjoint([atom.kind for atom in atoms]):
-            references = [("$ref", atom.args[0]) for atom in atoms if atom.kind == Kind.DEEPER]
+            references = [atom.args[0] for atom in atoms if atom.kind == Kind.DEEPER]
             if references and depth == 0:
                 text = f"recursion stops at depth {self._max_depth}; set max_depth to change that"
                 self._notes.add(text, references)

@@ -56,7 +56,7 @@ class Kind:
     # Marks. They always hold, and only guide the writing.
     LISTS = _next_kind()  # keys in order, whether they come from 'properties'
     ADMITS = _next_kind()  # a set of keys that a closed object keeps
-    DEEPER = _next_kind()  # A recursive reference was followed.
+    DEEPER = _next_kind()  # the place of a recursive reference that was followed
 
 
 Place = tuple[str, str]  # A keyword, and the JSON pointer of the schema that has it.

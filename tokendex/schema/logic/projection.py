@@ -64,10 +64,10 @@ class Projections:
         return formula if positive else self._opposite(formula, domain)
 
     def _follow(self, reference: Formula, domain: int, positive: bool) -> Formula:
-        location = reference.args[0]
+        location, place = reference.args[0], reference.places[0]
         if reference in self.following:
             raise SchemaError(
-                f"A '$ref' leads from {location.pointer} back to itself without entering an array or an "
+                f"'{place[0]}' at {place[1]} leads back to itself without entering an array or an "
                 "object, so it never ends. Break the cycle."
             )
         self.following.append(reference)
@@ -76,7 +76,7 @@ class Projections:
         finally:
             self.following.pop()
         if domain & CONTAINERS:
-            mark = self._formulas.atom(Kind.DEEPER, CONTAINERS, location.pointer)
+            mark = self._formulas.atom(Kind.DEEPER, CONTAINERS, place)
             return self._formulas.all((mark, target))
         return target
 

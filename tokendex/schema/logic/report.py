@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from tokendex.errors import SchemaError
+from tokendex.errors import LIKELY_MISTAKE, SchemaError
 from tokendex.schema.logic.formula import Formula, Place
 
 _MOST_PLACES = 3
@@ -34,14 +34,23 @@ class Notes:
 
     def __init__(self) -> None:
         self._places: dict[str, dict[Place, None]] = {}
+        self._mistakes: dict[str, dict[Place, None]] = {}
 
     def add(self, text: str, places: Iterable[Place] = ()) -> None:
         self._places.setdefault(text, {}).update(dict.fromkeys(places))
 
+    def add_mistake(self, text: str, places: Iterable[Place] = ()) -> None:
+        self._mistakes.setdefault(text, {}).update(dict.fromkeys(places))
+
     def texts(self) -> list[str]:
-        texts = []
-        for text, places in self._places.items():
-            names = [_name(place) for place in list(places)[:_MOST_PLACES]]
-            more = f" and {len(places) - _MOST_PLACES} more" if len(places) > _MOST_PLACES else ""
-            texts.append(f"{', '.join(names)}{more}: {text}." if names else f"{text[0].upper()}{text[1:]}.")
-        return texts
+        narrowings = [_sentence(text, list(places)) for text, places in self._places.items()]
+        mistakes = [_sentence(text, list(places)) for text, places in self._mistakes.items()]
+        return [text[0].upper() + text[1:] for text in narrowings] + [
+            LIKELY_MISTAKE + text for text in mistakes
+        ]
+
+
+def _sentence(text: str, places: list[Place]) -> str:
+    names = ", ".join(map(_name, places[:_MOST_PLACES]))
+    more = f" and {len(places) - _MOST_PLACES} more" if len(places) > _MOST_PLACES else ""
+    return f"{names}{more}: {text}." if names else f"{text}."

@@ -1,34 +1,28 @@
-"""The subschemas of one document: their drafts, their base URIs, and where their references lead."""
+"""The subschemas of one document: their drafts, their base URIs and their names."""
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Collection, Iterator
+from copy import copy
+from decimal import Decimal
 from functools import cached_property
 from typing import Any
-from urllib.parse import unquote, urljoin, urlsplit
 
 from tokendex.errors import SchemaError
-from tokendex.schema.extensions import NUMERAL
-from tokendex.schema.logic import Formula, malformed, refusal
+from tokendex.schema.keywords import HOLD_DEFINITIONS, HOLD_MAPS, HOLD_SCHEMAS
+from tokendex.schema.logic import Formula
+from tokendex.schema.uris import is_absolute, join
 
 UNDECLARED = 9999  # Stands for 2020-12 together with the older spellings.
+RECURSIVE = "#"  # The name of a `$recursiveAnchor`. No `$dynamicAnchor` can have it.
 _DRAFTS = {
     **{f"http://json-schema.org/draft-0{draft}/schema": draft for draft in (3, 4, 6, 7)},
     "https://json-schema.org/draft/2019-09/schema": 2019,
     "https://json-schema.org/draft/2020-12/schema": 2020,
 }
-_SCHEME = re.compile("[A-Za-z][A-Za-z0-9+.-]*://")
 _INDEX = re.compile("0|[1-9][0-9]{0,9}")
-
-REFERENCES = ("$ref", "$dynamicRef", "$recursiveRef")
-_HOLD_MAPS = {"properties", "patternProperties", "dependencies", "dependentSchemas"}
-_HOLD_DEFINITIONS = {"$defs", "definitions"}
-_HOLD_SCHEMAS = {
-    *("allOf", "anyOf", "oneOf", "not", "if", "then", "else"),
-    *("items", "prefixItems", "additionalItems", "unevaluatedItems", "contains"),
-    *("additionalProperties", "unevaluatedProperties", "propertyNames", NUMERAL),
-}
 _FIRST_DRAFT = {
     **dict.fromkeys(["const", "contains", "propertyNames"], 6),
     **dict.fromkeys(["if", "then", "else"], 7),
@@ -40,38 +34,102 @@ _LATER = {
     draft: frozenset(keyword for keyword, first in _FIRST_DRAFT.items() if first > draft)
     for draft in (*_DRAFTS.values(), UNDECLARED)
 }
-APPLICATORS = frozenset({*REFERENCES, *_HOLD_MAPS, *_HOLD_SCHEMAS})  # The keywords that have subschemas.
+_decode = json.JSONDecoder(parse_float=Decimal, parse_constant=Decimal).decode
+
+# For each dynamic anchor's name, the schema that has it in the outermost resource on the way here.
+Scope = frozenset[tuple[str, "Location"]]
 
 
 class Location:
-    """A value of the document that may be read as a schema."""
+    """A value of a document that may be read as a schema.
 
-    __slots__ = ("children", "draft", "formula", "keywords", "parts", "pointer", "resource", "uri", "value")
+    Where references are dynamic, a schema's meaning depends on its scope, so it has a location for each.
+    """
 
-    def __init__(self, value: Any, pointer: str, outer: Location | None) -> None:
-        self.value, self.pointer = value, pointer
-        self.draft: int = outer.draft if outer else UNDECLARED
-        self.uri: str = outer.uri if outer else ""
+    __slots__ = (
+        *("children", "document", "draft", "formula", "keywords", "outer"),
+        *("parts", "pointer", "resource", "scope", "uri", "value"),
+    )
+
+    def __init__(self, value: Any, pointer: str, document: Document, outer: Location | None) -> None:
+        self.value, self.pointer, self.document, self.outer = value, pointer, document, outer
+        self.draft: int = outer.draft if outer else document.draft
+        self.uri: str = outer.uri if outer else document.name if is_absolute(document.name) else ""
         self.resource: Location = outer.resource if outer else self  # What "#" stands for here.
+        self.scope: Scope | None = None
         self.children: dict[tuple[str | int, ...], Location] = {}
         self.keywords: dict[str, Any] = {}  # Those in force.
         self.parts: dict[str, Formula] = {}  # What each keyword demands.
         self.formula: Formula | None = None
 
+    def child(self, *path: str | int) -> Location:
+        """The location at a path that exists."""
+        child = self.children.get(path)
+        if child is None:
+            value, pointer, document = self.value, self.pointer, self.document
+            for step in path:
+                value, name = value[step], str(step)
+                if "~" in name or "/" in name:
+                    name = name.replace("~", "~0").replace("/", "~1")
+                pointer = f"{pointer}/{name}"
+            child = document.locations.get(pointer) or document.locate(value, pointer, self)
+            if self.scope is not None:
+                child = document.enter(child, self.scope)
+            self.children[path] = child
+        return child
+
+    def held(self, keyword: str) -> list[Location]:
+        """The schemas that one of its keywords holds."""
+        argument = self.value[keyword]
+        if keyword in HOLD_SCHEMAS:
+            if isinstance(argument, list):
+                return [self.child(keyword, index) for index in range(len(argument))]
+            return [self.child(keyword)]
+        if keyword in HOLD_MAPS and isinstance(argument, dict):
+            if keyword == "dependencies":
+                argument = [name for name in argument if type(argument[name]) is not list]
+            return [self.child(keyword, name) for name in argument]
+        return []
+
+    def follow(self, pointer: str) -> Location | None:
+        location = self
+        for escaped in pointer.split("/")[1:]:
+            step, value = escaped.replace("~1", "/").replace("~0", "~"), location.value
+            if isinstance(value, dict) and step in value:
+                location = location.child(step)
+            elif isinstance(value, list) and _INDEX.fullmatch(step) and int(step) < len(value):
+                location = location.child(int(step))
+            else:
+                return None
+        return location
+
+    def identifier(self) -> str:
+        """What its `$id` says before any "#"."""
+        source = self.value if self.outer is None else self.keywords
+        name = source.get("id" if self.draft < 6 else "$id")
+        return name.partition("#")[0] if isinstance(name, str) else ""
+
+    def keywords_of_later_drafts(self) -> list[str]:
+        later = _LATER[self.draft]
+        return [] if later.isdisjoint(self.value) else [word for word in self.value if word in later]
+
 
 class Document:
-    def __init__(self, schema: object, ignored: Collection[str]) -> None:
+    def __init__(self, text: str, ignored: Collection[str], name: str = "", draft: int = UNDECLARED) -> None:
+        """The schema itself has no name. The draft holds unless the document declares one."""
+        self.name, self.draft = name, draft
+        self.locations: dict[str, Location] = {}  # By pointer, with no scope.
+        self.scoped: dict[tuple[Location, Scope], Location] = {}
         self._ignored = frozenset(ignored)
-        self._skipped = (
-            {draft: later | self._ignored for draft, later in _LATER.items()} if ignored else _LATER
-        )
-        self._resolved: dict[tuple[Location, str], Location] = {}
-        self._marked: dict[tuple[str, object], list[Location]] = {}
-        self._locations: dict[str, Location] = {}
-        self.root = self._locate(schema, "#", None)
+        self._skipped = {each: later | self._ignored for each, later in _LATER.items()} if ignored else _LATER
+        try:
+            value = _decode(text)
+        except (ValueError, ArithmeticError) as error:
+            raise SchemaError(f"The schema at {name}# is not JSON: {error}. Mend its text.") from None
+        self.root = self.locate(value, f"{name}#", None)
 
-    def _locate(self, value: Any, pointer: str, outer: Location | None) -> Location:
-        location = self._locations[pointer] = Location(value, pointer, outer)
+    def locate(self, value: Any, pointer: str, outer: Location | None) -> Location:
+        location = self.locations[pointer] = Location(value, pointer, self, outer)
         if not isinstance(value, dict):
             return location
         if "$schema" in value and isinstance(uri := value["$schema"], str):
@@ -82,49 +140,18 @@ class Document:
         if not (skipped := self._skipped[location.draft]).isdisjoint(keywords):
             keywords = {keyword: argument for keyword, argument in keywords.items() if keyword not in skipped}
         location.keywords = keywords
-        name = (value if outer is None else keywords).get("id" if location.draft < 6 else "$id")
-        if isinstance(name, str) and (uri := name.partition("#")[0]):
-            location.uri, location.resource = _join(location.uri, uri), location
+        if ("$id" in value or "id" in value) and (uri := location.identifier()):
+            location.uri, location.resource = join(location.uri, uri), location
         return location
 
-    def child(self, location: Location, *path: str | int) -> Location:
-        """The location at a path that exists."""
-        child = location.children.get(path)
-        if child is None:
-            value, pointer = location.value, location.pointer
-            for step in path:
-                value, name = value[step], str(step)
-                if "~" in name or "/" in name:
-                    name = name.replace("~", "~0").replace("/", "~1")
-                pointer = f"{pointer}/{name}"
-            child = location.children[path] = self._locations.get(pointer) or self._locate(
-                value, pointer, location
-            )
-        return child
-
-    def subschemas(self, location: Location, keyword: str) -> list[Location]:
-        """The schemas that one of the location's keywords holds, or refers to."""
-        if keyword in REFERENCES:
-            return [self._target(location, keyword)]
-        argument = location.value[keyword]
-        if keyword in _HOLD_SCHEMAS:
-            if isinstance(argument, list):
-                return [self.child(location, keyword, index) for index in range(len(argument))]
-            return [self.child(location, keyword)]
-        if keyword in _HOLD_MAPS and isinstance(argument, dict):
-            if keyword == "dependencies":
-                argument = [name for name in argument if type(argument[name]) is not list]
-            return [self.child(location, keyword, name) for name in argument]
-        return []
-
-    def pointers(self) -> dict[Formula, str]:
-        """For each formula that was read, the first schema that has it."""
-        read = reversed(self._locations.values())
-        return {location.formula: location.pointer for location in read if location.formula}
-
-    def keywords_of_later_drafts(self, location: Location) -> list[str]:
-        later = _LATER[location.draft]
-        return [] if later.isdisjoint(location.value) else [word for word in location.value if word in later]
+    def enter(self, location: Location, scope: Scope) -> Location:
+        """A location with no scope, as it is reached from within one."""
+        if anchors := self.dynamic_anchors.get(location.resource):
+            scope = frozenset((anchors | dict(scope)).items())
+        if (location, scope) not in self.scoped:
+            entered = self.scoped[location, scope] = copy(location)
+            entered.scope, entered.children, entered.parts = scope, {}, {}
+        return self.scoped[location, scope]
 
     def _walk(self) -> Iterator[Location]:
         pending = [self.root]
@@ -132,17 +159,28 @@ class Document:
             if isinstance(location.value, dict):
                 yield location
                 for keyword, argument in location.value.items():
-                    if keyword in _HOLD_DEFINITIONS and isinstance(argument, dict):
-                        pending += [self.child(location, keyword, name) for name in argument]
-                    elif keyword not in REFERENCES:
-                        pending += self.subschemas(location, keyword)
+                    if keyword in HOLD_DEFINITIONS and isinstance(argument, dict):
+                        pending += [location.child(keyword, name) for name in argument]
+                    else:
+                        pending += location.held(keyword)
 
     @cached_property
     def _everything(self) -> list[Location]:
         return list(self._walk())
 
     @cached_property
-    def _named(self) -> dict[tuple[str, str], Location]:
+    def dynamic_anchors(self) -> dict[Location, dict[str, Location]]:
+        """By resource and name."""
+        anchors: dict[Location, dict[str, Location]] = {}
+        for location in self._everything:
+            if isinstance(name := location.keywords.get("$dynamicAnchor"), str):
+                anchors.setdefault(location.resource, {}).setdefault(name, location)
+            if location.keywords.get("$recursiveAnchor") is True and location.resource is location:
+                anchors.setdefault(location, {})[RECURSIVE] = location
+        return anchors
+
+    @cached_property
+    def named(self) -> dict[tuple[str, str], Location]:
         """By URI and anchor. Most documents refer by pointer alone, and never need this."""
         named: dict[tuple[str, str], Location] = {}
         for location in self._everything:
@@ -155,89 +193,6 @@ class Document:
             for keyword in ("$id", "id") if location.draft in (4, UNDECLARED) else ("$id",):
                 if isinstance(name := location.keywords.get(keyword), str):
                     uri, _, anchor = name.partition("#")
-                    if location.resource is not location:
-                        uri = _join(location.uri, uri)
-                    named.setdefault(
-                        (location.uri if location.resource is location else uri, anchor), location
-                    )
+                    uri = location.uri if location.resource is location else join(location.uri, uri)
+                    named.setdefault((uri, anchor), location)
         return named
-
-    def _target(self, location: Location, keyword: str) -> Location:
-        if (keyword, "target") not in location.children:
-            reference = location.value[keyword]
-            if not isinstance(reference, str):
-                raise malformed((keyword, location.pointer), "a URI", reference)
-            if (key := (location.resource, reference)) not in self._resolved:
-                self._resolved[key] = self._resolve(location, keyword, reference)
-            target = self._resolved[key]
-            if keyword != "$ref":
-                target = self._outermost(location, keyword, target)
-            location.children[keyword, "target"] = target
-        return location.children[keyword, "target"]
-
-    def _resolve(self, location: Location, keyword: str, reference: str) -> Location:
-        uri, _, fragment = reference.partition("#")
-        fragment = unquote(fragment)
-        resource = self._named.get((_join(location.uri, uri), "")) if uri else location.resource
-        if resource is None:
-            raise SchemaError(
-                f"'{keyword}' at {location.pointer} names another document, {reference!r}, and tokendex "
-                "opens no URL or file. Copy that schema into '$defs'."
-            )
-        if fragment and not fragment.startswith("/"):
-            target = self._named.get((resource.uri, fragment))
-        else:
-            # Many schemas give each part an id, and still mean the whole document by "#".
-            target = self._follow(resource, fragment) or (None if uri else self._follow(self.root, fragment))
-        if target is None:
-            raise SchemaError(
-                f"'{keyword}' at {location.pointer} names {reference!r}, which the schema does not hold. "
-                "Add it, or correct the reference."
-            )
-        return target
-
-    def _follow(self, location: Location, pointer: str) -> Location | None:
-        for escaped in pointer.split("/")[1:]:
-            step = escaped.replace("~1", "/").replace("~0", "~")
-            if isinstance(location.value, dict) and step in location.value:
-                location = self.child(location, step)
-            elif (
-                isinstance(location.value, list)
-                and _INDEX.fullmatch(step)
-                and int(step) < len(location.value)
-            ):
-                location = self.child(location, int(step))
-            else:
-                return None
-        return location
-
-    def _outermost(self, location: Location, keyword: str, target: Location) -> Location:
-        """Where a dynamic reference leads, if that is the same by whatever way it is reached."""
-        marker, mark = "$recursiveAnchor", True
-        if keyword == "$dynamicRef":
-            marker, mark = "$dynamicAnchor", location.value[keyword].partition("#")[2]
-        if target.keywords.get(marker) != mark:
-            return target
-        if (marker, mark) not in self._marked:
-            self._marked[marker, mark] = [
-                other for other in self._everything if other.keywords.get(marker) == mark
-            ]
-        rivals = self._marked[marker, mark]
-        for rival in rivals:
-            if rival is self.root or (rival.resource is self.root and keyword == "$dynamicRef"):
-                return rival
-        if len(rivals) > 1:
-            cause = ", as its target depends on the way by which it is reached"
-            raise refusal((keyword, location.pointer), cause, "use a '$ref'")
-        return target
-
-
-def _join(base: str, reference: str) -> str:
-    scheme = _SCHEME.match(base)
-    try:
-        if scheme is None or urlsplit(reference).scheme:
-            return urljoin(base, reference)
-        # `urljoin` resolves only under the schemes that it knows.
-        return scheme[0] + urljoin("http://" + base[scheme.end() :], reference).removeprefix("http://")
-    except ValueError:
-        return reference

@@ -1,8 +1,8 @@
-"""From a document's keywords to a formula. Only what the root reaches is read."""
+"""From a schema's keywords to a formula. Only what the root reaches is read."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from decimal import Decimal
 from fractions import Fraction
 from typing import Any
@@ -10,8 +10,17 @@ from typing import Any
 from tokendex.errors import SchemaError
 from tokendex.schema.extensions import NOTE, NUMERAL, SPELT
 from tokendex.schema.formats import FORMATS
+from tokendex.schema.keywords import APPLICATORS, CONSTRAINTS, REFERENCES
 from tokendex.schema.logic import FALSE, TRUE, Formula, Formulas, Kind, Notes, Place, malformed
-from tokendex.schema.read.document import APPLICATORS, REFERENCES, Document, Location
+from tokendex.schema.read.document import Location
+from tokendex.schema.read.mistakes import (
+    USUAL_KEYS,
+    check_empty_objects,
+    check_properties,
+    check_root,
+    check_spelling,
+)
+from tokendex.schema.read.references import Resolver
 from tokendex.schema.read.unevaluated import Unevaluated
 from tokendex.schema.values import (
     ANY_TYPE,
@@ -42,13 +51,19 @@ _COUNTED = {"Length": STRING, "Items": ARRAY, "Properties": OBJECT}
 
 
 class Reader:
-    def __init__(self, document: Document, formulas: Formulas, notes: Notes) -> None:
-        self._document, self._formulas, self._notes = document, formulas, notes
+    def __init__(
+        self, resolver: Resolver, formulas: Formulas, notes: Notes, options: Mapping[str, Any]
+    ) -> None:
+        self._resolver, self._formulas, self._notes, self._options = resolver, formulas, notes, options
+        self._referrers: dict[Location, Place] = {}  # The latest reference to each schema.
+        self._has_empty_properties = False
         self._types: dict[tuple[str, int], Formula] = {}  # By name and draft.
-        self._location, self._keyword = document.root, ""  # What is being read.
+        self._location, self._keyword = resolver.root, ""  # What is being read.
 
-    def read(self, root: Location) -> Formula:
+    def read(self) -> Formula:
         """Read depth first, so that a schema that is begun and not finished marks a recursion."""
+        root = self._resolver.root
+        check_root(root, self._notes)
         begun, pending = set[Location](), [root]
         while pending:
             location = pending.pop()
@@ -60,32 +75,36 @@ class Reader:
                     begun.add(location)
                     pending.append(location)
                     for keyword in filter(APPLICATORS.__contains__, reversed(location.keywords)):
-                        inner = self._document.subschemas(location, keyword)
+                        inner = self._resolver.subschemas(location, keyword)
+                        if keyword in REFERENCES:
+                            self._referrers[inner[0]] = keyword, location.pointer
                         pending += [child for child in reversed(inner) if child not in begun]
                     continue
             location.formula = self._read_keywords(location)
+        if self._has_empty_properties and not self._options["additional_properties"]:
+            check_empty_objects(self._resolver, self._notes)
         return self._formula(root)
 
     def _formula(self, location: Location) -> Formula:
-        return location.formula or self._formulas.atom(Kind.RECUR, ANY_TYPE, location)
+        if location.formula is not None:
+            return location.formula
+        recursion = self._formulas.atom(Kind.RECUR, ANY_TYPE, location)
+        recursion.places = recursion.places or (self._referrers[location],)
+        return recursion
 
     def _read_keywords(self, location: Location) -> Formula:
         if not isinstance(location.value, dict):
             if isinstance(location.value, bool):
                 return TRUE if location.value else FALSE
-            raise SchemaError(
-                f"The schema at {location.pointer} must be an object or a boolean, not "
-                f"{location.value!r:.80}. Correct the schema."
-            )
+            raise _no_schema(location)
         if location.draft < 4:
             raise SchemaError(
                 f"'$schema' at {location.pointer} names draft {location.draft}. "
                 "Port the schema to draft 4 or later."
             )
-        for keyword in self._document.keywords_of_later_drafts(location):
-            text = "the draft that '$schema' names has no such keyword, so it constrains nothing"
-            self._notes.add(text, [(keyword, location.pointer)])
         keywords, parts = location.keywords, location.parts
+        if keywords is not location.value:
+            self._note_skipped(location)
         rules: Iterable[str] = filter(_RULES.__contains__, keywords)
         if not _BRANCHING.isdisjoint(keywords):
             rules = sorted(rules, key=_BRANCHING.__contains__)
@@ -93,7 +112,38 @@ class Reader:
         for keyword in rules:
             self._keyword = keyword
             part = parts[keyword] = _RULES[keyword](self, keywords[keyword])
-        return part if len(parts) < 2 else self._formulas.all(parts.values())
+        formula = part if len(parts) < 2 else self._formulas.all(parts.values())
+        if not USUAL_KEYS.issuperset(location.value):
+            check_spelling(location, self._notes)
+            if location.value.get("nullable") is True and not formula.types & NULL:
+                self._note_nullable(location)
+        return formula
+
+    def _note_skipped(self, location: Location) -> None:
+        later = location.keywords_of_later_drafts()
+        for keyword in location.value:
+            if keyword in location.keywords or keyword in self._options["ignore"]:
+                continue
+            if keyword in later:
+                text = "the draft that '$schema' names has no such keyword, so it constrains nothing"
+                self._notes.add(f"{text}; name a later draft", [(keyword, location.pointer)])
+            elif keyword in CONSTRAINTS and keyword != "type":  # That one mostly repeats the target's.
+                text = "up to draft 7, a keyword beside a '$ref' constrains nothing"
+                self._notes.add(f"{text}; move the '$ref' into an 'allOf'", [(keyword, location.pointer)])
+
+    def _note_nullable(self, location: Location) -> None:
+        if "nullable" in self._options["ignore"]:
+            return
+        if self._options["nullable"]:
+            text = (
+                "it only adds null to a 'type' beside it, and another keyword forbids null; add null to the "
+                "'enum', or use an 'anyOf' with {\"type\": \"null\"}"
+            )
+        else:
+            text = (
+                "this is OpenAPI's keyword and not JSON Schema's, so null is not allowed; pass nullable=True"
+            )
+        self._notes.add(text, [("nullable", location.pointer)])
 
     @property
     def pointer(self) -> str:
@@ -115,7 +165,7 @@ class Reader:
             raise malformed(self._place, expected, self._location.keywords[self._keyword])
 
     def _schemas(self, keyword: str = "") -> list[Formula]:
-        return list(map(self._formula, self._document.subschemas(self._location, keyword or self._keyword)))
+        return list(map(self._formula, self._resolver.subschemas(self._location, keyword or self._keyword)))
 
     def _schema(self, keyword: str = "") -> Formula:
         """The one schema that a keyword holds, or TRUE if it is not there."""
@@ -152,8 +202,10 @@ class Reader:
     # The rules. Each takes its keyword's argument.
 
     def _type(self, argument: Any) -> Formula:
-        if not isinstance(argument, str):
-            return self._any_type(argument if isinstance(argument, list) else [argument])
+        is_nullable = self._options["nullable"] and self._location.keywords.get("nullable") is True
+        if is_nullable or not isinstance(argument, str):
+            names = argument if isinstance(argument, list) else [argument]
+            return self._any_type([*names, "null"] if is_nullable else names)
         if (key := (argument, self._location.draft)) not in self._types:
             self._types[key] = self._any_type([argument])
         return self._types[key]
@@ -268,6 +320,8 @@ class Reader:
 
     def _properties(self, argument: Any) -> Formula:
         self._require(isinstance(argument, dict), "an object of schemas")
+        self._has_empty_properties |= not argument
+        check_properties(self._location, self._notes)
         atom, named = self._formulas.atom, zip(argument, self._schemas(), strict=True)
         members = [atom(Kind.MEMBER, OBJECT, key, value) for key, value in named]
         return self._formulas.all((self._atom(Kind.LISTS, OBJECT, tuple(argument), True), *members))
@@ -305,7 +359,7 @@ class Reader:
             ):
                 demand = self._required(demand)
             else:
-                demand = self._formula(self._document.child(self._location, self._keyword, key))
+                demand = self._formula(self._location.child(self._keyword, key))
             absent = formulas.any(
                 (formulas.of_type(ANY_TYPE - OBJECT), formulas.atom(Kind.MEMBER, OBJECT, key, FALSE))
             )
@@ -315,13 +369,25 @@ class Reader:
         return formulas.all(parts)
 
     def _unevaluated(self) -> Unevaluated:
-        return Unevaluated(self._document, self._formulas, self._formula, self._key_patterns)
+        return Unevaluated(self._resolver, self._formulas, self._formula, self._key_patterns)
 
     def _unevaluated_properties(self, _: object) -> Formula:
         return self._unevaluated().properties(self._location, self._schema())
 
     def _unevaluated_items(self, _: object) -> Formula:
         return self._unevaluated().items(self._location, self._schema())
+
+
+def _no_schema(location: Location) -> SchemaError:
+    value, (above, _, key) = location.value, location.pointer.rpartition("/")
+    remedy = "Correct the schema"
+    if above.endswith("/properties") and key in CONSTRAINTS:
+        remedy = f"If '{key}' is meant as a keyword, move it out of 'properties'"
+    elif isinstance(value, str) and value in _TYPES:
+        remedy = f'Write {{"type": "{value}"}}'
+    return SchemaError(
+        f"The schema at {location.pointer} must be an object or a boolean, not {value!r:.80}. {remedy}."
+    )
 
 
 _RULES: dict[str, Callable[[Reader, Any], Formula]] = {

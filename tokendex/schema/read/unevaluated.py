@@ -10,8 +10,10 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import combinations
 from typing import TypeVar
 
+from tokendex.schema.keywords import REFERENCES
 from tokendex.schema.logic import FALSE, TRUE, Formula, Formulas, Kind, refusal
-from tokendex.schema.read.document import REFERENCES, Document, Location
+from tokendex.schema.read.document import Location
+from tokendex.schema.read.references import Resolver
 from tokendex.schema.values import ARRAY, OBJECT
 
 _MOST_CONDITIONS = 6
@@ -21,12 +23,12 @@ _Claim = TypeVar("_Claim")
 class Unevaluated:
     def __init__(
         self,
-        document: Document,
+        resolver: Resolver,
         formulas: Formulas,
         formula_of: Callable[[Location], Formula],
         key_patterns: Callable[[Location], list[Formula]],
     ) -> None:
-        self._document, self._formulas = document, formulas
+        self._resolver, self._formulas = resolver, formulas
         self._formula_of, self._key_patterns = formula_of, key_patterns
 
     def properties(self, location: Location, value: Formula) -> Formula:
@@ -65,7 +67,7 @@ class Unevaluated:
             ]
             others = FALSE
             if "contains" in keywords and inner.draft >= 2020:
-                others = self._formula_of(self._document.child(inner, "contains"))
+                others = self._formula_of(inner.child("contains"))
             if "items" in keywords and (type(keywords["items"]) is not list or "additionalItems" in keywords):
                 others = TRUE
             if inner is not location and "unevaluatedItems" in keywords:
@@ -103,20 +105,20 @@ class Unevaluated:
 
     def _in_place(self, root: Location) -> Iterator[tuple[Formula, Location]]:
         """The schemas that apply to the same value, each with the condition for its annotations."""
-        formulas, document = self._formulas, self._document
+        formulas = self._formulas
         pending, seen = [(TRUE, root)], {(TRUE, root)}
         for condition, location in pending:
             formulas.spend(10)
             yield condition, location
             for keyword in location.keywords:
                 guards: list[Formula] = []
-                inner = document.subschemas(location, keyword)
+                inner = self._resolver.subschemas(location, keyword)
                 if keyword == "allOf" or keyword in REFERENCES:
                     guards = [TRUE] * len(inner)
                 elif keyword in ("anyOf", "oneOf", "if"):
                     guards = list(map(self._formula_of, inner))
                 elif keyword in ("then", "else") and "if" in location.keywords:
-                    test = self._formula_of(document.child(location, "if"))
+                    test = self._formula_of(location.child("if"))
                     guards = [test if keyword == "then" else formulas.negate(test)]
                 elif keyword == "dependentSchemas" and inner:
                     present = [formulas.atom(Kind.HAS, OBJECT, key) for key in location.keywords[keyword]]

@@ -1,0 +1,49 @@
+"""The documents that a schema reaches by relative references, for a caller that has them in files."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Mapping
+from urllib.parse import unquote
+
+from tokendex.errors import SchemaError
+from tokendex.schema.keywords import APPLICATORS
+from tokendex.schema.read.document import Document, Location
+from tokendex.schema.read.references import Resolver
+from tokendex.schema.uris import document_name, is_relative_path
+
+# Takes a document's name, the name of one that refers to it, and the path from there. Gives its text, if any.
+Loader = Callable[[str, str, str], str | None]
+
+
+class Neighbours(Resolver):
+    def __init__(self, text: str, given: Mapping[str, str], ignored: Collection[str], load: Loader) -> None:
+        super().__init__(text, given, ignored)
+        self._load = load
+
+    def documents(self) -> dict[str, str]:
+        """Those given and those loaded. A reference that leads nowhere is left for the compile to name."""
+        count = -1
+        while count < len(self._texts):  # A document that came late may have an `$id` that was missed.
+            count = len(self._texts)
+            self._visit_all()
+        return self._texts
+
+    def _visit_all(self) -> None:
+        pending, seen = [self._main.root], {self._main.root}
+        for location in pending:
+            found = list(location.document.dynamic_anchors.get(location.resource, {}).values())
+            for keyword in filter(APPLICATORS.__contains__, location.keywords):
+                try:
+                    found += self.subschemas(location, keyword)
+                except SchemaError:
+                    continue
+            pending += [each for each in dict.fromkeys(found) if each not in seen]
+            seen.update(found)
+
+    def _beside(self, document: Document, reference: str) -> Location | None:
+        name = document_name(reference, document.name)
+        if name not in self._texts and is_relative_path(reference):
+            text = self._load(name, document.name, unquote(reference))
+            if text is not None:
+                self._texts[name] = text
+        return self._open(name)
