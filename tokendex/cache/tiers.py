@@ -19,7 +19,6 @@ class Tiers:
         self.disk = cache._disk
         self.pieces = cache._pieces
         self.shared = cache._shared
-        self.get = cache._get
         self.look_up = cache._look_up
         self.from_disk = cache._from_disk
         self.from_shared = cache._from_shared

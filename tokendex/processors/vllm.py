@@ -5,6 +5,7 @@ vLLM has had two interfaces, and some versions have both. The class derives from
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import importlib
 import json
@@ -23,6 +24,7 @@ from tokendex.processors.callers import vllm_model_config
 from tokendex.processors.constraint import Constraint, Cursor
 from tokendex.processors.masking import masked
 from tokendex.processors.masks import Mask, from_flags
+from tokendex.schema import SchemaOptions
 from tokendex.tokenizers import Vocabulary, resolve_vocabulary, sorted_ids
 
 if TYPE_CHECKING:
@@ -244,21 +246,19 @@ def _constraint(sampling_params: Any, vocabulary: Vocabulary, count_tokens: bool
 
 
 def _schema_options(given: object) -> dict[str, Any]:
-    """A dict or, since vLLM's HTTP server passes no dict, its JSON text."""
-    try:
-        options = (
-            json.loads(given, parse_float=Decimal)
-            if isinstance(given, str)
-            else {}
-            if given is None
-            else given
-        )
-    except (ValueError, ArithmeticError, RecursionError):
-        options = None
+    """From a dict or, since vLLM's HTTP server passes no dict, from its JSON text."""
+    options = {} if given is None else given
+    if isinstance(given, str):
+        with contextlib.suppress(ValueError, ArithmeticError, RecursionError):
+            options = json.loads(given, parse_float=Decimal)
     if not isinstance(options, dict):
         raise UsageError(
-            f'tokendex_schema_options must be a dict or its JSON text, such as {{"key_order": "any"}}; got {given!r:.80}.'
+            "tokendex_schema_options must be a dict or its JSON text, such as "
+            f'{{"key_order": "any"}}; got {given!r:.80}.'
         )
+    for name in options:
+        if name not in (known := SchemaOptions.__annotations__):
+            raise UsageError(f"{name!r:.80} is not a schema option. Choose among: {', '.join(known)}.")
     return options
 
 

@@ -8,7 +8,7 @@ from typing import Any
 from tokendex.errors import LimitError, SchemaError
 from tokendex.expression import NOTHING, Builder, Expr
 from tokendex.schema.emit import Writer
-from tokendex.schema.logic import FALSE, TRUE, Formula, Formulas, Kind, Notes
+from tokendex.schema.logic import Formula, Formulas, Kind, Notes, Origins
 from tokendex.schema.options import DEFAULTS, changed_options
 from tokendex.schema.read import Location, Reader, Resolver
 from tokendex.schema.values import CONTAINERS
@@ -31,7 +31,8 @@ def _translate(builder: Builder, text: str, settings: Mapping[str, Any]) -> tupl
     except LimitError as error:
         raise _too_costly(error, "#") from None
     resolver = Resolver(text, documents, settings["ignore"])
-    formulas, notes = Formulas(builder.spend), Notes()
+    origins = Origins(resolver.formulas)
+    formulas, notes = Formulas(builder.spend), Notes(origins)
     reader = Reader(resolver, formulas, notes, settings)
     try:
         formula = reader.read()
@@ -41,7 +42,7 @@ def _translate(builder: Builder, text: str, settings: Mapping[str, Any]) -> tupl
             return root, found
         culprit, types = _culprit(resolver, formulas, lambda part: writer.write(part) == NOTHING)
     except LimitError as error:
-        raise _too_costly(error, _costly_part(resolver, formulas.interrupted) or reader.pointer) from None
+        raise _too_costly(error, _costly_part(origins, formulas.interrupted) or reader.pointer) from None
     remedy = "Loosen it"
     if types & CONTAINERS and not settings["additional_properties"]:
         remedy += ", or pass additional_properties=True if it needs keys that it does not list"
@@ -55,16 +56,15 @@ def _too_costly(error: LimitError, pointer: str) -> LimitError:
     return LimitError(str(error).replace("The pattern", f"The schema at {pointer}", 1))
 
 
-def _costly_part(resolver: Resolver, interrupted: list[Formula]) -> str | None:
+def _costly_part(origins: Origins, interrupted: list[Formula]) -> str | None:
     """The pointer of the innermost pattern or subschema that was being written."""
-    pointers = resolver.pointers()
     for formula in interrupted:
         for part in formula.operands(Kind.ALL):
             atom = part.args[0] if part.kind == Kind.NOT else part
             if atom.kind == Kind.PATTERN and atom.places:
                 return atom.places[0][1]
-        if formula in pointers and formula is not TRUE and formula is not FALSE:
-            return pointers[formula]
+        if pointer := origins.pointer([formula]):
+            return pointer
     return None
 
 

@@ -94,15 +94,19 @@ class Writer:
             text = "the logic around it multiplies with each level, so some deeply nested values are left out"
             self._notes.add(text, deferred.references)
             return
+        self._notes.writing.append(deferred.formula)
         try:
             builder.define(self._calls[deferred.container], self._body(deferred.container))
         except LimitError:
             self._formulas.interrupted.append(deferred.formula)
             raise
+        finally:
+            self._notes.writing.pop()
 
     def _value(self, formula: Formula, depth: int | None) -> Expr:
         text = self._values.get((formula, depth))
         if text is None:
+            self._notes.writing.append(formula)
             try:
                 self._builder.spend(4 + 4 * formula.types.bit_count())
                 if formula.types in TYPES:
@@ -114,6 +118,8 @@ class Writer:
             except LimitError:
                 self._formulas.interrupted.append(formula)
                 raise
+            finally:
+                self._notes.writing.pop()
         return text
 
     def _typed(self, formula: Formula, domain: int, depth: int | None) -> Expr:

@@ -1,6 +1,7 @@
 """A schema as a Boolean formula, and what can be reasoned about one."""
 
 from tokendex.schema.logic.formula import FALSE, TRUE, Formula, Formulas, Kind, Place, count_bounds
+from tokendex.schema.logic.origins import Origins
 from tokendex.schema.logic.reasoning import Demands, Logic
 from tokendex.schema.logic.report import Notes, malformed, places_of, refusal
 
@@ -13,6 +14,7 @@ __all__ = [
     "Kind",
     "Logic",
     "Notes",
+    "Origins",
     "Place",
     "count_bounds",
     "malformed",

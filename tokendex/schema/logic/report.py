@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from tokendex.errors import LIKELY_MISTAKE, SchemaError
 from tokendex.schema.logic.formula import Formula, Place
+from tokendex.schema.logic.origins import Origins
 
 _MOST_PLACES = 3
 
 
 def _name(place: Place) -> str:
-    return f"'{place[0]}' at {place[1]}"
+    return f"'{place[0]}' at {place[1]}" if place[0] else f"the schema at {place[1]}"
 
 
 def malformed(place: Place, expected: str, found: object) -> SchemaError:
@@ -30,20 +31,28 @@ def places_of(atoms: Iterable[Formula]) -> list[Place]:
 
 
 class Notes:
-    """One note for each kind of narrowing, with the places where it applies."""
+    """One note for each kind of narrowing or of likely mistake, with the places where it applies."""
 
-    def __init__(self) -> None:
-        self._places: dict[str, dict[Place, None]] = {}
+    def __init__(self, origins: Origins) -> None:
+        self.writing: list[Formula] = []  # The values that are being written, from the outermost in.
+        self._origins = origins
+        self._narrowings: dict[str, dict[Place, None]] = {}
         self._mistakes: dict[str, dict[Place, None]] = {}
 
     def add(self, text: str, places: Iterable[Place] = ()) -> None:
-        self._places.setdefault(text, {}).update(dict.fromkeys(places))
+        """The text is a clause, then "; " and a remedy. With no places, it names what is being written."""
+        named: Sequence[Place] = list(places)
+        if self.writing and named:
+            named = self._origins.places_in(self.writing[-1], named)
+        elif self.writing:
+            named = [("", self._origins.pointer(reversed(self.writing)) or "#")]
+        self._narrowings.setdefault(text, {}).update(dict.fromkeys(named))
 
     def add_mistake(self, text: str, places: Iterable[Place] = ()) -> None:
         self._mistakes.setdefault(text, {}).update(dict.fromkeys(places))
 
     def texts(self) -> list[str]:
-        narrowings = [_sentence(text, list(places)) for text, places in self._places.items()]
+        narrowings = [_sentence(text, list(places)) for text, places in self._narrowings.items()]
         mistakes = [_sentence(text, list(places)) for text, places in self._mistakes.items()]
         return [text[0].upper() + text[1:] for text in narrowings] + [
             LIKELY_MISTAKE + text for text in mistakes

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 from collections.abc import Callable, Collection, Mapping
 from urllib.parse import unquote
 
@@ -19,13 +20,16 @@ class Neighbours(Resolver):
     def __init__(self, text: str, given: Mapping[str, str], ignored: Collection[str], load: Loader) -> None:
         super().__init__(text, given, ignored)
         self._load = load
+        self._errors: list[SchemaError] = []  # For the documents that are missing so far.
 
     def documents(self) -> dict[str, str]:
-        """Those given and those loaded. A reference that leads nowhere is left for the compile to name."""
+        """Those given and those loaded. A fault within one of them is left for the compile to name."""
         count = -1
         while count < len(self._texts):  # A document that came late may have an `$id` that was missed.
-            count = len(self._texts)
+            count, self._errors = len(self._texts), []
             self._visit_all()
+        if self._errors:
+            raise self._errors[0]
         return self._texts
 
     def _visit_all(self) -> None:
@@ -39,6 +43,15 @@ class Neighbours(Resolver):
                     continue
             pending += [each for each in dict.fromkeys(found) if each not in seen]
             seen.update(found)
+
+    def _missing(self, cause: str, name: str) -> SchemaError:
+        problem = "there is no such file" if is_relative_path(name) else "tokendex fetches nothing"
+        error = SchemaError(
+            f"{cause}, and {problem}. Correct the reference, or name a file for it: "
+            f"--documents {shlex.quote(f'{name}=FILE')}, or 'documents' in a manifest."
+        )
+        self._errors.append(error)
+        return error
 
     def _beside(self, document: Document, reference: str) -> Location | None:
         name = document_name(reference, document.name)

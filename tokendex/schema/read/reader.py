@@ -89,7 +89,9 @@ class Reader:
         if location.formula is not None:
             return location.formula
         recursion = self._formulas.atom(Kind.RECUR, ANY_TYPE, location)
-        recursion.places = recursion.places or (self._referrers[location],)
+        if not recursion.places:
+            # In a dynamic scope, a recursion can come back to a schema by way of the one that holds it.
+            recursion.places = (self._referrers.get(location) or next(reversed(self._referrers.values())),)
         return recursion
 
     def _read_keywords(self, location: Location) -> Formula:

@@ -33,12 +33,12 @@ class Resolver:
             location.children[keyword, "target"] = self._target(location, keyword)
         return [location.children[keyword, "target"]]
 
-    def pointers(self) -> dict[Formula, str]:
-        """For each formula that was read, the first schema that has it."""
+    def formulas(self) -> dict[str, Formula]:
+        """Of the schemas that were read, by pointer."""
         return {
-            location.formula: location.pointer
-            for document in reversed([self._main, *self._documents.values()])
-            for location in reversed([*document.locations.values(), *document.scoped.values()])
+            location.pointer: location.formula
+            for document in (self._main, *self._documents.values())
+            for location in (*document.locations.values(), *document.scoped.values())
             if location.formula
         }
 
@@ -63,10 +63,8 @@ class Resolver:
         resource = next(filter(None, self._resources(location, uri)), None) if uri else location.resource
         if resource is None:
             name = document_name(_from_document(location, uri), location.document.name)
-            raise SchemaError(
-                f"'{keyword}' at {location.pointer} points to another document, {uri!r}, and tokendex "
-                f"fetches nothing. Pass it as documents={{{json.dumps(name, ensure_ascii=False)}: ...}}."
-            )
+            cause = f"'{keyword}' at {location.pointer} points to another document, {uri!r}"
+            raise self._missing(cause, name)
         if fragment and not fragment.startswith("/"):
             target = resource.document.named.get((resource.uri, fragment))
         else:
@@ -79,6 +77,10 @@ class Resolver:
                 "Add it, or correct the reference."
             )
         return target
+
+    def _missing(self, cause: str, name: str) -> SchemaError:
+        key = json.dumps(name, ensure_ascii=False)
+        return SchemaError(f"{cause}, and tokendex fetches nothing. Pass it as documents={{{key}: ...}}.")
 
     def _resources(self, location: Location, reference: str) -> Iterator[Location | None]:
         """What a reference may mean, best first. An `$id` on the web does not hide the files beside it."""
