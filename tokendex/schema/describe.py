@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import json
+import marshal
 import re
 from collections.abc import Mapping
 from contextlib import suppress
 from os import PathLike
+from typing import NamedTuple
 from weakref import WeakKeyDictionary, ref
 
 from tokendex.errors import SchemaError
@@ -15,7 +17,7 @@ from tokendex.schema.annotations import refers_to_annotations, without_annotatio
 from tokendex.schema.options import changed_options
 
 _encode = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":")).encode
-_described_types: WeakKeyDictionary[type, tuple[ref[object], str]] = WeakKeyDictionary()
+_MOST_MEMO_BYTES, _BYTES_OF_AN_ENTRY = 8 << 20, 200
 _UNICODE_PROPERTY_OR_FLAG = re.compile(r"\\[pP]|\(\?[a-zA-Z]*[iu]")
 
 
@@ -23,16 +25,49 @@ class _Numeral(bytes):
     """A number with more digits than a float keeps."""
 
 
+class _Bare(NamedTuple):
+    """A schema without its annotations."""
+
+    text: str
+    refers_to_annotations: bool
+
+
+class _Memo(dict[str | bytes, _Bare]):
+    """By a schema's content. Dropping annotations is a walk in Python, which a hit should not pay for."""
+
+    size = 0
+
+    def add(self, content: str | bytes, bare: _Bare) -> None:
+        size = len(content) + len(bare.text) + _BYTES_OF_AN_ENTRY
+        if size <= _MOST_MEMO_BYTES:
+            if self.size + size > _MOST_MEMO_BYTES:
+                self.size = 0
+                self.clear()
+            self.size += size
+            self[content] = bare
+
+
+_bare_values = _Memo()
+_bare_types: WeakKeyDictionary[type, tuple[ref[object], _Bare]] = WeakKeyDictionary()
+
+
 def describe_schema(schema: object, options: Mapping[str, object]) -> tuple[str, str]:
     """The canonical text of a schema, and that of its options. Together they decide the index."""
     changed = changed_options(options) if options else {}
-    text, documents = _describe(schema), changed.get("documents", {})
-    texts = {uri: _describe_document(uri, each) for uri, each in documents.items()}
-    if refers_to_annotations(text) or any(map(refers_to_annotations, texts.values())):
-        text = _describe(schema, keep_annotations=True)
-        texts = {uri: _describe_document(uri, each, keep_annotations=True) for uri, each in documents.items()}
-    if texts:
-        changed["documents"] = texts  # As text, a number keeps all its digits.
+    try:
+        text, keeps_annotations = _remembered(schema)
+        if documents := changed.get("documents"):
+            bare = {uri: _bare_document(uri, each) for uri, each in documents.items()}
+            keeps_annotations |= any(each.refers_to_annotations for each in bare.values())
+            changed["documents"] = {  # As text, a number keeps all its digits.
+                uri: _write(_value(documents[uri])) if keeps_annotations else bare[uri].text for uri in bare
+            }
+        if keeps_annotations:
+            text = _write(_value(schema))
+    except RecursionError:
+        raise SchemaError(
+            "The schema holds itself, or nests too deeply. Write that part as a '$ref'."
+        ) from None
     return text, _encode(changed) if changed else "{}"
 
 
@@ -41,24 +76,49 @@ def may_use_unicode(text: str, options: str) -> bool:
     return may_use_tables(options) or any(map(_UNICODE_PROPERTY_OR_FLAG.search, (text, options)))
 
 
-def _describe(schema: object, *, keep_annotations: bool = False) -> str:
+def _bare_document(uri: str, schema: object) -> _Bare:
     try:
-        if isinstance(schema, str | bytes | bytearray):
-            schema = _read(schema)
-        elif not isinstance(schema, dict | bool | Mapping):
-            return _describe_type(schema)
-        return _write(schema if keep_annotations else without_annotations(schema))
-    except RecursionError:
-        raise SchemaError(
-            "The schema holds itself, or nests too deeply. Write that part as a '$ref'."
-        ) from None
-
-
-def _describe_document(uri: str, schema: object, *, keep_annotations: bool = False) -> str:
-    try:
-        return _describe(schema, keep_annotations=keep_annotations)
+        return _remembered(schema)
     except SchemaError as error:
         raise SchemaError(f"In the document {uri!r}: {error}") from None
+
+
+def _remembered(schema: object) -> _Bare:
+    if type(schema) is str:
+        content: str | bytes = schema
+    elif type(schema) is dict:
+        try:
+            content = marshal.dumps(schema)  # Five times as fast as JSON. It is only ever compared.
+        except ValueError:
+            return _bare(schema)
+    else:
+        # Only classes: `int | str` equals `str | int`, and `Literal[1]` holds no weak reference.
+        return _remembered_type(schema) if isinstance(schema, type) else _bare(schema)
+    if (bare := _bare_values.get(content)) is None:
+        _bare_values.add(content, bare := _bare(schema))
+    return bare
+
+
+def _remembered_type(model: type) -> _Bare:
+    with suppress(KeyError, TypeError):
+        built, bare = _bare_types[model]
+        if built() is _build_of(model):
+            return bare
+    bare = _bare(model)
+    with suppress(TypeError):
+        _bare_types[model] = ref(_build_of(model)), bare
+    return bare
+
+
+def _bare(schema: object) -> _Bare:
+    text = _write(without_annotations(_value(schema)))
+    return _Bare(text, refers_to_annotations(text))
+
+
+def _value(schema: object) -> object:
+    if isinstance(schema, str | bytes | bytearray):
+        return _read(schema)
+    return schema if isinstance(schema, dict | bool | Mapping) else _schema_of_type(schema)
 
 
 def _read(text: str | bytes | bytearray) -> object:
@@ -111,27 +171,15 @@ def _build_of(model: type) -> object:
     return vars(model).get("__signature__", model)
 
 
-def _describe_type(annotation: object) -> str:
+def _schema_of_type(annotation: object) -> object:
     if annotation is None or isinstance(annotation, int | float | list | tuple | PathLike):
         raise SchemaError(
             f"A schema is a dict, a boolean, JSON text or a type that Pydantic takes, not {annotation!r:.80}."
         )
-    # Only classes are remembered: `int | str` equals `str | int`, and `Literal[1]` holds no weak reference.
-    if isinstance(annotation, type):
-        with suppress(KeyError, TypeError):
-            built, text = _described_types[annotation]
-            if built() is _build_of(annotation):
-                return text
     try:
         from tokendex.schema.pydantic import tight_schema
     except ImportError as error:
         raise SchemaError(
             f"A type as a schema needs Pydantic 2.12 or newer ({error}). Run: pip install -U pydantic"
         ) from None
-    schema = tight_schema(annotation)
-    if refers_to_annotations(text := _describe(schema)):
-        text = _describe(schema, keep_annotations=True)
-    if isinstance(annotation, type):
-        with suppress(TypeError):
-            _described_types[annotation] = ref(_build_of(annotation)), text
-    return text
+    return tight_schema(annotation)

@@ -21,7 +21,11 @@ _HOLD_THE_SCHEMA = (
 _WRAPPERS = ("json_schema", "function", "response_format", "format", "output_format", "text", "toolSpec")
 _WRAPPER_TYPES = ("json_schema", "function", "custom")
 _MOST_WRAPPERS = 3
-USUAL_KEYS = CONSTRAINTS | HOLD_DEFINITIONS | {"$schema", "$id", "id", "$anchor"}
+USUAL_KEYS = (
+    CONSTRAINTS
+    | HOLD_DEFINITIONS
+    | {"$schema", "$id", "id", "$anchor", "contentEncoding", "contentMediaType", "contentSchema"}
+)
 _LEAST_FOR_A_TYPO = 8  # Shorter keywords lie within a letter of ordinary words.
 _SAME_VALUE = frozenset({*REFERENCES, "allOf", "anyOf", "oneOf"})
 _TESTS = frozenset({"not", "if", "then", "else", "dependencies", "dependentSchemas", "propertyNames"})
@@ -83,6 +87,8 @@ def check_spelling(location: Location, notes: Notes) -> None:
 
 @lru_cache(maxsize=1024)
 def _keyword_like(key: str) -> str | None:
+    if key.startswith(("_", "x-", "X-", "#", "/", "-")):  # It is an extension, or is turned off on purpose.
+        return None
     spellings, plain = _spellings(), _plain(key)
     near = _with_a_letter_less(plain) if len(plain) >= _LEAST_FOR_A_TYPO else []
     return next((spellings[each] for each in (plain, *near) if each in spellings), None)
