@@ -19,12 +19,14 @@ PERSON = {"type": "object", "properties": PROPERTIES, "required": ["name", "tags
 TEXT = json.dumps(PERSON, indent=2, ensure_ascii=False)
 OPTIONS = {
     "whitespace": "",
+    "key_order": "any",
     "additional_properties": True,
     "max_depth": 0,
     "max_length": 9,
     "max_items": 3,
     "max_digits": 2,
     "ignore": ["uniqueItems", "format"],
+    "nullable": True,
 }
 MODELS = """
 import typing
@@ -74,7 +76,7 @@ def test_a_hit_in_another_process_does_not_translate_the_schema(project):
 def test_every_schema_option_has_a_flag_and_a_key_in_the_manifest():
     names = SchemaOptions.__annotations__.keys()
     assert options._SCHEMA_OPTIONS.keys() == manifest._SCHEMA.keys() - {"source", "leading_space"} == names
-    assert OPTIONS.keys() == names
+    assert {*OPTIONS, "documents"} == names
 
 
 @pytest.mark.parametrize("way", ["manifest", "options"])
@@ -86,6 +88,7 @@ def test_warm_makes_the_key_that_a_processor_asks_for(schemas, way):
     Path("m.toml").write_text(f"tokenizers = ['{ONE}']\n{table}")
     flags = f"--tokenizer {ONE} --schema person.json --leading-space --whitespace= --additional-properties "
     flags += "--max-depth 0 --max-length 9 --max-items 3 --max-digits 2 --ignore format --ignore uniqueItems"
+    flags += " --key-order any --nullable"
     done = tokendex("warm", *(["m.toml"] if way == "manifest" else flags.split()))
     assert done.status == 0, done
     server = IndexCache()
@@ -169,3 +172,13 @@ def test_paths_start_from_where_the_manifest_really_lies(schemas, project):
     Path("elsewhere/link").symlink_to(project / "two")
     done = tokendex("warm", "elsewhere/link/m.toml", "--json")
     assert [entry["pattern"] for entry in done.json["entries"]] == [schema_source(PERSON).text]
+
+
+def test_warm_and_show_tell_of_a_likely_mistake_on_a_hit_as_on_a_miss(schemas):
+    Path("tool.json").write_text(json.dumps({"name": "person", "parameters": PERSON}))
+    arguments = ["--tokenizer", ONE, "--schema", "tool.json"]
+    for _ in range(2):
+        done = tokendex("warm", *arguments)
+        (line,) = done.err.splitlines()
+        assert done.status == 0 and line.startswith("Warning: tool.json") and "#/parameters" in line
+    assert "#/parameters" in tokendex("show", *arguments).out

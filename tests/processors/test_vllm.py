@@ -1,6 +1,7 @@
 """The vLLM processor's own logic, with stand-ins. `scripts/test-engines` runs it under vLLM's classes."""
 
 import enum
+import json
 from types import SimpleNamespace
 
 import numpy as np
@@ -94,8 +95,15 @@ def test_the_generation_configs_eos_ids_count_too(eos):
         ({"tokendex_regex": "a", "tokendex_start_after": ["x"]}, "start_after must"),
         ({"tokendex_regex": "a", "tokendex_max_new_tokens": "9"}, "max_new_tokens must"),
         ({"tokendex_regex": "a", "tokendex_start_after": "x" * 5000}, "start_after"),
+        ({"tokendex_regex": "a", "tokendex_schema_options": {}}, "applies only to tokendex_schema"),
+        ({"tokendex_schema": {}, "tokendex_schema_options": "{"}, "a dict or its JSON text"),
+        (
+            {"tokendex_schema": {}, "tokendex_schema_options": {"schema": 1}},
+            "'schema' is not a schema option",
+        ),
+        ({"tokendex_schema": {}, "tokendex_schema_options": '{"key_order": 1}'}, "key_order must be"),
     ],
-    ids=range(12),
+    ids=range(16),
 )
 def test_a_bad_request_fails_alone(extra_args, message, caplog):
     with pytest.raises(ValueError, match=message):
@@ -103,6 +111,16 @@ def test_a_bad_request_fails_alone(extra_args, message, caplog):
     # Should it reach the worker all the same, it ends at once, and the engine goes on.
     assert allowed(added(extra_args, [])) == [EOS]
     assert "cannot constrain a request" in caplog.text
+
+
+@pytest.mark.parametrize("form", [dict, json.dumps])
+def test_a_request_brings_its_schema_options(form):
+    def first_tokens(schema, **options):
+        return allowed(added({"tokendex_schema": schema, "tokendex_schema_options": form(options)}, []))
+
+    documents = {"flag.json": {"type": "boolean", "nullable": True}}
+    found = first_tokens({"$ref": "flag.json"}, documents=documents, nullable=True)
+    assert found == first_tokens({"type": ["boolean", "null"]}) != first_tokens({"type": "boolean"})
 
 
 def test_without_the_tokenizer_a_budget_is_not_held_against_a_request():

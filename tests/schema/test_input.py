@@ -49,6 +49,12 @@ def test_equal_options_are_described_alike():
         {"max_digits": None},
         {"ignore": "format"},
         {"additional_properties": "yes"},
+        {"key_order": "sorted"},
+        {"nullable": 1},
+        {"documents": ["a.json"]},
+        {"documents": {1: {}}},
+        {"documents": {"a.json#/$defs/a": {}}},
+        {"documents": {"a.json": {}, "./a.json": {}}},
         {"whitespace": "("},
         {"whitespace": "x"},
     ],
@@ -124,6 +130,7 @@ def damaged(rng, value):
     return [damaged(rng, item) for item in value] if isinstance(value, list) else value
 
 
+@pytest.mark.filterwarnings("ignore:Likely mistake")
 def test_a_damaged_schema_compiles_or_raises_our_error():
     rng, refusals = random.Random(0), 0
     for _ in range(300):
@@ -166,6 +173,7 @@ def test_describing_a_schema_loads_neither_the_translator_nor_pydantic():
     modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert "tokendex.schema.describe" in modules
     heavy = ("tokendex.schema.translate", "tokendex.schema.logic", "tokendex.regex.parser", "pydantic")
+    heavy += ("tokendex.schema.uris",)
     assert not set(heavy) & set(modules)
 
 

@@ -1,9 +1,10 @@
+import json
 import socket
 
 import pytest
 
 from tests.oracles import walk
-from tests.schema.support import check, compiled, refused
+from tests.schema.support import check, compiled, oracle, refused
 
 INTEGER = {"type": "integer"}
 DRAFT_4, DRAFT_7 = (f"http://json-schema.org/draft-0{number}/schema#" for number in (4, 7))
@@ -114,9 +115,27 @@ def test_a_recursive_anchor_of_the_root_wins():
     check(root, [[[1]]], [[[1, 2]]])
 
 
-def test_a_dynamic_reference_with_several_targets_is_refused():
-    parts = {name: {"$id": name, "$dynamicAnchor": "it", "items": {"$dynamicRef": "#it"}} for name in "ab"}
-    refused({"$defs": parts, "$ref": "a"}, "'$dynamicRef' at #/$defs/a/items")
+def test_a_dynamic_reference_leads_where_the_way_to_it_says():
+    def generic(name, item):
+        return {"$id": name, "$defs": {"item": {"$dynamicAnchor": "item", **item}}}
+
+    parts = {
+        "list": generic("list", {}) | {"type": "array", "items": {"$dynamicRef": "#item"}},
+        "counts": generic("counts", INTEGER) | {"$ref": "list"},
+        "words": generic("words", {"type": "string"}) | {"$ref": "list"},
+    }
+    schema = {"$id": "http://a/root", "$defs": parts, "properties": {name: {"$ref": name} for name in parts}}
+    values = [{name: [item]} for name in parts for item in (1, "a", None)]
+    is_valid = oracle(schema)
+    valid = [value for value in values if is_valid(json.dumps(value))]
+    assert len(valid) == 5
+    check(schema, valid, [value for value in values if value not in valid])
+
+
+def test_a_recursion_may_come_back_through_the_schema_that_holds_it():
+    inner = {"$id": "inner", "$dynamicAnchor": "it", "type": "array", "items": {"$ref": "root"}}
+    schema = {"$id": "http://a/root", "type": "object", "properties": {"a": inner}}
+    check(schema, [{"a": [{"a": [{}]}]}], [{"a": [{"a": [1]}]}])
 
 
 def test_free_form_values_stop_at_max_depth():

@@ -7,6 +7,7 @@ import json
 import os
 import re
 import sys
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, get_origin
 
@@ -54,10 +55,20 @@ def load_schema(name: str, folder: str) -> Any:
     path = locate(name, folder)
     if re.fullmatch(r"[\w.]+:[^\W\d][\w.]*", name) and not os.path.exists(path):
         return _import_model(name, folder)
-    return read_json(path)
+    return _read_json(path)
 
 
-def read_json(path: str) -> str:
+def load_documents(schema: object, name: str, folder: str, options: Mapping[str, Any]) -> dict[str, str]:
+    """The files that the options name and, for a schema in a file, those that its references reach."""
+    from tokendex.schema import reached_documents
+
+    files = {uri: locate(file, folder) for uri, file in options.get("documents", {}).items()}
+    if not isinstance(schema, str):
+        return {uri: _read_json(file) for uri, file in files.items()}
+    return reached_documents(schema, locate(name, folder), files, options.get("ignore", ()), _read_json)
+
+
+def _read_json(path: str) -> str:
     """A file's text, if that is JSON."""
     text = read_text(path)
     try:

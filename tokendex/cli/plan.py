@@ -6,8 +6,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
-from tokendex.cli.documents import load_documents
-from tokendex.cli.inputs import load_schema, locate
+from tokendex.cli.inputs import load_documents, load_schema
 from tokendex.cli.output import complain, one_line, shortened
 from tokendex.errors import TokendexError
 from tokendex.expression import Limits
@@ -43,7 +42,7 @@ class PatternSpec(NamedTuple):
         if self.kind == "regex":
             return regex_source(self.text, **self.options)
         schema = load_schema(self.text, self.folder)
-        documents = load_documents(schema, locate(self.text, self.folder), self.options, self.folder)
+        documents = load_documents(schema, self.text, self.folder, self.options)
         return schema_source(schema, **self.options | {"documents": documents})
 
 

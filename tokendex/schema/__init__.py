@@ -6,13 +6,11 @@ from collections.abc import Callable, Collection, Mapping
 
 from tokendex.expression import Builder, Expr
 from tokendex.schema.describe import describe_schema, may_use_unicode
-from tokendex.schema.options import SchemaOptions, named_documents
-from tokendex.schema.uris import document_name
+from tokendex.schema.options import SchemaOptions
 
 __all__ = [
     "SchemaOptions",
     "describe_schema",
-    "document_name",
     "may_use_unicode",
     "reached_documents",
     "translate_schema",
@@ -29,12 +27,9 @@ def translate_schema(
 
 
 def reached_documents(
-    text: str, given: Mapping[str, str], ignored: Collection[str], load: Callable[[str, str, str], str | None]
+    text: str, path: str, files: Mapping[str, str], ignored: Collection[str], read: Callable[[str], str]
 ) -> dict[str, str]:
-    """The given documents, and each other one that `load` has for a relative reference.
-
-    `load` takes the document's name, that of the referring one ("" for the schema), and the path between them.
-    """
+    """The option `documents` for a schema's file: `files`, and each file that a relative `$ref` reaches."""
     from tokendex.schema.read import Neighbours
 
-    return Neighbours(text, named_documents(given), ignored, load).documents()
+    return Neighbours(text, path, files, ignored, read).documents()

@@ -6,10 +6,9 @@ that a `const`, an `enum` or an unknown keyword holds.
 
 from __future__ import annotations
 
-import re
+import json
 from collections.abc import Mapping
 from typing import Any
-from urllib.parse import unquote
 
 from tokendex.schema.keywords import (
     HOLD_DEFINITIONS,
@@ -28,12 +27,12 @@ _HOLDS = {
     **dict.fromkeys(HOLD_MAPS | HOLD_DEFINITIONS, _MAP),
     "components": _COMPONENTS,
 }
-# The fragment of each reference in compact JSON, but for the many that plainly name a definition.
-_FRAGMENT = re.compile(r'ef":"(?!#/(?:\$defs|definitions)/[^"/%\\]*")(?:[^"#\\]|\\.)*+#((?:[^"\\]|\\.)*+)')
+_BEFORE_A_REFERENCE = 'ef":"'  # In compact JSON, after '$ref', '$dynamicRef' and '$recursiveRef'.
+_read_string = json.JSONDecoder().raw_decode
 
 
 def without_annotations(schema: Any) -> Any:
-    """A copy that shares all that it does not change. What is malformed stays so, for the reader to name."""
+    """The schema is not changed. What is malformed stays so, for the reader to name."""
     if type(schema) is not dict:
         if isinstance(schema, list | tuple):
             return list(map(without_annotations, schema))
@@ -67,12 +66,18 @@ def _each(schemas: Any) -> Any:
 
 def refers_to_annotations(text: str) -> bool:
     """Whether a reference in this compact JSON may read what `without_annotations` drops."""
-    return 'ef":"' in text and any(map(_may_read_annotations, set(_FRAGMENT.findall(text))))
+    references = {_read_string(f'"{rest}')[0] for rest in text.split(_BEFORE_A_REFERENCE)[1:]}
+    return any(map(_may_read_annotations, references))
 
 
-def _may_read_annotations(fragment: str) -> bool:
+def _may_read_annotations(reference: str) -> bool:
+    fragment = reference.partition("#")[2]
+    if "%" in fragment:
+        from urllib.parse import unquote  # It takes longer to import than a hit takes.
+
+        fragment = unquote(fragment)
     holds: int | None = _SCHEMA
-    for step in unquote(fragment).split("/")[1:]:
+    for step in fragment.split("/")[1:]:
         if holds == _COMPONENTS:
             holds = _MAP if step == "schemas" else None
         else:

@@ -6,7 +6,6 @@ from collections.abc import Collection, Mapping
 from typing import Any, Literal, TypedDict, TypeVar
 
 from tokendex.errors import SchemaError
-from tokendex.schema.uris import document_name
 
 T = TypeVar("T")
 
@@ -64,7 +63,7 @@ def _checked(name: str, value: object) -> object:
             return str(value)
     elif name == "documents":
         expected = 'a dict of schemas by their URIs, such as {"place.json": {...}}'
-        if value is None:
+        if value is None or value == {}:
             return {}
         if isinstance(value, Mapping) and all(isinstance(uri, str) for uri in value):
             return named_documents(value)
@@ -81,6 +80,9 @@ def _checked(name: str, value: object) -> object:
 
 
 def named_documents(documents: Mapping[str, T]) -> dict[str, T]:
+    """By the one spelling of each URI, in order."""
+    from tokendex.schema.uris import document_name  # It takes longer to import than a hit takes.
+
     uris: dict[str, str] = {}
     for uri in documents:
         whole, _, fragment = uri.partition("#")

@@ -2,28 +2,35 @@
 
 from __future__ import annotations
 
+import os
 import shlex
 from collections.abc import Callable, Collection, Mapping
 from urllib.parse import unquote
 
 from tokendex.errors import SchemaError
 from tokendex.schema.keywords import APPLICATORS
+from tokendex.schema.options import named_documents
 from tokendex.schema.read.document import Document, Location
 from tokendex.schema.read.references import Resolver
 from tokendex.schema.uris import document_name, is_relative_path
 
-# Takes a document's name, the name of one that refers to it, and the path from there. Gives its text, if any.
-Loader = Callable[[str, str, str], str | None]
-
 
 class Neighbours(Resolver):
-    def __init__(self, text: str, given: Mapping[str, str], ignored: Collection[str], load: Loader) -> None:
-        super().__init__(text, given, ignored)
-        self._load = load
+    def __init__(
+        self,
+        text: str,
+        path: str,
+        files: Mapping[str, str],
+        ignored: Collection[str],
+        read: Callable[[str], str],
+    ) -> None:
+        files = named_documents(files)
+        super().__init__(text, {name: read(file) for name, file in files.items()}, ignored)
+        self._paths, self._read = {"": path, **files}, read
         self._errors: list[SchemaError] = []  # For the documents that are missing so far.
 
     def documents(self) -> dict[str, str]:
-        """Those given and those loaded. A fault within one of them is left for the compile to name."""
+        """Their texts. A fault within one of them is left for the compile to name."""
         count = -1
         while count < len(self._texts):  # A document that came late may have an `$id` that was missed.
             count, self._errors = len(self._texts), []
@@ -56,7 +63,7 @@ class Neighbours(Resolver):
     def _beside(self, document: Document, reference: str) -> Location | None:
         name = document_name(reference, document.name)
         if name not in self._texts and is_relative_path(reference):
-            text = self._load(name, document.name, unquote(reference))
-            if text is not None:
-                self._texts[name] = text
+            path = os.path.join(os.path.dirname(self._paths[document.name]), unquote(reference))
+            if os.path.isfile(path):
+                self._paths[name], self._texts[name] = path, self._read(path)
         return self._open(name)

@@ -1,0 +1,65 @@
+"""OpenAPI's `nullable`, which adds null to the `type` beside it."""
+
+import json
+import random
+
+from tests.oracles import accepts
+from tests.schema.generators import SCALARS, random_schema
+from tests.schema.support import check, compiled, oracle
+from tokendex import SchemaError
+
+DUE = {"properties": {"due": {"type": "string", "nullable": True}}}
+
+
+def test_it_is_honoured_on_request_and_named_otherwise():
+    assert not check(DUE, [{"due": None}, {"due": ""}], [{"due": 1}], nullable=True).notes
+    (note,) = check(DUE, [{"due": ""}], [{"due": None}]).notes
+    assert note.startswith("'nullable' at #/properties/due") and "nullable=True" in note
+
+
+def test_no_note_is_made_where_it_would_change_nothing():
+    assert not check({"type": ["string", "null"], "nullable": True}, [None]).notes
+    assert not check({"type": "string", "nullable": False}, [""], [None], nullable=True).notes
+    assert not check(DUE, [], [{"due": None}], nullable=True, ignore=["nullable"]).notes
+    assert not check({"properties": {"nullable": True}}, [{"nullable": 1}]).notes
+
+
+def test_another_keyword_can_still_forbid_null_and_a_note_says_so():
+    word = {"type": "string", "nullable": True}
+    assert not check(word | {"enum": ["a", None]}, ["a", None], nullable=True).notes
+    for schema in word | {"enum": ["a"]}, {"nullable": True, "allOf": [{"type": "string"}]}:
+        (note,) = check(schema, ["a"], [None], nullable=True).notes
+        assert note.startswith("'nullable' at #:") and "'anyOf'" in note
+
+
+def in_both_dialects(rng, schema):
+    """With `nullable` here and there, and the same with a null type in its place."""
+    if isinstance(schema, list):
+        pairs = [in_both_dialects(rng, each) for each in schema]
+        return [pair[0] for pair in pairs], [pair[1] for pair in pairs]
+    if not isinstance(schema, dict):
+        return schema, schema
+    openapi, plain = {}, {}
+    for key, value in schema.items():
+        openapi[key], plain[key] = in_both_dialects(rng, value)
+    if "type" in schema and rng.random() < 0.6:
+        types = schema["type"] if isinstance(schema["type"], list) else [schema["type"]]
+        return openapi | {"nullable": True}, plain | {"type": sorted({*types, "null"})}
+    return openapi, plain
+
+
+def test_it_means_a_null_type_under_any_logic():
+    rng, differences = random.Random(0), 0
+    for _ in range(200):
+        schema = random_schema(rng, "string")
+        openapi, plain = in_both_dialects(rng, schema)
+        is_valid = oracle(plain)
+        differences += is_valid("null") != oracle(schema)("null")
+        try:
+            index = compiled(openapi, nullable=True)
+        except SchemaError:
+            assert not any(is_valid(json.dumps(value)) for value in SCALARS), openapi
+            continue
+        for text in "null", "true", '"a"':
+            assert accepts(index, text) == is_valid(text), (openapi, text)
+    assert differences > 5
