@@ -99,7 +99,7 @@ def test_the_generation_configs_eos_ids_count_too(eos):
         ({"tokendex_schema": {}, "tokendex_schema_options": "{"}, "a dict or its JSON text"),
         (
             {"tokendex_schema": {}, "tokendex_schema_options": {"schema": 1}},
-            "'schema' is not a schema option",
+            "not a schema option",
         ),
         ({"tokendex_schema": {}, "tokendex_schema_options": '{"key_order": 1}'}, "key_order must be"),
     ],

@@ -82,7 +82,7 @@ def test_what_is_no_schema_is_refused():
     refused('{\n"type":\n}', "line 3")
     refused("[]", "an object or a boolean")
     refused(None, "a dict")
-    refused({"enum": [{1}]}, "JSON cannot")
+    refused({"properties": {"a/b": {"enum": [{1}]}}}, "JSON cannot", "at #/properties/a~1b/enum/0")
     refused(circular, "$ref")
     refused({"$schema": "http://json-schema.org/draft-03/schema#"}, "draft 3")
 

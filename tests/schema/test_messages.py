@@ -13,7 +13,10 @@ from tokendex import Limits, TokendexError
 pytestmark = pytest.mark.filterwarnings("ignore:Likely mistake")
 
 PLACE = re.compile(r"(?:'([^']+)' )?\bat ([\w.]*)#(\S*?)[,:.;]?(?: |$)")
-ADVICE = "add|break|change|close|correct|flatten|give|list|loosen|move|name|pass|port|raise|remove|set|simplify|use|write"
+ADVICE = (
+    "add|allow|bound|break|change|close|correct|drop|flatten|give|list|loosen|lower|move|name|pass|port|"
+    "raise|remove|set|simplify|split|use|validate|write"
+)
 REMEDY = re.compile(rf"[;.,] (?:or )?(?:{ADVICE})\b", re.IGNORECASE)
 OUR_WORDS = re.compile(r"\b(?:atom|formula|projection|checksum|term|x-tokendex\S*)s?\b", re.IGNORECASE)
 OPTIONS = [

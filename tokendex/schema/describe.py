@@ -149,21 +149,24 @@ def _write(value: object) -> str:
         return _write_slowly(value)
 
 
-def _write_slowly(value: object) -> str:
+def _write_slowly(value: object, pointer: str = "#") -> str:
     from decimal import Decimal
 
     if isinstance(value, Mapping):
-        keys = [key if isinstance(key, str) else _write_slowly(key) for key in value]
-        members = zip(map(_encode, keys), map(_write_slowly, value.values()), strict=True)
+        keys = [key if isinstance(key, str) else _write_slowly(key, pointer) for key in value]
+        pointers = [f"{pointer}/{key.replace('~', '~0').replace('/', '~1')}" for key in keys]
+        members = zip(map(_encode, keys), map(_write_slowly, value.values(), pointers), strict=True)
         return "{" + ",".join(map(":".join, members)) + "}"
     if isinstance(value, list | tuple):
-        return "[" + ",".join(map(_write_slowly, value)) + "]"
+        return "[" + ",".join(_write_slowly(item, f"{pointer}/{n}") for n, item in enumerate(value)) + "]"
     if isinstance(value, Decimal):
         return "NaN" if value.is_nan() else str(value)
     try:
         return value.decode() if isinstance(value, _Numeral) else _encode(value)
     except (TypeError, ValueError) as error:
-        raise SchemaError(f"The schema holds what JSON cannot: {error}. Write it as a JSON value.") from None
+        raise SchemaError(
+            f"The value at {pointer} is one that JSON cannot hold: {error}. Write it as a JSON value."
+        ) from None
 
 
 def _build_of(model: type) -> object:

@@ -8,7 +8,7 @@ from typing import Any
 from tokendex.errors import LimitError, SchemaError
 from tokendex.expression import NOTHING, Builder, Expr
 from tokendex.schema.emit import Writer
-from tokendex.schema.logic import Formula, Formulas, Kind, Notes, Origins
+from tokendex.schema.logic import Formula, Formulas, Kind, Notes, Origins, place_name
 from tokendex.schema.options import DEFAULTS, changed_options
 from tokendex.schema.read import Location, Reader, Resolver
 from tokendex.schema.values import CONTAINERS
@@ -89,5 +89,5 @@ def _culprit(resolver: Resolver, formulas: Formulas, is_empty: Callable[[Formula
             inner += resolver.subschemas(location, word) if word in keywords else []
         empty = (child for child in inner if child not in seen and child.formula and is_empty(child.formula))
         if (deeper := next(empty, None)) is None:
-            return f"'{keyword}' at {location.pointer}", formulas.all(parts).types
+            return place_name((keyword, location.pointer)), formulas.all(parts).types
         location = deeper

@@ -3,7 +3,7 @@
 from tokendex.schema.logic.formula import FALSE, TRUE, Formula, Formulas, Kind, Place, count_bounds
 from tokendex.schema.logic.origins import Origins
 from tokendex.schema.logic.reasoning import Demands, Logic
-from tokendex.schema.logic.report import Notes, malformed, places_of, refusal
+from tokendex.schema.logic.report import Notes, malformed, place_name, places_of, refusal
 
 __all__ = [
     "FALSE",
@@ -18,6 +18,7 @@ __all__ = [
     "Place",
     "count_bounds",
     "malformed",
+    "place_name",
     "places_of",
     "refusal",
 ]

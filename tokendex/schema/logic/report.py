@@ -11,17 +11,19 @@ from tokendex.schema.logic.origins import Origins
 _MOST_PLACES = 3
 
 
-def _name(place: Place) -> str:
-    return f"'{place[0]}' at {place[1]}" if place[0] else f"the schema at {place[1]}"
+def place_name(place: Place) -> str:
+    keyword, pointer = place
+    is_the_users = keyword and not keyword.startswith("x-tokendex-")
+    return f"'{keyword}' at {pointer}" if is_the_users else f"the schema at {pointer}"
 
 
 def malformed(place: Place, expected: str, found: object) -> SchemaError:
-    return SchemaError(f"{_name(place)} must be {expected}, not {found!r:.80}. Correct the schema.")
+    return SchemaError(f"{place_name(place)} must be {expected}, not {found!r:.80}. Correct the schema.")
 
 
 def refusal(place: Place, cause: str, remedy: str) -> SchemaError:
     return SchemaError(
-        f'{_name(place)} cannot be enforced{cause}. Pass ignore=["{place[0]}"] and validate the output, '
+        f'{place_name(place)} cannot be enforced{cause}. Pass ignore=["{place[0]}"] and validate the output, '
         f"or {remedy}."
     )
 
@@ -60,6 +62,6 @@ class Notes:
 
 
 def _sentence(text: str, places: list[Place]) -> str:
-    names = ", ".join(map(_name, places[:_MOST_PLACES]))
+    names = ", ".join(map(place_name, places[:_MOST_PLACES]))
     more = f" and {len(places) - _MOST_PLACES} more" if len(places) > _MOST_PLACES else ""
     return f"{names}{more}: {text}." if names else f"{text}."
