@@ -5,7 +5,8 @@ import posixpath
 import random
 
 import pytest
-from jsonschema import Draft202012Validator
+from jsonschema import Draft7Validator, Draft201909Validator, Draft202012Validator
+from jsonschema_specifications import REGISTRY as SPECIFICATIONS
 from referencing import Registry
 from referencing.jsonschema import DRAFT202012
 
@@ -117,3 +118,20 @@ def test_a_random_web_of_documents_means_what_it_does_to_a_validator(seed):
     numbers = range(-6, 7)
     values = [[n] for n in numbers] + [[[n]] for n in numbers] + [[m, [n]] for m in numbers for n in numbers]
     assert [value for value in values if is_valid(value) != accepts(index, json.dumps(value))] == []
+
+
+@pytest.mark.parametrize("validator", [Draft7Validator, Draft201909Validator, Draft202012Validator])
+def test_a_drafts_own_meta_schema_is_a_document(validator):
+    documents = {uri: SPECIFICATIONS.contents(uri) for uri in SPECIFICATIONS}
+    values = [
+        True,
+        1,
+        {},
+        {"minLength": -1},
+        {"not": {"not": {"type": "null"}}},
+        {"not": {"not": {"type": 1}}},
+    ]
+    valid = list(filter(validator(validator.META_SCHEMA).is_valid, values))
+    invalid = [json.dumps(value).encode() for value in values if not any(value is each for each in valid)]
+    assert len(valid) == len(invalid)
+    check({"$ref": validator.META_SCHEMA["$id"]}, valid, invalid, documents=documents, ignore=["uniqueItems"])

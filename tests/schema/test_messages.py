@@ -107,3 +107,9 @@ def test_a_keyword_that_the_draft_skips_beside_a_reference_is_named():
     schema = {"definitions": {"a": {"type": "integer"}}, "items": {"$ref": "#/definitions/a", "minimum": 5}}
     (note,) = compiled({"$schema": "http://json-schema.org/draft-07/schema#", **schema}).notes
     assert note.startswith("'minimum' at #/items: ") and "'allOf'" in note
+
+
+def test_a_malformed_argument_is_shown_as_json():
+    for argument, shown in (1.5, "1.5"), (None, "null"), ([True, 0.5], "[true, 0.5]"):
+        (error,) = messages({"minLength": argument})
+        assert f", not {shown}. " in error

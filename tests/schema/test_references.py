@@ -5,6 +5,7 @@ import pytest
 
 from tests.oracles import walk
 from tests.schema.support import check, compiled, oracle, refused
+from tokendex import Limits
 
 INTEGER = {"type": "integer"}
 DRAFT_4, DRAFT_7 = (f"http://json-schema.org/draft-0{number}/schema#" for number in (4, 7))
@@ -132,9 +133,17 @@ def test_a_dynamic_reference_leads_where_the_way_to_it_says():
     check(schema, valid, [value for value in values if value not in valid])
 
 
+def test_dynamic_anchors_with_no_rivals_cost_what_plain_ones_do():
+    everyone = {f"p{n}": {"$dynamicRef": f"urn:{n}#a{n}"} for n in range(20)}
+    parts = [{"$id": f"urn:{n}", "$dynamicAnchor": f"a{n}", "properties": everyone} for n in range(20)]
+    schema = {"$defs": dict(enumerate(parts)), "$ref": "urn:0"}
+    check(schema, [{"p1": {"p19": {}}}], [{"p1": {"other": 1}}], limits=Limits(max_work=500_000))
+
+
 def test_a_recursion_may_come_back_through_the_schema_that_holds_it():
     inner = {"$id": "inner", "$dynamicAnchor": "it", "type": "array", "items": {"$ref": "root"}}
-    schema = {"$id": "http://a/root", "type": "object", "properties": {"a": inner}}
+    other = {"$id": "other", "$dynamicAnchor": "it", "items": {"$dynamicRef": "#it"}}
+    schema = {"$id": "http://a/root", "$defs": {"b": other}, "type": "object", "properties": {"a": inner}}
     check(schema, [{"a": [{"a": [{}]}]}], [{"a": [{"a": [1]}]}])
 
 

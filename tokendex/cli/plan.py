@@ -43,7 +43,8 @@ class PatternSpec(NamedTuple):
             return regex_source(self.text, **self.options)
         schema = load_schema(self.text, self.folder)
         documents = load_documents(schema, self.text, self.folder, self.options)
-        return schema_source(schema, **self.options | {"documents": documents})
+        options: dict[str, Any] = {**self.options, "documents": documents}
+        return schema_source(schema, **options)
 
 
 class Job(NamedTuple):

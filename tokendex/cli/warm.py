@@ -140,8 +140,8 @@ def _warm(cache: Tiers, disk: Disk, job: Job, limits: Limits | None, compiler: C
     if shared and not _is_warmed_in_shared_store(cache, job) and not shared.put(_name(job), best):
         return _not_stored(job, shared.label, shared.fault)
     seconds = compile_ns / 1e9 or time.perf_counter() - start
-    outcome = "compiled" if outcome == MISS else "hit"
-    return _Result(job, outcome, seconds, len(data), name=name, mistakes=tuple(likely_mistakes(index)))
+    verdict = "compiled" if outcome == MISS else "hit"
+    return _Result(job, verdict, seconds, len(data), name=name, mistakes=tuple(likely_mistakes(index)))
 
 
 def _is_warmed_in_shared_store(cache: Tiers, job: Job) -> bool:

@@ -3,7 +3,7 @@
 from tokendex.schema.logic.formula import FALSE, TRUE, Formula, Formulas, Kind, Place, count_bounds
 from tokendex.schema.logic.origins import Origins
 from tokendex.schema.logic.reasoning import Demands, Logic
-from tokendex.schema.logic.report import Notes, malformed, place_name, places_of, refusal
+from tokendex.schema.logic.report import Notes, as_written, malformed, place_name, places_of, refusal
 
 __all__ = [
     "FALSE",
@@ -16,6 +16,7 @@ __all__ = [
     "Notes",
     "Origins",
     "Place",
+    "as_written",
     "count_bounds",
     "malformed",
     "place_name",

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Iterable, Sequence
+from decimal import Decimal
 
 from tokendex.errors import LIKELY_MISTAKE, SchemaError
 from tokendex.schema.logic.formula import Formula, Place
@@ -17,8 +19,17 @@ def place_name(place: Place) -> str:
     return f"'{keyword}' at {pointer}" if is_the_users else f"the schema at {pointer}"
 
 
+def as_written(value: object) -> str:
+    """The start of a value of the schema, as its author knows it."""
+    if isinstance(value, str | Decimal):
+        return (repr(value) if isinstance(value, str) else str(value))[:80]
+    return json.dumps(value, ensure_ascii=False, default=float)[:80]
+
+
 def malformed(place: Place, expected: str, found: object) -> SchemaError:
-    return SchemaError(f"{place_name(place)} must be {expected}, not {found!r:.80}. Correct the schema.")
+    return SchemaError(
+        f"{place_name(place)} must be {expected}, not {as_written(found)}. Correct the schema."
+    )
 
 
 def refusal(place: Place, cause: str, remedy: str) -> SchemaError:

@@ -115,11 +115,22 @@ class Location:
 
 
 class Document:
-    def __init__(self, text: str, ignored: Collection[str], name: str = "", draft: int = UNDECLARED) -> None:
-        """The schema itself has no name. The draft holds unless the document declares one."""
-        self.name, self.draft = name, draft
+    def __init__(
+        self,
+        text: str,
+        ignored: Collection[str],
+        contested: Collection[str],
+        name: str = "",
+        draft: int = UNDECLARED,
+    ) -> None:
+        """The schema itself has no name. The draft holds unless the document declares one.
+
+        A scope holds only the dynamic anchors whose names are `contested`.
+        """
+        self.name, self.draft, self._contested = name, draft, contested
         self.locations: dict[str, Location] = {}  # By pointer, with no scope.
         self.scoped: dict[tuple[Location, Scope], Location] = {}
+        self._scopes: dict[tuple[Location, Scope], Scope] = {}  # Within a resource, by that outside it.
         self._ignored = frozenset(ignored)
         self._skipped = {each: later | self._ignored for each, later in _LATER.items()} if ignored else _LATER
         try:
@@ -147,7 +158,11 @@ class Document:
     def enter(self, location: Location, scope: Scope) -> Location:
         """A location with no scope, as it is reached from within one."""
         if anchors := self.dynamic_anchors.get(location.resource):
-            scope = frozenset((anchors | dict(scope)).items())
+            if (key := (location.resource, scope)) not in self._scopes:
+                own = {name: anchor for name, anchor in anchors.items() if name in self._contested}
+                inner = frozenset((own | dict(scope)).items())
+                self._scopes[key] = inner if len(inner) > len(scope) else scope
+            scope = self._scopes[key]
         if (location, scope) not in self.scoped:
             entered = self.scoped[location, scope] = copy(location)
             entered.scope, entered.children, entered.parts = scope, {}, {}

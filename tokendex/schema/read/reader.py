@@ -11,7 +11,7 @@ from tokendex.errors import SchemaError
 from tokendex.schema.extensions import NOTE, NUMERAL, SPELT
 from tokendex.schema.formats import FORMATS
 from tokendex.schema.keywords import APPLICATORS, CONSTRAINTS, REFERENCES
-from tokendex.schema.logic import FALSE, TRUE, Formula, Formulas, Kind, Notes, Place, malformed
+from tokendex.schema.logic import FALSE, TRUE, Formula, Formulas, Kind, Notes, Place, as_written, malformed
 from tokendex.schema.read.document import Location
 from tokendex.schema.read.mistakes import (
     USUAL_KEYS,
@@ -70,7 +70,7 @@ class Reader:
             if location.formula is not None:
                 continue
             if location not in begun:
-                self._formulas.spend(6 + 2 * len(location.keywords))
+                self._formulas.spend(6 + 2 * len(location.keywords) + len(location.scope or ()) // 2)
                 if not APPLICATORS.isdisjoint(location.keywords):
                     begun.add(location)
                     pending.append(location)
@@ -388,7 +388,7 @@ def _no_schema(location: Location) -> SchemaError:
     elif isinstance(value, str) and value in _TYPES:
         remedy = f'Write {{"type": "{value}"}}'
     return SchemaError(
-        f"The schema at {location.pointer} must be an object or a boolean, not {value!r:.80}. {remedy}."
+        f"The schema at {location.pointer} must be an object or a boolean, not {as_written(value)}. {remedy}."
     )
 
 

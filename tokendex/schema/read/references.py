@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import json
 import posixpath
-from collections.abc import Collection, Iterator, Mapping
+import re
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from urllib.parse import unquote
 
 from tokendex.errors import SchemaError
@@ -13,16 +15,21 @@ from tokendex.schema.logic import Formula, malformed
 from tokendex.schema.read.document import RECURSIVE, Document, Location
 from tokendex.schema.uris import document_name, is_absolute, is_relative_path, join
 
+_DYNAMIC = re.compile(r'"\$(?:dynamic|recursive)(Anchor|Ref)":(true|"(?:[^"\\]|\\.)*+")')
+
 
 class Resolver:
     def __init__(self, text: str, documents: Mapping[str, str], ignored: Collection[str]) -> None:
         """A document's text is parsed when a reference first needs it."""
         self._texts, self._ignored = dict(documents), ignored
-        self._main = Document(text, ignored)
+        self._contested = _contested_anchors((text, *documents.values()))
+        self._main = Document(text, ignored, self._contested)
         self._documents: dict[str, Document] = {}
         self._resolved: dict[tuple[Location, str], Location] = {}
+        self._named: dict[tuple[str, str], Location] = {}  # In the documents that were searched so far.
+        self._searched = 0
         self.root = self._main.root
-        if any('Anchor"' in each for each in (text, *documents.values())):
+        if self._contested:
             self.root = self._main.enter(self.root, frozenset())
 
     def subschemas(self, location: Location, keyword: str) -> list[Location]:
@@ -90,8 +97,15 @@ class Resolver:
             yield self._open(document_name(uri))
         yield self._beside(document, _from_document(location, reference))
         yield self._main.named.get((uri, ""))
-        for root in filter(None, map(self._open, list(self._texts))):
-            yield root.document.named.get((uri, ""))
+        yield self._named_elsewhere().get((uri, ""))
+
+    def _named_elsewhere(self) -> Mapping[tuple[str, str], Location]:
+        if self._searched < len(self._texts):
+            for root in filter(None, map(self._open, list(self._texts)[self._searched :])):
+                for key, location in root.document.named.items():
+                    self._named.setdefault(key, location)
+            self._searched = len(self._texts)
+        return self._named
 
     def _beside(self, document: Document, reference: str) -> Location | None:
         return self._open(document_name(reference, document.name))
@@ -100,8 +114,23 @@ class Resolver:
         if name not in self._texts:
             return None
         if name not in self._documents:
-            self._documents[name] = Document(self._texts[name], self._ignored, name, self.root.draft)
+            self._documents[name] = Document(
+                self._texts[name], self._ignored, self._contested, name, self.root.draft
+            )
         return self._documents[name].root
+
+
+def _contested_anchors(texts: Iterable[str]) -> frozenset[str]:
+    """The names that a dynamic reference asks for and that several anchors have. Only they need a scope."""
+    anchors, asked = Counter[str](), {RECURSIVE}
+    for text in texts:
+        for kind, argument in _DYNAMIC.findall(text):
+            name = RECURSIVE if argument == "true" else json.loads(argument)
+            if kind == "Anchor":
+                anchors[name] += 1
+            else:
+                asked.add(unquote(name.partition("#")[2]))
+    return frozenset(name for name in asked if anchors[name] > 1)
 
 
 def _from_document(location: Location, reference: str) -> str:
