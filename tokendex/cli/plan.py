@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
-from tokendex.cli.inputs import load_schema
+from tokendex.cli.inputs import load_documents, load_schema
 from tokendex.cli.output import complain, one_line, shortened
 from tokendex.errors import TokendexError
 from tokendex.expression import Limits
@@ -41,7 +41,10 @@ class PatternSpec(NamedTuple):
     def load(self) -> Source:
         if self.kind == "regex":
             return regex_source(self.text, **self.options)
-        return schema_source(load_schema(self.text, self.folder), **self.options)
+        schema = load_schema(self.text, self.folder)
+        documents = load_documents(schema, self.text, self.folder, self.options)
+        options: dict[str, Any] = {**self.options, "documents": documents}
+        return schema_source(schema, **options)
 
 
 class Job(NamedTuple):

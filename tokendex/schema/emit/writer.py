@@ -96,15 +96,19 @@ class Writer:
             text = "the logic around it multiplies with each level, so some deeply nested values are left out"
             self._notes.add(text, deferred.references)
             return
+        self._notes.writing.append(deferred.formula)
         try:
             builder.define(self._calls[deferred.container], self._body(deferred.container))
         except LimitError:
             self._formulas.interrupted.append(deferred.formula)
             raise
+        finally:
+            self._notes.writing.pop()
 
     def _value(self, formula: Formula, depth: int | None) -> Expr:
         text = self._values.get((formula, depth))
         if text is None:
+            self._notes.writing.append(formula)
             try:
                 self._builder.spend(4 + 4 * formula.types.bit_count())
                 if formula.types in TYPES:
@@ -116,6 +120,8 @@ class Writer:
             except LimitError:
                 self._formulas.interrupted.append(formula)
                 raise
+            finally:
+                self._notes.writing.pop()
         return text
 
     def _typed(self, formula: Formula, domain: int, depth: int | None) -> Expr:
@@ -153,7 +159,7 @@ class Writer:
         references: list[Place] = []
         atoms = self._formulas.atoms(projection)
         if not _NEED_REWRITING.isdisjoint([atom.kind for atom in atoms]):
-            references = [("$ref", atom.args[0]) for atom in atoms if atom.kind == Kind.DEEPER]
+            references = [atom.args[0] for atom in atoms if atom.kind == Kind.DEEPER]
             if references and depth == 0:
                 text = f"recursion stops at depth {self._max_depth}; set max_depth to change that"
                 self._notes.add(text, references)

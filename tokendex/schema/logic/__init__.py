@@ -1,8 +1,9 @@
 """A schema as a Boolean formula, and what can be reasoned about one."""
 
 from tokendex.schema.logic.formula import FALSE, TRUE, Formula, Formulas, Kind, Place, count_bounds
+from tokendex.schema.logic.origins import Origins
 from tokendex.schema.logic.reasoning import Demands, Logic
-from tokendex.schema.logic.report import Notes, malformed, places_of, refusal
+from tokendex.schema.logic.report import Notes, as_written, malformed, place_name, places_of, refusal
 
 __all__ = [
     "FALSE",
@@ -13,9 +14,12 @@ __all__ = [
     "Kind",
     "Logic",
     "Notes",
+    "Origins",
     "Place",
+    "as_written",
     "count_bounds",
     "malformed",
+    "place_name",
     "places_of",
     "refusal",
 ]
