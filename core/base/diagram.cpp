@@ -67,7 +67,9 @@ size_t Diagram::bytes() const {
          sizeof(Ending) * endings.capacity();
 }
 
-Taken::Taken(const Diagram& diagram) : members_((diagram.members.size() + 31) / 32), keys_(members_) { evaluate(diagram); }
+Taken::Taken(const Diagram& diagram) : members_((diagram.members.size() + 31) / 32), keys_(members_) {
+  evaluate(diagram);
+}
 
 // What the arc adds to the text.
 uint64_t Taken::arc_bytes(const Diagram& diagram, const Diagram::Arc& arc) const {
@@ -106,7 +108,8 @@ void Taken::evaluate(const Diagram& diagram) {
   }
   for (const Diagram::Ending& ending : diagram.endings) {
     after[ending.state] = std::min(after[ending.state], repeat_bytes(diagram, ending, 0));
-    if (ending.member != kNever) offer(ending.member, sum(before[ending.state], repeat_bytes(diagram, ending, 1)));
+    if (ending.member != kNever)
+      offer(ending.member, sum(before[ending.state], repeat_bytes(diagram, ending, 1)));
   }
   for (const Diagram::Arc& arc : std::views::reverse(diagram.arcs)) {
     after[arc.from] = std::min(after[arc.from], sum(arc_bytes(diagram, arc), after[arc.to]));

@@ -11,7 +11,8 @@
 
 namespace tokendex {
 
-// A set of members is whole if a path from state 0 to an ending agrees with it. Each path meets each key once.
+// A set of members is whole if a path from state 0 to an ending agrees with it. Each path meets each key
+// once.
 struct Diagram {
   static constexpr uint32_t kRepeatable = UINT32_MAX;  // In place of a key.
 

@@ -13,7 +13,8 @@ void require_offsets(const Words& firsts, size_t total) {
 // A frame keeps its members along an edge, so no edge leaves an unordered rule or enters one.
 bool is_sound(NodeId source, const Edge& edge, const Program& program, uint32_t token_count) {
   const Rule& rule = program.rule_of(source);
-  if (edge.target >= program.node_count() || program.rule_of(edge.target).diagram != rule.diagram) return false;
+  if (edge.target >= program.node_count() || program.rule_of(edge.target).diagram != rule.diagram)
+    return false;
   switch (edge.kind()) {
     case EdgeKind::kRead:
       return edge.label() != kSpelt && edge.label() < program.spellings.end();
@@ -67,7 +68,8 @@ void Spellings::write(Words& words) const {
 
 SpellingId Spellings::add(std::span<const ByteRange> ranges) {
   uint32_t fewest = kFar;
-  for (const ByteRange& range : ranges) fewest = std::min(fewest, std::max<uint32_t>(range.weight, 1) + shortest(range.next));
+  for (const ByteRange& range : ranges)
+    fewest = std::min(fewest, std::max<uint32_t>(range.weight, 1) + shortest(range.next));
   ranges_.insert(ranges_.end(), ranges.begin(), ranges.end());
   firsts_.push_back(static_cast<uint32_t>(ranges_.size()));
   shortest_.push_back(fewest);
@@ -148,7 +150,8 @@ void Program::write(Words& words) const {
 size_t Program::bytes() const {
   size_t total = sizeof(Node) * nodes.capacity() + sizeof(Edge) * edges.capacity() +
                  sizeof(Call) * calls.capacity() + sizeof(Rule) * rules.capacity();
-  for (const Diagram& diagram : diagrams) total += diagram.bytes() + sizeof(Taken) + 4 * diagram.members.size();
+  for (const Diagram& diagram : diagrams)
+    total += diagram.bytes() + sizeof(Taken) + 4 * diagram.members.size();
   return total + spellings.bytes() + lengths.bytes();
 }
 

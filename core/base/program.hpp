@@ -19,7 +19,8 @@ namespace tokendex {
 using NodeId = uint32_t;
 using RuleId = uint32_t;
 using TokenId = uint32_t;
-using LengthsId = uint32_t;  // Row 0 can finish in any number of ticks. In an unordered rule, others are ranges.
+using LengthsId =
+    uint32_t;  // Row 0 can finish in any number of ticks. In an unordered rule, others are ranges.
 // A state of an acyclic automaton that reads one character. It is shared by all edges that read the same set.
 using SpellingId = uint32_t;
 
@@ -172,7 +173,7 @@ struct Program {
   LengthsTable lengths;
   std::vector<Diagram> diagrams;
   std::vector<Taken> none_taken;  // [diagram]
-  bool is_bytewise = false;  // Converted from version 1, where an edge is a byte and not a character.
+  bool is_bytewise = false;       // Converted from version 1, where an edge is a byte and not a character.
 
   // Throws FormatError unless every number is in bounds.
   static Program read(Reader& reader, uint32_t token_count);

@@ -94,7 +94,8 @@ class Emitter {
     const uint8_t byte = expressions_.guards()[guard].byte;
     const uint32_t reserve = guard < reserves_.size() ? reserves_[guard] : 0;
     if (reserve == kNever || !usable_.contains(byte)) return kNever;
-    const ByteRange range{byte, byte, static_cast<uint16_t>(std::min<uint32_t>(1 + reserve, UINT16_MAX)), kSpelt};
+    const ByteRange range{byte, byte, static_cast<uint16_t>(std::min<uint32_t>(1 + reserve, UINT16_MAX)),
+                          kSpelt};
     const auto [id, is_new] = guard_spellings_.insert(hash_of(byte, range.weight));
     if (is_new) *id = network_.spellings.add({&range, 1});
     return *id;
@@ -335,7 +336,8 @@ class Emitter {
     std::vector<Prefix> path{{kEmpty, rule.start, 0}};
     const auto shorten = [&](size_t length, uint32_t stop) {
       for (; path.size() > length; path.pop_back()) {
-        network_.vertices[path.back().vertex].lengths = row_id(MemberRange{path.back().first_member, stop}.row());
+        network_.vertices[path.back().vertex].lengths =
+            row_id(MemberRange{path.back().first_member, stop}.row());
       }
     };
     const auto count = static_cast<uint32_t>(members.size());
@@ -356,7 +358,8 @@ class Emitter {
       if (length == 1) throw std::invalid_argument("A member's head cannot be empty.");
       add(path.back().vertex, Edge::of(EdgeKind::kTake, member, rule.diagram.members[member].next));
       shorten(path.size() - 1, member + 1);
-      rule.head_bytes.push_back(bytes >= kNever ? kNever : static_cast<uint32_t>(std::min<uint64_t>(bytes, kFar)));
+      rule.head_bytes.push_back(bytes >= kNever ? kNever
+                                                : static_cast<uint32_t>(std::min<uint64_t>(bytes, kFar)));
     }
     shorten(0, count);
   }
@@ -364,7 +367,8 @@ class Emitter {
   SpellingId spelling_of_symbol(Expr symbol) {
     if (symbol == kNothing) return kNever;
     if (expressions_.kind(symbol) == Kind::kGuard) return guard_spelling(expressions_[symbol].first);
-    if (expressions_.kind(symbol) != Kind::kChars) throw std::invalid_argument("A member's head must be a word.");
+    if (expressions_.kind(symbol) != Kind::kChars)
+      throw std::invalid_argument("A member's head must be a word.");
     return spelling(expressions_[symbol].first);
   }
 

@@ -32,22 +32,22 @@ inline constexpr Context kAtStart = UINT32_MAX;
 
 // Each comment says what `first` and `second` hold.
 enum class Kind : uint8_t {
-  kConstant,  // whether it matches the empty text
-  kChars,     // a SetId
-  kConcat,    // a head that is no concatenation, a tail
-  kChoice,    // its operands' place and number
-  kBoth,      // the same
-  kRepeat,    // a body
-  kNot,       // an operand
-  kAhead,     // what all the rest of the text must match
-  kBehind,    // a SetId, or kAtStart; whether it is negated
-  kScope,     // a body whose assertions see no further than its own span, a Context
-  kState,     // a machine, one of its states
-  kRule,      // a body, whether it is prefix-free
-  kDeclared,  // a position among the definitions, whether it is prefix-free
-  kSpecial,   // a token
-  kUnordered, // the place and number of its words among the operands
-  kGuard,     // a position among the guards
+  kConstant,   // whether it matches the empty text
+  kChars,      // a SetId
+  kConcat,     // a head that is no concatenation, a tail
+  kChoice,     // its operands' place and number
+  kBoth,       // the same
+  kRepeat,     // a body
+  kNot,        // an operand
+  kAhead,      // what all the rest of the text must match
+  kBehind,     // a SetId, or kAtStart; whether it is negated
+  kScope,      // a body whose assertions see no further than its own span, a Context
+  kState,      // a machine, one of its states
+  kRule,       // a body, whether it is prefix-free
+  kDeclared,   // a position among the definitions, whether it is prefix-free
+  kSpecial,    // a token
+  kUnordered,  // the place and number of its words among the operands
+  kGuard,      // a position among the guards
 };
 
 // All but the last two pass from any child to its parent.

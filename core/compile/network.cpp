@@ -48,7 +48,8 @@ void measure(const Network& network, Network::Members& rule) {
   for (size_t i = 0; i < rule.head_bytes.size(); ++i) {
     Diagram::Member& member = rule.diagram.members[i];
     const uint32_t tail = network.vertices[member.next].shortest;
-    member.bytes = tail == kNever || rule.head_bytes[i] == kNever ? kNever : std::min(rule.head_bytes[i] + tail, kFar);
+    member.bytes =
+        tail == kNever || rule.head_bytes[i] == kNever ? kNever : std::min(rule.head_bytes[i] + tail, kFar);
   }
   const uint32_t again = network.vertices[rule.separator].shortest;
   rule.diagram.separator_bytes = again == kNever ? kNever : again - network.vertices[rule.start].shortest;
@@ -207,7 +208,8 @@ void trim(Network& network) {
     std::erase(network.vertices[vertex].edges, edge);
   }
   for (Network::Vertex& vertex : network.vertices) {
-    if (vertex.shortest == 0 && vertex.lengths == 0 && network.rules[vertex.rule].stride == 0) vertex.accepts = true;
+    if (vertex.shortest == 0 && vertex.lengths == 0 && network.rules[vertex.rule].stride == 0)
+      vertex.accepts = true;
   }
 }
 

@@ -19,10 +19,10 @@ Hash search_key(Hash state) { return state.with(uint64_t{1}); }
 // Whether closing bytes are the fewest, and not only enough.
 bool has_exact_bytes(const Program& program) {
   return program.spellings.heaviest_guard() <= 1 && std::ranges::all_of(program.edges, [&](const Edge& edge) {
-    if (edge.kind() == EdgeKind::kEos) return false;
-    return edge.kind() != EdgeKind::kRead || !edge.ticks() ||
-           program.spellings.shortest(edge.label()) == program.rule_of(edge.target).stride;
-  });
+           if (edge.kind() == EdgeKind::kEos) return false;
+           return edge.kind() != EdgeKind::kRead || !edge.ticks() ||
+                  program.spellings.shortest(edge.label()) == program.rule_of(edge.target).stride;
+         });
 }
 
 }  // namespace
@@ -116,7 +116,8 @@ uint32_t Closings::closing_symbol(const Moves& moves) const {
 Closings::LinkPtr Closings::link(uint32_t symbol, uint32_t weight, LinkPtr next) const {
   if (weight > 1) {
     // No token spans a heavy guard, so its weight is there to spend right after it.
-    const bool is_spelt = next->tokens != kNever && lexicon_.single_bytes().contains(static_cast<uint8_t>(symbol));
+    const bool is_spelt =
+        next->tokens != kNever && lexicon_.single_bytes().contains(static_cast<uint8_t>(symbol));
     return std::make_shared<const Link>(is_spelt ? next->tokens + weight : kNever);
   }
   const Trie& trie = lexicon_.trie();
@@ -175,7 +176,9 @@ uint32_t Closings::text_tokens(const Stack& state) {
     }
     const uint32_t symbol = closing_symbol(moves);
     if (symbol == kNever) return kNever;
-    text.push_back({at.hash(), symbol, symbol < kFirstSpecial ? guard_weight(program_, moves, static_cast<uint8_t>(symbol)) : 0});
+    text.push_back(
+        {at.hash(), symbol,
+         symbol < kFirstSpecial ? guard_weight(program_, moves, static_cast<uint8_t>(symbol)) : 0});
     const uint64_t before = at.closing_bytes();
     at = nearest(symbol < kFirstSpecial ? stepper.read(moves, static_cast<uint8_t>(symbol))
                                         : stepper.take(moves, symbol - kFirstSpecial));

@@ -97,8 +97,7 @@ std::string forced_by_tokens(Index& index, std::optional<State> state) {
 
 std::string forced_bytes(Index& index, const StatePtr& state) {
   if (!state) return {};
-  return index.spells_bytes() ? forced_by_bytes(index, *state)
-                              : forced_by_tokens(index, *state);
+  return index.spells_bytes() ? forced_by_bytes(index, *state) : forced_by_tokens(index, *state);
 }
 
 }  // namespace tokendex

@@ -27,7 +27,8 @@ GuardedWalk::Cursor GuardedWalk::at(const State& state) {
 }
 
 State GuardedWalk::state(const Cursor& cursor) const {
-  return {stack(cursor), cursor.monitor.depth() > 0 ? std::make_shared<const Monitor>(cursor.monitor) : nullptr};
+  return {stack(cursor),
+          cursor.monitor.depth() > 0 ? std::make_shared<const Monitor>(cursor.monitor) : nullptr};
 }
 
 bool GuardedWalk::reads_by_guard(Dfa::State state, uint8_t byte) {

@@ -117,7 +117,9 @@ bool Index::write_around_block(const Stack& state, uint32_t room, MaskWriter& ma
 
 void Index::forbid_repeats(const State& state, uint32_t room, Mask mask) {
   const WordSpan commas = library_->comma_tokens().for_monitor(state.monitor.get());
-  if (!state.is_in_doubt() && std::ranges::none_of(commas, [&](TokenId token) { return has_bit(mask, token); })) return;
+  if (!state.is_in_doubt() &&
+      std::ranges::none_of(commas, [&](TokenId token) { return has_bit(mask, token); }))
+    return;
   GuardedWalk walk(program_, lexicon(), closings_);
   const GuardedWalk::Cursor cursor = walk.at(state);
   if (state.is_in_doubt()) walk.forbid_in_doubt(cursor, room, mask);
@@ -155,7 +157,8 @@ std::optional<StatePtr> Index::next(const StatePtr& state, const Allowance& allo
     if (!threads.empty()) after = State{{program_, std::move(threads)}};
   }
   const Plan::Step* step = planned_step(*state, allowance);
-  if (!after || ((step == nullptr || step->token != id) && !fits(*after, room_in(allowance)))) return std::nullopt;
+  if (!after || ((step == nullptr || step->token != id) && !fits(*after, room_in(allowance))))
+    return std::nullopt;
   return after->hash() == state->hash() ? state : std::make_shared<const State>(std::move(*after));
 }
 
@@ -169,7 +172,8 @@ std::optional<State> Index::read(const State& state, ByteSpan bytes) {
   for (size_t start = 0; start < bytes.size(); start += kBytesPerWalk) {
     GuardedWalk walk(program_, lexicon(), closings_);
     GuardedWalk::Cursor cursor = walk.at(after);
-    if (!walk.read(cursor, bytes.subspan(start, std::min(kBytesPerWalk, bytes.size() - start)))) return std::nullopt;
+    if (!walk.read(cursor, bytes.subspan(start, std::min(kBytesPerWalk, bytes.size() - start))))
+      return std::nullopt;
     after = walk.state(cursor);
   }
   return after;

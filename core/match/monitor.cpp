@@ -23,7 +23,8 @@ struct Monitor::Outer {
   uint32_t farthest_doubt;  // Its bit has no room while a further level is open.
   Hash hash;
 
-  Outer(Level own, uint32_t doubt) : level(std::move(own)), farthest_doubt(doubt), hash(level.hash().with(doubt)) {}
+  Outer(Level own, uint32_t doubt)
+      : level(std::move(own)), farthest_doubt(doubt), hash(level.hash().with(doubt)) {}
   Outer(const Outer&) = delete;
   Outer(Outer&&) = delete;
   Outer& operator=(const Outer&) = delete;
@@ -32,7 +33,10 @@ struct Monitor::Outer {
 };
 
 Hash Monitor::Level::hash() const {
-  return (outer ? outer->hash : Hash{}).with(step).with(content).with(uint32_t{is_object}, uint32_t{is_watched});
+  return (outer ? outer->hash : Hash{})
+      .with(step)
+      .with(content)
+      .with(uint32_t{is_object}, uint32_t{is_watched});
 }
 
 Hash Monitor::hash() const {
@@ -90,7 +94,8 @@ void Monitor::end_value(Hash value) {
 }
 
 void Monitor::end_number() {
-  for (const uint8_t byte : std::bit_cast<std::array<uint8_t, 8>>(std::exchange(numeral_, {}).value())) put(byte);
+  for (const uint8_t byte : std::bit_cast<std::array<uint8_t, 8>>(std::exchange(numeral_, {}).value()))
+    put(byte);
   end_value(end_scalar());
 }
 
@@ -105,8 +110,10 @@ void Monitor::open(uint8_t bracket, bool is_guard) {
   end_scalar();
   const uint32_t farthest = doubts_ >> (kNearLevels - 1);
   doubts_ = doubts_ << 1 & ((1U << kNearLevels) - 1);
-  Level inner{nullptr, level_.path + level_.step, {}, {}, depth() + 1, bracket == '{', is_guard,
-              level_.has_far_doubt || farthest != 0};
+  Level inner{nullptr,     level_.path + level_.step,
+              {},          {},
+              depth() + 1, bracket == '{',
+              is_guard,    level_.has_far_doubt || farthest != 0};
   inner.outer = std::make_shared<const Outer>(std::move(level_), farthest);
   level_ = std::move(inner);
   begin_element();

@@ -34,7 +34,8 @@ double Numeral::value() const {
 }
 
 Hash Numeral::hash() const {
-  Hash hash = hash_of(static_cast<uint32_t>(part_), uint32_t{is_negative_} << 1 | uint32_t{is_exponent_negative_});
+  Hash hash =
+      hash_of(static_cast<uint32_t>(part_), uint32_t{is_negative_} << 1 | uint32_t{is_exponent_negative_});
   for (const char digit : digits_) hash = hash.with(static_cast<uint64_t>(digit));
   return hash.with(static_cast<uint64_t>(decimals_)).with(static_cast<uint64_t>(exponent_));
 }

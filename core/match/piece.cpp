@@ -91,7 +91,8 @@ void Piece::write(MaskWriter& mask, Counts counts, const Lexicon& lexicon) const
 
 void Piece::write(MaskWriter& mask, const Taken& taken) const {
   for (const Group& group : groups) {
-    if (!MemberRange::is_row(group.lengths) || taken.allows(MemberRange::of(group.lengths))) mask.add(group.tokens);
+    if (!MemberRange::is_row(group.lengths) || taken.allows(MemberRange::of(group.lengths)))
+      mask.add(group.tokens);
   }
 }
 

@@ -61,8 +61,8 @@ std::optional<Frame> PieceWalk::find_loop() {
     const Threads& threads = dfa_[state].threads();
     const Frame& loop = threads[0].frame;
     const Rule& rule = program_.rule_of(loop.node);
-    const bool is_alike =
-        threads.size() == 1 && !threads[0].below && rule.stride == 0 && !rule.is_unordered() && rule.follow == follow_;
+    const bool is_alike = threads.size() == 1 && !threads[0].below && rule.stride == 0 &&
+                          !rule.is_unordered() && rule.follow == follow_;
     return state != start_ && is_alike ? std::optional(loop) : std::nullopt;
   }
   return std::nullopt;
@@ -152,7 +152,8 @@ void PieceWalk::visit_counted(TrieIndex node, Dfa::Place place) {
     const uint32_t ticks = place.ticks + outcome.ticks;
     if (outcome.returns) add_exits(node, ticks, exits_);
     if (outcome.takes != kNever) {
-      for (const TrieIndex child : trie_.children(node)) exits_.push_back({child, outcome.takes + 1, trie_.byte(child)});
+      for (const TrieIndex child : trie_.children(node))
+        exits_.push_back({child, outcome.takes + 1, trie_.byte(child)});
     }
     for (const TokenId token : trie_.tokens(node)) {
       const uint32_t characters = lexicon_.characters(token);

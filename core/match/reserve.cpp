@@ -18,8 +18,8 @@ using Cursor = GuardedWalk::Cursor;
 std::optional<Cursor> past_comma(GuardedWalk& walk, std::optional<Cursor> at) {
   while (at) {
     const uint32_t byte = walk.closing_byte(*at);
-    const bool is_complete = at->monitor.depth() == 1 && !at->monitor.is_in_string() &&
-                             is_closer(static_cast<uint8_t>(byte));
+    const bool is_complete =
+        at->monitor.depth() == 1 && !at->monitor.is_in_string() && is_closer(static_cast<uint8_t>(byte));
     if (byte == kNever || !walk.read(*at, is_complete ? ',' : static_cast<uint8_t>(byte))) break;
     if (is_complete) return at;
     at = walk.find_safe(*at, kUnbounded);

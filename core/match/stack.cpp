@@ -32,7 +32,8 @@ bool absorb(const Program& program, Frame& earlier, const Frame& later) {
     return true;
   }
   const Counts counts = later.counts;
-  if (counts.is_tally() ? counts != earlier.counts : counts.least > uint64_t{earlier.counts.most} + 1) return false;
+  if (counts.is_tally() ? counts != earlier.counts : counts.least > uint64_t{earlier.counts.most} + 1)
+    return false;
   earlier.counts.most = std::max(earlier.counts.most, counts.most);
   return true;
 }

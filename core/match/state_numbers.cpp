@@ -67,8 +67,8 @@ int64_t StateNumbers::number(const StatePtr& state) {
   if (!state) return kFinished;
   if (state->hash() == index_.start()->hash()) return kInitial;
   const auto& [frame, below] = state->stack.threads()[0];
-  if (state->stack.threads().size() == 1 && !below && !state->monitor && frame == Frame{frame.node, kSpelt, {}} &&
-      is_outermost(frame.node)) {
+  if (state->stack.threads().size() == 1 && !below && !state->monitor &&
+      frame == Frame{frame.node, kSpelt, {}} && is_outermost(frame.node)) {
     return kInitial + (frame.node - program_.start);
   }
   const auto lock = lock_tables();
@@ -105,8 +105,8 @@ StatePtr StateNumbers::search(uint64_t number) const {
     const uint64_t own = hints(state);
     const Threads& threads = state.stack.threads();
     if ((own & kDepthHint) > (wanted & kDepthHint) || (own & ~wanted & kCharacterHint) != 0) return false;
-    return threads[0].frame.counts == Counts{} || threads.size() > 1 || (own & kRuleHint) == (wanted & kRuleHint) ||
-           (own & kDepthHint) < (wanted & kDepthHint);
+    return threads[0].frame.counts == Counts{} || threads.size() > 1 ||
+           (own & kRuleHint) == (wanted & kRuleHint) || (own & kDepthHint) < (wanted & kDepthHint);
   };
   std::deque<State> likely{*index_.start()};
   std::deque<State> others;

@@ -164,7 +164,8 @@ void bind_index(nb::module_& module) {
            "The state after a text that begins so, if tokens can finish it.")
       .def("least_tokens", least_tokens, "state"_a, "search"_a = false,
            "The smallest budget for the closing text or, after a search, for any match. It includes the EOS.")
-      .def("byte_runs", byte_runs, "state"_a, "Each run of bytes as (first, last + 1, the state after its first).");
+      .def("byte_runs", byte_runs, "state"_a,
+           "Each run of bytes as (first, last + 1, the state after its first).");
 }
 
 }  // namespace tokendex

@@ -120,7 +120,9 @@ void bind_matcher(nb::module_& module) {
       .def("copy", copy, "A matcher at the same place, which goes on by itself.")
       .def(
           "is_accepting",
-          [](const Generation& self) { return !self.matcher.state() || self.matcher.state()->stack.accepts(); },
+          [](const Generation& self) {
+            return !self.matcher.state() || self.matcher.state()->stack.accepts();
+          },
           "Whether the text may end here.")
       .def(
           "is_finished", [](const Generation& self) { return !self.matcher.state(); },

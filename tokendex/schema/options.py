@@ -25,7 +25,6 @@ class SchemaOptions(TypedDict, total=False):
     documents: Mapping[str, Any] | None
 
 
-MOST_UNIQUE_VALUES = 256  # Among more, `uniqueItems` is refused.
 DEFAULTS: Mapping[str, Any] = {
     "whitespace": " ?",
     "key_order": "schema",
@@ -50,7 +49,7 @@ def _checked(name: str, value: object) -> object:
     if name not in DEFAULTS:
         raise SchemaError(f"There is no schema option {name!r}. The options are {', '.join(DEFAULTS)}.")
     if name == "ignore":
-        expected = 'a list of keywords, such as ["uniqueItems"]'
+        expected = 'a list of keywords, such as ["pattern"]'
         if isinstance(value, list | tuple | set | frozenset) and all(isinstance(word, str) for word in value):
             return sorted(set(value))
     elif name == "whitespace":

@@ -15,7 +15,10 @@ from tokendex.schema.emit.syntax import Member, Move, Run
 from tokendex.schema.logic import FALSE, TRUE, Formula, Kind, count_bounds, places_of
 from tokendex.schema.values import STRING
 
-SOME_WAYS = "an object keeps only some of the many ways in which it can be valid"
+SOME_WAYS = (
+    "only some of the many ways in which the object can be valid are kept; "
+    "use fewer branches of 'anyOf', 'oneOf', 'not' and 'if' in it"
+)
 
 _MOST_TERMS = 8
 _MOST_CLASSES = 16
@@ -118,7 +121,8 @@ class Extras:
             inside, outside = (self._unlisted(formulas.any(sets), positive) for positive in (True, False))
             split = [old._replace(keys=formulas.all((old.keys, outside))) for old in classes]
             if len(classes) > _MOST_CLASSES:
-                self._context.notes.add("an extra key matches few of an object's many patterns at once")
+                text = "some keys that match several of its many patterns at once are left out"
+                self._context.notes.add(f"{text}; write patterns that do not overlap")
                 classes = classes[:1]
             split += [
                 _Class(formulas.all((old.keys, inside)), formulas.all((old.value, value)), old.found | bit)
@@ -138,9 +142,8 @@ class Extras:
         if not classes or (most is not None and most < max(least, 1)):
             return None
         if any(atom.args[1] is not TRUE for atom in searches):
-            self._context.notes.add(
-                "where some extra member must fail a schema, all that it applies to do", places_of(searches)
-            )
+            text = "where it must fail, it fails for every unlisted key that it applies to, not only for some"
+            self._context.notes.add(f"{text}; list those keys in 'properties'", places_of(searches))
         limits = [atom for atom in atoms if atom.kind == Kind.AT_MOST]
         if most is not None:
             most = self._context.most_items(max(least, len(searches)), most, limits)

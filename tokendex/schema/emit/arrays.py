@@ -33,7 +33,8 @@ def write_array(context: Context, projection: Formula, write: Write) -> Expr:
         return context.builder.choice((context.syntax.run(items, closer), closer))
     terms, whole = context.formulas.terms(projection, _MOST_TERMS)
     if not whole:
-        context.notes.add(f"an array keeps {_MOST_TERMS} of the ways in which it can be valid")
+        text = f"only {_MOST_TERMS} of the ways in which the array can be valid are kept"
+        context.notes.add(f"{text}; use fewer branches of 'anyOf', 'oneOf', 'not' and 'if' in it")
     return context.builder.choice([_Array(context, term, write).inside() for term in terms])
 
 
@@ -61,7 +62,10 @@ class _Array:
 
     def inside(self) -> Expr:
         if negations := self._atoms[Kind.NOT]:
-            self._notes.add("an array that must repeat an item is left out", negations[0].args[0].places)
+            text = "an array that is valid only because it repeats an item is left out"
+            self._notes.add(
+                f"{text}; take the keyword out of the 'not', 'oneOf' or 'if'", negations[0].args[0].places
+            )
             return NOTHING
         if self._atoms[Kind.UNIQUE] and (self._most is None or self._most > 1):
             self._keep_items_unique()
@@ -163,7 +167,7 @@ class _Array:
             if before < least
         ]
         if matches := [start + before for start, before, after in lacking if after > before]:
-            return min(matches)
+            return int(min(matches))
         is_due = state.position < max([self._least, *[start for start, _, _ in lacking]])
         return self._rivals(item, state.position) if is_due else 0
 

@@ -250,7 +250,8 @@ class _Shape:
         listed = set(keys)
         rivals = [key for key in self._rivals if key not in listed]
         if len(kept) > _MOST_FOREIGN_KEYS or rivals:
-            notes.add("an object with many overlapping shapes has no extra key that another shape lists")
+            text = "as many branches overlap, an object of one has no key that only another lists"
+            notes.add(f"{text}; give each branch a required key with its own 'const'")
             kept = []
         absent = dict.fromkeys([key for key in foreign if key not in kept] + rivals)
         rest = formulas.substitute(

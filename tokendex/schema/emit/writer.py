@@ -94,7 +94,7 @@ class Writer:
             and builder.work_done > self._most_work
         ):
             text = "the logic around it multiplies with each level, so some deeply nested values are left out"
-            self._notes.add(text, deferred.references)
+            self._notes.add(f"{text}; simplify that logic, or set max_depth", deferred.references)
             return
         self._notes.writing.append(deferred.formula)
         try:
@@ -169,7 +169,9 @@ class Writer:
             disputed = [atom for atom in atoms if atom.kind == Kind.UNSURE]
             if projection is FALSE and disputed and not (references and depth == 0):
                 text = "validators disagree on whether it applies, so no value counts on its failing"
-                self._notes.add(text, places_of(disputed))
+                self._notes.add(
+                    f"{text}; use a keyword or a format of the schema's own draft", places_of(disputed)
+                )
         if projection is FALSE:
             return NOTHING
         if depth is not None:  # A bounded recursion ends by itself.

@@ -10,7 +10,6 @@ from pydantic.json_schema import GenerateJsonSchema, JsonSchemaMode, JsonSchemaV
 
 from tokendex.errors import SchemaError
 from tokendex.schema.extensions import NOTE, NUMERAL
-from tokendex.schema.options import MOST_UNIQUE_VALUES
 from tokendex.schema.pydantic.demands import attach, merged
 from tokendex.schema.pydantic.gaps import SIZE_KEYWORDS, added_constraints, alternatives, gaps
 from tokendex.schema.pydantic.scalars import (
@@ -120,23 +119,32 @@ class _Generator(GenerateJsonSchema):
         return {"propertyNames": {"anyOf": [key, {NUMERAL: key}]}}
 
     def _set(self, schema: Core, result: JsonSchemaValue) -> list[JsonSchemaValue]:
-        """Pydantic drops an item that comes twice, so items need not differ."""
+        """Pydantic drops an item that comes twice, so items must differ only where they are counted."""
         if "items" not in result:
             return []
         items = self._resolved(result["items"])
         values = [True, False] if items.get("type") == "boolean" else items.get("enum", [])
         # To Python, 1 and True are one item.
-        distinct = {value for value in values if not isinstance(value, list | dict)}
-        if 0 < len(values) == len(distinct) <= MOST_UNIQUE_VALUES:
+        if 0 < len(values) == len({value for value in values if not isinstance(value, list | dict)}):
             return []
-        result.pop("uniqueItems", None)
+        is_counted = schema.get("min_length", 0) > 1
+        if not is_counted:
+            result.pop("uniqueItems", None)
         demands: list[JsonSchemaValue] = [] if items else [{"items": {"not": {"type": ["array", "object"]}}}]
         choices = [self._resolved(choice) for choice in items.get("anyOf", [items])]
         if items and any(not choice or choice.get("type") in ("array", "object") for choice in choices):
             demands.append({NOTE: "that the items of a set can be hashed is not enforced"})
-        if schema.get("min_length", 0) > 1:
-            demands.append({NOTE: "an item that comes twice counts twice towards the set's min_length"})
+        if is_counted and not self._keeps_apart(schema.get("items_schema", {})):
+            demands.append({NOTE: "items that Pydantic reads as one each count towards the set's min_length"})
         return demands
+
+    def _keeps_apart(self, items: Core) -> bool:
+        """Whether different JSON values surely give different items."""
+        config = self._config.config_dict
+        changes = ("strip_whitespace", "to_lower", "to_upper")
+        return items.get("type") in ("int", "str") and not any(
+            items.get(change) or config.get(f"str_{change}") for change in changes
+        )
 
     def _discriminator(self, schema: Core, result: JsonSchemaValue) -> JsonSchemaValue:
         """Pydantic needs the tag even where its field has a default."""
