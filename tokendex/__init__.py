@@ -1,12 +1,28 @@
-"""Compile a regex or a JSON Schema into a token-level index, cache it, and constrain generation."""
+"""Compile a regex, a JSON Schema, a grammar or tools into a token-level index, cache it, and generate."""
 
-from tokendex.cache import IndexCache, default_cache, get_index, get_json_index
-from tokendex.errors import LimitError, PatternError, SchemaError, TokendexError, TokenizerError
+from tokendex.cache import (
+    IndexCache,
+    default_cache,
+    get_grammar_index,
+    get_index,
+    get_json_index,
+    get_structure_index,
+)
+from tokendex.errors import GrammarError, LimitError, PatternError, SchemaError, TokendexError, TokenizerError
 from tokendex.expression import Limits
-from tokendex.index import Index, Matcher, compile_index, compile_json_index, fill_bitmasks
+from tokendex.index import (
+    Index,
+    Matcher,
+    compile_grammar_index,
+    compile_index,
+    compile_json_index,
+    compile_structure_index,
+    fill_bitmasks,
+)
 from tokendex.tokenizers import Vocabulary
 
 __all__ = [
+    "GrammarError",
     "Index",
     "IndexCache",
     "LimitError",
@@ -17,10 +33,14 @@ __all__ = [
     "TokendexError",
     "TokenizerError",
     "Vocabulary",
+    "compile_grammar_index",
     "compile_index",
     "compile_json_index",
+    "compile_structure_index",
     "default_cache",
     "fill_bitmasks",
+    "get_grammar_index",
     "get_index",
     "get_json_index",
+    "get_structure_index",
 ]

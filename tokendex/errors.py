@@ -22,6 +22,14 @@ class SchemaError(TokendexError):
     """A JSON Schema is malformed, cannot be enforced, or is satisfied by nothing."""
 
 
+class GrammarError(TokendexError):
+    """A grammar is malformed, cannot be enforced, or has no text. Its line and column count from 1."""
+
+    def __init__(self, message: str, line: int | None = None, column: int | None = None) -> None:
+        super().__init__(message)
+        self.line, self.column = line, column
+
+
 class TokenizerError(TokendexError):
     """A tokenizer cannot be loaded, or its bytes or its EOS cannot be told."""
 

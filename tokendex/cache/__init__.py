@@ -24,8 +24,10 @@ from tokendex.cache.faults import reason as reason
 from tokendex.cache.index_cache import Compiler as Compiler
 from tokendex.cache.index_cache import IndexCache as IndexCache
 from tokendex.cache.index_cache import default_cache as default_cache
+from tokendex.cache.index_cache import get_grammar_index as get_grammar_index
 from tokendex.cache.index_cache import get_index as get_index
 from tokendex.cache.index_cache import get_json_index as get_json_index
+from tokendex.cache.index_cache import get_structure_index as get_structure_index
 from tokendex.cache.keys import ALIAS as ALIAS
 from tokendex.cache.keys import INDEX as INDEX
 from tokendex.cache.keys import VALUE as VALUE

@@ -25,15 +25,18 @@ from tokendex.index import (
     Index,
     RegexLike,
     Source,
+    grammar_source,
     most_bytes,
     regex_source,
     schema_source,
+    structure_source,
     warn_of_mistakes,
     work_ahead,
 )
 from tokendex.tokenizers import TokenIds, TokenizerLike, Vocabulary, resolve_vocabulary
 
 if TYPE_CHECKING:
+    from tokendex.grammar import Syntax
     from tokendex.schema import SchemaOptions
 
 Compiler = Callable[[Source, Vocabulary, Limits | None], tuple[Index, int]]
@@ -111,6 +114,31 @@ class IndexCache:
     ) -> Index:
         """The index of a JSON Schema: what `compile_json_index` gives. A hit does not translate it."""
         source = schema_source(schema, leading_space=False, **options)
+        return self._get(source, tokenizer, eos_token_ids, limits)
+
+    def get_grammar_index(
+        self,
+        grammar: str,
+        tokenizer: TokenizerLike,
+        syntax: Syntax = "gbnf",
+        *,
+        eos_token_ids: TokenIds | None = None,
+        limits: Limits | None = None,
+    ) -> Index:
+        """The index of a grammar: what `compile_grammar_index` gives. A hit does not read it."""
+        return self._get(grammar_source(grammar, syntax), tokenizer, eos_token_ids, limits)
+
+    def get_structure_index(
+        self,
+        structure: Any,
+        tokenizer: TokenizerLike,
+        *,
+        eos_token_ids: TokenIds | None = None,
+        limits: Limits | None = None,
+        **options: Unpack[SchemaOptions],
+    ) -> Index:
+        """The index of a structural tag: what `compile_structure_index` gives. Each tool is compiled once."""
+        source = structure_source(structure, leading_space=False, **options)
         return self._get(source, tokenizer, eos_token_ids, limits)
 
     @property
@@ -306,4 +334,29 @@ def get_json_index(
 ) -> Index:
     """`get_index` for a JSON Schema: a dict, a boolean, JSON text, or a Pydantic model or type."""
     source = schema_source(schema, leading_space=False, **options)
+    return default_cache()._get(source, tokenizer, eos_token_ids, limits)
+
+
+def get_grammar_index(
+    grammar: str,
+    tokenizer: TokenizerLike,
+    syntax: Syntax = "gbnf",
+    *,
+    eos_token_ids: TokenIds | None = None,
+    limits: Limits | None = None,
+) -> Index:
+    """`get_index` for a context-free grammar, written in GBNF or in Lark."""
+    return default_cache()._get(grammar_source(grammar, syntax), tokenizer, eos_token_ids, limits)
+
+
+def get_structure_index(
+    structure: Any,
+    tokenizer: TokenizerLike,
+    *,
+    eos_token_ids: TokenIds | None = None,
+    limits: Limits | None = None,
+    **options: Unpack[SchemaOptions],
+) -> Index:
+    """`get_index` for a structural tag, as a dict or JSON text. The options are for each schema in it."""
+    source = structure_source(structure, leading_space=False, **options)
     return default_cache()._get(source, tokenizer, eos_token_ids, limits)

@@ -28,7 +28,7 @@ def index_name(source: Source, vocabulary: Vocabulary) -> str:
 def index_names(source: Source, vocabulary: Vocabulary) -> Iterator[str]:
     """Each name under which an entry may serve it, the present one first."""
     yield index_name(source, vocabulary)
-    if source.kind != "schema":
+    if source.kind in ("regex", "fsm"):
         yield name_of_parts(source, vocabulary.fingerprint, FIRST_COMPILER, source.unicode_version)
 
 

@@ -4,6 +4,7 @@ from tokendex.expression import charsets
 from tokendex.expression.builder import ANY_SYMBOL, ANYTHING, EMPTY, NOTHING, Builder, Expr
 from tokendex.expression.charsets import CHARACTERS, QUOTED, CharSet
 from tokendex.expression.limits import REGEX_WORK, SCHEMA_WORK, Limits
+from tokendex.expression.special_tokens import SpecialTokens
 from tokendex.expression.template import Template
 
 __all__ = [
@@ -19,6 +20,7 @@ __all__ = [
     "CharSet",
     "Expr",
     "Limits",
+    "SpecialTokens",
     "Template",
     "charsets",
 ]

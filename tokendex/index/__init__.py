@@ -12,10 +12,24 @@ from tokendex.index.access import (
     work_ahead,
 )
 from tokendex.index.characters import Characters, describe_characters
-from tokendex.index.compile import compile_index, compile_json_index, compile_source
+from tokendex.index.compile import (
+    compile_grammar_index,
+    compile_index,
+    compile_json_index,
+    compile_source,
+    compile_structure_index,
+)
 from tokendex.index.index import FINISHED, Index, state_count, tokens_in, too_few_tokens
 from tokendex.index.mistakes import likely_mistakes, warn_of_mistakes
-from tokendex.index.source import COMPILER_REVISION, RegexLike, Source, regex_source, schema_source
+from tokendex.index.source import (
+    COMPILER_REVISION,
+    RegexLike,
+    Source,
+    grammar_source,
+    regex_source,
+    schema_source,
+    structure_source,
+)
 
 if sys.byteorder != "little":  # Masks and files are read as they lie in memory.
     raise ImportError("tokendex needs a little-endian machine.")
@@ -28,11 +42,14 @@ __all__ = [
     "Matcher",
     "RegexLike",
     "Source",
+    "compile_grammar_index",
     "compile_index",
     "compile_json_index",
     "compile_source",
+    "compile_structure_index",
     "describe_characters",
     "fill_bitmasks",
+    "grammar_source",
     "index_with_pieces",
     "least_tokens",
     "likely_mistakes",
@@ -42,6 +59,7 @@ __all__ = [
     "schema_source",
     "state_after",
     "state_count",
+    "structure_source",
     "tokens_in",
     "too_few_tokens",
     "warn_of_mistakes",

@@ -3,37 +3,76 @@
 from __future__ import annotations
 
 import json
+from typing import NamedTuple
 
-from tokendex.errors import FormatError, LimitError, PatternError, SchemaError, TokendexError
-from tokendex.expression import REGEX_WORK, SCHEMA_WORK, Builder, Expr, Limits
+from tokendex.errors import FormatError, GrammarError, LimitError, PatternError, SchemaError, TokendexError
+from tokendex.expression import REGEX_WORK, SCHEMA_WORK, Builder, Expr, Limits, SpecialTokens
 from tokendex.index.collector import collector_paused
 from tokendex.index.format import Compiled
 from tokendex.index.source import Source
 from tokendex.tokenizers import Vocabulary, token_text
 
 
+class _Kind(NamedTuple):
+    noun: str
+    work: int
+    error: type[TokendexError]
+    no_match: str
+
+
+_REGEX = _Kind(
+    "pattern",
+    REGEX_WORK,
+    PatternError,
+    "The regex matches no text. Look for an empty class, or an assertion that never holds.",
+)
+_KINDS = {
+    "schema": _Kind(
+        "schema at #",
+        SCHEMA_WORK,
+        SchemaError,
+        "Nothing satisfies the schema at #. Loosen the keywords that contradict each other.",
+    ),
+    "grammar": _Kind(
+        "grammar",
+        SCHEMA_WORK,
+        GrammarError,
+        "The grammar has no text. Give its start rule a way to end that needs no EOS in the middle.",
+    ),
+    "structure": _Kind(
+        "structure at #",
+        SCHEMA_WORK,
+        SchemaError,
+        "The structure at # has no text. Give it a way to end that needs no EOS in the middle.",
+    ),
+}
+
+
 def build(source: Source, vocabulary: Vocabulary, limits: Limits | None) -> Compiled:
+    kind = _KINDS.get(source.kind, _REGEX)
     try:
         with collector_paused():
-            return _build(source, vocabulary, limits)
+            return _build(source, kind, vocabulary, limits)
     except LimitError as error:
-        message = (
-            str(error).replace("The pattern", "The schema at #") if source.kind == "schema" else str(error)
-        )
+        message = str(error).replace("The pattern", f"The {kind.noun}")
     raise LimitError(message)  # Outside the handler, so that no traceback keeps the compile's memory.
 
 
-def _build(source: Source, vocabulary: Vocabulary, limits: Limits | None) -> Compiled:
-    is_schema = source.kind == "schema"
-    builder = Builder(limits, SCHEMA_WORK if is_schema else REGEX_WORK)
-    root, notes = _translate(builder, source)
+def _build(source: Source, kind: _Kind, vocabulary: Vocabulary, limits: Limits | None) -> Compiled:
+    builder = Builder(limits, kind.work)
+    root, notes = _translate(builder, source, vocabulary)
     core = builder.finish(root, token_text(vocabulary).library, vocabulary.eos_token_ids)
+    if core is None and not builder.can_finish(root):
+        raise kind.error(kind.no_match)
     if core is None:
-        raise _unspellable(is_schema) if builder.can_finish(root) else _no_match(is_schema)
+        raise kind.error(
+            f"This vocabulary's tokens cannot spell any match of the {'regex' if kind is _REGEX else source.kind}. "
+            "Use characters that the tokenizer has, or a tokenizer with byte tokens."
+        )
     return Compiled(core, notes)
 
 
-def _translate(builder: Builder, source: Source) -> tuple[Expr, tuple[str, ...]]:
+def _translate(builder: Builder, source: Source, vocabulary: Vocabulary) -> tuple[Expr, tuple[str, ...]]:
     options = {} if source.options == "{}" else json.loads(source.options)
     leading_space = options.pop("leading_space", False)
     notes: tuple[str, ...] = ()
@@ -41,6 +80,16 @@ def _translate(builder: Builder, source: Source) -> tuple[Expr, tuple[str, ...]]
         from tokendex.schema import translate_schema
 
         root, notes = translate_schema(builder, source.text, options)
+    elif source.kind == "structure":
+        from tokendex.structures import translate_structure
+
+        root, notes = translate_structure(builder, source.text, options, SpecialTokens.of(vocabulary))
+    elif source.kind == "grammar":
+        from tokendex.grammar import translate_grammar
+
+        root, notes = translate_grammar(
+            builder, source.text, options["syntax"], SpecialTokens.of(vocabulary), {}
+        )
     elif source.kind in ("regex", "fsm") and not options:
         from tokendex.regex import parse_fsm, parse_regex
 
@@ -50,20 +99,3 @@ def _translate(builder: Builder, source: Source) -> tuple[Expr, tuple[str, ...]]
     if leading_space:
         root = builder.concat(builder.optional(builder.literal(" ")), builder.scope(root))
     return root, notes
-
-
-def _no_match(is_schema: bool) -> TokendexError:
-    if is_schema:
-        return SchemaError(
-            "Nothing satisfies the schema at #. Loosen the keywords that contradict each other."
-        )
-    return PatternError(
-        "The regex matches no text. Look for an empty class, or an assertion that never holds."
-    )
-
-
-def _unspellable(is_schema: bool) -> TokendexError:
-    return (SchemaError if is_schema else PatternError)(
-        f"This vocabulary's tokens cannot spell any match of the {'schema' if is_schema else 'regex'}. "
-        "Use characters that the tokenizer has, or a tokenizer with byte tokens."
-    )

@@ -8,10 +8,18 @@ from tokendex.expression import Limits
 from tokendex.index.build import build
 from tokendex.index.index import Index
 from tokendex.index.mistakes import warn_of_mistakes
-from tokendex.index.source import RegexLike, Source, regex_source, schema_source
+from tokendex.index.source import (
+    RegexLike,
+    Source,
+    grammar_source,
+    regex_source,
+    schema_source,
+    structure_source,
+)
 from tokendex.tokenizers import TokenIds, TokenizerLike, Vocabulary
 
 if TYPE_CHECKING:
+    from tokendex.grammar import Syntax
     from tokendex.schema import SchemaOptions
 
 
@@ -36,7 +44,37 @@ def compile_json_index(
 ) -> Index:
     """An index of JSON texts that are valid under the schema: a dict, a boolean, JSON text or a type."""
     source = schema_source(schema, leading_space=False, **options)
-    index = compile_source(source, Vocabulary.from_tokenizer(tokenizer, eos_token_ids), limits)
+    return _compile_and_warn(source, Vocabulary.from_tokenizer(tokenizer, eos_token_ids), limits)
+
+
+def compile_grammar_index(
+    grammar: str,
+    tokenizer: TokenizerLike,
+    syntax: Syntax = "gbnf",
+    *,
+    eos_token_ids: TokenIds | None = None,
+    limits: Limits | None = None,
+) -> Index:
+    """The index of the texts of a context-free grammar, written in GBNF or in Lark."""
+    source = grammar_source(grammar, syntax)
+    return _compile_and_warn(source, Vocabulary.from_tokenizer(tokenizer, eos_token_ids), limits)
+
+
+def compile_structure_index(
+    structure: Any,
+    tokenizer: TokenizerLike,
+    *,
+    eos_token_ids: TokenIds | None = None,
+    limits: Limits | None = None,
+    **options: Unpack[SchemaOptions],
+) -> Index:
+    """The index of a structural tag, as a dict or JSON text. The options are for each schema in it."""
+    source = structure_source(structure, leading_space=False, **options)
+    return _compile_and_warn(source, Vocabulary.from_tokenizer(tokenizer, eos_token_ids), limits)
+
+
+def _compile_and_warn(source: Source, vocabulary: Vocabulary, limits: Limits | None) -> Index:
+    index = compile_source(source, vocabulary, limits)
     warn_of_mistakes(source, index)
     return index
 

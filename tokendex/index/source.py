@@ -21,7 +21,7 @@ _LEADING_SPACE = '"leading_space":true'
 
 
 class Source(NamedTuple):
-    kind: str  # "regex", "fsm" or "schema"
+    kind: str  # "regex", "fsm", "schema", "grammar" or "structure"
     text: str
     options: str = "{}"  # A JSON object.
 
@@ -30,6 +30,8 @@ class Source(NamedTuple):
         """Of the tables that it may read, or "" where the index is surely the same under every version."""
         if self.kind == "schema":
             return schema_tables(self.text, self.options)
+        if self.kind in ("grammar", "structure"):  # They hold both regexes and schemas.
+            return f"{regex_tables(self.text)}; {schema_tables(self.text, self.options)}".strip("; ")
         return regex_tables(self.text) if self.kind == "regex" else ""
 
 
@@ -68,3 +70,19 @@ def schema_source(schema: Any, *, leading_space: bool = False, **options: Unpack
 
     text, described = describe_schema(schema, options)
     return Source("schema", text, _with_leading_space(described, leading_space))
+
+
+def grammar_source(grammar: str, syntax: str = "gbnf", *, leading_space: bool = False) -> Source:
+    from tokendex.grammar import describe_grammar
+
+    text = describe_grammar(grammar, syntax)
+    return Source("grammar", text, _with_leading_space(f'{{"syntax":"{syntax}"}}', leading_space))
+
+
+def structure_source(
+    structure: Any, *, leading_space: bool = False, **options: Unpack[SchemaOptions]
+) -> Source:
+    from tokendex.structures import describe_structure
+
+    text, described = describe_structure(structure, options)
+    return Source("structure", text, _with_leading_space(described, leading_space))

@@ -1,0 +1,93 @@
+"""A vocabulary's special tokens, as grammars and structures name them or hold them in literals."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+from tokendex.expression.builder import EMPTY, Builder, Expr
+from tokendex.tokenizers import Vocabulary, token_table
+
+_known: WeakKeyDictionary[Vocabulary, SpecialTokens] = WeakKeyDictionary()
+
+
+class Occurrence(NamedTuple):
+    """Where a text holds the whole text of a special token."""
+
+    start: int
+    stop: int
+    token: int
+
+
+class SpecialTokens:
+    def __init__(self, vocabulary: Vocabulary) -> None:
+        self._table = token_table(vocabulary)
+        self.size = len(vocabulary)
+        self.ids = frozenset(self._table.special.tolist())
+        self.eos = frozenset(vocabulary.eos_token_ids)
+        self._by_text: dict[str, list[int]] = {}
+        for token in sorted(self.ids):
+            if text := self.text_of(token):
+                self._by_text.setdefault(text, []).append(token)
+        lengths: dict[str, set[int]] = {}
+        for text in self._by_text:
+            lengths.setdefault(text[0], set()).add(len(text))
+        self._lengths = {first: sorted(each) for first, each in lengths.items()}
+        self._firsts = re.compile("|".join(map(re.escape, lengths)) or "(?!)")
+
+    @staticmethod
+    def of(vocabulary: Vocabulary) -> SpecialTokens:
+        if (found := _known.get(vocabulary)) is None:
+            found = _known[vocabulary] = SpecialTokens(vocabulary)
+        return found
+
+    def text_of(self, token: int) -> str:
+        """Of any token, special or not. It is empty unless the token is whole characters."""
+        if 0 <= token < self.size:
+            start, stop = self._table.offsets[token : token + 2].tolist()
+            with suppress(UnicodeDecodeError):
+                return self._table.data[start:stop].decode()
+        return ""
+
+    def named(self, text: str) -> list[int]:
+        """The special tokens that have this text."""
+        return self._by_text.get(text, [])
+
+    def is_ordinary_token(self, text: str) -> bool:
+        """Whether one token that is not special has this text, as `<think>` has in some vocabularies."""
+        data, offsets, piece = self._table.data, self._table.offsets, text.encode("utf-8", "surrogatepass")
+        start = data.find(piece) if piece else -1
+        while start >= 0:
+            token = int(offsets.searchsorted(offsets.dtype.type(start), "right")) - 1
+            if offsets[token] == start and offsets[token + 1] == start + len(piece) and token not in self.ids:
+                return True
+            start = data.find(piece, int(offsets[token + 1]))
+        return False
+
+    def occurrences(self, text: str) -> Iterator[Occurrence]:
+        """By where they start."""
+        for found in self._firsts.finditer(text):
+            start = found.start()
+            for length in self._lengths[found[0]]:
+                if start + length <= len(text):
+                    for token in self._by_text.get(text[start : start + length], ()):
+                        yield Occurrence(start, start + length, token)
+
+    def literal(self, builder: Builder, text: str, tail: Expr = EMPTY) -> Expr:
+        """The text and then the tail. A special token may stand for its own text within it."""
+        tokens: dict[int, list[Occurrence]] = {}
+        for occurrence in self.occurrences(text):
+            tokens.setdefault(occurrence.start, []).append(occurrence)
+            tokens.setdefault(occurrence.stop, [])
+        after, stop = {len(text): tail}, len(text)
+        for start in sorted({0, *tokens} - {stop}, reverse=True):
+            spelt = builder.literal(text[start:stop], False, after[stop])
+            whole = [
+                builder.concat(builder.special(each.token), after[each.stop])
+                for each in tokens.get(start, ())
+            ]
+            after[start], stop = builder.choice([spelt, *whole]) if whole else spelt, start
+        return after[0]
