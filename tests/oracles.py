@@ -3,6 +3,7 @@
 import functools
 
 from tokendex import Vocabulary, compile_index
+from tokendex.index import least_tokens
 from tokendex.tokenizers import token_text
 
 BYTE_EOS = 256
@@ -73,9 +74,16 @@ class NaiveIndex:
         """EOS included. None if no tokens finish a match."""
         return self._search(state, lambda state: self.moves(state).values())
 
-    def _is_live(self, state):
-        by_bytes = self._search(state, lambda state: [self.row(state)[byte] for byte in self.singles])
-        return bool(by_bytes or self.least_tokens(state))
+    def _is_live(self, start):
+        """The index may hint at a short way to the end. Whether there is a way is then seen here."""
+        state = start
+        for _ in range(200):
+            if self.bytes.is_accepting(state):
+                return True
+            if not (ends := {self.row(state)[byte] for byte in self.singles} - {None}):
+                break
+            state = min(sorted(ends), key=lambda end: least_tokens(self.bytes, end))
+        return bool(self.least_tokens(start))
 
     def allowed(self, state):
         tokens = [token for token, end in self.moves(state).items() if self.is_live(end)]

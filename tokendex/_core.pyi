@@ -120,12 +120,18 @@ class Builder:
         endings: Sequence[tuple[int, int | None, int, int | None]],
     ) -> int:
         """
-        One member or more in any order, each (key or None if it may repeat, a word, the rest). A decision diagram says which stand together: its arcs are (from, to, member, whether its key is absent), and its endings (state, the member that repeats, least, most).
+        One member or more in any order, each (key or None if it may repeat, a word, the rest).
+
+        A decision diagram says which stand together. Its arcs are (from, to, member, whether
+        its key is absent), and its endings (state, the member that repeats, least, most).
         """
 
     def guard(self, punctuation: str, count: int, sample: int) -> int:
         """
-        An opening bracket after which items must differ, or what cannot follow a repeated one. With a count, an item is due beside it: any of so many that the sample, a guarded array or object, can hold.
+        An opening bracket after which items must differ, or what cannot follow a repeated one.
+
+        With a count, an item is due beside it: any of so many that the sample, a guarded array
+        or object, can hold.
         """
 
     def special(self, token: int) -> int: ...

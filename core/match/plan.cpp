@@ -18,6 +18,7 @@ constexpr size_t kWidth = 512;
 constexpr uint64_t kMuchWork = 40'000'000;  // In nodes of the trie.
 constexpr uint64_t kMostWork = 150'000'000;
 constexpr uint64_t kWorkPerState = 200;
+constexpr uint64_t kWorkPerStateInDoubt = 10'000;  // Its closing text is found by searches.
 
 struct Reached {
   Hash state;
@@ -61,7 +62,7 @@ Plan find_plan(Index& index, const State& start) {
         const TokenId token = successor.token;
         std::optional next = state_after(index, from.state, std::move(successor));
         if (!next || !seen.insert(outline_of(*next, lexicon))) continue;
-        work += kWorkPerState;
+        work += next->is_in_doubt() ? kWorkPerStateInDoubt : kWorkPerState;
         const uint32_t tokens = index.closing_tokens(*next);
         if (tokens == kNever) continue;
         if (taken + tokens < fewest) {

@@ -255,15 +255,13 @@ void bind_rules(nb::class_<Builder>& builder) {
       .def("define",
            [](Builder& self, Expr call, Expr body) { self->define(self.known(call), self.known(body)); })
       .def("unordered", &Builder::unordered, "members"_a, "separator"_a, "arcs"_a, "endings"_a,
-           "One member or more in any order, each (key or None if it may repeat, a word, the rest). A "
-           "decision "
-           "diagram says which stand together: its arcs are (from, to, member, whether its key is absent), "
-           "and "
-           "its endings (state, the member that repeats, least, most).")
+           "One member or more in any order, each (key or None if it may repeat, a word, the rest).\n\n"
+           "A decision diagram says which stand together. Its arcs are (from, to, member, whether\n"
+           "its key is absent), and its endings (state, the member that repeats, least, most).")
       .def("guard", &Builder::guard, "punctuation"_a, "count"_a, "sample"_a,
-           "An opening bracket after which items must differ, or what cannot follow a repeated one. With a "
-           "count, "
-           "an item is due beside it: any of so many that the sample, a guarded array or object, can hold.")
+           "An opening bracket after which items must differ, or what cannot follow a repeated one.\n\n"
+           "With a count, an item is due beside it: any of so many that the sample, a guarded array\n"
+           "or object, can hold.")
       .def("special", [](Builder& self, TokenId token) { return self->special(token); }, "token"_a);
 }
 

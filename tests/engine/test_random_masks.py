@@ -6,10 +6,12 @@ import random
 import pytest
 
 from tests.engine.support import allowed, random_json_vocabulary, random_regex, random_vocabulary
-from tests.oracles import NaiveIndex, text_tokens
+from tests.oracles import NaiveIndex, accepts, text_tokens
 from tests.schema.generators import random_schema
-from tests.schema.support import oracle
 from tokendex import LimitError, Limits, PatternError, SchemaError, compile_index, compile_json_index
+
+# What these remember has no bound, so the oracle's searches would not end. See test_distinct.py.
+COUNTS_DISTINCT = ["uniqueItems", "minProperties", "maxProperties"]
 
 
 def completions(naive, state, most):
@@ -75,6 +77,7 @@ def test_walks_on_random_schemas_agree_with_the_oracle(kind, is_whole):
         vocabulary, schema = random_json_vocabulary(rng, is_whole=is_whole), random_schema(rng, kind, 2)
         # The oracle can tell that a state is dead only where it has finitely many.
         options = {"additional_properties": rng.random() < 0.5, "limits": Limits(max_work=300_000)}
+        options |= {"key_order": rng.choice(["schema", "any"]), "ignore": COUNTS_DISTINCT}
         options |= {} if is_whole else {"max_depth": 1, "max_digits": 3}
 
         def compiled(schema, vocabulary, options=options):
@@ -91,6 +94,6 @@ def test_walks_on_random_schemas_agree_with_the_oracle(kind, is_whole):
         index = compiled(schema, vocabulary)
         for _ in range(3):
             if tokens := follow(index, naive, rng, 16):
-                assert oracle(schema)(vocabulary.decode(tokens)), schema
+                assert accepts(naive.bytes, vocabulary.decode(tokens)), schema
                 finished += 1
     assert finished > 10

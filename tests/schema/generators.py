@@ -89,9 +89,18 @@ def random_schema(rng, kind, depth=3, *, inside=False):
         schema |= {name: same() for name in rng.choice([["then"], ["else"], ["then", "else"]])}
     if "contains" in schema:
         schema |= {name: rng.randint(0, 2) for name in ("minContains", "maxContains") if rng.random() < 0.3}
-    if "items" in schema and "uniqueItems" in schema:
-        schema["items"] = {"enum": rng.sample(SCALARS, 3)}
+    if "items" in schema and "uniqueItems" in schema and rng.random() < 0.5:
+        schema["items"] = {"enum": rng.sample(SCALARS, rng.choice([3, 6]))}
     return schema
+
+
+def shuffled(rng, value):
+    """The same value, with the keys of each object in a random order and whole numbers as integers."""
+    if isinstance(value, list):
+        return [shuffled(rng, item) for item in value]
+    if isinstance(value, dict):
+        return {key: shuffled(rng, value[key]) for key in rng.sample(list(value), len(value))}
+    return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
 def respelt(rng, value):

@@ -13,6 +13,8 @@ from tokendex import LimitError, Limits, SchemaError
 OPTIONS = [
     {},
     {"additional_properties": True},
+    {"key_order": "any"},
+    {"key_order": "any", "additional_properties": True},
     {"max_depth": 1},
     {"max_depth": 2, "additional_properties": True, "whitespace": ""},
     {"max_depth": 0, "max_items": 1, "max_length": 1, "max_digits": 1},

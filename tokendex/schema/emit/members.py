@@ -1,5 +1,5 @@
-"""The members of one shape of object. Its keys are decided in order, each there or not, and then the extra ones.
-They are written in that order too, unless any is allowed.
+"""The members of one shape of object. Its keys are decided in order, each there or not, and then the extra
+ones. They are written in that order too, unless any is allowed.
 
 The state between two keys is what is left of the shape's logic. So a `oneOf`, a `not`, an `if` or a
 dependency costs only as many copies of a member as there are distinct things to remember at that point.
@@ -89,7 +89,7 @@ class _Members:
         if any_order and searches <= MOST_SEARCHES:
             return self._in_any_order(layers, needs, searches)
         if any_order:
-            text = f"an object that needs more than {MOST_SEARCHES} kinds of unlisted keys keeps the schema's order"
+            text = f"as it needs over {MOST_SEARCHES} kinds of unlisted keys, it keeps the schema's order"
             atoms = [atom for atom in self._formulas.atoms(self._start) if atom.kind == Kind.SOME]
             self._context.notes.add(f"{text}; list those keys in 'properties' to allow any", places_of(atoms))
         return builder.choice(self._in_order(layers, needs))

@@ -19,6 +19,7 @@ _MOST_SHAPES = 24  # Where choices stand side by side, and so multiply.
 _MOST_NESTED_SHAPES = 1000
 _FEW_SHAPES = 3
 _MOST_FOREIGN_KEYS = 8
+_MOST_UNORDERED_FOREIGN_KEYS = 200
 
 
 def write_object(context: Context, projection: Formula, write: Write) -> Expr:
@@ -171,6 +172,15 @@ class _Shape:
         listed = set(keys)
         named = [atom.args[0] for atom in formulas.atoms(rest) if atom.kind in (Kind.HAS, Kind.MEMBER)]
         foreign = [key for key in dict.fromkeys([*demands.members, *named]) if key not in listed]
+        if foreign and self._context.syntax.any_order:  # To list a key then fixes no place for it.
+            admitted = [key for key in foreign if self._logic.holds(self._admitted, key)]
+            if len(admitted) <= _MOST_UNORDERED_FOREIGN_KEYS:
+                keys, foreign = keys + admitted, [key for key in foreign if key not in admitted]
+            else:
+                text = (
+                    "of the many keys that only a negation names, none counts towards the object's validity"
+                )
+                self._context.notes.add(f"{text}; list them in 'properties'")
         layout = self._sparing(keys, rest, foreign)
         result = write_members(self._context, layout, write)
         if result == NOTHING and foreign:

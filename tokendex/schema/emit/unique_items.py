@@ -27,7 +27,7 @@ class FewValues:
         sizes = range(min(count, most or count, _MOST_MOVES.bit_length()))
         self._is_ordered = sum(math.comb(count, size) * (count - size) for size in sizes) > _MOST_MOVES
         if self._is_ordered:
-            text = "beside 'prefixItems' or 'maxContains', the items come in the order of their 'enum', or ascending"
+            text = "beside 'prefixItems' or 'maxContains', items keep the order of their 'enum', or ascend"
             context.notes.add(f"{text}; drop either keyword to allow every order", places)
 
     def draw(self, item: Formula, used: int) -> list[tuple[Expr, int]]:
