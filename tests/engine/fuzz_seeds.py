@@ -21,7 +21,10 @@ SCHEMAS = (
     {},
     {"type": "array", "items": TEXT, "maxItems": 30},
     {"type": "object", "properties": {"a": {"$ref": "#"}, "ab": TEXT}, "additionalProperties": TEXT},
+    {"type": "array", "items": {"type": ["string", "array"]}, "uniqueItems": True, "minItems": 2},
+    {"type": "object", "minProperties": 2},
 )
+UNORDERED = SCHEMAS[2], SCHEMAS[2] | {"dependentRequired": {"a": ["ab"]}, "maxProperties": 3}
 
 
 def array(values):
@@ -55,6 +58,7 @@ def seeds():
         text = token_text(vocabulary)
         indexes = [compile_index(pattern, vocabulary) for pattern in PATTERNS]
         indexes += [compile_json_index(schema, vocabulary) for schema in SCHEMAS]
+        indexes += [compile_json_index(schema, vocabulary, key_order="any") for schema in UNORDERED]
         programs = [(b"\2\0\0\0" + index._core.store(), work_ahead(index, 3000)) for index in indexes]
         programs += [(b"\2\0\0\0" + grammar(vocabulary).store(), b""), (version1(), b"")]
         for program, pieces in programs:

@@ -21,6 +21,7 @@ SOURCES = {
     "strings": {
         "anyOf": [TEXT | {"pattern": "^[A-Z]"}, {"type": "string", "format": "date"}, {"enum": ["a"]}]
     },
+    "distinct items": {"type": "array", "items": TEXT, "uniqueItems": True, "minItems": 3},
     "recursion": {
         "type": "object",
         "properties": {"name": TEXT, "kids": {"type": "array", "items": {"$ref": "#"}, "maxItems": 500}},
@@ -29,14 +30,15 @@ SOURCES = {
     },
 }
 DIGESTS = {
-    2: {
-        "literal": "cbfa9ba0887c7fe8",
-        "counts": "57c4303344781881",
-        "assertions": "dc0f9fa1409a5e52",
-        "any value": "087eb45f254e919e",
-        "numbers": "677983f18758495b",
-        "strings": "20ff250477382c84",
-        "recursion": "88059195dd99fd4f",
+    3: {
+        "literal": "00d21a8cbbaae4f9",
+        "counts": "2ec27e6ce2d5858b",
+        "assertions": "625697e44c7dcff8",
+        "any value": "9b4f027b8895fb55",
+        "numbers": "430f559fe81a525c",
+        "strings": "91409543fa136336",
+        "distinct items": "97c559331ad67723",
+        "recursion": "93c80c573df8e285",
     }
 }
 

@@ -82,15 +82,69 @@ def test_unique_items_come_in_any_order_from_a_small_set():
     check({"items": {**INTEGER, "minimum": 1, "maximum": 7}, "uniqueItems": True}, [[7, 1]], [[2, 1, 2]])
 
 
-def test_unique_items_keep_their_order_in_a_larger_set():
-    index = check({"items": {"enum": list(range(40))}, "uniqueItems": True}, [[3, 9, 39]], [[3, 3], [9, 3]])
-    assert "'uniqueItems' at #" in index.notes[0]
+def test_unique_items_come_in_any_order_from_a_large_set():
+    schema = {"items": {"enum": list(range(400))}, "uniqueItems": True}
+    assert not check(schema, [[39, 3, 9], [*range(399, -1, -1)]], [[3, 3], [9, 3, 9]]).notes
 
 
-def test_unique_free_items_are_refused_unless_ignored_or_single():
+@pytest.mark.parametrize(
+    "pair",
+    [
+        rb'"a","\u0061"',
+        '"😀","\\ud83d\\uDE00"'.encode(),
+        rb'"/\n","\/\u000a"',
+        b"1,1.0",
+        b"100,1e2",
+        b"0,-0",
+        b"0.1,0.10000000000000000001",
+        b'{"a":1,"b":[2]},{"b": [2.0], "a": 1}',
+        b"[[]],[ [ ] ]",
+    ],
+)
+def test_no_spelling_of_an_item_lets_it_come_twice(pair):
+    check({"type": "array"}, [b"[" + pair + b"]"])
+    check({"type": "array", "uniqueItems": True}, [], [b"[" + pair + b"]", b"[null," + pair + b",null]"])
+
+
+def test_items_that_only_look_alike_are_distinct():
+    items = [
+        1,
+        True,
+        "1",
+        [1],
+        {"1": 1},
+        0,
+        False,
+        None,
+        "",
+        [],
+        {},
+        [[]],
+        [1, 2],
+        [2, 1],
+        ["a", "b"],
+        ["ab"],
+    ]
+    check(
+        {"type": "array", "uniqueItems": True}, [items, [[1, 1], [1]], [{"a": 1, "b": 2}, {"a": 2, "b": 1}]]
+    )
+
+
+def test_more_unique_items_than_values_are_refused():
+    items = {**INTEGER, "minimum": 1, "maximum": 20}
+    schema = {"type": "array", "items": items, "uniqueItems": True}
+    check(schema | {"minItems": 20}, [[*range(20, 0, -1)]], [[*range(1, 20)]])
+    refused(schema | {"minItems": 21}, "Nothing satisfies")
+
+
+def test_unique_items_hold_at_each_level_of_a_recursion():
+    schema = {"type": ["array", "string"], "items": {"$ref": "#"}, "uniqueItems": True}
+    check(schema, [["a", ["a", ["a"]], [["a"]]]], [["a", ["b", ["c", "c"]]], [["a", ["b"]], ["a", ["b"]]]])
+
+
+def test_unique_items_may_repeat_if_that_is_ignored():
     schema = {"type": "array", "items": STRING, "uniqueItems": True}
-    refused({"properties": {"tags": schema}}, "'uniqueItems' at #/properties/tags", 'ignore=["uniqueItems"]')
-    check(schema, [["a", "b"]], [[1]], ignore=["uniqueItems"])
+    check(schema, [["a", "a"]], [[1]], ignore=["uniqueItems"])
     check({**schema, "maxItems": 1}, [["a"]], [["a", "a"]])
 
 

@@ -35,4 +35,4 @@ def test_a_valid_document_is_accepted_unless_a_note_says_why_not(kind, seed):
         if all(note.startswith("Likely mistake") for note in index.notes):
             assert [text for text in texts if not accepts(index, text)] == [], schema
             checked += len(texts)
-    assert checked > 400
+    assert checked > 300

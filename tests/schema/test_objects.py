@@ -87,8 +87,8 @@ def test_a_large_count_of_members_is_exact():
 def test_a_repeated_key_does_not_count_twice():
     schema = {"type": "object", "additionalProperties": INTEGER, "minProperties": 2}
     reject = [{"a": 1}, b'{"a":1,"a":2}', rb'{"a":1,"\u0061":2}', '{"é":1,"\\u00e9":2}'.encode()]
-    assert "'minProperties' at #" in check(schema, [{"a": 1, "b": 2}], reject).notes[0]
-    refused({**schema, "minProperties": 9}, "'minProperties' at #")
+    assert not check(schema, [{"a": 1, "b": 2}, {"a": 1, "h": 2}], reject).notes
+    check({**schema, "minProperties": 9}, [dict.fromkeys("abcdefghi", 1)], [dict.fromkeys("abcdefgh", 1)])
     check(
         {**schema, "propertyNames": {"enum": list("abcdef")}, "minProperties": 6},
         [dict.fromkeys("abcdef", 1)],

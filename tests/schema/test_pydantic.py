@@ -241,7 +241,7 @@ Lowered = Annotated[str, StringConstraints(to_lower=True)]
 @pytest.mark.parametrize(
     ("annotation", "text", "word"),
     [
-        (Annotated[set[Literal[1, True]], TWO], "[1,true]", "counts twice"),
+        (Annotated[set[Literal[1, True]], TWO], "[1,true]", "reads as one"),
         (Annotated[set[int] | str, TWO], "[1,1]", "converted"),
         (Annotated[dict[float, int], TWO], '{"1":0,"1.0":0}', "two keys"),
         (Annotated[dict[Lowered, int], TWO], '{"a":0,"A":0}', "two keys"),

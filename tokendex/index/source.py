@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from tokendex.schema import SchemaOptions
 
 # Raise it when a pattern's tokens, notes or stored bytes change, and only then: it is part of every key.
-COMPILER_REVISION = 2
+COMPILER_REVISION = 3
 
 RegexLike: TypeAlias = Union[str, re.Pattern[str], "FSM"]
 

@@ -64,7 +64,7 @@ class _Array:
         if negations := self._atoms[Kind.NOT]:
             text = "an array that is valid only because it repeats an item is left out"
             self._notes.add(
-                f"{text}; take the keyword out of the 'not', 'oneOf' or 'if'", negations[0].args[0].places
+                f"{text}; move the keyword out of the 'not', 'oneOf' or 'if'", negations[0].args[0].places
             )
             return NOTHING
         if self._atoms[Kind.UNIQUE] and (self._most is None or self._most > 1):
