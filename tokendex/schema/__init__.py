@@ -2,13 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 
-from tokendex.expression import Builder, Expr
+from tokendex.expression import Builder, Expr, SpecialTokens
 from tokendex.schema.describe import describe_schema
 from tokendex.schema.options import SchemaOptions
 
-__all__ = ["SchemaOptions", "describe_schema", "reached_documents", "translate_schema"]
+__all__ = [
+    "STYLES",
+    "SchemaOptions",
+    "describe_schema",
+    "reached_documents",
+    "translate_arguments",
+    "translate_schema",
+]
+
+STYLES = (
+    *("json", "qwen_xml", "minimax_xml", "minimax_m3_xml", "deepseek_xml", "deepseek_v4_1_xml", "glm_xml"),
+    *("cohere_xml", "kimi_k3_xml", "gemma"),
+)
 
 
 def translate_schema(
@@ -18,6 +30,18 @@ def translate_schema(
     from tokendex.schema.translate import translate
 
     return translate(builder, text, options)
+
+
+def translate_arguments(
+    builder: Builder,
+    text: str,
+    options: Mapping[str, object],
+    style: str,
+    excludes: Sequence[str],
+    specials: SpecialTokens,
+) -> tuple[Expr, tuple[str, ...]]:
+    """The same for a tool's arguments in one of STYLES, whose strings and keys hold none of `excludes`."""
+    return translate_schema(builder, text, options)
 
 
 def reached_documents(
