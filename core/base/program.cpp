@@ -25,6 +25,8 @@ bool is_sound(NodeId source, const Edge& edge, const Program& program, uint32_t 
     case EdgeKind::kSpecial:
     case EdgeKind::kEos:
       return edge.label() < token_count;
+    case EdgeKind::kTokens:
+      return edge.label() < program.token_ranges.size();
     case EdgeKind::kTake:
       return rule.is_unordered() && edge.label() < program.diagram_of(source).members.size();
   }
@@ -110,6 +112,7 @@ Program Program::read(Reader& reader, uint32_t token_count) {
   program.rules = reader.array<Rule>();
   program.spellings = Spellings::read(reader);
   program.lengths = LengthsTable::read(reader);
+  program.token_ranges = reader.array<TokenRange>();
   for (uint32_t count = reader.word(); count > 0; --count) program.add_diagram(Diagram::read(reader));
 
   for (const Rule& rule : program.rules) {
@@ -131,6 +134,9 @@ Program Program::read(Reader& reader, uint32_t token_count) {
     require_sound(call.start < program.node_count() && call.counts.least <= call.counts.most &&
                   call.counts.least <= kMostCount && call.counts.most != kAnyBound);
   }
+  for (const TokenRange& range : program.token_ranges) {
+    require_sound(range.first <= range.last && range.last < token_count);
+  }
   require_sound_members(program);
   return program;
 }
@@ -143,6 +149,7 @@ void Program::write(Words& words) const {
   append_array(words, rules);
   spellings.write(words);
   lengths.write(words);
+  append_array(words, token_ranges);
   words.push_back(static_cast<uint32_t>(diagrams.size()));
   for (const Diagram& diagram : diagrams) diagram.write(words);
 }

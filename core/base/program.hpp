@@ -45,6 +45,15 @@ enum class EdgeKind : uint8_t {
   kSpecial,  // The label is a special token.
   kEos,      // The same for an EOS token, which is allowed only where the match ends with it.
   kTake,     // Reads nothing, and is the only edge of its node. The label is a member of an unordered rule.
+  kTokens,   // Takes one token whole, whatever its text. The label is a position in `token_ranges`.
+};
+
+// Text tokens, by their ids.
+struct TokenRange {
+  TokenId first;
+  TokenId last;
+
+  [[nodiscard]] bool holds(TokenId token) const { return first <= token && token <= last; }
 };
 
 struct Edge {
@@ -58,6 +67,9 @@ struct Edge {
   }
   bool operator==(const Edge&) const = default;
   [[nodiscard]] EdgeKind kind() const { return static_cast<EdgeKind>(packed & 7); }
+  [[nodiscard]] bool takes_token() const {
+    return kind() == EdgeKind::kSpecial || kind() == EdgeKind::kEos || kind() == EdgeKind::kTokens;
+  }
   [[nodiscard]] bool ticks() const { return (packed & 8) != 0; }  // Whether it counts as one repeat.
   [[nodiscard]] uint32_t label() const { return packed >> 4; }
   [[nodiscard]] Edge relabelled(uint32_t label, NodeId to) const { return of(kind(), label, to, ticks()); }
@@ -171,6 +183,7 @@ struct Program {
   std::vector<Rule> rules;
   Spellings spellings;
   LengthsTable lengths;
+  std::vector<TokenRange> token_ranges;
   std::vector<Diagram> diagrams;
   std::vector<Taken> none_taken;  // [diagram]
   bool is_bytewise = false;       // Converted from version 1, where an edge is a byte and not a character.

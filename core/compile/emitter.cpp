@@ -84,6 +84,12 @@ class Emitter {
     return vertex_for(ambiguity_.guarded(body), *end);
   }
 
+  NodeId stub_for(Expr program) {
+    const auto [stub, is_new] = stubs_.insert(hash_of(program));
+    if (is_new) *stub = network_.add_stub(expressions_.program_of(program));
+    return *stub;
+  }
+
   SpellingId spelling(SetId set) {
     if (set >= spellings_.size()) spellings_.resize(set + 1, kSpelt);
     if (spellings_[set] == kSpelt) spellings_[set] = speller_.spell(expressions_.sets()[set]);
@@ -161,6 +167,12 @@ class Emitter {
       }
       case Kind::kSpecial:
         add(vertex, Edge::of(EdgeKind::kSpecial, std::min(term.first, Edge::kLabels - 1), next));
+        return;
+      case Kind::kTokens:
+        add(vertex, network_.tokens({term.first, term.second}, next));
+        return;
+      case Kind::kProgram:
+        add(vertex, network_.call(stub_for(expr), {}, next));
         return;
       case Kind::kGuard:
         if (const SpellingId spelt = guard_spelling(term.first); spelt != kNever) {
@@ -384,6 +396,7 @@ class Emitter {
 
   HashTable<NodeId> vertices_;
   HashTable<NodeId> rule_ends_;
+  HashTable<NodeId> stubs_;
   HashTable<NodeId> counted_starts_;
   HashTable<NodeId> unordered_starts_;
   HashTable<SpellingId> guard_spellings_;

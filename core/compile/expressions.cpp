@@ -305,6 +305,15 @@ void Expressions::define(Expr call, Expr body) {
 
 Expr Expressions::special(uint32_t token) { return add(term_of(Kind::kSpecial, kHasCalls, token, 0, 1)); }
 
+Expr Expressions::tokens(TokenRange range) {
+  return add(term_of(Kind::kTokens, kHasCalls, range.first, range.last, kUnbounded));
+}
+
+Expr Expressions::program(std::shared_ptr<const Program> part) {
+  programs_.push_back(std::move(part));
+  return add(term_of(Kind::kProgram, kHasCalls, static_cast<uint32_t>(programs_.size() - 1), 0, kUnbounded));
+}
+
 Expr Expressions::unordered(const Unordered& rule) {
   if (!rule.diagram.is_sound() || rule.members.size() >= kMostMembers) {
     throw std::invalid_argument("A number in the diagram is out of bounds.");

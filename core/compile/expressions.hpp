@@ -6,6 +6,7 @@
 
 #include <array>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <span>
 #include <utility>
@@ -15,6 +16,7 @@
 #include "base/counts.hpp"
 #include "base/diagram.hpp"
 #include "base/hash.hpp"
+#include "base/program.hpp"
 #include "compile/charsets.hpp"
 
 namespace tokendex {
@@ -46,6 +48,8 @@ enum class Kind : uint8_t {
   kRule,       // a body, whether it is prefix-free
   kDeclared,   // a position among the definitions, whether it is prefix-free
   kSpecial,    // a token
+  kTokens,     // the first and the last of a range of ids
+  kProgram,    // a position among the programs
   kUnordered,  // the place and number of its words among the operands
   kGuard,      // a position among the guards
 };
@@ -129,6 +133,7 @@ class Expressions {
   [[nodiscard]] const Machine& machine_of(Expr state) const { return machines_[terms_[state].first]; }
   [[nodiscard]] const std::vector<SetId>& behind_sets() const { return behind_sets_; }
   [[nodiscard]] const std::vector<Guard>& guards() const { return guards_; }
+  [[nodiscard]] const Program& program_of(Expr expr) const { return *programs_[terms_[expr].first]; }
   Charsets& sets() { return sets_; }
   Budget& budget() { return budget_; }
 
@@ -162,6 +167,8 @@ class Expressions {
   Expr declare(bool prefix_free);
   void define(Expr call, Expr body);
   Expr special(uint32_t token);
+  Expr tokens(TokenRange range);
+  Expr program(std::shared_ptr<const Program> part);
   // It counts as having texts.
   Expr unordered(const Unordered& rule);
   // So does this.
@@ -185,6 +192,7 @@ class Expressions {
   std::vector<SetId> behind_sets_;
   std::vector<Machine> machines_;
   std::vector<Guard> guards_;
+  std::vector<std::shared_ptr<const Program>> programs_;
   Exprs definitions_;
 };
 

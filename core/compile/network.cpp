@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/hash.hpp"
+#include "compile/link.hpp"
 
 namespace tokendex {
 
@@ -20,6 +21,17 @@ NodeId Network::add_vertex(RuleId rule, bool accepts) {
 RuleId Network::add_rule() {
   rules.emplace_back();
   return static_cast<RuleId>(rules.size() - 1);
+}
+
+NodeId Network::add_stub(const Program& part) {
+  const NodeId stub = add_vertex(add_rule());
+  vertices[stub].part = &part;
+  return stub;
+}
+
+Edge Network::tokens(TokenRange range, NodeId target) {
+  token_ranges.push_back(range);
+  return Edge::of(EdgeKind::kTokens, static_cast<uint32_t>(token_ranges.size() - 1), target);
 }
 
 Edge Network::call(NodeId callee, Counts counts, NodeId target, bool ticks) {
@@ -89,7 +101,7 @@ uint32_t bytes_through(const Network& network, const Edge& edge) {
   uint64_t bytes = 0;
   if (edge.kind() == EdgeKind::kRead && !edge.ticks()) bytes = network.spellings.shortest(edge.label());
   if (edge.kind() == EdgeKind::kCall) bytes = call_bytes(network, network.calls[edge.label()]);
-  if (edge.kind() == EdgeKind::kSpecial || edge.kind() == EdgeKind::kEos) bytes = 1;
+  if (edge.takes_token()) bytes = 1;
   const uint32_t rest = network.vertices[edge.target].shortest;
   return bytes == kEndless || rest == kNever ? kNever
                                              : static_cast<uint32_t>(std::min<uint64_t>(bytes + rest, kFar));
@@ -125,6 +137,7 @@ void find_shortest(Network& network) {
   for (NodeId vertex = 0; vertex < vertices.size(); ++vertex) {
     vertices[vertex].shortest = kNever;
     if (vertices[vertex].accepts) queue.emplace(0, vertex);
+    if (vertices[vertex].part != nullptr) queue.emplace(fewest_bytes(*vertices[vertex].part), vertex);
   }
   const std::vector<bool> is_measured = measured_vertices(network);
   while (!queue.empty()) {
@@ -152,6 +165,7 @@ ByteSet first_bytes(Network& network, NodeId from) {
   while (!pending.empty()) {
     const NodeId vertex = pending.back();
     pending.pop_back();
+    if (network.vertices[vertex].part != nullptr) bytes.add(first_bytes(*network.vertices[vertex].part));
     network.for_each_first_edge(vertex, [&](const Edge& edge) {
       if (edge.kind() == EdgeKind::kRead) {
         network.spellings.for_each_range(
@@ -182,6 +196,20 @@ std::vector<Edge> direct_edges(const Network& network, NodeId vertex) {
   }
   std::erase_if(edges, is_skip);
   return edges;
+}
+
+// A stub is called with no counts, so one call leads to it.
+void link_parts(Network& network, const std::vector<NodeId>& vertex_of, Program& program) {
+  Linker linker(program);
+  for (size_t call = 0, count = program.calls.size(); call < count; ++call) {
+    const Network::Vertex& stub = network.vertices[vertex_of[program.calls[call].start]];
+    if (stub.part == nullptr) continue;
+    network.budget.spend(stub.part->nodes.size() / 4);
+    network.budget.check_states(program.nodes.size() + stub.part->nodes.size());
+    const ByteSet follow = program.rules[stub.rule].follow;
+    const NodeId start = linker.append(*stub.part, follow);
+    program.calls[call].start = start;
+  }
 }
 
 }  // namespace
@@ -280,7 +308,6 @@ Program lay_out(Network& network, bool keep_numbers) {
       program.edges.push_back(edge.relabelled(label, number(edge.target)));
     }
   }
-  program.nodes.push_back({static_cast<uint32_t>(program.edges.size()), 0, 0, 0});
   for (Network::Members& rule : network.unordered) {
     measure(network, rule);
     for (Diagram::Member& member : rule.diagram.members) {
@@ -292,6 +319,9 @@ Program lay_out(Network& network, bool keep_numbers) {
   program.rules = std::move(network.rules);
   program.spellings = std::move(network.spellings);
   program.lengths = std::move(network.lengths);
+  program.token_ranges = std::move(network.token_ranges);
+  link_parts(network, order, program);
+  program.nodes.push_back({static_cast<uint32_t>(program.edges.size()), 0, 0, 0});
   return program;
 }
 

@@ -17,6 +17,8 @@ struct Network {
     LengthsId lengths = 0;
     uint32_t shortest = kNever;
     bool accepts = false;
+    const Program* part =
+        nullptr;  // If it is a stub: a rule that stands for this program until it is linked.
   };
 
   // What an unordered rule has beside its diagram.
@@ -32,6 +34,8 @@ struct Network {
 
   NodeId add_vertex(RuleId rule, bool accepts = false);
   RuleId add_rule();
+  NodeId add_stub(const Program& part);
+  Edge tokens(TokenRange range, NodeId target);
   Edge call(NodeId callee, Counts counts, NodeId target, bool ticks = false);
 
   // A counted repeat of anything longer than a symbol is one accepting vertex that calls the repeat's body.
@@ -51,6 +55,7 @@ struct Network {
   std::vector<Call> calls;
   std::vector<Rule> rules;
   std::vector<Members> unordered;
+  std::vector<TokenRange> token_ranges;
   Spellings spellings;
   LengthsTable lengths;
 
@@ -84,7 +89,7 @@ void skip_empty_calls(Network& network);
 // Rewrites the rules that can call themselves before they read. It keeps the network trimmed.
 void remove_left_recursion(Network& network);
 void find_follow_sets(Network& network);
-// Drops what the start cannot reach, unless the vertices must keep their numbers.
+// Drops what the start cannot reach, unless the vertices must keep their numbers. It links the parts.
 Program lay_out(Network& network, bool keep_numbers = false);
 
 }  // namespace tokendex

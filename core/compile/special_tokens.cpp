@@ -52,9 +52,32 @@ bool mark_eos(Network& network, const Lexicon& lexicon, const std::vector<TokenI
   return has_eos;
 }
 
+// Whether there is any range. Each then holds text tokens alone.
+bool split_ranges(Network& network, const Lexicon& lexicon) {
+  const std::vector<TokenRange> ranges = std::exchange(network.token_ranges, {});
+  if (ranges.empty()) return false;
+  for (Network::Vertex& vertex : network.vertices) {
+    for (const Edge& edge : std::exchange(vertex.edges, {})) {
+      if (edge.kind() != EdgeKind::kTokens) {
+        vertex.edges.push_back(edge);
+        continue;
+      }
+      const TokenId stop = std::min(ranges[edge.label()].last, lexicon.size() - 1) + 1;
+      for (TokenId token = ranges[edge.label()].first; token < stop; ++token) {
+        const TokenId first = token;
+        while (token < stop && !lexicon.text(token).empty()) ++token;
+        network.budget.spend(1 + (token - first) / 64);
+        if (first < token) vertex.edges.push_back(network.tokens({first, token - 1}, edge.target));
+      }
+    }
+  }
+  return true;
+}
+
 }  // namespace
 
 void resolve_special_tokens(Network& network, const Lexicon& lexicon, const std::vector<TokenId>& eos) {
+  if (split_ranges(network, lexicon)) trim(network);
   if (!mark_eos(network, lexicon, eos)) return;
   const std::vector<uint8_t> returns = find_returns(network);
   // Only the stack tells whether these end the match, so nothing may count on them.

@@ -1,4 +1,4 @@
-// Special tokens in a network. An EOS among them is a way on only where the match ends with it.
+// The tokens that a network takes whole. An EOS among them is a way on only where the match ends with it.
 #pragma once
 
 #include <vector>

@@ -10,7 +10,7 @@
 namespace tokendex {
 namespace {
 
-constexpr uint32_t kFirstSpecial = 256;  // A symbol is a byte, or this and a special token.
+constexpr uint32_t kFirstSpecial = 256;  // A symbol is a byte, or this and a token that is taken whole.
 constexpr size_t kNearStart = 1024;      // Of a longer closing text, the memo keeps only so many states.
 constexpr size_t kMostSearched = 20000;
 
@@ -55,8 +55,9 @@ std::vector<Successor> successors(const Program& program, const Trie& trie, cons
   });
   Stepper stepper(program);
   const Moves moves = stepper.expand(state.threads());
-  for_each_special(moves,
-                   [&](TokenId token) { found.push_back({token, {program, stepper.take(moves, token)}}); });
+  for_each_whole_token(program, moves, [&](TokenId token) {
+    found.push_back({token, {program, stepper.take(moves, token)}});
+  });
   add_work(work, dfa.work());
   return found;
 }
@@ -98,8 +99,10 @@ uint32_t Closings::closing_symbol(const Moves& moves) const {
   for (const Move& move : moves) {
     Frame frame = move.after.frame;
     const uint64_t below = move.after.below ? move.after.below->closing_bytes() : 0;
-    if (move.kind == EdgeKind::kSpecial) {
-      best = std::min(best, {below + program_.closing_bytes(frame), UINT32_MAX, kFirstSpecial + move.label});
+    if (move.kind == EdgeKind::kSpecial || move.kind == EdgeKind::kTokens) {
+      const TokenId token =
+          move.kind == EdgeKind::kTokens ? program_.token_ranges[move.label].first : move.label;
+      best = std::min(best, {below + program_.closing_bytes(frame), UINT32_MAX, kFirstSpecial + token});
     }
     if (move.kind != EdgeKind::kRead) continue;
     program_.spellings.for_each_range(move.label, [&](const ByteRange& range) {

@@ -24,7 +24,7 @@ void for_each_step(const Program& program, const Stack& state, Visit visit) {
     if (!threads.empty()) visit(std::move(threads));
     byte = last_alike(program, moves, static_cast<uint8_t>(byte));
   }
-  for_each_special(moves, [&](TokenId token) { visit(stepper.take(moves, token)); });
+  for_each_whole_token(program, moves, [&](TokenId token) { visit(stepper.take(moves, token)); });
 }
 
 // The same for the end of the character, or else the end of each innermost rule. Where the text is ambiguous,

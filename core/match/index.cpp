@@ -38,10 +38,6 @@ size_t suitable_memo(const Program& program, const Lexicon& lexicon) {
                                  16 * broad * lexicon.mask_words() + exits);
 }
 
-bool is_special(const Edge& edge) {
-  return edge.kind() == EdgeKind::kSpecial || edge.kind() == EdgeKind::kEos;
-}
-
 // How many tokens may come between the next one and the EOS. The allowance has room for those two.
 uint32_t room_in(const Allowance& allowance) {
   return allowance.is_bounded() ? allowance.tokens - 2 : kUnbounded;
@@ -59,7 +55,7 @@ Index::Index(std::shared_ptr<Library> library, Program program, std::vector<Toke
     : library_(std::move(library)),
       program_(std::move(program)),
       eos_(std::move(eos)),
-      has_specials_(std::ranges::any_of(program_.edges, is_special)),
+      takes_whole_tokens_(std::ranges::any_of(program_.edges, &Edge::takes_token)),
       has_guards_(program_.spellings.heaviest_guard() > 0),
       own_bytes_(program_.bytes() + stored.bytes()),
       memo_bytes_(memo_bytes ? *memo_bytes : suitable_memo(program_, lexicon())),
@@ -78,7 +74,7 @@ void Index::fill(const StatePtr& state, const Allowance& allowance, Mask mask) {
       writer.finish();
       forbid_repeats(*state, room_in(allowance), mask);
     }
-    if (has_specials_) write_specials(state->stack, room_in(allowance), writer);
+    if (takes_whole_tokens_) write_whole_tokens(state->stack, room_in(allowance), writer);
     if (const Plan::Step* step = planned_step(*state, allowance)) writer.add(step->token);
   }
   for (const TokenId eos : eos_) {
@@ -126,16 +122,27 @@ void Index::forbid_repeats(const State& state, uint32_t room, Mask mask) {
   walk.forbid_among(cursor, commas, room, mask);
 }
 
-void Index::write_specials(const Stack& state, uint32_t room, MaskWriter& mask) {
+void Index::write_whole_tokens(const Stack& state, uint32_t room, MaskWriter& mask) {
   Stepper stepper(program_);
   const Moves moves = stepper.expand(state.threads());
-  for_each_special(moves, [&](TokenId token) {
-    if (closings_.fits({program_, stepper.take(moves, token)}, room)) mask.add(token);
-  });
+  Words bounds;  // The tokens between two of them are taken alike.
+  for (const Move& move : moves) {
+    if (move.kind == EdgeKind::kSpecial) bounds.insert(bounds.end(), {move.label, move.label + 1});
+    if (move.kind != EdgeKind::kTokens) continue;
+    const TokenRange range = program_.token_ranges[move.label];
+    bounds.insert(bounds.end(), {range.first, range.last + 1});
+  }
+  std::ranges::sort(bounds);
+  for (size_t i = 1; i < bounds.size(); ++i) {
+    if (bounds[i - 1] == bounds[i] || std::ranges::count(eos_, bounds[i - 1]) > 0) continue;
+    Threads after = stepper.take(moves, bounds[i - 1]);
+    if (!after.empty() && closings_.fits({program_, std::move(after)}, room))
+      mask.add_range(bounds[i - 1], bounds[i]);
+  }
 }
 
 bool Index::ends_with(const Stack& state, TokenId eos) {
-  if (state.accepts() || !has_specials_) return state.accepts();
+  if (state.accepts() || !takes_whole_tokens_) return state.accepts();
   Stepper stepper(program_);
   return stepper.ends_with(stepper.expand(state.threads()), eos);
 }
@@ -148,18 +155,42 @@ std::optional<StatePtr> Index::next(const StatePtr& state, const Allowance& allo
     return !state || ends_with(state->stack, id) ? std::optional(StatePtr()) : std::nullopt;
   }
   if (!state || allowance.tokens < 2) return std::nullopt;
-  std::optional<State> after;
-  if (!text.empty()) {
-    after = read(*state, text);
-  } else {
-    Stepper stepper(program_);
-    Threads threads = stepper.take(stepper.expand(state->stack.threads()), id);
-    if (!threads.empty()) after = State{{program_, std::move(threads)}};
-  }
   const Plan::Step* step = planned_step(*state, allowance);
-  if (!after || ((step == nullptr || step->token != id) && !fits(*after, room_in(allowance))))
-    return std::nullopt;
+  std::optional after = after_token(*state, id);
+  if (!after) return std::nullopt;
+  if (step == nullptr || step->token != id) {
+    const uint32_t room = room_in(allowance);
+    const bool is_mixed = !program_.token_ranges.empty() && !text.empty();
+    if (is_mixed ? !keep_what_fits(*state, id, room, *after) : !fits(*after, room)) return std::nullopt;
+  }
   return after->hash() == state->hash() ? state : std::make_shared<const State>(std::move(*after));
+}
+
+std::optional<State> Index::take(const State& state, TokenId token) {
+  Stepper stepper(program_);
+  Threads threads = stepper.take(stepper.expand(state.stack.threads()), token);
+  return threads.empty() ? std::nullopt : std::optional(State{{program_, std::move(threads)}});
+}
+
+std::optional<State> Index::after_token(const State& state, TokenId token) {
+  const ByteSpan text = lexicon().text(token);
+  if (text.empty()) return take(state, token);
+  std::optional spelt = read(state, text);
+  std::optional whole = program_.token_ranges.empty() ? std::nullopt : take(state, token);
+  if (!whole || !spelt) return whole ? std::move(whole) : std::move(spelt);
+  Threads threads = spelt->stack.threads();
+  threads.insert(threads.end(), whole->stack.threads().begin(), whole->stack.threads().end());
+  return State{{program_, Stepper(program_).settle(std::move(threads))}, spelt->monitor};
+}
+
+// A mask has the token if its text fits, or if it fits taken whole. Both together may close in another way.
+bool Index::keep_what_fits(const State& state, TokenId token, uint32_t room, State& after) {
+  for (std::optional way : {read(state, lexicon().text(token)), take(state, token)}) {
+    if (!way || !fits(*way, room)) continue;
+    if (!fits(after, room)) after = std::move(*way);
+    return true;
+  }
+  return false;
 }
 
 std::optional<State> Index::read(const State& state, ByteSpan bytes) {

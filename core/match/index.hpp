@@ -57,6 +57,8 @@ class Index {
   StatePtr after_bytes(const State& state, ByteSpan bytes);
   // Nothing if the bytes cannot be read. What it gives may still be unable to finish.
   std::optional<State> read(const State& state, ByteSpan bytes);
+  // The same for a token that is no EOS: by its text, and by the edges that take it whole.
+  std::optional<State> after_token(const State& state, TokenId token);
   // How many finish a match from the state, the EOS aside, or kNever.
   uint32_t closing_tokens(const State& state);
 
@@ -68,16 +70,18 @@ class Index {
  private:
   std::shared_ptr<const Plan> plan(const State& state);
   bool fits(const State& state, uint32_t most_tokens);
+  std::optional<State> take(const State& state, TokenId token);
+  bool keep_what_fits(const State& state, TokenId token, uint32_t room, State& after);
   void forbid_repeats(const State& state, uint32_t room, Mask mask);
   void write_text(const Stack& state, uint32_t room, MaskWriter& mask);
   bool write_around_block(const Stack& state, uint32_t room, MaskWriter& mask);
-  void write_specials(const Stack& state, uint32_t room, MaskWriter& mask);
+  void write_whole_tokens(const Stack& state, uint32_t room, MaskWriter& mask);
   bool ends_with(const Stack& state, TokenId eos);
 
   std::shared_ptr<Library> library_;
   Program program_;
   std::vector<TokenId> eos_;
-  bool has_specials_;
+  bool takes_whole_tokens_;
   bool has_guards_;
   size_t own_bytes_;
   size_t memo_bytes_;

@@ -36,10 +36,11 @@ Hash outline_of(const State& state, const Lexicon& lexicon) {
   return outline(state.stack, lexicon) + (state.monitor ? state.monitor->hash() : Hash{});
 }
 
-// One token stands for all that the program reads alike, though a monitor would tell them apart.
+// One token stands for all that the program reads alike, though a monitor or a range of ids may tell them
+// apart.
 std::optional<State> state_after(Index& index, const State& before, Successor successor) {
-  const ByteSpan text = index.lexicon().text(successor.token);
-  return index.has_guards() && !text.empty() ? index.read(before, text) : State{std::move(successor.state)};
+  const bool is_exact = !index.has_guards() && index.program().token_ranges.empty();
+  return is_exact ? State{std::move(successor.state)} : index.after_token(before, successor.token);
 }
 
 }  // namespace

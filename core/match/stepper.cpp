@@ -201,10 +201,14 @@ Threads Stepper::read(const Moves& moves, uint8_t byte) {
   return settle(std::move(threads));
 }
 
-Threads Stepper::take(const Moves& moves, TokenId special) {
+Threads Stepper::take(const Moves& moves, TokenId token) {
   Threads threads;
   for (const Move& move : moves) {
-    if (move.kind != EdgeKind::kRead && move.label == special) threads.push_back(move.after);
+    const bool is_range = move.kind == EdgeKind::kTokens;
+    if (is_range ? program_.token_ranges[move.label].holds(token)
+                 : move.kind != EdgeKind::kRead && move.label == token) {
+      threads.push_back(move.after);
+    }
   }
   return settle(std::move(threads));
 }
@@ -228,7 +232,7 @@ bool Stepper::read_alone(Thread& thread, uint8_t byte) const {
   const Edge* found = nullptr;
   SpellingId spelling = kNever;
   for (const Edge& edge : program_.edges_of(frame.node)) {
-    if (edge.kind() == EdgeKind::kSpecial || edge.kind() == EdgeKind::kEos) continue;
+    if (edge.takes_token()) continue;
     if (edge.kind() != EdgeKind::kRead) return false;
     const SpellingId rest = program_.spellings.next(edge.label(), byte);
     if (rest == kNever) continue;

@@ -36,7 +36,7 @@ class Stepper {
 
   // These give threads in normal form, and none where the text cannot go on.
   Threads read(const Moves& moves, uint8_t byte);
-  Threads take(const Moves& moves, TokenId special);
+  Threads take(const Moves& moves, TokenId token);  // By the edges that take a token whole.
   Threads advance(Threads threads, ByteSpan bytes);
   // Whether the moves have this EOS, or with kNever any, and the match ends with it.
   [[nodiscard]] bool ends_with(const Moves& moves, TokenId eos = kNever) const;
@@ -72,11 +72,13 @@ uint32_t guard_weight(const Program& program, std::span<const Move> moves, uint8
 // The last byte from `byte` on that all the moves treat as they treat it.
 uint8_t last_alike(const Program& program, const Moves& moves, uint8_t byte);
 
-// Calls `visit(token)` for each special token of the moves that is no EOS. It may repeat one.
+// Calls `visit(token)` for each special token of the moves that is no EOS, and for the first token of each
+// range. It may repeat one.
 template <class Visit>
-void for_each_special(const Moves& moves, Visit visit) {
+void for_each_whole_token(const Program& program, const Moves& moves, Visit visit) {
   for (const Move& move : moves) {
     if (move.kind == EdgeKind::kSpecial) visit(move.label);
+    if (move.kind == EdgeKind::kTokens) visit(program.token_ranges[move.label].first);
   }
 }
 

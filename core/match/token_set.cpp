@@ -67,6 +67,13 @@ void MaskWriter::add(const TokenSet& tokens) {
   for (const TokenId token : tokens.added) set_bit(mask, token);
 }
 
+void MaskWriter::add_range(TokenId first, TokenId stop) {
+  const Mask mask = cleared();
+  for (; first < stop && first % 32 != 0; ++first) set_bit(mask, first);
+  for (; first < stop && stop % 32 != 0; --stop) set_bit(mask, stop - 1);
+  std::ranges::fill(mask.subspan(first / 32, (stop - first) / 32), UINT32_MAX);
+}
+
 void MaskWriter::add_common(WordSpan first, WordSpan second) {
   merge(mask_, std::exchange(is_stale_, false) ? 0 : UINT32_MAX, first, second);
 }

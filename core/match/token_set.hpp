@@ -53,6 +53,7 @@ class MaskWriter {
 
   void add(TokenId token) { set_bit(cleared(), token); }
   void add(const TokenSet& tokens);
+  void add_range(TokenId first, TokenId stop);
   void add_common(WordSpan first, WordSpan second);
   void restart() { is_stale_ = true; }
   void finish() { cleared(); }

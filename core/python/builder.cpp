@@ -167,6 +167,14 @@ class Builder {
     });
   }
 
+  std::shared_ptr<Program> part(Expr root, const Library& library) {
+    return in_core([&] {
+      find_reserves(compilation_, library.lexicon());
+      std::optional program = emit(compilation_, known(root), library.lexicon(), {});
+      return program ? std::make_shared<Program>(std::move(*program)) : nullptr;
+    });
+  }
+
  private:
   static Words symbols_of(const nb::str& text, bool quoted) {
     Words symbols(nb::len(text));
@@ -262,7 +270,15 @@ void bind_rules(nb::class_<Builder>& builder) {
            "An opening bracket after which items must differ, or what cannot follow a repeated one.\n\n"
            "With a count, an item is due beside it: any of so many that the sample, a guarded array\n"
            "or object, can hold.")
-      .def("special", [](Builder& self, TokenId token) { return self->special(token); }, "token"_a);
+      .def(
+          "special", [](Builder& self, TokenId token) { return self->special(token); }, "token"_a)
+      .def(
+          "tokens", [](Builder& self, TokenId first, TokenId last) { return self->tokens({first, last}); },
+          "first"_a, "last"_a,
+          "One text token whose id is in the range. Other tokens that spell its text do not match.")
+      .def(
+          "link", [](Builder& self, std::shared_ptr<Program> part) { return self->program(std::move(part)); },
+          "part"_a, "The texts of a part that was compiled for the same vocabulary.");
 }
 
 void bind_questions(nb::class_<Builder>& builder) {
@@ -297,7 +313,10 @@ void bind_builder(nb::module_& module) {
            })
       .def_prop_ro("work_done", [](Builder& self) { return self.budget().units_spent(); })
       .def("finish", &Builder::finish, "root"_a, "library"_a, "eos"_a,
-           "The index, or None if the vocabulary can spell no match.");
+           "The index, or None if the vocabulary can spell no match.")
+      .def("part", &Builder::part, "root"_a, "library"_a,
+           nb::sig("def part(self, root: int, library: Library) -> Program | None"),
+           "The same as a program for `link`. It must hold no EOS.");
   bind_constructors(builder);
   bind_assertions(builder);
   bind_rules(builder);

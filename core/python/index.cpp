@@ -44,12 +44,30 @@ void bind_library(nb::module_& module) {
           "data"_a);
 }
 
+Program load_program(const Library& library, nb::handle data) {
+  const Buffer buffer(data, PyBUF_SIMPLE);
+  Reader reader(buffer.bytes());
+  Program program = Program::read(reader, library.lexicon().size());
+  require_sound(reader.at_end());
+  return program;
+}
+
+nb::bytes store_program(const Program& program) {
+  Words words;
+  program.write(words);
+  return to_python(words);
+}
+
+void bind_program(nb::module_& module) {
+  nb::class_<Program>(module, "Program", "A part that is compiled by itself, for `Builder.link`.")
+      .def_static("load", load_program, "library"_a, "data"_a)
+      .def("store", store_program)
+      .def_prop_ro("bytes_held", &Program::bytes);
+}
+
 NumberedIndex load(const LibraryPtr& library, const Ids& eos, nb::handle data, nb::handle pieces,
                    std::optional<size_t> memo_bytes) {
-  const Buffer program_bytes(data, PyBUF_SIMPLE);
-  Reader reader(program_bytes.bytes());
-  Program program = Program::read(reader, library->lexicon().size());
-  require_sound(reader.at_end());
+  Program program = load_program(*library, data);
   StoredPieces stored(Buffer(pieces, PyBUF_SIMPLE).bytes());
   return NumberedIndex(
       std::make_shared<Index>(library, std::move(program), eos, std::move(stored), memo_bytes));
@@ -124,16 +142,12 @@ StatePtr NumberedIndex::state(nb::handle number) {
 
 void bind_index(nb::module_& module) {
   bind_library(module);
+  bind_program(module);
   nb::class_<NumberedIndex>(module, "Index")
       .def_static("load", load, "library"_a, "eos"_a, "program"_a, "pieces"_a, "memo_bytes"_a = nb::none())
       .def_static("load_version1", load_version1, "library"_a, "eos"_a, "byte_classes"_a, "class_count"_a,
                   "slots"_a, "shapes"_a, "first_edges"_a, "targets"_a, "mask_ids"_a)
-      .def("store",
-           [](const NumberedIndex& self) {
-             Words words;
-             self.index->program().write(words);
-             return to_python(words);
-           })
+      .def("store", [](const NumberedIndex& self) { return store_program(self.index->program()); })
       .def(
           "work_ahead",
           [](NumberedIndex& self, uint64_t work) {
