@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from tokendex.expression import Builder, Expr
-from tokendex.regex.dialects import PYTHON, RUST, with_inline_flags
+from tokendex.regex.dialects import PYTHON, RUST, Laziness, with_inline_flags
 from tokendex.regex.fsm import FSM, describe_fsm, parse_fsm
 from tokendex.regex.unicode import category
 from tokendex.regex.versions import regex_tables, schema_tables
@@ -12,11 +12,13 @@ __all__ = [
     "FSM",
     "PYTHON",
     "RUST",
+    "Laziness",
     "category",
     "describe_fsm",
     "parse_ecma",
     "parse_fsm",
     "parse_regex",
+    "parse_terminal",
     "regex_tables",
     "schema_tables",
     "search_pattern",
@@ -31,11 +33,18 @@ def parse_regex(builder: Builder, pattern: str) -> Expr:
     return parse(builder, pattern)
 
 
-def parse_ecma(builder: Builder, pattern: str, plane: int = 0) -> Expr:
+def parse_ecma(builder: Builder, pattern: str, plane: int = 0, flags: str = "") -> Expr:
     """The texts that an ECMA-262 regex matches whole. Put it in a scope to embed it."""
     from tokendex.regex.ecma import parse
 
-    return parse(builder, pattern, plane)
+    return parse(builder, pattern, plane, flags)
+
+
+def parse_terminal(builder: Builder, pattern: str, flags: str) -> list[tuple[Expr, Laziness]]:
+    """The outermost alternatives of a regex in a Lark grammar. Put their choice in a scope to embed it."""
+    from tokendex.regex.terminal import TerminalParser
+
+    return TerminalParser(builder, pattern, flags).alternatives()
 
 
 def search_pattern(builder: Builder, pattern: str, plane: int = 0) -> Expr:

@@ -3,9 +3,13 @@
 from __future__ import annotations
 
 import re
+from typing import Literal, TypeAlias
 
 RUST = "(*x-tokendex-rust)"  # Pydantic's own engine.
 PYTHON = "(*x-tokendex-re)"
+
+# Whether a terminal's regex has a lazy repeat. One that is "open" ends with it, and waits for what follows.
+Laziness: TypeAlias = Literal["greedy", "closed", "open"]
 
 _FLAG_LETTERS = {"a": re.ASCII, "i": re.IGNORECASE, "m": re.MULTILINE, "s": re.DOTALL, "x": re.VERBOSE}
 _INLINE_FLAGS = re.compile(r"\(\?([aimsux]+)\)")

@@ -6,7 +6,7 @@ import re
 
 from tokendex.expression import QUOTED, Builder, CharSet, Expr, charsets
 from tokendex.regex.folding import fold
-from tokendex.regex.parser import ASCII, DOTALL, IGNORECASE, MULTILINE, RegexParser
+from tokendex.regex.parser import ASCII, DOTALL, FLAG_LETTERS, IGNORECASE, MULTILINE, RegexParser
 from tokendex.regex.properties import other_cases
 
 _LINE_ENDS = charsets.of("\n\r\u2028\u2029")
@@ -24,8 +24,10 @@ _BRACKET_FIRST = re.compile(r"\](?:\[|(?:[^\\\[\]]|\\.)*+)\]", re.DOTALL)
 _NOT_IN_ECMA = re.compile("[aNU]")
 
 
-def parse(builder: Builder, pattern: str, plane: int) -> Expr:
-    return builder.choice(list(map(builder.sequence, EcmaParser(builder, pattern, plane).branches())))
+def parse(builder: Builder, pattern: str, plane: int, flags: str) -> Expr:
+    parser = EcmaParser(builder, pattern, plane)
+    parser.flags |= sum({FLAG_LETTERS[letter] for letter in flags})
+    return builder.choice(list(map(builder.sequence, parser.branches())))
 
 
 class EcmaParser(RegexParser):
