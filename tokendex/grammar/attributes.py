@@ -5,7 +5,7 @@ from __future__ import annotations
 from tokendex.grammar.grammar import Grammar
 
 _REFUSED = {
-    "max_tokens": "Bound its characters with a repeat such as {0,200}, or the whole output with max_new_tokens",
+    "max_tokens": "Bound its characters with a repeat such as {0,200}, or the output with max_new_tokens",
     "temperature": "Leave it out, and set the temperature of the request",
     "stop": "Write suffix= instead, which keeps the stop text in the output",
 }

@@ -31,7 +31,6 @@ def substrings(builder: Builder, chunks: Iterable[str]) -> Expr:
             while state >= 0 and arcs[state][chunk] == target:
                 arcs[state][chunk], state = clone, links[state]
 
-    # Each state is a rule. As one expression it would weigh as much as all its paths, and be determinised.
     rests = [EMPTY] * len(arcs)
     for state in sorted(range(len(arcs)), key=lengths.__getitem__, reverse=True):
         options = [builder.literal(chunk, False, rests[target]) for chunk, target in arcs[state].items()]

@@ -33,24 +33,15 @@ class _Split(NamedTuple):
     is_nullable: bool
 
 
-def move_eos_to_end(grammar: Grammar) -> None:
-    specials = grammar.specials
-    texts = {token: specials.text_of(token) for token in sorted(specials.eos)}
-    endings = tuple(filter(None, texts.values()))
-    holders = [
-        name
-        for name, rule in grammar.rules.items()
-        for node in rule.nodes
-        if (type(node) is Text and node.text.endswith(endings))
-        or (type(node) is Special and node.token in texts)
-    ]
-    if holders:
-        _Splitter(grammar, texts, holders).split_rules()
+def move_eos_to_end(grammar: Grammar, holders: list[str]) -> None:
+    """The holders are the rules that name an EOS, or have a literal that ends with one."""
+    _Splitter(grammar, holders).split_rules()
 
 
 class _Splitter:
-    def __init__(self, grammar: Grammar, texts: dict[int, str], holders: list[str]) -> None:
-        self._grammar, self._texts = grammar, texts
+    def __init__(self, grammar: Grammar, holders: list[str]) -> None:
+        self._grammar = grammar
+        self._texts = {token: grammar.specials.text_of(token) for token in sorted(grammar.specials.eos)}
         self._order = grammar.ordered([grammar.start])[0]
         self._nullable = nullable_rules(grammar, self._order)
         self._position = grammar.rules[grammar.start].position

@@ -8,7 +8,6 @@ from functools import cached_property
 from tokendex.grammar.attributes import pass_over_attribute
 from tokendex.grammar.gbnf.scanner import GbnfScanner
 from tokendex.grammar.grammar import Grammar
-from tokendex.grammar.tokens import read_token
 from tokendex.grammar.tree import Both, Lazy, Name, Node, Regular, Repeat, Text, choice, concat
 
 _MACROS = {"TagDispatch", "TokenTagDispatch", "Token", "ExcludeToken", "Regex", "Substring"}
@@ -73,6 +72,8 @@ class _Reader(GbnfScanner):
             elif kind == "repeat":
                 self.repeat(parts, text, position)
             elif kind == "token":
+                from tokendex.grammar.tokens import read_token
+
                 parts.append(read_token(self, text, position))
             elif text == "|":
                 options.append(concat(parts))

@@ -7,7 +7,6 @@ from collections.abc import Mapping
 from tokendex.grammar.grammar import Grammar
 from tokendex.grammar.lark.definitions import Application
 from tokendex.grammar.lark.scanner import LarkScanner
-from tokendex.grammar.tokens import read_token
 from tokendex.grammar.tree import Both, Name, Node, Not, Repeat, choice, concat
 
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
@@ -99,6 +98,8 @@ class BodyReader(LarkScanner):
         if kind == "regex":
             return self.regex_literal(text, position)
         if kind == "token":
+            from tokendex.grammar.tokens import read_token
+
             return read_token(self, text, position)
         if text in ("%json", "%regex"):
             from tokendex.grammar.lark.embedded import read_schema, read_substrings

@@ -43,7 +43,6 @@ class Definitions:
         self.by_name: dict[str, Definition] = {}
         self.ignored: list[Definition] = []
         self.ignores_once = False
-        self.ignores_at_start = True
 
 
 def is_terminal_name(name: str) -> bool:

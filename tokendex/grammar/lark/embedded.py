@@ -16,6 +16,7 @@ from tokendex.schema import describe_schema, translate_schema
 
 _BLANK = re.compile(r"\s*")
 _WORDS = re.compile(r"\s+|\w+|[^\s\w]+")
+_SETTLED = {"allow_initial_skip": True, "allow_invalid_utf8": False}
 _DECODER = json.JSONDecoder()
 
 
@@ -83,7 +84,5 @@ def read_options(scanner: Scanner, definitions: Definitions, position: int) -> N
     for name, value in options.items():
         if name == "ignore_once":
             definitions.ignores_once = value
-        elif name == "allow_initial_skip":
-            definitions.ignores_at_start = value
-        elif name != "no_forcing" and (name != "allow_invalid_utf8" or value):
+        elif name != "no_forcing" and _SETTLED.get(name) != value:
             grammar.refuse(f"The option {name!r:.80} of %llguidance", position, "Leave it out")

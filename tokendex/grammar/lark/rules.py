@@ -1,8 +1,8 @@
-"""Lark's rules: each use of a template becomes a rule, and what is ignored follows each terminal."""
+"""Lark's rules: each use of a template becomes a rule, and what is ignored comes before each terminal."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 
 from tokendex.grammar.grammar import Grammar
 from tokendex.grammar.lark.definitions import Application, Definition, Definitions, Regex
@@ -16,6 +16,7 @@ from tokendex.grammar.tree import (
     OtherToken,
     Regular,
     Repeat,
+    Text,
     choice,
     fold,
     rebuilt,
@@ -37,7 +38,7 @@ class _Rules:
         self._pending: list[tuple[str, Definition, Mapping[str, Name]]] = []
         self._arguments: Mapping[str, Name] = {}  # Of the rule that is being defined.
         self._position = 0
-        self._lexemes: dict[Node, Node] = {}
+        self._lexemes: dict[Hashable, Node] = {}
         self._argument_names: dict[Node, Name] = {}
 
     def define(self) -> None:
@@ -53,9 +54,7 @@ class _Rules:
             self._arguments, self._position = arguments, definition.position
             grammar.define(name, fold(definition.nodes, self._leaf, self._operator), definition.position)
         if self._gap and (start := grammar.rules.get(grammar.start)):
-            body = self._leaf(Name(grammar.start, start.position))
-            if definitions.ignores_at_start:
-                body = Concat([self._gap, body])
+            body = Concat([self._leaf(Name(grammar.start, start.position)), self._gap])
             grammar.start = grammar.helper(body, start.position).name
 
     def _leaf(self, node: Node) -> Node:
@@ -66,13 +65,18 @@ class _Rules:
                 return node
         elif isinstance(node, OtherToken | Regular):  # Free text, and an empty alternative.
             return node
-        # One node in every instance, so that a template that passes itself a literal has few of them.
-        if node not in self._lexemes:
-            terminal = node
+        return self._lexeme(node)
+
+    def _lexeme(self, node: Node) -> Node:
+        """A token such as " name" begins with the gap. With both in one rule, all its uses share its piece."""
+        key = node.text if isinstance(node, Text) else (node.name,) if isinstance(node, Name) else node
+        if key not in self._lexemes:
             if isinstance(node, Regex):
-                terminal = self._terminals.anonymous(Definition(node, node.position, True))
-            self._lexemes[node] = Concat([terminal, self._gap]) if self._gap else terminal
-        return self._lexemes[node]
+                node = self._terminals.anonymous(Definition(node, node.position, True))
+            if self._gap:
+                node = self._grammar.helper(Concat([self._gap, node]), self._position)
+            self._lexemes[key] = node
+        return self._lexemes[key]
 
     def _operator(self, node: Node, parts: list[Node]) -> Node:
         if isinstance(node, Both | Not):

@@ -53,8 +53,8 @@ class LarkScanner(Scanner):
     def _escape(self, letter: str, position: int) -> str:
         if letter in "b/":
             self.grammar.note(
-                "In a string, \\b and \\/ keep their backslash, as in Lark, though llguidance would read them "
-                "as JSON does. Write \\x08 for a backspace, and / for a slash.",
+                "In a string, \\b and \\/ keep their backslash, as in Lark, though llguidance would read "
+                "them as JSON does. Write \\x08 for a backspace, and / for a slash.",
                 position,
             )
         return _ESCAPED.get(letter, f"\\{letter}")

@@ -1,4 +1,4 @@
-"""Lark's terminals as rules. Nothing is ignored within one, and one with a lazy repeat ends at its first match.
+"""Lark's terminals as rules. One with a lazy repeat ends at its first match.
 
 A terminal that ends with a lazy repeat, as `/.*?/` does, is *open*: within another terminal, it goes on until
 that one matches.
