@@ -52,7 +52,10 @@ class _Rules:
                 self._pending.append((name, definition, {}))
         for name, definition, arguments in self._pending:
             self._arguments, self._position = arguments, definition.position
-            grammar.define(name, fold(definition.nodes, self._leaf, self._operator), definition.position)
+            body = fold(definition.nodes, self._leaf, self._operator)
+            for use in grammar.define(name, body, definition.position).uses:
+                if use.name in definitions.by_name:
+                    self._require_arguments(use, 0)
         if self._gap and (start := grammar.rules.get(grammar.start)):
             body = Concat([self._leaf(Name(grammar.start, start.position)), self._gap])
             grammar.start = grammar.helper(body, start.position).name
@@ -63,12 +66,12 @@ class _Rules:
                 return self._arguments[node.name]
             if not look_up(self._grammar, self._definitions.by_name, node).is_terminal:
                 return node
-        elif isinstance(node, OtherToken | Regular):  # Free text, and an empty alternative.
-            return node
+        elif isinstance(node, OtherToken | Regular) or (isinstance(node, Text) and not node.text):
+            return node  # Free text and the empty text are no terminals.
         return self._lexeme(node)
 
     def _lexeme(self, node: Node) -> Node:
-        """A token such as " name" begins with the gap. With both in one rule, all its uses share its piece."""
+        """A token such as " name" begins with the gap. With both in one rule, its uses share a piece."""
         key = node.text if isinstance(node, Text) else (node.name,) if isinstance(node, Name) else node
         if key not in self._lexemes:
             if isinstance(node, Regex):
@@ -88,10 +91,7 @@ class _Rules:
     def _instance(self, use: Name, parts: list[Node]) -> Node:
         grammar = self._grammar
         use = self._arguments.get(use.name, use)
-        template = look_up(grammar, self._definitions.by_name, use)
-        if len(parts) != len(template.parameters):
-            remedy = f"Give it {len(template.parameters)}"
-            grammar.fail(f"{use.name!r:.80} has the wrong number of arguments", use.position, remedy)
+        template = self._require_arguments(use, len(parts))
         arguments = [self._named(part, use.position) for part in parts]
         key = use.name, *(argument.name for argument in arguments)
         if key not in self._instances:
@@ -101,6 +101,13 @@ class _Rules:
                 (self._instances[key], template, dict(zip(template.parameters, arguments, strict=True)))
             )
         return Name(self._instances[key], use.position)
+
+    def _require_arguments(self, use: Name, count: int) -> Definition:
+        definition = look_up(self._grammar, self._definitions.by_name, use)
+        if count != len(definition.parameters):
+            remedy = f"Give it {len(definition.parameters)}"
+            self._grammar.fail(f"{use.name!r:.80} has the wrong number of arguments", use.position, remedy)
+        return definition
 
     def _named(self, argument: Node, position: int) -> Name:
         if isinstance(argument, Name):
