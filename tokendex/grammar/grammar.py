@@ -23,7 +23,7 @@ class Grammar:
     def __init__(self, builder: Builder, text: str, specials: SpecialTokens, start: str) -> None:
         self.builder, self.text, self.specials, self.start = builder, text, specials, start
         self.rules: dict[str, Rule] = {}
-        self.notes: dict[str, str] = {}  # By what each says, wherever that is first so.
+        self.notes: dict[tuple[str, int | None], str] = {}
 
     def define(self, name: str, body: Node, position: int, is_regular: bool = False) -> Rule:
         rule = self.rules[name] = Rule(body, position, is_regular)
@@ -73,11 +73,12 @@ class Grammar:
         remedy = f"Write {alike[0]!r} if that is meant, or define it" if alike else "Define it"
         self.fail(f"The name {use.name!r:.80} is not defined", use.position, remedy)
 
-    def note(self, text: str, position: int) -> None:
-        if text not in self.notes:
+    def note(self, text: str, position: int, *, everywhere: bool = False) -> None:
+        """Unless it is for everywhere, only the first place with this note gets it."""
+        if (key := (text, position if everywhere else None)) not in self.notes:
             line, column = self._place(position)
             prefix = LIKELY_MISTAKE * text.startswith(LIKELY_MISTAKE)
-            self.notes[text] = f"{prefix}At line {line}, column {column}: {text.removeprefix(prefix)}"
+            self.notes[key] = f"{prefix}At line {line}, column {column}: {text.removeprefix(prefix)}"
 
 
 def _plain(name: str) -> str:

@@ -10,7 +10,7 @@ from tokendex.grammar.grammar import Grammar
 from tokendex.grammar.scanner import Scanner
 from tokendex.grammar.tree import Name, Node, OtherToken, Repeat, Special, Text, choice, fold, rebuilt
 
-_IDS = r"<\[\s*(?:\*|(\^?)((?:\s*[0-9]+\s*(?:-\s*[0-9]+\s*)?(?:,|(?=\])))+))\s*\]>"
+_IDS = r"<\[ *+(?:\*|(\^?)((?: *+[0-9]++ *+(?:- *+[0-9]++ *+)?(?:,|(?=\])))++)) *+\]>"
 
 
 def read_token(scanner: Scanner, text: str, position: int) -> Node:
@@ -29,7 +29,7 @@ def read_token(scanner: Scanner, text: str, position: int) -> Node:
         return other_token(grammar, ids, position) if negated else any_of(grammar, ids, position)
     if ids := grammar.specials.named(name):
         return other_token(grammar, ids, position) if negated else any_of(grammar, ids, position)
-    grammar.builder.spend_once(("token", name), 1000)
+    grammar.builder.spend(300)  # It reads the whole vocabulary.
     if not grammar.specials.is_ordinary_token(name):
         remedy = "Name one that it has, give its id as in <[9]>, or put the text in quotes"
         grammar.fail(f"The tokenizer has no token {name!r:.80}", position, remedy)

@@ -45,7 +45,7 @@ def read_schema(scanner: Scanner, options: Mapping[str, object], position: int) 
     except SchemaError as error:
         grammar.fail("A schema cannot be compiled", position, str(error))
     for note in notes:
-        grammar.note(note, position)
+        grammar.note(note, position, everywhere=True)
     return Schema(expr, position)
 
 
