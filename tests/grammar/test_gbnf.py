@@ -55,7 +55,8 @@ digits_1 ::= (([0-9]))
             ["<|call|>2", (CALL,), "a!!", (STOP,)],
         ),
         (
-            f'root ::= TokenTagDispatch(({CALL}, a), loop_after_dispatch=false, excludes=({WORD}))\na ::= "1"',
+            f"root ::= TokenTagDispatch(({CALL}, a), loop_after_dispatch=false, excludes=({WORD}))"
+            '\na ::= "1"',
             ["x", ("x", CALL, "1")],
             [(CALL, "1x"), (WORD,)],
         ),

@@ -11,7 +11,7 @@ LONGEST = 5
 TEXTS = [b"a", b"\xc3", b"\xa9", "é".encode(), b"aa", "aé".encode(), b"a\xc3", b"\xa9a", b"\xa9\xc3", b"b"]
 SPECIAL, EOS = len(TEXTS), len(TEXTS) + 1
 VOCABULARY = Vocabulary([*TEXTS, b"<s>", b"<end>"], EOS, [SPECIAL, EOS])
-# What each matches, where S and E are the two tokens; and how each syntax writes it. No token spells those two.
+# What each matches, and how each syntax writes it. S and E are the two tokens, which no others can spell.
 LEAVES = [
     (["a"], '"a"', '"a"'),
     (["é"], '"\\xe9"', "E"),
