@@ -14,6 +14,15 @@ class Library:
     def store(self) -> bytes: ...
     def load(self, data: object) -> None: ...
 
+class Program:
+    """A part that is compiled by itself, for `Builder.link`."""
+
+    @staticmethod
+    def load(library: Library, data: object) -> Program: ...
+    def store(self) -> bytes: ...
+    @property
+    def bytes_held(self) -> int: ...
+
 class Index:
     @staticmethod
     def load(
@@ -63,6 +72,9 @@ class Builder:
     def work_done(self) -> int: ...
     def finish(self, root: int, library: Library, eos: Sequence[int]) -> Index | None:
         """The index, or None if the vocabulary can spell no match."""
+
+    def part(self, root: int, library: Library) -> Program | None:
+        """The same as a program for `link`. It must hold no EOS."""
 
     def chars(self, bounds: Sequence[int]) -> int: ...
     def symbol(self, code: int) -> int: ...
@@ -135,6 +147,14 @@ class Builder:
         """
 
     def special(self, token: int) -> int: ...
+    def tokens(self, first: int, last: int) -> int:
+        """
+        One text token whose id is in the range. Other tokens that spell its text do not match.
+        """
+
+    def link(self, part: Program) -> int:
+        """The texts of a part that was compiled for the same vocabulary."""
+
     def one_symbol(self, arg: int, /) -> int | None:
         """The expression as one set of symbols, if each of its options is one."""
 

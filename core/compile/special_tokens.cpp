@@ -95,8 +95,8 @@ void resolve_special_tokens(Network& network, const Lexicon& lexicon, const std:
     if (network.vertices[vertex].shortest == kNever) {
       throw std::invalid_argument(
           "Token " + std::to_string(edge.label()) +
-          " is an EOS, and its rule is also used where the match goes on. Give the use "
-          "that ends the match a rule of its own.");
+          " is an EOS, and the same part is also used where the match goes on. Write "
+          "the use that ends the match by itself.");
     }
     network.vertices[vertex].edges.push_back(edge);
   }

@@ -64,7 +64,7 @@ std::string forced_by_bytes(Index& index, std::optional<State> state) {
   for (Progress progress; state && !state->stack.accepts() && progress.goes_on(state->stack);) {
     const Moves moves = stepper.expand(state->stack.threads());
     uint32_t only = only_byte(index.program(), moves);
-    if (only == kNever && state->monitor) only = only_new_byte(index, *state, moves);
+    if (only == kNever && state->is_monitored()) only = only_new_byte(index, *state, moves);
     if (only == kNever) break;
     const auto byte = static_cast<uint8_t>(only);
     text.push_back(static_cast<char>(byte));

@@ -35,9 +35,10 @@ bool GuardedWalk::reads_by_guard(Dfa::State state, uint8_t byte) {
   return guard_weight(program_, dfa_.moves(state), byte) > 0;
 }
 
-Dfa::State GuardedWalk::without_guards(Dfa::State state, uint8_t byte) {
+Dfa::State GuardedWalk::read_only(Dfa::State state, uint8_t byte, bool by_guards) {
   Moves moves = dfa_.moves(state);
-  std::erase_if(moves, [&](const Move& move) { return guard_weight(program_, {&move, 1}, byte) > 0; });
+  std::erase_if(
+      moves, [&](const Move& move) { return (guard_weight(program_, {&move, 1}, byte) > 0) != by_guards; });
   Threads threads = Stepper(program_).read(moves, byte);
   return threads.empty() ? Dfa::kDead : dfa_.add(std::move(threads));
 }
@@ -53,14 +54,37 @@ bool GuardedWalk::read(Cursor& cursor, uint8_t byte) {
   }
   const Monitor::Repeat repeat = cursor.monitor.read(byte);
   if (repeat == Monitor::Repeat::kItem) {
-    cursor.state = without_guards(before, byte);
+    cursor.state = read_only(before, byte, false);
     cursor.has_repeated = true;
   }
   return repeat != Monitor::Repeat::kKey && cursor.state != Dfa::kDead;
 }
 
-bool GuardedWalk::read(Cursor& cursor, ByteSpan bytes) {
-  return std::ranges::all_of(bytes, [&](uint8_t byte) { return read(cursor, byte); });
+std::vector<GuardedWalk::Cursor> GuardedWalk::read_all(const Cursor& cursor, ByteSpan bytes) {
+  std::vector<Cursor> cursors{cursor};
+  for (const uint8_t byte : bytes) {
+    for (size_t i = 0, count = cursors.size(); i < count; ++i) {
+      const Dfa::State before = cursors[i].state;
+      const bool was_idle = cursors[i].monitor.depth() == 0;
+      if (!read(cursors[i], byte)) {
+        cursors[i].state = Dfa::kDead;
+      } else if (was_idle && cursors[i].monitor.depth() > 0) {
+        const Dfa::State others = read_only(before, byte, false);
+        if (others == Dfa::kDead) continue;
+        cursors[i].state = read_only(before, byte, true);
+        cursors.push_back({others, Monitor()});
+      }
+    }
+    std::erase_if(cursors, [](const Cursor& each) { return each.state == Dfa::kDead; });
+    // Readings that meet again are one, or they would double with each bracket.
+    if (cursors.size() > 1) {
+      std::vector<State> states;
+      for (const Cursor& each : std::exchange(cursors, {})) states.push_back(state(each));
+      const State whole = united(program_, std::move(states));
+      for (const State& reading : whole.readings()) cursors.push_back(at(reading));
+    }
+  }
+  return cursors;
 }
 
 uint32_t GuardedWalk::closing_byte(const Cursor& cursor) {
@@ -164,8 +188,8 @@ void GuardedWalk::forbid_in_doubt(const Cursor& cursor, uint32_t room, Mask mask
 void GuardedWalk::forbid_among(const Cursor& cursor, WordSpan tokens, uint32_t room, Mask mask) {
   for (const TokenId token : tokens) {
     if (!has_bit(mask, token)) continue;
-    Cursor after = cursor;
-    if (!read(after, lexicon_.text(token)) || !fits(after, room)) clear_bit(mask, token);
+    const auto can_finish = [&](const Cursor& after) { return fits(after, room); };
+    if (std::ranges::none_of(read_all(cursor, lexicon_.text(token)), can_finish)) clear_bit(mask, token);
   }
 }
 

@@ -26,14 +26,15 @@ class GuardedWalk {
   GuardedWalk(const Program& program, const Lexicon& lexicon, Closings& closings)
       : program_(program), lexicon_(lexicon), closings_(closings), dfa_(program) {}
 
-  Cursor at(const State& state);
+  Cursor at(const State& state);  // It has one reading.
   [[nodiscard]] State state(const Cursor& cursor) const;
   [[nodiscard]] const Stack& stack(const Cursor& cursor) const { return dfa_[cursor.state]; }
   [[nodiscard]] uint64_t steps() const { return steps_; }
 
   // False if the text cannot go on so. The cursor is then of no more use.
   bool read(Cursor& cursor, uint8_t byte);
-  bool read(Cursor& cursor, ByteSpan bytes);
+  // A cursor for each reading of the bytes.
+  std::vector<Cursor> read_all(const Cursor& cursor, ByteSpan bytes);
   // The first of its closing text, or kNever.
   uint32_t closing_byte(const Cursor& cursor);
 
@@ -52,7 +53,7 @@ class GuardedWalk {
   template <class Visit>
   void walk(const Trie& trie, const Cursor& from, Visit visit);
   bool reads_by_guard(Dfa::State state, uint8_t byte);
-  Dfa::State without_guards(Dfa::State state, uint8_t byte);
+  Dfa::State read_only(Dfa::State state, uint8_t byte, bool by_guards);
   bool is_safe(const Cursor& cursor);
   std::optional<Cursor> search(const Cursor& start, uint32_t most_tokens);
 

@@ -69,10 +69,10 @@ Index::Index(std::shared_ptr<Library> library, Program program, std::vector<Toke
 void Index::fill(const StatePtr& state, const Allowance& allowance, Mask mask) {
   MaskWriter writer(mask);
   if (state && allowance.tokens >= 2) {
-    write_text(state->stack, room_in(allowance), writer);
     if (has_guards_) {
-      writer.finish();
-      forbid_repeats(*state, room_in(allowance), mask);
+      write_readings(*state, room_in(allowance), writer);
+    } else {
+      write_text(state->stack, room_in(allowance), writer);
     }
     if (takes_whole_tokens_) write_whole_tokens(state->stack, room_in(allowance), writer);
     if (const Plan::Step* step = planned_step(*state, allowance)) writer.add(step->token);
@@ -109,6 +109,19 @@ bool Index::write_around_block(const Stack& state, uint32_t room, MaskWriter& ma
   if (!closings_.fits(caller, room - static_cast<uint32_t>(inside))) return false;
   if (!piece->exits.empty()) closings_.write(caller, Rest::after(piece->exits, frame.counts), room, mask);
   return true;
+}
+
+void Index::write_readings(const State& state, uint32_t room, MaskWriter& mask) {
+  const std::span readings = state.readings();
+  write_text(readings[0].stack, room, mask);
+  forbid_repeats(readings[0], room, mask.finish());
+  for (const State& reading : readings.subspan(1)) {
+    Words words(lexicon().mask_words());
+    MaskWriter own(words);
+    write_text(reading.stack, room, own);
+    forbid_repeats(reading, room, own.finish());
+    mask.add(TokenSet{words, {}, {}});
+  }
 }
 
 void Index::forbid_repeats(const State& state, uint32_t room, Mask mask) {
@@ -156,56 +169,66 @@ std::optional<StatePtr> Index::next(const StatePtr& state, const Allowance& allo
   }
   if (!state || allowance.tokens < 2) return std::nullopt;
   const Plan::Step* step = planned_step(*state, allowance);
-  std::optional after = after_token(*state, id);
+  std::optional after = step != nullptr && step->token == id
+                            ? after_token(*state, id)
+                            : after_token_within(*state, id, room_in(allowance));
   if (!after) return std::nullopt;
-  if (step == nullptr || step->token != id) {
-    const uint32_t room = room_in(allowance);
-    const bool is_mixed = !program_.token_ranges.empty() && !text.empty();
-    if (is_mixed ? !keep_what_fits(*state, id, room, *after) : !fits(*after, room)) return std::nullopt;
-  }
   return after->hash() == state->hash() ? state : std::make_shared<const State>(std::move(*after));
 }
 
-std::optional<State> Index::take(const State& state, TokenId token) {
-  Stepper stepper(program_);
-  Threads threads = stepper.take(stepper.expand(state.stack.threads()), token);
-  return threads.empty() ? std::nullopt : std::optional(State{{program_, std::move(threads)}});
+// Where the token leads: by its text in each reading, and by the edges that take it whole.
+std::vector<State> Index::ways(const State& state, TokenId token) {
+  std::vector<State> found;
+  const ByteSpan text = lexicon().text(token);
+  for (const State& reading : text.empty() ? std::span<const State>() : state.readings()) {
+    if (std::optional after = read(reading, text)) found.push_back(std::move(*after));
+  }
+  if (text.empty() || !program_.token_ranges.empty()) {
+    Stepper stepper(program_);
+    Threads threads = stepper.take(stepper.expand(state.stack.threads()), token);
+    if (!threads.empty()) found.push_back({{program_, std::move(threads)}});
+  }
+  return found;
 }
 
 std::optional<State> Index::after_token(const State& state, TokenId token) {
-  const ByteSpan text = lexicon().text(token);
-  if (text.empty()) return take(state, token);
-  std::optional spelt = read(state, text);
-  std::optional whole = program_.token_ranges.empty() ? std::nullopt : take(state, token);
-  if (!whole || !spelt) return whole ? std::move(whole) : std::move(spelt);
-  Threads threads = spelt->stack.threads();
-  threads.insert(threads.end(), whole->stack.threads().begin(), whole->stack.threads().end());
-  return State{{program_, Stepper(program_).settle(std::move(threads))}, spelt->monitor};
+  std::vector found = ways(state, token);
+  return found.empty() ? std::nullopt : std::optional(united(program_, std::move(found)));
 }
 
-// A mask has the token if its text fits, or if it fits taken whole. Both together may close in another way.
-bool Index::keep_what_fits(const State& state, TokenId token, uint32_t room, State& after) {
-  for (std::optional way : {read(state, lexicon().text(token)), take(state, token)}) {
-    if (!way || !fits(*way, room)) continue;
-    if (!fits(after, room)) after = std::move(*way);
-    return true;
+// A mask has the token if one of its ways fits. All of them together may close by a longer text.
+std::optional<State> Index::after_token_within(const State& state, TokenId token, uint32_t room) {
+  const auto way_fits = [&](const State& way) {
+    return fits(way, room) && (!way.several || closings_.fits(way.stack, room));
+  };
+  if (!state.several && program_.token_ranges.empty() && !lexicon().text(token).empty()) {
+    std::optional after = read(state, lexicon().text(token));
+    if (after && !way_fits(*after)) after.reset();
+    return after;
   }
-  return false;
+  const std::vector found = ways(state, token);
+  const auto fitting = std::ranges::find_if(found, way_fits);
+  if (fitting == found.end()) return std::nullopt;
+  State all = united(program_, found);
+  return fits(all, room) ? std::optional(std::move(all)) : *fitting;
 }
 
 std::optional<State> Index::read(const State& state, ByteSpan bytes) {
-  if (!has_guards_ || (!state.monitor && std::ranges::none_of(bytes, is_opener))) {
+  if (!has_guards_ || (!state.is_monitored() && std::ranges::none_of(bytes, is_opener))) {
     Threads threads = Stepper(program_).advance(state.stack.threads(), bytes);
     return threads.empty() ? std::nullopt : std::optional(State{{program_, std::move(threads)}});
   }
   constexpr size_t kBytesPerWalk = 4096;  // A walk keeps each state that it meets.
   State after = state;
   for (size_t start = 0; start < bytes.size(); start += kBytesPerWalk) {
+    const ByteSpan some = bytes.subspan(start, std::min(kBytesPerWalk, bytes.size() - start));
     GuardedWalk walk(program_, lexicon(), closings_);
-    GuardedWalk::Cursor cursor = walk.at(after);
-    if (!walk.read(cursor, bytes.subspan(start, std::min(kBytesPerWalk, bytes.size() - start))))
-      return std::nullopt;
-    after = walk.state(cursor);
+    std::vector<State> found;
+    for (const State& reading : after.readings()) {
+      for (const auto& cursor : walk.read_all(walk.at(reading), some)) found.push_back(walk.state(cursor));
+    }
+    if (found.empty()) return std::nullopt;
+    after = united(program_, std::move(found));
   }
   return after;
 }
@@ -213,7 +236,8 @@ std::optional<State> Index::read(const State& state, ByteSpan bytes) {
 bool Index::fits(const State& state, uint32_t most_tokens) {
   if (!state.is_in_doubt()) return closings_.fits(state.stack, most_tokens);
   GuardedWalk walk(program_, lexicon(), closings_);
-  return walk.fits(walk.at(state), most_tokens);
+  return std::ranges::any_of(state.readings(),
+                             [&](const State& reading) { return walk.fits(walk.at(reading), most_tokens); });
 }
 
 StatePtr Index::after_bytes(const State& state, ByteSpan bytes) {
@@ -222,6 +246,12 @@ StatePtr Index::after_bytes(const State& state, ByteSpan bytes) {
 }
 
 uint32_t Index::closing_tokens(const State& state) {
+  uint32_t fewest = kNever;
+  for (const State& reading : state.readings()) fewest = std::min(fewest, closing_tokens_of_reading(reading));
+  return fewest;
+}
+
+uint32_t Index::closing_tokens_of_reading(const State& state) {
   const uint32_t tokens = closings_.tokens(state.stack);
   if (!state.is_in_doubt() || tokens >= kFar) return tokens;
   GuardedWalk walk(program_, lexicon(), closings_);

@@ -70,8 +70,10 @@ class Index {
  private:
   std::shared_ptr<const Plan> plan(const State& state);
   bool fits(const State& state, uint32_t most_tokens);
-  std::optional<State> take(const State& state, TokenId token);
-  bool keep_what_fits(const State& state, TokenId token, uint32_t room, State& after);
+  std::vector<State> ways(const State& state, TokenId token);
+  std::optional<State> after_token_within(const State& state, TokenId token, uint32_t room);
+  uint32_t closing_tokens_of_reading(const State& state);
+  void write_readings(const State& state, uint32_t room, MaskWriter& mask);
   void forbid_repeats(const State& state, uint32_t room, Mask mask);
   void write_text(const Stack& state, uint32_t room, MaskWriter& mask);
   bool write_around_block(const Stack& state, uint32_t room, MaskWriter& mask);

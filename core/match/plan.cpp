@@ -33,6 +33,7 @@ struct Candidate {
 };
 
 Hash outline_of(const State& state, const Lexicon& lexicon) {
+  if (state.several) return state.hash();
   return outline(state.stack, lexicon) + (state.monitor ? state.monitor->hash() : Hash{});
 }
 

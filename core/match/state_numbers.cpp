@@ -56,7 +56,7 @@ bool StateNumbers::is_outermost(NodeId node) const {
 uint64_t StateNumbers::hints(const State& state) const {
   const RuleId rule = program_.nodes[state.stack.threads()[0].frame.node].rule();
   return std::min<uint64_t>(state.stack.depth(), kDepthHint) | (rule << 4 & kRuleHint) |
-         (is_inside_character(state.stack) ? kCharacterHint : 0) | (state.monitor ? kMonitorHint : 0);
+         (is_inside_character(state.stack) ? kCharacterHint : 0) | (state.is_monitored() ? kMonitorHint : 0);
 }
 
 uint64_t StateNumbers::hashed(const State& state, uint64_t attempt) const {
@@ -67,7 +67,7 @@ int64_t StateNumbers::number(const StatePtr& state) {
   if (!state) return kFinished;
   if (state->hash() == index_.start()->hash()) return kInitial;
   const auto& [frame, below] = state->stack.threads()[0];
-  if (state->stack.threads().size() == 1 && !below && !state->monitor &&
+  if (state->stack.threads().size() == 1 && !below && !state->is_monitored() &&
       frame == Frame{frame.node, kSpelt, {}} && is_outermost(frame.node)) {
     return kInitial + (frame.node - program_.start);
   }
@@ -115,7 +115,7 @@ StatePtr StateNumbers::search(uint64_t number) const {
   uint64_t work = 0;
   const auto keep = [&](State state) -> const State* {
     if (!seen.insert(state.hash())) return nullptr;
-    work += state.stack.threads().size() + (state.monitor ? kWorkOfMonitor : 0);
+    work += state.stack.threads().size() + (state.is_monitored() ? kWorkOfMonitor : 0);
     if (hashed(state, 0) == number) found = std::make_shared<const State>(state);
     const bool is_first_choice = is_likely(state);
     const State& kept = (is_first_choice ? likely : others).emplace_back(std::move(state));
@@ -124,14 +124,15 @@ StatePtr StateNumbers::search(uint64_t number) const {
   const auto keep_threads = [&](Threads threads) { keep({{program_, std::move(threads)}}); };
   const auto keep_and_pass = [&](State state) {
     const State* unlikely = keep(std::move(state));
-    if (unlikely != nullptr && !unlikely->monitor) for_each_shortcut(program_, unlikely->stack, keep_threads);
+    if (unlikely != nullptr && !unlikely->is_monitored())
+      for_each_shortcut(program_, unlikely->stack, keep_threads);
   };
   const auto pass_threads = [&](Threads threads) { keep_and_pass({{program_, std::move(threads)}}); };
   for (uint64_t turn = 1; !found && work < kMostSearched && !(likely.empty() && others.empty()); ++turn) {
     std::deque<State>& queue =
         likely.empty() || (turn % kLikelyPerOther == 0 && !others.empty()) ? others : likely;
     const State& from = queue.front();
-    if (!from.monitor) for_each_shortcut(program_, from.stack, pass_threads);
+    if (!from.is_monitored()) for_each_shortcut(program_, from.stack, pass_threads);
     if ((wanted & kMonitorHint) != 0) {
       for_each_monitored_step(index_, from, keep_and_pass);
     } else {

@@ -56,7 +56,7 @@ class MaskWriter {
   void add_range(TokenId first, TokenId stop);
   void add_common(WordSpan first, WordSpan second);
   void restart() { is_stale_ = true; }
-  void finish() { cleared(); }
+  Mask finish() { return cleared(); }
 
  private:
   Mask cleared();

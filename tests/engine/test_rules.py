@@ -177,7 +177,7 @@ def test_an_eos_in_a_rule_that_may_or_may_not_end_the_match():
     assert allowed(matcher, SPECIAL) == [1] and matcher.advance(1)
     assert allowed(matcher, SPECIAL) == [1, 5]
     alone = builder.rule(builder.concat(builder.literal("a"), builder.special(5)))
-    with pytest.raises(ValueError, match="a rule of its own"):
+    with pytest.raises(ValueError, match="by itself"):
         built(builder, builder.choice([alone, builder.concat(alone, builder.literal("b"))]), SPECIAL)
 
 

@@ -13,6 +13,7 @@ from tokendex.cache import keys
 from tokendex.cache.disk import read_alias, read_vocabulary
 from tokendex.cache.entry import Entry, load_index, read_entry
 from tokendex.cache.faults import reason
+from tokendex.cache.parts import unseal_part
 from tokendex.cache.pieces import unseal_pieces
 from tokendex.errors import FormatError
 from tokendex.index import Index, compile_source, index_with_pieces, tokens_in
@@ -42,6 +43,8 @@ class Auditor:
                 load_index(name, data, vocabulary, foreign=True)
             if rebuild:
                 _rebuild(entry, vocabulary)
+        elif name.endswith(keys.PART):
+            unseal_part(name, data)
         elif name.endswith(keys.PIECES):
             self._check_pieces(name, data, rebuild)
         elif name.endswith(keys.VOCABULARY):

@@ -7,12 +7,11 @@ import struct
 import time
 from typing import Any, NamedTuple
 
-from xxhash import xxh3_128_digest
-
 from tokendex.cache import keys
+from tokendex.cache.seal import seal, unseal
 from tokendex.errors import FormatError
 from tokendex.expression import Limits
-from tokendex.index import Index, Source, compile_source, index_with_pieces
+from tokendex.index import Index, PartCache, Source, compile_source, index_with_pieces
 from tokendex.tokenizers import Vocabulary, vocabulary_digests, vocabulary_label
 
 _MAGIC, _MAGIC_1 = b"TDXENTR2", b"TDXENTR1"
@@ -82,9 +81,11 @@ class Entry(NamedTuple):
     is_warmed: bool
 
 
-def compile_timed(source: Source, vocabulary: Vocabulary, limits: Limits | None) -> tuple[Index, int]:
+def compile_timed(
+    source: Source, vocabulary: Vocabulary, limits: Limits | None, parts: PartCache | None = None
+) -> tuple[Index, int]:
     start = time.perf_counter_ns()
-    index = compile_source(source, vocabulary, limits)
+    index = compile_source(source, vocabulary, limits, parts)
     return index, time.perf_counter_ns() - start
 
 
@@ -106,8 +107,7 @@ def pack_entry(
     header = _HEADER.pack(
         _MAGIC, b"", parts.name.encode(), compile_ns, start, start + len(payload), is_warmed
     )
-    sealed = b"".join([header[_SEALED_FROM:], text, payload, pieces])
-    return _MAGIC + xxh3_128_digest(sealed) + sealed
+    return seal(_MAGIC, header[_SEALED_FROM:], text, payload, pieces)
 
 
 def load_index(name: str, data: bytes, vocabulary: Vocabulary, *, foreign: bool = False) -> tuple[Index, int]:
@@ -141,9 +141,9 @@ def _unseal(name: str, data: bytes) -> tuple[memoryview, int, memoryview, memory
     """The description, the compile's nanoseconds, the index, the pieces, and whether it was warmed."""
     if len(data) < _HEADER.size or not data.startswith((_MAGIC, _MAGIC_1)):
         raise FormatError("This is not a tokendex entry.")
-    magic, seal, own_name, compile_ns, start, stop, is_warmed = _HEADER.unpack_from(data)
+    magic, _, own_name, compile_ns, start, stop, is_warmed = _HEADER.unpack_from(data)
     view, header = memoryview(data), _HEADER
-    if seal != xxh3_128_digest(view[_SEALED_FROM:]) or own_name != name.encode():
+    if unseal(magic, data) is None or own_name != name.encode():
         raise FormatError("The entry is damaged, or belongs to another key.")
     if magic == _MAGIC_1:
         header, stop, is_warmed = _HEADER_1, len(data), False

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Iterator
 from itertools import islice, takewhile
 from typing import NamedTuple
 
-from tokendex.cache.keys import INDEX, PIECES, VOCABULARY, family
+from tokendex.cache.keys import INDEX, PART, PIECES, VOCABULARY, family
 
 # Sizes are counted in whole blocks, rounded up.
 BLOCK = 1024
@@ -74,8 +74,8 @@ def _is_needed_by(name: str, other: str) -> bool:
 
 
 def with_unused_vocabularies(files: Collection[Stored], chosen: Iterable[Stored]) -> list[Stored]:
-    """The chosen files but for vocabularies, then each vocabulary left without entries, and its pieces."""
+    """The chosen files but for vocabularies, then each vocabulary left without entries, with all it kept."""
     going = {file for file in chosen if not file.name.endswith(VOCABULARY)}
     needed = {family(file.name) for file in files if file.name.endswith(INDEX) and file not in going}
-    shared = [file for file in files if file.name.endswith((VOCABULARY, PIECES)) and file not in going]
+    shared = [file for file in files if file.name.endswith((VOCABULARY, PIECES, PART)) and file not in going]
     return [*going, *(file for file in shared if family(file.name) not in needed)]

@@ -15,6 +15,7 @@ from tokendex.cache.keys import index_name, index_names
 from tokendex.cache.locks import SingleFlight
 from tokendex.cache.log import log_look_up
 from tokendex.cache.memory import Memory
+from tokendex.cache.parts import PartStore
 from tokendex.cache.pieces import SharedPieces
 from tokendex.cache.settings import DIRECTORY_VARIABLE, Settings, default_directory, read_settings
 from tokendex.cache.shared import SharedStore
@@ -149,6 +150,7 @@ class IndexCache:
     def clear(self) -> None:
         """Empty memory, and remove tokendex's own files from the directory. A shared store is left alone."""
         self._memory.clear()
+        self._parts.clear()
         if self._disk is not None and not self._settings.read_only:
             self._counters.flush()
             try:
@@ -182,8 +184,10 @@ class IndexCache:
             store = FileStore(directory, settings.max_size, read_only=settings.read_only, private=private)
         shared = None if settings.disable else settings.shared
         self._settings = settings
-        self._memory = Memory(0 if settings.disable else settings.max_memory)
+        max_memory = 0 if settings.disable else settings.max_memory
+        self._memory: Memory[tuple[Index, str]] = Memory(max_memory)  # With the name of its entry.
         self._disk = None if store is None else Disk(store)
+        self._parts = PartStore(self._disk, max_memory)
         self._pieces = None if self._disk is None else SharedPieces(self._disk)
         self._shared = None if shared is None else SharedStore(shared, settings.shared_timeout)
         self._flight = SingleFlight(
@@ -213,12 +217,12 @@ class IndexCache:
         vocabulary: Vocabulary,
         limits: Limits | None,
         title: str = "",
-        compiler: Compiler = compile_timed,
+        compiler: Compiler | None = None,
     ) -> Found:
         found = (
             self._from_memory(source, vocabulary)
             or self._from_disk(source, vocabulary)
-            or self._from_afar(source, vocabulary, limits, title, compiler)
+            or self._from_afar(source, vocabulary, limits, title, compiler or self._compile)
         )
         _, name, outcome, saved_ns, _ = found
         self._counters.count(outcome, name, saved_ns)
@@ -272,6 +276,9 @@ class IndexCache:
             return compiler(source, vocabulary, limits)[0], key, MISS, 0, None
         return self._flight.run(key, look, make)
 
+    def _compile(self, source: Source, vocabulary: Vocabulary, limits: Limits | None) -> tuple[Index, int]:
+        return compile_timed(source, vocabulary, limits, self._parts.get)
+
     def _from_shared(self, source: Source, vocabulary: Vocabulary) -> tuple[str, bytes, Index, int] | None:
         if self._shared is None:
             return None
@@ -286,7 +293,9 @@ class IndexCache:
         return None
 
     def _hold(self, name: str, source: Source, vocabulary: Vocabulary, index: Index) -> None:
-        self._memory.put((source, vocabulary.fingerprint), index, name, most_bytes(index) + len(source.text))
+        self._memory.put(
+            (source, vocabulary.fingerprint), (index, name), most_bytes(index) + len(source.text)
+        )
 
     def _to_disk(self, name: str, data: bytes, vocabulary: Vocabulary) -> Exception | None:
         if self._disk is not None and not self._settings.read_only:

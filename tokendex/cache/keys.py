@@ -9,9 +9,10 @@ from collections.abc import Iterator
 from tokendex.index import COMPILER_REVISION, Source
 from tokendex.tokenizers import Vocabulary
 
-INDEX, VOCABULARY, PIECES, ALIAS, VALUE = ".index", ".vocabulary", ".pieces", ".alias", ".value"
+INDEX, PART, VOCABULARY, PIECES = ".index", ".part", ".vocabulary", ".pieces"
+ALIAS, VALUE = ".alias", ".value"
 # Only files with such a name are ever counted, exported or removed.
-STORED_NAME = r"(?:[0-9a-f]{16}-[0-9a-f]{64}\.index|[0-9a-f]{64}\.(?:vocabulary|pieces|alias|value))"
+STORED_NAME = r"(?:[0-9a-f]{16}-[0-9a-f]{64}\.(?:index|part)|[0-9a-f]{64}\.(?:vocabulary|pieces|alias|value))"
 # Its regexes allow just what ours do, so those entries still hit. It narrowed schemas by default.
 FIRST_COMPILER = "1"
 
@@ -23,6 +24,10 @@ def compiler() -> str:
 def index_name(source: Source, vocabulary: Vocabulary) -> str:
     """Where this release keeps the index of this source on this vocabulary."""
     return name_of_parts(source, vocabulary.fingerprint, compiler(), source.unicode_version)
+
+
+def part_name(source: Source, vocabulary: Vocabulary) -> str:
+    return index_name(source, vocabulary).removesuffix(INDEX) + PART
 
 
 def index_names(source: Source, vocabulary: Vocabulary) -> Iterator[str]:

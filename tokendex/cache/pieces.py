@@ -6,15 +6,14 @@ import contextlib
 import time
 from weakref import WeakKeyDictionary, WeakSet
 
-from xxhash import xxh3_128_digest
-
 from tokendex.cache.disk import Disk
 from tokendex.cache.keys import pieces_name, vocabulary_name
+from tokendex.cache.seal import seal, unseal
 from tokendex.errors import FormatError
 from tokendex.tokenizers import TokenText, Vocabulary, token_text
 
 _MAGIC = b"TDXPIEC1"
-_SEALED_FROM, _BODY = 24, 56  # The seal follows the magic, and the fingerprint the seal.
+_FINGERPRINT_BYTES = 32
 _SAVE_SECONDS = 60
 _DAMAGED = -1  # Less than any count, so the next save replaces the file.
 _LARGEST_SHARE = 8  # Of max_size, so that the pieces never crowd the entries out.
@@ -74,15 +73,14 @@ class SharedPieces:
         self._merge(fingerprint, text)  # Other processes may have added theirs.
         # It goes unreported: the write of an entry reports the same cause.
         with contextlib.suppress(OSError, MemoryError):
-            sealed = bytes.fromhex(fingerprint) + text.library.store()
+            sealed = seal(_MAGIC, bytes.fromhex(fingerprint), text.library.store())
             if len(sealed) <= self._disk.store.max_size // _LARGEST_SHARE:
-                self._disk.store.put(pieces_name(fingerprint), _MAGIC + xxh3_128_digest(sealed) + sealed)
+                self._disk.store.put(pieces_name(fingerprint), sealed)
 
 
 def unseal_pieces(name: str, data: bytes) -> memoryview:
     """Check all of the file that can be checked without its vocabulary."""
-    view = memoryview(data)
-    seal = _MAGIC + xxh3_128_digest(view[_SEALED_FROM:])
-    if view[:_SEALED_FROM] != seal or pieces_name(view[_SEALED_FROM:_BODY].hex()) != name:
+    sealed = unseal(_MAGIC, data)
+    if sealed is None or pieces_name(sealed[:_FINGERPRINT_BYTES].hex()) != name:
         raise FormatError("The pieces are damaged, or belong to another vocabulary.")
-    return view[_BODY:]
+    return sealed[_FINGERPRINT_BYTES:]

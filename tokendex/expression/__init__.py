@@ -3,6 +3,7 @@
 from tokendex.expression import charsets
 from tokendex.expression.builder import ANY_SYMBOL, ANYTHING, EMPTY, NOTHING, Builder, Expr
 from tokendex.expression.charsets import CHARACTERS, QUOTED, CharSet
+from tokendex.expression.free_text import text_before, text_without
 from tokendex.expression.limits import REGEX_WORK, SCHEMA_WORK, Limits
 from tokendex.expression.special_tokens import SpecialTokens
 from tokendex.expression.template import Template
@@ -23,4 +24,6 @@ __all__ = [
     "SpecialTokens",
     "Template",
     "charsets",
+    "text_before",
+    "text_without",
 ]

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
+
+import numpy as np
 
 from tokendex.expression.builder import EMPTY, Builder, Expr
 from tokendex.tokenizers import Vocabulary, token_table
@@ -56,16 +58,16 @@ class SpecialTokens:
         """The special tokens that have this text."""
         return self._by_text.get(text, [])
 
-    def is_ordinary_token(self, text: str) -> bool:
-        """Whether one token that is not special has this text, as `<think>` has in some vocabularies."""
+    def ordinary(self, text: str) -> list[int]:
+        """The other tokens that have this text, as `<think>` has in some vocabularies."""
         data, offsets, piece = self._table.data, self._table.offsets, text.encode("utf-8", "surrogatepass")
-        start = data.find(piece) if piece else -1
-        while start >= 0:
-            token = int(offsets.searchsorted(offsets.dtype.type(start), "right")) - 1
-            if offsets[token] == start and offsets[token + 1] == start + len(piece) and token not in self.ids:
-                return True
-            start = data.find(piece, int(offsets[token + 1]))
-        return False
+        lengths = offsets[1:] - offsets[:-1]
+        alike = (lengths == len(piece)).nonzero()[0] if piece else lengths[:0]
+        for place, byte in enumerate(piece):
+            alike = alike[np.frombuffer(data, np.uint8)[offsets[alike] + place] == byte]
+            if not len(alike):
+                break
+        return [token for token in alike.tolist() if token not in self.ids]
 
     def occurrences(self, text: str) -> Iterator[Occurrence]:
         """By where they start."""
@@ -91,3 +93,18 @@ class SpecialTokens:
             ]
             after[start], stop = builder.choice([spelt, *whole]) if whole else spelt, start
         return after[0]
+
+    def literals(self, builder: Builder, options: Iterable[tuple[str, Expr]]) -> Expr:
+        """Any of the texts, each with its tail. A special token with which several begin is read once."""
+        rests: dict[str, list[tuple[str, Expr]]] = {}
+        texts = []
+        for text, tail in options:
+            cut = 0
+            for start, stop, _ in self.occurrences(text):
+                cut = max(cut, stop) if not cut or start < cut else cut
+            if cut:
+                rests.setdefault(text[:cut], []).append((text[cut:], tail))
+            else:
+                texts.append(builder.literal(text, False, tail))
+        texts += [self.literal(builder, head, self.literals(builder, each)) for head, each in rests.items()]
+        return builder.choice(texts)

@@ -30,7 +30,7 @@ def read_token(scanner: Scanner, text: str, position: int) -> Node:
     if ids := grammar.specials.named(name):
         return other_token(grammar, ids, position) if negated else any_of(grammar, ids, position)
     grammar.builder.spend(300)  # It reads the whole vocabulary.
-    if not grammar.specials.is_ordinary_token(name):
+    if not grammar.specials.ordinary(name):
         remedy = "Name one that it has, give its id as in <[9]>, or put the text in quotes"
         grammar.fail(f"The tokenizer has no token {name!r:.80}", position, remedy)
     return OtherToken([name], position) if negated else Text(name)

@@ -21,6 +21,7 @@ from tokendex.index.compile import (
 )
 from tokendex.index.index import FINISHED, Index, state_count, tokens_in, too_few_tokens
 from tokendex.index.mistakes import likely_mistakes, warn_of_mistakes
+from tokendex.index.parts import Part, PartCache
 from tokendex.index.source import (
     COMPILER_REVISION,
     RegexLike,
@@ -40,6 +41,8 @@ __all__ = [
     "Characters",
     "Index",
     "Matcher",
+    "Part",
+    "PartCache",
     "RegexLike",
     "Source",
     "compile_grammar_index",

@@ -9,6 +9,7 @@ from tokendex.errors import FormatError, GrammarError, LimitError, PatternError,
 from tokendex.expression import REGEX_WORK, SCHEMA_WORK, Builder, Expr, Limits, SpecialTokens
 from tokendex.index.collector import collector_paused
 from tokendex.index.format import Compiled
+from tokendex.index.parts import Linker, PartCache
 from tokendex.index.source import Source
 from tokendex.tokenizers import Vocabulary, token_text
 
@@ -48,31 +49,39 @@ _KINDS = {
 }
 
 
-def build(source: Source, vocabulary: Vocabulary, limits: Limits | None) -> Compiled:
+def build(source: Source, vocabulary: Vocabulary, limits: Limits | None, parts: PartCache | None) -> Compiled:
     kind = _KINDS.get(source.kind, _REGEX)
     try:
         with collector_paused():
-            return _build(source, kind, vocabulary, limits)
+            return _build(source, kind, vocabulary, limits, parts)
     except LimitError as error:
         message = str(error).replace("The pattern", f"The {kind.noun}")
     raise LimitError(message)  # Outside the handler, so that no traceback keeps the compile's memory.
 
 
-def _build(source: Source, kind: _Kind, vocabulary: Vocabulary, limits: Limits | None) -> Compiled:
+def _build(
+    source: Source, kind: _Kind, vocabulary: Vocabulary, limits: Limits | None, parts: PartCache | None
+) -> Compiled:
     builder = Builder(limits, kind.work)
-    root, notes = _translate(builder, source, vocabulary)
-    core = builder.finish(root, token_text(vocabulary).library, vocabulary.eos_token_ids)
+    root, notes = _translate(builder, source, vocabulary, limits, parts)
+    try:
+        core = builder.finish(root, token_text(vocabulary).library, vocabulary.eos_token_ids)
+    except ValueError as error:  # An EOS that only some repeats may end with.
+        raise kind.error(f"The {kind.noun} cannot be enforced. {error}") from None
     if core is None and not builder.can_finish(root):
         raise kind.error(kind.no_match)
     if core is None:
+        noun = "regex" if kind is _REGEX else source.kind
         raise kind.error(
-            f"This vocabulary's tokens cannot spell any match of the {'regex' if kind is _REGEX else source.kind}. "
+            f"This vocabulary's tokens cannot spell any match of the {noun}. "
             "Use characters that the tokenizer has, or a tokenizer with byte tokens."
         )
     return Compiled(core, notes)
 
 
-def _translate(builder: Builder, source: Source, vocabulary: Vocabulary) -> tuple[Expr, tuple[str, ...]]:
+def _translate(
+    builder: Builder, source: Source, vocabulary: Vocabulary, limits: Limits | None, parts: PartCache | None
+) -> tuple[Expr, tuple[str, ...]]:
     options = {} if source.options == "{}" else json.loads(source.options)
     leading_space = options.pop("leading_space", False)
     notes: tuple[str, ...] = ()
@@ -83,7 +92,8 @@ def _translate(builder: Builder, source: Source, vocabulary: Vocabulary) -> tupl
     elif source.kind == "structure":
         from tokendex.structures import translate_structure
 
-        root, notes = translate_structure(builder, source.text, options, SpecialTokens.of(vocabulary))
+        link = Linker(builder, vocabulary, limits, parts).link
+        root, notes = translate_structure(builder, source.text, options, SpecialTokens.of(vocabulary), link)
     elif source.kind == "grammar":
         from tokendex.grammar import translate_grammar
 

@@ -8,6 +8,7 @@ from tokendex.expression import Limits
 from tokendex.index.build import build
 from tokendex.index.index import Index
 from tokendex.index.mistakes import warn_of_mistakes
+from tokendex.index.parts import PartCache
 from tokendex.index.source import (
     RegexLike,
     Source,
@@ -79,5 +80,7 @@ def _compile_and_warn(source: Source, vocabulary: Vocabulary, limits: Limits | N
     return index
 
 
-def compile_source(source: Source, vocabulary: Vocabulary, limits: Limits | None = None) -> Index:
-    return Index(build(source, vocabulary, limits), vocabulary)
+def compile_source(
+    source: Source, vocabulary: Vocabulary, limits: Limits | None = None, parts: PartCache | None = None
+) -> Index:
+    return Index(build(source, vocabulary, limits, parts), vocabulary)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, Union, Unpack
 
 from tokendex.errors import PatternError
@@ -18,6 +19,7 @@ COMPILER_REVISION = 3
 RegexLike: TypeAlias = Union[str, re.Pattern[str], "FSM"]
 
 _LEADING_SPACE = '"leading_space":true'
+_LARK_CASES = re.compile(r'i(?<=["/msxu]i)[msxu]*\b(?!\\?")|substring_words')  # As in "é"i.
 
 
 class Source(NamedTuple):
@@ -31,7 +33,10 @@ class Source(NamedTuple):
         if self.kind == "schema":
             return schema_tables(self.text, self.options)
         if self.kind in ("grammar", "structure"):  # They hold both regexes and schemas.
-            return f"{regex_tables(self.text)}; {schema_tables(self.text, self.options)}".strip("; ")
+            own = regex_tables(self.text) or (
+                unicodedata.unidata_version if _LARK_CASES.search(self.text) else ""
+            )
+            return f"{own}; {schema_tables(self.text, self.options)}".strip("; ")
         return regex_tables(self.text) if self.kind == "regex" else ""
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Mapping, Sequence
 
 from tokendex.expression import Builder, Expr, SpecialTokens
-from tokendex.schema.describe import describe_schema
+from tokendex.schema.describe import describe_schema, read_json
 from tokendex.schema.options import SchemaOptions
 
 __all__ = [
@@ -13,6 +13,7 @@ __all__ = [
     "SchemaOptions",
     "describe_schema",
     "reached_documents",
+    "read_json",
     "translate_arguments",
     "translate_schema",
 ]

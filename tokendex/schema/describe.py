@@ -109,20 +109,21 @@ def _bare(schema: object) -> _Bare:
 
 def _value(schema: object) -> object:
     if isinstance(schema, str | bytes | bytearray):
-        return _read(schema)
+        return read_json(schema, "schema")
     return schema if isinstance(schema, dict | bool | Mapping) else _schema_of_type(schema)
 
 
-def _read(text: str | bytes | bytearray) -> object:
+def read_json(text: str | bytes | bytearray, noun: str) -> object:
+    """Its numbers keep all their digits. The noun says what it is, for an error."""
     try:
         return json.loads(text.removeprefix("\ufeff") if isinstance(text, str) else text, parse_float=_number)
     except json.JSONDecodeError as error:
         raise SchemaError(
-            f"The schema is not JSON: {error.msg}, at line {error.lineno}, column {error.colno}. "
-            "Pass the schema's own text, not the name of its file."
+            f"The {noun} is not JSON: {error.msg}, at line {error.lineno}, column {error.colno}. "
+            f"Pass the {noun}'s own text, not the name of its file."
         ) from None
     except (ValueError, ArithmeticError) as error:
-        raise SchemaError(f"The schema cannot be read as JSON: {error}. Mend its text.") from None
+        raise SchemaError(f"The {noun} cannot be read as JSON: {error}. Mend its text.") from None
 
 
 def _number(text: str) -> float | _Numeral:

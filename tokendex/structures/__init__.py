@@ -1,1 +1,26 @@
-"""Structures for a whole turn: tool calls, response formats and choices, as XGrammar's structural tags."""
+"""Structures for a whole turn: tool calls, response formats and choices, as XGrammar's structural tags.
+
+Only the names in `__all__` are public. Describing a structure is light; the translator loads for a compile.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import Any, TypeAlias
+
+from tokendex.expression import Builder, Expr, SpecialTokens
+from tokendex.structures.describe import describe_structure as describe_structure
+
+__all__: list[str] = []
+
+# From a described schema and its options, `style` and `excludes` among them, to its texts and its notes.
+LinkSchema: TypeAlias = Callable[[str, Mapping[str, Any]], tuple[Expr, tuple[str, ...]]]
+
+
+def translate_structure(
+    builder: Builder, text: str, options: Mapping[str, object], specials: SpecialTokens, link: LinkSchema
+) -> tuple[Expr, tuple[str, ...]]:
+    """The expression of a described structure, and its notes."""
+    from tokendex.structures.formats import translate
+
+    return translate(builder, text, options, specials, link)

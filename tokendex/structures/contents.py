@@ -1,0 +1,78 @@
+"""The formats that hold another language: a schema, a regex or a grammar."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from tokendex.errors import LIKELY_MISTAKE, GrammarError, LimitError, PatternError, SchemaError
+from tokendex.expression import Builder, Expr, SpecialTokens
+from tokendex.grammar import describe_grammar, translate_grammar
+from tokendex.regex import parse_ecma
+from tokendex.schema import STYLES
+from tokendex.structures.fields import Value
+from tokendex.structures.pointers import within
+
+# Elsewhere that is a likely mistake. Here it is how a tool says that it has no arguments.
+_NO_ARGUMENTS = f"{LIKELY_MISTAKE}'properties' at #: it lists no key"
+
+
+class Contents:
+    def __init__(
+        self,
+        builder: Builder,
+        options: Mapping[str, object],
+        specials: SpecialTokens,
+        link: Callable[[str, Mapping[str, Any]], tuple[Expr, tuple[str, ...]]],
+    ) -> None:
+        self._builder, self._options, self._specials, self._link = builder, options, specials, link
+        self.notes: list[str] = []
+
+    def json_schema(self, format: Value) -> Expr:
+        options = self._options
+        if len(format.raw) > 2:
+            options = {**options, **self._own_options(format)}
+        return self.schema(format.field("json_schema"), options)
+
+    def qwen_xml_parameter(self, format: Value) -> Expr:
+        return self.schema(format.field("json_schema"), {**self._options, "style": "qwen_xml"})
+
+    def _own_options(self, format: Value) -> dict[str, object]:
+        options: dict[str, object] = {}
+        if (style := format.field("style", "json").one_of(STYLES)) != "json":
+            options["style"] = style
+        if excludes := format.field("excludes", []).words():
+            options["excludes"] = excludes
+        if format.field("any_order", False).flag():
+            options["key_order"] = "any"
+        if format.has("max_whitespace_cnt"):
+            options["whitespace"] = rf"[ \t\n\r]{{0,{format.field('max_whitespace_cnt').count()}}}"
+        return options
+
+    def schema(self, schema: Value, options: Mapping[str, object] | None = None) -> Expr:
+        try:
+            texts, notes = self._link(schema.raw, self._options if options is None else options)
+        except (SchemaError, LimitError) as error:
+            raise type(error)(within(schema.pointer, str(error))) from None
+        self.notes += [within(schema.pointer, note) for note in notes if not note.startswith(_NO_ARGUMENTS)]
+        return texts
+
+    def regex(self, format: Value) -> Expr:
+        pattern = format.field("pattern")
+        try:
+            return self._builder.scope(parse_ecma(self._builder, pattern.text(), flags="s"))
+        except PatternError as error:
+            pattern.fail("is no regex that can be enforced", str(error).removesuffix("."))
+
+    def grammar(self, format: Value) -> Expr:
+        grammar = format.field("grammar")
+        syntax = (
+            "lark" if format.field("syntax", "ebnf").one_of(["ebnf", "gbnf", "lark"]) == "lark" else "gbnf"
+        )
+        try:
+            text = describe_grammar(grammar.text(), syntax)
+            texts, notes = translate_grammar(self._builder, text, syntax, self._specials, self._options)
+        except GrammarError as error:
+            grammar.fail("is no grammar that can be enforced", str(error).removesuffix("."))
+        self.notes += [f"{note.removesuffix('.')}, in the grammar at {grammar.pointer}." for note in notes]
+        return texts

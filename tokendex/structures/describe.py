@@ -1,0 +1,66 @@
+"""From whatever a user passes as a structure to the two texts that key its index.
+
+Each schema in it becomes a string, its own canonical text, which is also the key of its compiled part. What
+is malformed stays so, for the translator to name.
+"""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Any
+
+from tokendex.errors import SchemaError
+from tokendex.schema import describe_schema, read_json
+from tokendex.structures.pointers import within
+
+_encode = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":")).encode
+_HOLD_SCHEMAS = frozenset({"json_schema", "schema"})
+_HOLD_FORMATS = frozenset({"format", "content", "elements", "tags", "rules", "structures"})
+_LONGEST_REMEMBERED = 1 << 18
+
+
+def describe_structure(structure: object, options: Mapping[str, object]) -> tuple[str, str]:
+    is_short_text = type(structure) is str and len(structure) <= _LONGEST_REMEMBERED
+    text = _remembered(structure) if is_short_text else _describe(structure)
+    return text, describe_schema(True, options)[1] if options else "{}"
+
+
+def _describe(structure: Any) -> str:
+    try:
+        if isinstance(structure, str | bytes | bytearray):
+            structure = read_json(structure, "structure")
+        elif hasattr(structure, "model_dump") and not isinstance(structure, type):  # XGrammar's own classes.
+            structure = structure.model_dump(by_alias=True)
+        if not isinstance(structure, Mapping):
+            raise SchemaError(
+                f"A structure is a dict or JSON text of one, not {structure!r:.80}. "
+                'Write {"type": "structural_tag", "format": ...}, or use tokendex.structures.'
+            )
+        return _encode(_with_schemas_as_text(structure, "#"))
+    except RecursionError:
+        raise SchemaError("The structure at # holds itself, or nests too deeply. Flatten it.") from None
+    except (TypeError, ValueError) as error:
+        raise SchemaError(f"The structure at # holds what JSON cannot: {error}. Write JSON values.") from None
+
+
+_remembered = lru_cache(maxsize=32)(_describe)
+
+
+def _with_schemas_as_text(value: Any, pointer: str) -> Any:
+    if type(value) is not dict:
+        if isinstance(value, list | tuple):
+            return [_with_schemas_as_text(item, f"{pointer}/{place}") for place, item in enumerate(value)]
+        if not isinstance(value, Mapping):
+            return value
+    described = dict(value)
+    for field, argument in value.items():
+        if field in _HOLD_FORMATS:
+            described[field] = _with_schemas_as_text(argument, f"{pointer}/{field}")
+        elif field in _HOLD_SCHEMAS:
+            try:
+                described[field] = describe_schema(argument, {})[0]
+            except SchemaError as error:
+                raise SchemaError(within(f"{pointer}/{field}", str(error))) from None
+    return described
