@@ -41,7 +41,12 @@ def translate_arguments(
     specials: SpecialTokens,
 ) -> tuple[Expr, tuple[str, ...]]:
     """The same for a tool's arguments in one of STYLES, whose strings and keys hold none of `excludes`."""
-    return translate_schema(builder, text, options)
+    if style == "json" and not excludes:
+        return translate_schema(builder, text, options)
+    from tokendex.schema.styles import writer_of
+    from tokendex.schema.translate import translate
+
+    return translate(builder, text, options, writer_of(style, excludes, specials))
 
 
 def reached_documents(

@@ -13,10 +13,14 @@ from tokendex.schema.options import DEFAULTS, changed_options
 from tokendex.schema.read import Location, Reader, Resolver
 from tokendex.schema.values import CONTAINERS
 
+MakeWriter = Callable[[Builder, Formulas, Notes, Mapping[str, Any]], Writer]
 
-def translate(builder: Builder, text: str, options: Mapping[str, object]) -> tuple[Expr, tuple[str, ...]]:
+
+def translate(
+    builder: Builder, text: str, options: Mapping[str, object], make_writer: MakeWriter = Writer
+) -> tuple[Expr, tuple[str, ...]]:
     try:
-        return _translate(builder, text, {**DEFAULTS, **changed_options(options)})
+        return _translate(builder, text, {**DEFAULTS, **changed_options(options)}, make_writer)
     except RecursionError:
         raise SchemaError(
             "The schema at # nests its constants, or its 'allOf', 'anyOf', 'oneOf' and 'not', "
@@ -24,7 +28,9 @@ def translate(builder: Builder, text: str, options: Mapping[str, object]) -> tup
         ) from None
 
 
-def _translate(builder: Builder, text: str, settings: Mapping[str, Any]) -> tuple[Expr, tuple[str, ...]]:
+def _translate(
+    builder: Builder, text: str, settings: Mapping[str, Any], make_writer: MakeWriter
+) -> tuple[Expr, tuple[str, ...]]:
     documents: Mapping[str, str] = settings["documents"]
     try:
         builder.spend(sum(map(len, (text, *documents.values()))) // 64)
@@ -36,7 +42,7 @@ def _translate(builder: Builder, text: str, settings: Mapping[str, Any]) -> tupl
     reader = Reader(resolver, formulas, notes, settings)
     try:
         formula = reader.read()
-        writer = Writer(builder, formulas, notes, settings)
+        writer = make_writer(builder, formulas, notes, settings)
         root, found = writer.write(formula), tuple(notes.texts())
         if root != NOTHING:
             return root, found

@@ -13,7 +13,7 @@ from tokendex.expression import ANYTHING, NOTHING, Expr
 from tokendex.schema.emit.context import LEAST_UNROLLED, Context, Write
 from tokendex.schema.emit.syntax import Member, Move, Run
 from tokendex.schema.logic import FALSE, TRUE, Formula, Kind, count_bounds, places_of
-from tokendex.schema.values import STRING
+from tokendex.schema.values import OBJECT, STRING
 
 SOME_WAYS = (
     "only some of the many ways in which the object can be valid are kept; "
@@ -57,7 +57,7 @@ class Extras:
         self._listed, self._each, self._write = dict.fromkeys(listed), each, write
         self._admitted = FALSE if any(map(self._forbids_all, each)) else self._unlisted(admitted)
         self._key_texts: dict[Formula, Expr] = {}
-        self._closer = context.builder.literal("}")
+        self._closer = context.syntax.closer(OBJECT)
 
     def _forbids_all(self, each: Formula) -> bool:
         """Whether it is plainly `additionalProperties: false`."""
@@ -97,7 +97,7 @@ class Extras:
         if state is TRUE and self._admitted is FALSE:
             return [Need(None)]
         if state is TRUE and not self._each and self._admitted is TRUE:
-            return [Need(None), Need(Member(self._syntax.quote, self._tail([_Class(TRUE, TRUE, 0)])))]
+            return [Need(None), Need(Member(self._syntax.before_key, self._tail([_Class(TRUE, TRUE, 0)])))]
         terms, whole = self._formulas.terms(state, _MOST_TERMS)
         if not whole:
             self._context.notes.add(SOME_WAYS)
@@ -147,8 +147,13 @@ class Extras:
         limits = [atom for atom in atoms if atom.kind == Kind.AT_MOST]
         if most is not None:
             most = self._context.most_items(max(least, len(searches)), most, limits)
-        head, tail = syntax.quote, self._tail(classes)
+        head, tail = syntax.before_key, self._tail(classes)
         if tail == NOTHING:
+            return None
+        if least > 1 and not syntax.is_json:
+            text = "in this style, only one unlisted key counts towards it"
+            counts = [atom for atom in atoms if atom.kind == Kind.AT_LEAST]
+            self._context.notes.add(f"{text}; list the keys in 'properties'", places_of(counts))
             return None
         if least > 1:
             self._context.is_monitored = True
@@ -171,12 +176,14 @@ class Extras:
         if keys not in self._key_texts:
             syntax, builder = self._syntax, self._context.builder
             if keys is TRUE:
-                content = builder.difference(syntax.text, syntax.one_of(self._listed))
+                content = syntax.writable_keys(
+                    keys, builder.difference(syntax.text, syntax.one_of(self._listed))
+                )
             else:
                 taken = [key for key in self._listed if self._context.logic.holds(keys, key) is not False]
                 within = builder.difference(syntax.text, syntax.one_of(taken)) if taken else ANYTHING
-                content = self._context.strings.content(keys, within)
-            self._key_texts[keys] = syntax.after_quote(content)
+                content = self._context.strings.content(keys, syntax.writable_keys(keys, within))
+            self._key_texts[keys] = syntax.unlisted_key(content)
         return self._key_texts[keys]
 
     def at_the_end(self, need: Need) -> Expr:

@@ -92,14 +92,12 @@ class Diagram:
             numbers[None, member] = len(members)
             members.append((None, *member))
 
-        some = NOTHING
-        if repeated or any(by_key.values()):
-            some = self._syntax.unordered(
-                members,
-                [(at, states[arc.target], numbers[arc.key, arc.member], not arc.member) for at, arc in arcs],
-                [(at, numbers.get((None, member)), least, most) for at, (member, least, most) in endings],
-            )
-        return self._syntax.closed(some, self._may_be_empty(root))
+        return self._syntax.unordered(
+            members if repeated or any(by_key.values()) else [],
+            [(at, states[arc.target], numbers[arc.key, arc.member], not arc.member) for at, arc in arcs],
+            [(at, numbers.get((None, member)), least, most) for at, (member, least, most) in endings],
+            self._may_be_empty(root),
+        )
 
     def _reached(self, root: Node) -> dict[Node, int]:
         """Each node below the root, numbered from the root on."""

@@ -11,9 +11,9 @@ from typing import NamedTuple
 from tokendex.expression import NOTHING, Expr
 from tokendex.schema.emit.context import LEAST_UNROLLED, Context, Write
 from tokendex.schema.emit.syntax import Move, Run
-from tokendex.schema.emit.unique_items import FEW_VALUES, MOST_VALUES, FewValues
+from tokendex.schema.emit.unique_items import FEW_VALUES, MOST_UNMONITORED_VALUES, MOST_VALUES, FewValues
 from tokendex.schema.logic import FALSE, TRUE, Formula, Kind, count_bounds, places_of
-from tokendex.schema.values import identity
+from tokendex.schema.values import ARRAY, identity
 
 _MOST_TERMS = 24
 _MOST_UNROLLED = 2000  # States, where matches of `contains` are counted.
@@ -29,7 +29,7 @@ def write_array(context: Context, projection: Formula, write: Write) -> Expr:
     """The inside of the arrays."""
     if projection.kind == Kind.REST and not projection.args[0]:  # Most arrays have `items` and nothing else.
         items = Run(context.syntax.comma, write(projection.args[1]), 0, None)
-        closer = context.builder.literal("]")
+        closer = context.syntax.closer(ARRAY)
         return context.builder.choice((context.syntax.run(items, closer), closer))
     terms, whole = context.formulas.terms(projection, _MOST_TERMS)
     if not whole:
@@ -73,7 +73,7 @@ class _Array:
             self._bound_matches()
         builder, start = self._context.builder, _State(0, (0,) * len(self._contains), 0)
         syntax = self._context.syntax
-        closer = syntax.guard("]", int(self._needed > 1)) if self._is_guarded else builder.literal("]")
+        closer = syntax.guard("]", int(self._needed > 1)) if self._is_guarded else syntax.closer(ARRAY)
         items = syntax.elements(start, self._moves, self._is_final, closer)
         return builder.choice((items, closer)) if self._is_final(start) else items
 
@@ -116,11 +116,18 @@ class _Array:
         items = map(self._item, range(min(self._varied + 1, self._most or self._varied + 1)))
         values = self._context.logic.members_of(self._formulas.any(items))
         compete = self._needed > 1 and (self._varied or any(most is not None for *_, most in self._contains))
-        if values is not None and len(values) <= (MOST_VALUES if compete else FEW_VALUES):
+        is_json = self._context.syntax.is_json
+        few = MOST_UNMONITORED_VALUES if not is_json else MOST_VALUES if compete else FEW_VALUES
+        if values is not None and len(values) <= few:
             values = list({identity(value): value for value in values}.values())
             if self._most is not None and self._most >= len(values):
                 self._most = None
             self._few = FewValues(self._context, values, self._most, places, self._write)
+            return
+        if not is_json:
+            text = f"narrowed to one item, as this style tells items apart only among {few} values or fewer"
+            self._notes.add(f"{text}; give the items an 'enum', or pass ignore=[\"uniqueItems\"]", places)
+            self._most = 1
             return
         self._is_guarded = self._context.is_monitored = True
         for position in range(1, min(self._least, self._varied + 1)):

@@ -48,6 +48,13 @@ def write_members(context: Context, layout: Layout, write: Write) -> Expr:
     return _Members(context, layout, write).inside()
 
 
+def _extras_are_free(needs: dict[Formula, list[Need]]) -> bool:
+    """Whether any number of the same extra members may join every valid set of listed ones."""
+    ways = {frozenset(need.member for need in each) for each in needs.values() if each}
+    is_counted = any(n.least or n.searches or n.most is not None for each in needs.values() for n in each)
+    return len(ways) <= 1 and not is_counted and all(len(members - {None}) <= 1 for members in ways)
+
+
 class _Members:
     def __init__(self, context: Context, layout: Layout, write: Write) -> None:
         self._context, self._formulas, self._logic = context, context.formulas, context.logic
@@ -86,6 +93,12 @@ class _Members:
         layers, states = self._layers()
         needs = {state: self._extras.needs(state) for state in states}
         searches = max((need.searches for each in needs.values() for need in each), default=0)
+        if any_order and not self._context.syntax.is_json and not _extras_are_free(needs):
+            text = (
+                "in this style it keeps the schema's order, as its unlisted keys are counted or conditional"
+            )
+            self._context.notes.add(f"{text}; list those keys in 'properties' to allow any")
+            any_order = False
         if any_order and searches <= MOST_SEARCHES:
             return self._in_any_order(layers, needs, searches)
         if any_order:
@@ -96,7 +109,7 @@ class _Members:
 
     def _last(self, needs: list[Need]) -> _Onward:
         builder = self._context.builder
-        ending = builder.literal("}") if needs and needs[0].member is None else NOTHING
+        ending = self._context.syntax.closer(OBJECT) if needs and needs[0].member is None else NOTHING
         return _Onward(NOTHING, builder.choice(list(map(self._extras.at_the_end, needs))), ending)
 
     def _plain_in_any_order(self, values: list[Formula]) -> Expr:
@@ -115,7 +128,7 @@ class _Members:
         listed, extra, ending = self._last(self._extras.needs(TRUE))
         for key, value in zip(reversed(self._keys), reversed(values), strict=True):
             after = syntax.after_element(ending, builder.choice((listed, extra)))
-            member = syntax.word(key, builder.sequence((syntax.colon, self._write(value), after)))
+            member = syntax.keyed(key, builder.concat(self._write(value), syntax.after_value(key, after)))
             if key in required:
                 if member == NOTHING:
                     return _DEAD
@@ -164,9 +177,10 @@ class _Members:
                 for target, parts in values.items():
                     if (onward := later.get(target, _DEAD)) != _DEAD:
                         after = syntax.after_element(onward.ending, builder.choice(onward[:2]))
+                        after = syntax.after_value(key, after)
                         options.append(builder.concat(self._write(formulas.any(parts)), after))
                 onward = later.get(without, _DEAD)
-                member = syntax.word(key, builder.concat(syntax.colon, builder.choice(options)))
+                member = syntax.keyed(key, builder.choice(options))
                 if member != NOTHING:
                     trie = member if onward.listed == NOTHING else builder.with_word(onward.listed, member)
                     onward = _Onward(trie, onward.extra, onward.ending)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import cache, cached_property
 
 from tokendex.errors import LimitError
-from tokendex.expression import QUOTED, Expr, Template
+from tokendex.expression import Expr, Template
 from tokendex.regex import parse_ecma
 from tokendex.schema.emit.numbers import Numbers
 from tokendex.schema.emit.syntax import Syntax, search
@@ -14,9 +14,9 @@ from tokendex.schema.logic import Formula, Formulas, Kind, Notes
 
 
 @cache
-def _format_template(pattern: str) -> Template:
+def _format_template(pattern: str, plane: int) -> Template:
     """A format's pattern is long, and many schemas have it."""
-    return Template(lambda builder: parse_ecma(builder, pattern, QUOTED))
+    return Template(lambda builder: parse_ecma(builder, pattern, plane))
 
 
 class Patterns:
@@ -28,18 +28,18 @@ class Patterns:
 
     @cached_property
     def _numbers(self) -> Numbers:
-        return Numbers(self._builder, self._formulas, self._notes, self._max_digits, QUOTED)
+        return Numbers(self._builder, self._formulas, self._notes, self._max_digits, self._syntax.plane)
 
     def _format(self, pattern: str) -> Expr:
         if pattern not in self._formats:
-            self._formats[pattern] = _format_template(pattern).copy_into(self._builder)
+            self._formats[pattern] = _format_template(pattern, self._syntax.plane).copy_into(self._builder)
         return self._formats[pattern]
 
     def language(self, atom: Formula) -> tuple[Expr, int | None]:
         """Texts that satisfy the atom if they are no longer than the bound that comes with them."""
         if atom.kind == Kind.PATTERN:
             if (pattern := atom.args[0]) not in self._searches:
-                self._searches[pattern] = search(self._builder, pattern, atom.places[0])
+                self._searches[pattern] = search(self._builder, pattern, atom.places[0], self._syntax.plane)
             return self._searches[pattern], None
         if atom.kind == Kind.FORMAT:
             form = FORMATS[atom.args[0]]
@@ -63,11 +63,11 @@ class Patterns:
 
     def matches(self, atom: Formula, text: str) -> bool | None:
         try:
-            surely = self.surely(atom)
-            if self._builder.matches(surely, text, True):
+            surely, quoted = self.surely(atom), bool(self._syntax.plane)
+            if self._builder.matches(surely, text, quoted):
                 return True
             possibly = self.possibly(atom)
-            return None if possibly != surely and self._builder.matches(possibly, text, True) else False
+            return None if possibly != surely and self._builder.matches(possibly, text, quoted) else False
         except LimitError:
             self._formulas.interrupted.append(atom)
             raise

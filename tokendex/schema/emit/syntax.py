@@ -1,4 +1,4 @@
-"""JSON's punctuation as expressions.
+"""JSON's punctuation as expressions. The notations of a tool's arguments override some of it.
 
 The *inside* of an array or an object is what follows its opening bracket and the gap after that.
 """
@@ -14,8 +14,10 @@ from typing import Any, NamedTuple, TypeVar
 from tokendex.errors import PatternError, SchemaError
 from tokendex.expression import EMPTY, NOTHING, QUOTED, Builder, Expr, charsets
 from tokendex.regex import parse_regex, search_pattern
-from tokendex.schema.logic import Place, refusal
-from tokendex.schema.values import digits
+from tokendex.schema.logic import Formula, Place, refusal
+from tokendex.schema.values import ARRAY, OBJECT, digits
+
+OPENERS = {ARRAY: "[", OBJECT: "{"}
 
 _State = TypeVar("_State", bound=Hashable)
 Move = tuple[Expr, Expr, _State]  # A comma and its gap, an item or a member, and the state after it.
@@ -46,15 +48,18 @@ def search(builder: Builder, pattern: str, place: Place, plane: int = QUOTED) ->
 
 
 class Syntax:
+    plane = QUOTED  # Of the characters of strings and keys.
+    is_json = True  # The core's monitor reads nothing else.
+
     def __init__(self, builder: Builder, whitespace: str, any_order: bool = False) -> None:
         self.builder, self.any_order = builder, any_order
         self._guards: dict[tuple[str, int, Expr], Expr] = {}
         self.gap = self._gap(whitespace)
-        self.quote = builder.literal('"')
+        self.quote = self.before_key = builder.literal('"')
         self.colon = builder.sequence([self.gap, builder.literal(":"), self.gap])
         self.comma = builder.literal(",", False, self.gap)
-        self.character = builder.any_character(QUOTED)
-        self.text = builder.any_text(QUOTED)
+        self.character = builder.any_character(self.plane)
+        self.text = builder.any_text(self.plane)
         self.any_string = self.string(self.text)
 
     def _gap(self, whitespace: str) -> Expr:
@@ -81,6 +86,13 @@ class Syntax:
     def after_quote(self, content: Expr) -> Expr:
         return self.builder.block(self.builder.concat(content, self.quote))
 
+    def opened(self, domain: int, rest: Expr) -> Expr:
+        """An array or an object, from what follows its opening bracket."""
+        return self.builder.literal(OPENERS[domain], False, rest)
+
+    def closer(self, domain: int) -> Expr:
+        return self.builder.literal("]" if domain == ARRAY else "}")
+
     def guard(self, punctuation: str, count: int = 0, sample: Expr = NOTHING) -> Expr:
         """The character, where the core's monitor sees to it that no item or key repeats."""
         if (key := (punctuation, count, sample)) not in self._guards:
@@ -103,13 +115,33 @@ class Syntax:
         builder = self.builder
         return builder.concat(self.quote, builder.literal(text, True, builder.concat(self.quote, tail)))
 
+    def keyed(self, key: str, rest: Expr) -> Expr:
+        """A listed key, and then the rest, which begins with its value."""
+        return self.word(key, self.builder.concat(self.colon, rest))
+
+    def after_value(self, key: str, rest: Expr) -> Expr:
+        """What follows the value of a listed key."""
+        return rest
+
+    def writable_keys(self, keys: Formula, texts: Expr) -> Expr:
+        """Those of the texts that can be an unlisted key of this set."""
+        return texts
+
+    def unlisted_key(self, content: Expr) -> Expr:
+        """What stands between `before_key` and the colon."""
+        return self.after_quote(content)
+
+    def any_element(self, domain: int, value: Expr) -> Expr:
+        """An item, or a member with any key."""
+        return value if domain == ARRAY else self.builder.sequence([self.any_string, self.colon, value])
+
     def of_length(self, content: Expr, least: int, most: int | None) -> Expr:
         return self.builder.intersection([self.builder.repeat(self.character, least, most), content])
 
     def one_of(self, texts: Iterable[str]) -> Expr:
         """What stands between the quotes of any of the texts."""
-        literal = self.builder.literal
-        return self.builder.choice([literal(text, True) for text in texts])
+        literal, quoted = self.builder.literal, bool(self.plane)
+        return self.builder.choice([literal(text, quoted) for text in texts])
 
     def constant(self, value: Any) -> Expr:
         builder = self.builder
@@ -146,25 +178,23 @@ class Syntax:
                 arcs.append((number, number + 1, number, True))
         count = len(members)
         members += [(None, *extra)] if extra else []
-        some = (
-            self.unordered(members, arcs, [(count, count if extra else None, 0, None)])
-            if members
-            else NOTHING
-        )
-        return self.closed(some, not required)
+        return self.unordered(members, arcs, [(count, count if extra else None, 0, None)], not required)
 
     def unordered(
         self,
         members: list[tuple[int | None, Expr, Expr]],
         arcs: list[tuple[int, int, int, bool]],
         endings: list[tuple[int, int | None, int, int | None]],
+        may_be_empty: bool,
     ) -> Expr:
+        """The inside of the objects that a decision diagram allows."""
         concat = self.builder.concat
         spaced = [(key, head, concat(tail, self.gap)) for key, head, tail in members]
-        return self.builder.unordered(spaced, self.comma, arcs, endings)
+        some = self.builder.unordered(spaced, self.comma, arcs, endings) if members else NOTHING
+        return self.closed(some, may_be_empty)
 
     def closed(self, members: Expr, may_be_empty: bool) -> Expr:
-        builder, closer = self.builder, self.builder.literal("}")
+        builder, closer = self.builder, self.closer(OBJECT)
         return builder.choice((builder.concat(members, closer), closer if may_be_empty else NOTHING))
 
     def after_element(self, ending: Expr, onward: Expr) -> Expr:

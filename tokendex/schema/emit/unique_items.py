@@ -14,6 +14,7 @@ from tokendex.schema.logic import Formula, Place
 
 FEW_VALUES = 4
 MOST_VALUES = 256
+MOST_UNMONITORED_VALUES = 64  # In a notation that the monitor cannot read.
 _MOST_MOVES = 2500
 
 
@@ -26,7 +27,10 @@ class FewValues:
         count = len(values)
         sizes = range(min(count, most or count, _MOST_MOVES.bit_length()))
         self._is_ordered = sum(math.comb(count, size) * (count - size) for size in sizes) > _MOST_MOVES
-        if self._is_ordered:
+        if self._is_ordered and not context.syntax.is_json:
+            text = "in this style, items of so many values keep the order of their 'enum', or ascend"
+            context.notes.add(f'{text}; pass ignore=["uniqueItems"] to allow every order', places)
+        elif self._is_ordered:
             text = "beside 'prefixItems' or 'maxContains', items keep the order of their 'enum', or ascend"
             context.notes.add(f"{text}; drop either keyword to allow every order", places)
 

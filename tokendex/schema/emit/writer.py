@@ -14,17 +14,16 @@ from typing import Any, NamedTuple
 from tokendex.errors import LimitError
 from tokendex.expression import NOTHING, Builder, Expr
 from tokendex.schema.emit.arrays import write_array
-from tokendex.schema.emit.context import Context
+from tokendex.schema.emit.context import Context, Write
 from tokendex.schema.emit.numbers import Numbers
 from tokendex.schema.emit.objects import write_object
 from tokendex.schema.emit.patterns import Patterns
 from tokendex.schema.emit.strings import Strings
-from tokendex.schema.emit.syntax import Run, Syntax
+from tokendex.schema.emit.syntax import OPENERS, Run, Syntax
 from tokendex.schema.logic import FALSE, TRUE, Formula, Formulas, Kind, Logic, Notes, Place, places_of
 from tokendex.schema.values import ARRAY, CONTAINERS, NUMBER, OBJECT, STRING, TYPES, with_integers_as
 
 _MOST_NESTING = 24
-_OPENERS = {ARRAY: "[", OBJECT: "{"}
 _NEED_REWRITING = frozenset({Kind.DEEPER, Kind.UNSURE, Kind.ENUM, Kind.NOT})
 # Logic can make new formulas at each level of a recursion. Levels are written in turn, until the whole
 # translation has taken the first amount of work, or those below the shallow ones the second.
@@ -32,14 +31,14 @@ _SHALLOW_LEVELS = 6
 _MOST_WORK, _MOST_DEEP_WORK = 2_500_000, 300_000
 
 
-class _Container(NamedTuple):
+class Container(NamedTuple):
     projection: Formula  # It has no DEEPER marks.
     domain: int
     depth: int | None  # How often its values may still follow a recursive reference.
 
 
 class _Deferred(NamedTuple):
-    container: _Container
+    container: Container
     formula: Formula  # The value that it was first met as.
     level: int  # How many recursive references lead to it.
     references: list[Place]
@@ -47,10 +46,17 @@ class _Deferred(NamedTuple):
 
 class Writer:
     def __init__(
-        self, builder: Builder, formulas: Formulas, notes: Notes, options: Mapping[str, Any]
+        self,
+        builder: Builder,
+        formulas: Formulas,
+        notes: Notes,
+        options: Mapping[str, Any],
+        syntax: Syntax | None = None,
     ) -> None:
         self._builder, self._formulas, self._notes = builder, formulas, notes
-        self._syntax = syntax = Syntax(builder, options["whitespace"], options["key_order"] == "any")
+        self._syntax = syntax = syntax or Syntax(
+            builder, options["whitespace"], options["key_order"] == "any"
+        )
         self._numbers = Numbers(builder, formulas, notes, options["max_digits"])
         patterns = Patterns(syntax, formulas, notes, options["max_digits"])
         self._logic = logic = Logic(formulas, patterns.matches)
@@ -67,9 +73,9 @@ class Writer:
         )
         self._max_depth: int | None = options["max_depth"]
         self._values: dict[tuple[Formula, int | None], Expr] = {}
-        self._bodies: dict[_Container, Expr] = {}  # What follows the opening bracket.
-        self._monitored: set[_Container] = set()
-        self._calls: dict[_Container, Expr] = {}
+        self._bodies: dict[Container, Expr] = {}  # What follows the opening bracket.
+        self._monitored: set[Container] = set()
+        self._calls: dict[Container, Expr] = {}
         self._deferred: deque[_Deferred] = deque()
         self._shallow_values: list[Expr] = []  # Free-form ones, by how deep they may nest.
         self._nesting = self._level = 0
@@ -78,11 +84,17 @@ class Writer:
     def write(self, formula: Formula) -> Expr:
         """Texts that all satisfy the formula. NOTHING exactly if there are none."""
         self._level = 0
-        text = self._value(formula, self._max_depth)
+        text = self._root(formula)
+        return text if self._define_deferred() or self._builder.can_finish(text) else NOTHING
+
+    def _root(self, formula: Formula) -> Expr:
+        return self._value(formula, self._max_depth)
+
+    def _define_deferred(self) -> bool:
+        """Whether all that is written, unless it is NOTHING, surely has texts."""
         while self._deferred:
             self._define(self._deferred.popleft())
-        is_certain = not self._calls and not self._syntax.has_due_elements
-        return text if is_certain or self._builder.can_finish(text) else NOTHING
+        return not self._calls and not self._syntax.has_due_elements
 
     def _define(self, deferred: _Deferred) -> None:
         builder, self._level = self._builder, deferred.level
@@ -143,7 +155,7 @@ class Writer:
             rest = self._builder.block(
                 self._free_body(domain, self._shallow_value(max(self._max_depth - 1, 0)))
             )
-        return self._builder.literal(_OPENERS[domain], False, rest)
+        return self._syntax.opened(domain, rest)
 
     def _constants(self, projection: Formula, candidates: list[Any], domain: int) -> Expr:
         syntax = self._syntax
@@ -155,7 +167,8 @@ class Writer:
             return syntax.string(syntax.one_of(candidates))
         return self._builder.choice(list(map(syntax.constant, candidates)))
 
-    def _container(self, formula: Formula, projection: Formula, domain: int, depth: int | None) -> Expr:
+    def _resolved(self, projection: Formula, domain: int, depth: int | None) -> tuple[Container, list[Place]]:
+        """And the recursive references that make it a call."""
         references: list[Place] = []
         atoms = self._formulas.atoms(projection)
         if not _NEED_REWRITING.isdisjoint([atom.kind for atom in atoms]):
@@ -172,15 +185,18 @@ class Writer:
                 self._notes.add(
                     f"{text}; use a keyword or a format of the schema's own draft", places_of(disputed)
                 )
-        if projection is FALSE:
-            return NOTHING
         if depth is not None:  # A bounded recursion ends by itself.
             depth, references = max(0, depth - bool(references)), []
-        container = _Container(projection, domain, depth)
+        return Container(projection, domain, depth), references
+
+    def _container(self, formula: Formula, projection: Formula, domain: int, depth: int | None) -> Expr:
+        container, references = self._resolved(projection, domain, depth)
+        if container.projection is FALSE:
+            return NOTHING
         if container not in self._calls and container not in self._bodies:
             if references or self._nesting > _MOST_NESTING:
                 self._calls[container] = self._builder.declare(True)
-                if any(map(_may_need_monitor, self._formulas.atoms(projection))):
+                if self._syntax.is_json and self._may_need_monitor(container.projection):
                     self._monitored.add(container)
                 defer = self._deferred.append if references else self._deferred.appendleft
                 defer(_Deferred(container, formula, self._level + bool(references), references))
@@ -190,16 +206,15 @@ class Writer:
             return NOTHING
         rest = self._calls.get(container) or self._builder.block(self._bodies[container])
         if container in self._monitored:
-            return self._builder.concat(self._syntax.guard(_OPENERS[domain]), rest)
-        return self._builder.literal(_OPENERS[domain], False, rest)
+            return self._builder.concat(self._syntax.guard(OPENERS[domain]), rest)
+        return self._syntax.opened(domain, rest)
 
-    def _body(self, container: _Container) -> Expr:
+    def _body(self, container: Container) -> Expr:
         if container not in self._bodies:
-            write_inside = write_array if container.domain == ARRAY else write_object
             context, outer = self._context, self._context.is_monitored
             context.is_monitored = False
             self._nesting += 1
-            inside = write_inside(context, container.projection, partial(self._value, depth=container.depth))
+            inside = self._inside(context, container, partial(self._value, depth=container.depth))
             self._nesting -= 1
             if context.is_monitored:
                 self._monitored.add(container)
@@ -207,10 +222,21 @@ class Writer:
             self._bodies[container] = self._builder.concat(self._syntax.gap, inside)
         return self._bodies[container]
 
+    def _inside(self, context: Context, container: Container, write: Write) -> Expr:
+        write_inside = write_array if container.domain == ARRAY else write_object
+        return write_inside(context, container.projection, write)
+
+    def _may_need_monitor(self, projection: Formula) -> bool:
+        return any(
+            atom.kind == Kind.UNIQUE
+            or (atom.kind == Kind.AT_LEAST and atom.domain == OBJECT and atom.args[0] > 1)
+            for atom in self._formulas.atoms(projection)
+        )
+
     @cached_property
     def _free_calls(self) -> dict[int, Expr]:
         """What follows the opening bracket of any array, and of any object."""
-        calls = {domain: self._builder.declare(True) for domain in _OPENERS}
+        calls = {domain: self._builder.declare(True) for domain in OPENERS}
         value = self._free_value(calls)
         for domain, call in calls.items():
             self._builder.define(call, self._free_body(domain, value))
@@ -220,7 +246,7 @@ class Writer:
         values = self._shallow_values
         while len(values) <= depth:
             self._builder.spend(20)
-            inner = _OPENERS if values else ()
+            inner = OPENERS if values else ()
             rests = {domain: self._builder.block(self._free_body(domain, values[-1])) for domain in inner}
             values.append(self._free_value(rests))
         return values[depth]
@@ -229,18 +255,11 @@ class Writer:
         """Any scalar, or an opening bracket and its rest."""
         builder = self._builder
         scalars = builder.rule(self._numbers.numerals(TRUE)), self._syntax.any_string
-        containers = [builder.literal(_OPENERS[domain], False, rest) for domain, rest in rests.items()]
+        containers = [self._syntax.opened(domain, rest) for domain, rest in rests.items()]
         return builder.choice([*map(builder.literal, ("null", "true", "false")), *scalars, *containers])
 
     def _free_body(self, domain: int, value: Expr) -> Expr:
         builder, syntax = self._builder, self._syntax
-        element = value if domain == ARRAY else builder.sequence([syntax.any_string, syntax.colon, value])
-        closer = builder.literal("]" if domain == ARRAY else "}")
+        element, closer = syntax.any_element(domain, value), syntax.closer(domain)
         elements = syntax.run(Run(syntax.comma, element, 0, None), closer)
         return builder.concat(syntax.gap, builder.choice((closer, elements)))
-
-
-def _may_need_monitor(atom: Formula) -> bool:
-    return atom.kind == Kind.UNIQUE or (
-        atom.kind == Kind.AT_LEAST and atom.domain == OBJECT and atom.args[0] > 1
-    )

@@ -57,6 +57,7 @@ class Kind:
     LISTS = _next_kind()  # keys in order, whether they come from 'properties'
     ADMITS = _next_kind()  # a set of keys that a closed object keeps
     DEEPER = _next_kind()  # the place of a recursive reference that was followed
+    READ_AS = _next_kind()  # a mask of types that a parser may take the value for. Its domain is empty.
 
 
 Place = tuple[str, str]  # A keyword, and the JSON pointer of the schema that has it.

@@ -1,0 +1,59 @@
+"""From a formula to its texts in a notation that cannot write every string and key."""
+
+from __future__ import annotations
+
+from tokendex.expression import ANYTHING, Expr
+from tokendex.schema.emit import Container, Context, Write, Writer
+from tokendex.schema.logic import FALSE, TRUE, Formula, Kind, as_written
+from tokendex.schema.styles.notation import Notation
+from tokendex.schema.values import CONTAINERS, OBJECT, STRING
+
+
+class NotationWriter(Writer):
+    def __init__(self, notation: Notation) -> None:
+        setting, self._notation = notation.setting, notation
+        super().__init__(setting.builder, setting.formulas, setting.notes, setting.options, notation)
+
+    def _typed(self, formula: Formula, domain: int, depth: int | None) -> Expr:
+        projection = self._logic.project(formula, domain)
+        if domain == STRING:
+            return self._syntax.string(self._content(projection))
+        if domain & CONTAINERS and projection is not TRUE:  # A constant too is written by its parts.
+            return self._container(formula, projection, domain, depth)
+        return super()._typed(formula, domain, depth)
+
+    def _content(self, projection: Formula, within: Expr = ANYTHING) -> Expr:
+        """The texts of the strings that satisfy the projection, among those `within`."""
+        builder, notation = self._builder, self._notation
+        if (candidates := self._logic.candidates(projection, STRING)) is None:
+            return self._strings.content(projection, builder.intersection([within, notation.writable]))
+        texts = [text for text in candidates if self._logic.evaluate(projection, text)]
+        if unwritable := [text for text in texts if not notation.can_write(text)]:
+            cause = f"{as_written(unwritable[0])} is left out, as it holds a delimiter or one of 'excludes'"
+            self._notes.add(f"{cause}; change the value")
+        return notation.one_of(
+            text
+            for text in texts
+            if text not in unwritable and (within == ANYTHING or builder.matches(within, text))
+        )
+
+    def _inside(self, context: Context, container: Container, write: Write) -> Expr:
+        if container.domain == OBJECT:
+            container = container._replace(projection=self._with_writable_keys(container.projection))
+        return super()._inside(context, container, write)
+
+    def _with_writable_keys(self, projection: Formula) -> Formula:
+        formulas, keys = self._formulas, dict[str, None]()
+        for atom in formulas.atoms(projection):
+            if atom.kind in (Kind.LISTS, Kind.HAS, Kind.MEMBER):
+                keys |= dict.fromkeys(atom.args[0] if atom.kind == Kind.LISTS else atom.args[:1])
+        unwritable = [key for key in keys if not self._notation.can_write_key(key)]
+        if not unwritable:
+            return projection
+        cause = (
+            f"the key {as_written(unwritable[0])} is left out, as this style or 'excludes' forbids its text"
+        )
+        self._notes.add(f"{cause}; rename it")
+        return formulas.all(
+            [projection, *[formulas.atom(Kind.MEMBER, OBJECT, key, FALSE) for key in unwritable]]
+        )
