@@ -3,7 +3,10 @@
 vLLM's is in `tokendex.processors.vllm`.
 """
 
+from tokendex.processors.constraint import Cut
 from tokendex.processors.plugins import (
+    IndexLogitsProcessor,
+    IndexPrefixAllowedTokens,
     JSONLogitsProcessor,
     JSONPrefixAllowedTokens,
     RegexLogitsProcessor,
@@ -12,6 +15,9 @@ from tokendex.processors.plugins import (
 from tokendex.processors.sampler import Sampler
 
 __all__ = [
+    "Cut",
+    "IndexLogitsProcessor",
+    "IndexPrefixAllowedTokens",
     "JSONLogitsProcessor",
     "JSONPrefixAllowedTokens",
     "RegexLogitsProcessor",

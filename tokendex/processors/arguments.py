@@ -60,3 +60,10 @@ def checked_marker(value: object) -> str | None:
         f'start_after must be a text such as "</think>", of 1 to {_LONGEST_MARKER} characters; '
         f"got {value!r:.80}."
     )
+
+
+def checked_switch(name: str, value: object) -> bool:
+    """0 and 1 pass too, as vLLM's HTTP server turns a boolean into one of them."""
+    if isinstance(value, int) and value in (0, 1):
+        return bool(value)
+    raise UsageError(f"{name} must be True or False; got {value!r:.80}.")

@@ -8,15 +8,16 @@ from typing import TYPE_CHECKING, Any, Unpack, cast
 
 import numpy as np
 
-from tokendex.errors import UsageError
+from tokendex.cache import IndexCache, default_cache, get_source_index
+from tokendex.errors import UsageError, whole_number
+from tokendex.index import Index, regex_source, schema_source
 from tokendex.processors.arguments import Logits, Tokens, check_logits, token_array
-from tokendex.processors.constraint import Constraint
+from tokendex.processors.constraint import Constraint, Cut
 from tokendex.processors.history import History
 from tokendex.processors.masking import masked
 from tokendex.processors.masks import Mask, first_allowed, to_flags
 
 if TYPE_CHECKING:
-    from tokendex.cache import IndexCache
     from tokendex.expression import Limits
     from tokendex.index import RegexLike, Source
     from tokendex.schema import SchemaOptions
@@ -27,48 +28,68 @@ _MOST_FETCHED = 1 << 14
 
 
 class _Plugin:
-    """What the four plug-ins share: their indexes, and the sequences that they have seen."""
+    """What the plug-ins share: their indexes, and the sequences that they have seen."""
 
     _takes_lists = False
 
-    def _build(
-        self,
-        describe: Callable[[Any], Source],
-        given: Any,
-        tokenizer: TokenizerLike,
-        eos_token_ids: TokenIds | None,
-        max_new_tokens: int | None,
-        start_after: str | None,
-        cache: IndexCache | None,
-        limits: Limits | None,
-    ) -> None:
-        from tokendex.cache import default_cache, get_source_index
-
+    def _build(self, given: Any, index_of: Callable[[Any], Index], *arguments: Any) -> None:
+        """The arguments are those of a `Constraint`, after its index."""
         if not isinstance(given, list | tuple):
-            sources: list[Source | None] = [describe(given)]
+            indexes: list[Index | None] = [index_of(given)]
         elif not self._takes_lists:
             raise UsageError(
                 f"{type(self).__name__} cannot tell a batch's prompts apart, so it takes no list. "
-                "Pass the list to RegexLogitsProcessor or JSONLogitsProcessor."
+                "Pass the list to RegexLogitsProcessor, JSONLogitsProcessor or IndexLogitsProcessor."
             )
         elif not given:
-            raise UsageError("The list is empty. Give each prompt a pattern, a schema or None.")
+            raise UsageError("The list is empty. Give each prompt a pattern, a schema, an index or None.")
         else:
-            sources = [None if item is None else describe(item) for item in given]
+            indexes = [None if item is None else index_of(item) for item in given]
 
-        cache = default_cache() if cache is None else cache
-        constraints = {
-            source: Constraint(
-                get_source_index(cache, source, tokenizer, eos_token_ids, limits), max_new_tokens, start_after
+        constraints = {index: Constraint(index, *arguments) for index in dict.fromkeys(indexes) if index}
+        self._history = History([None if index is None else constraints[index] for index in indexes])
+        vocabulary, *others = {index.vocabulary for index in constraints} or [None]
+        if others:
+            raise UsageError(
+                "The list's indexes have different vocabularies. "
+                "Get them all with one tokenizer and the same eos_token_ids."
             )
-            for source in dict.fromkeys(sources)
-            if source is not None
-        }
-        self._history = History([None if source is None else constraints[source] for source in sources])
-        vocabulary = next((each.index.vocabulary for each in constraints.values()), None)
         self._size, self._eos = (
             (0, 0) if vocabulary is None else (len(vocabulary), vocabulary.eos_token_ids[0])
         )
+
+    @property
+    def notes(self) -> list[str]:
+        """The notes of its index, or the distinct ones of a list's indexes."""
+        indexes = (constraint.index for constraint in self._history.constraints if constraint)
+        return list(dict.fromkeys(note for index in indexes for note in index.notes))
+
+    def cuts(self, sequences: Tokens, prompt_length: int) -> list[Cut]:
+        """For each row of a finished generation, whether its thought and its answer had too few tokens.
+
+        `sequences` is what `generate` returns, or one row of it. Each begins with `prompt_length` tokens.
+        """
+        rows = np.atleast_2d(token_array(sequences))
+        start = whole_number("prompt_length", prompt_length, least=0)
+        if rows.ndim != 2 or start > rows.shape[1]:
+            raise UsageError(
+                f"Token ids of shape {rows.shape} are not rows that begin with a prompt of {start:,} tokens. "
+                "Pass the whole sequences, each with its prompt and its padding."
+            )
+        self._check_row_count(len(rows))
+        constraints = self._history.constraints
+        return [
+            constraint.cut(row[:start], row[start:].tolist()) if constraint else Cut(False, False)
+            for constraint, group in zip(constraints, np.split(rows, len(constraints)), strict=True)
+            for row in group
+        ]
+
+    def _check_row_count(self, count: int) -> None:
+        if count % (prompts := len(self._history.constraints)):
+            raise UsageError(
+                f"The batch's {count} rows are not a multiple of the list's length, {prompts}. "
+                "Give each prompt of the batch one entry, and None to leave it free."
+            )
 
     def reset(self) -> None:
         """Forget the sequences seen so far, so that this thread's next call is taken for a prompt.
@@ -87,14 +108,15 @@ class _RegexPlugin(_Plugin):
         eos_token_ids: TokenIds | None = None,
         max_new_tokens: int | None = None,
         start_after: str | None = None,
+        max_thinking_tokens: int | None = None,
+        blank_lines: bool = False,
         leading_space: bool = False,
         cache: IndexCache | None = None,
         limits: Limits | None = None,
     ) -> None:
-        from tokendex.index import regex_source
-
         describe = functools.partial(regex_source, leading_space=leading_space)
-        self._build(describe, pattern, tokenizer, eos_token_ids, max_new_tokens, start_after, cache, limits)
+        index_of = _through_cache(describe, tokenizer, eos_token_ids, cache, limits)
+        self._build(pattern, index_of, max_new_tokens, start_after, max_thinking_tokens, blank_lines)
 
 
 class _JSONPlugin(_Plugin):
@@ -106,15 +128,53 @@ class _JSONPlugin(_Plugin):
         eos_token_ids: TokenIds | None = None,
         max_new_tokens: int | None = None,
         start_after: str | None = None,
+        max_thinking_tokens: int | None = None,
+        blank_lines: bool = False,
         leading_space: bool = False,
         cache: IndexCache | None = None,
         limits: Limits | None = None,
         **options: Unpack[SchemaOptions],
     ) -> None:
-        from tokendex.index import schema_source
-
         describe = functools.partial(schema_source, leading_space=leading_space, **options)
-        self._build(describe, schema, tokenizer, eos_token_ids, max_new_tokens, start_after, cache, limits)
+        index_of = _through_cache(describe, tokenizer, eos_token_ids, cache, limits)
+        self._build(schema, index_of, max_new_tokens, start_after, max_thinking_tokens, blank_lines)
+
+
+class _IndexPlugin(_Plugin):
+    def __init__(
+        self,
+        index: Index | Sequence[Index | None],
+        *,
+        max_new_tokens: int | None = None,
+        start_after: str | None = None,
+        max_thinking_tokens: int | None = None,
+        blank_lines: bool = False,
+    ) -> None:
+        self._build(index, _checked_index, max_new_tokens, start_after, max_thinking_tokens, blank_lines)
+
+
+def _through_cache(
+    describe: Callable[[Any], Source],
+    tokenizer: TokenizerLike,
+    eos_token_ids: TokenIds | None,
+    cache: IndexCache | None,
+    limits: Limits | None,
+) -> Callable[[Any], Index]:
+    @functools.cache  # A list's equal patterns share one index, even if the cache is turned off.
+    def look_up(source: Source) -> Index:
+        chosen = default_cache() if cache is None else cache
+        return get_source_index(chosen, source, tokenizer, eos_token_ids, limits)
+
+    return lambda given: look_up(describe(given))
+
+
+def _checked_index(value: object) -> Index:
+    if not isinstance(value, Index):
+        raise UsageError(
+            f"Expected an Index; got {value!r:.80}. Get one from get_structure_index, get_grammar_index, "
+            "get_json_index or get_index."
+        )
+    return value
 
 
 class _LogitsProcessor(_Plugin):
@@ -131,12 +191,7 @@ class _LogitsProcessor(_Plugin):
                 "Pass one sequence and its next token's logits, or a batch of each."
             )
         batched = ids.ndim == 2
-        count, prompts = len(ids) if batched else 1, len(self._history.constraints)
-        if count % prompts:
-            raise UsageError(
-                f"The batch's {count} rows are not a multiple of the list's length, {prompts}. "
-                "Give each prompt of the batch one entry, and None to leave it free."
-            )
+        self._check_row_count(len(ids) if batched else 1)
         rows = self._history.cursors(ids if batched else ids[None], drafts=batched)
         masks = [row and row[0].mask(row[1]) for row in rows]
         # A tokenizer may have a few tokens that its model lacks, which matters only if one is needed.
@@ -179,8 +234,9 @@ class RegexLogitsProcessor(_RegexPlugin, _LogitsProcessor):
 
     `pattern` may be a list, with a pattern or None for each prompt of a batch. With `max_new_tokens`,
     the match and its EOS always fit in that many tokens. With `start_after`, the text is free until
-    that marker. `leading_space` allows one space before the match. `eos_token_ids` should be the ids
-    that stop generation: `model.generation_config.eos_token_id`.
+    that marker, which is forced after `max_thinking_tokens`, and which `blank_lines` may follow.
+    `leading_space` allows one space before the match. `eos_token_ids` should be the ids that stop
+    generation: `model.generation_config.eos_token_id`.
     """
 
 
@@ -191,9 +247,21 @@ class JSONLogitsProcessor(_JSONPlugin, _LogitsProcessor):
     """
 
 
+class IndexLogitsProcessor(_IndexPlugin, _LogitsProcessor):
+    """Makes the generated text match any index, such as that of a grammar or of tool calls.
+
+    `index` may be a list, with an index or None for each prompt of a batch. The other arguments mean what
+    they do for `RegexLogitsProcessor`.
+    """
+
+
 class RegexPrefixAllowedTokens(_RegexPlugin, _PrefixFunction):
     """A `prefix_allowed_tokens_fn` for one regex, with the arguments of `RegexLogitsProcessor`."""
 
 
 class JSONPrefixAllowedTokens(_JSONPlugin, _PrefixFunction):
     """A `prefix_allowed_tokens_fn` for one JSON Schema, with the arguments of `JSONLogitsProcessor`."""
+
+
+class IndexPrefixAllowedTokens(_IndexPlugin, _PrefixFunction):
+    """A `prefix_allowed_tokens_fn` for one index, with the arguments of `IndexLogitsProcessor`."""

@@ -19,7 +19,7 @@ import numpy as np
 from tokendex.cache import default_cache, get_source_index
 from tokendex.errors import TokendexError, UsageError, whole_number
 from tokendex.index import regex_source, schema_source
-from tokendex.processors.arguments import checked_marker, token_array
+from tokendex.processors.arguments import checked_marker, checked_switch, token_array
 from tokendex.processors.callers import vllm_model_config
 from tokendex.processors.constraint import Constraint, Cursor
 from tokendex.processors.masking import masked
@@ -37,6 +37,8 @@ _KEYS = (
     "tokendex_schema",
     "tokendex_max_new_tokens",
     "tokendex_start_after",
+    "tokendex_max_thinking_tokens",
+    "tokendex_blank_lines",
     "tokendex_schema_options",
 )
 _LOG = logging.getLogger(__name__)
@@ -87,8 +89,9 @@ class _Request:
 class TokendexLogitsProcessor(_Base):
     """Constrains each request that has `tokendex_regex` or `tokendex_schema` in its `extra_args`.
 
-    `tokendex_max_new_tokens` and `tokendex_start_after` mean what they do for the ordinary processors.
-    `tokendex_schema_options` holds the options of `get_json_index`.
+    `tokendex_max_new_tokens`, `tokendex_start_after`, `tokendex_max_thinking_tokens` and
+    `tokendex_blank_lines` mean what they do for the ordinary processors. `tokendex_schema_options` holds the
+    options of `get_json_index`.
     """
 
     def __init__(self, vllm_config: Any, req_states: Any = None, *_: Any, **__: Any) -> None:
@@ -231,18 +234,22 @@ def _constraint(sampling_params: Any, vocabulary: Vocabulary, count_tokens: bool
     for name in arguments:
         if name not in _KEYS:
             raise UsageError(f"{name!r:.80} is not an argument. Choose among: {', '.join(_KEYS)}.")
-    regex, schema, budget, marker, options = map(arguments.get, _KEYS)
+    regex, schema, budget, marker, thinking, blank_lines, options = map(arguments.get, _KEYS)
     if (regex is None) == (schema is None):
         raise UsageError(
             f"Pass exactly one of tokendex_regex and tokendex_schema; got {', '.join(arguments)}."
         )
     if budget is not None:
         budget = whole_number("tokendex_max_new_tokens", budget, least=1)
+    if thinking is not None:
+        thinking = whole_number("tokendex_max_thinking_tokens", thinking, least=0)
+    blank_lines = blank_lines is not None and checked_switch("tokendex_blank_lines", blank_lines)
     if regex is not None and options is not None:
         raise UsageError("tokendex_schema_options applies only to tokendex_schema. Drop it.")
     source = schema_source(schema, **_schema_options(options)) if regex is None else regex_source(regex)
     index = get_source_index(default_cache(), source, vocabulary)
-    return _shared_constraint(index, budget if count_tokens else None, checked_marker(marker))
+    budget = budget if count_tokens else None
+    return _shared_constraint(index, budget, checked_marker(marker), thinking, blank_lines)
 
 
 def _schema_options(given: object) -> dict[str, Any]:
