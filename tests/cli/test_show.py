@@ -24,7 +24,7 @@ def test_it_prints_the_figures_and_samples_that_match(project):
 def test_a_schema_shows_its_narrowings_and_valid_samples(project):
     schema = {"type": "array", "items": {"type": "string", "maxLength": 10**6}, "minItems": 1}
     Path("list.json").write_text(json.dumps(schema))
-    assert re.search("narrowed +'maxLength' at #/items", show("--schema", "list.json", "--max-length", 9).out)
+    assert re.search("note +'maxLength' at #/items", show("--schema", "list.json", "--max-length", 9).out)
     samples = show("--schema", "list.json", "--max-length", 9, "--json").json["samples"]
     assert len(samples) == 3
     for sample in samples:

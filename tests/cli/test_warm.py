@@ -157,7 +157,7 @@ def test_a_manifest_reads_the_same_however_it_is_saved(project, encoding, line_e
         ("two/tokenizer.json", r"~\u0000", "NUL"),
         ("tokenizers", "[schema]\ntokenizers", "Move it to the top"),
         ("tokenizers", "# tokenizers", "lists no `tokenizers`"),
-        (MANIFEST, "tokenizers = ['a']", "nothing under [regex] or [schema]"),
+        (MANIFEST, "tokenizers = ['a']", "nothing under [regex], [schema], [grammar] or"),
         (MANIFEST, "tokenizers = 'a'", "must be a list"),
     ],
 )

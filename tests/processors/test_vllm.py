@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import torch
 
+from tests import families
 from tests.processors.masking_cases import DEVICE
 from tests.processors.serving import EOS, WIDTH, model_config, serve_by_row, serve_by_slot
 from tokendex.processors.vllm import TokendexLogitsProcessor
@@ -95,6 +96,9 @@ def test_the_generation_configs_eos_ids_count_too(eos):
         ({"tokendex_regex": "a", "tokendex_start_after": ["x"]}, "start_after must"),
         ({"tokendex_regex": "a", "tokendex_max_new_tokens": "9"}, "max_new_tokens must"),
         ({"tokendex_regex": "a", "tokendex_start_after": "x" * 5000}, "start_after"),
+        ({"tokendex_regex": "a", "tokendex_max_thinking_tokens": 3}, "needs the marker"),
+        ({"tokendex_regex": "a", "tokendex_max_thinking_tokens": [3]}, "max_thinking_tokens must"),
+        ({"tokendex_regex": "a", "tokendex_blank_lines": "yes"}, "tokendex_blank_lines must"),
         ({"tokendex_regex": "a", "tokendex_schema_options": {}}, "applies only to tokendex_schema"),
         ({"tokendex_schema": {}, "tokendex_schema_options": "{"}, "a dict or its JSON text"),
         (
@@ -103,7 +107,7 @@ def test_the_generation_configs_eos_ids_count_too(eos):
         ),
         ({"tokendex_schema": {}, "tokendex_schema_options": '{"key_order": 1}'}, "key_order must be"),
     ],
-    ids=range(16),
+    ids=range(19),
 )
 def test_a_bad_request_fails_alone(extra_args, message, caplog):
     with pytest.raises(ValueError, match=message):
@@ -121,6 +125,19 @@ def test_a_request_brings_its_schema_options(form):
     documents = {"flag.json": {"type": "boolean", "nullable": True}}
     found = first_tokens({"$ref": "flag.json"}, documents=documents, nullable=True)
     assert found == first_tokens({"type": ["boolean", "null"]}) != first_tokens({"type": "boolean"})
+
+
+@pytest.mark.parametrize("switch", [True, 1])
+def test_a_request_budgets_its_thought_and_allows_blank_lines(switch):
+    encode, output = families.tokenizer("smollm2").encode, []
+    reasoning = {"tokendex_start_after": "<|im_start|>", "tokendex_max_thinking_tokens": 1}
+    processor = added({"tokendex_regex": "7", "tokendex_blank_lines": switch, **reasoning}, output)
+    output += encode("So")
+    assert allowed(processor) == encode("<|im_start|>")
+    output += encode("<|im_start|>\n\n")
+    assert {*encode("7"), *encode("\n")} <= set(allowed(processor))
+    output += encode("7")
+    assert allowed(processor) == [EOS]
 
 
 def test_without_the_tokenizer_a_budget_is_not_held_against_a_request():

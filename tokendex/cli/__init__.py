@@ -56,7 +56,7 @@ class _Commands(click.Group):
 @click.version_option(package_name="tokendex", message="tokendex %(version)s")
 @click.pass_context
 def main(context: click.Context) -> None:
-    """Compile regexes and JSON Schemas into token indexes ahead of time, and look after their cache.
+    """Compile regexes, JSON Schemas, grammars and structures ahead of time, and look after their cache.
 
     Exit status: 0 fine, 1 a check failed or the cache cannot be written, 2 bad input.
     """

@@ -6,12 +6,14 @@ from collections import Counter
 from collections.abc import Iterator
 
 from tokendex.cli.outline import Edge, outline
-from tokendex.index import Index
+from tokendex.cli.output import printable
+from tokendex.cli.symbols import Symbols
 
 
-def dot_lines(index: Index) -> Iterator[str]:
+def dot_lines(symbols: Symbols) -> Iterator[str]:
     """Edges read characters, not bytes, and a run of fixed text is one edge. Nodes are numbered from 0."""
-    edges, start = outline(index), index.initial_state
+    index, edges = symbols.index, outline(symbols)
+    start = index.initial_state
     entering = Counter([start, *(edge.target for row in edges.values() for edge in row)])
 
     def is_inside_text(state: int) -> bool:
@@ -36,13 +38,13 @@ def dot_lines(index: Index) -> Iterator[str]:
             if edge.target not in numbers:
                 numbers[edge.target] = len(shown)
                 shown.append(edge.target)
-            label = f'"{edge.label}"' if edge.style == "dotted" else _quoted(edge.label)
+            label = _quoted(printable(edge.label))
             style = edge.style and f", style={edge.style}"
             yield f"  {number} -> {numbers[edge.target]} [label={label}{style}];"
     yield "}"
 
 
 def _quoted(label: str) -> str:
-    for char, escape in ("\\", "\\\\"), ('"', '\\"'), ("&", "&amp;"), (" ", "␣"):
+    for char, escape in ("\\", "\\\\"), ('"', '\\"'), ("&", "&amp;"):
         label = label.replace(char, escape)
     return f'"{label}"'

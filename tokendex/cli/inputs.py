@@ -1,8 +1,7 @@
-"""Read what users hand us: text files as any editor saves them, and schemas in files or in modules."""
+"""Read what users hand us: text files as any editor saves them, grammars, structures and schemas."""
 
 from __future__ import annotations
 
-import codecs
 import json
 import os
 import re
@@ -14,13 +13,7 @@ from typing import Any, get_origin
 from tokendex.cache import reason
 from tokendex.errors import TokendexError
 
-# UTF-32's mark starts with UTF-16's, so it comes first.
-_MARKS = [
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-]
+SYNTAXES = ("gbnf", "lark")
 
 
 class InputError(TokendexError):
@@ -34,13 +27,12 @@ def read_text(path: str) -> str:
             data = file.read()
     except OSError as error:
         raise InputError(f"Cannot read {path}: {reason(error)}.") from None
-    encoding = next((name for mark, name in _MARKS if data.startswith(mark)), None)
-    encoding = encoding or json.detect_encoding(data).removesuffix("-sig")
     try:
-        text = data.decode(encoding)
+        text = data.decode(json.detect_encoding(data))
     except UnicodeDecodeError as error:
-        line = data[: error.start].decode(encoding, "replace").count("\n") + 1
-        raise InputError(f"{path}, line {line}: this is not {encoding.upper()}. Save it as UTF-8.") from None
+        line = error.object[: error.start].decode(error.encoding, "replace").count("\n") + 1
+        problem = f"this is not {error.encoding.upper()}"
+        raise InputError(f"{path}, line {line}: {problem}. Save it as UTF-8.") from None
     return re.sub(r"\r\n?", "\n", text.lstrip("\ufeff"))
 
 
@@ -58,14 +50,39 @@ def load_schema(name: str, folder: str) -> Any:
     return _read_json(path)
 
 
-def load_documents(schema: object, name: str, folder: str, options: Mapping[str, Any]) -> dict[str, str]:
+def load_structure(name: str, folder: str) -> str:
+    return _read_json(locate(name, folder))
+
+
+def load_grammar(name: str, folder: str, syntax: str | None) -> tuple[str, str]:
+    """A file's text and its syntax, which by default is the ending of its name."""
+    path = locate(name, folder)
+    text, syntax = read_text(path), syntax or Path(path).suffix.removeprefix(".").lower()
+    if syntax not in SYNTAXES:
+        raise InputError(
+            f"The name of {path} ends in neither .gbnf nor .lark. Say which it is, with --syntax or with "
+            "'syntax' in a manifest. XGrammar's EBNF is gbnf."
+        )
+    return text, syntax
+
+
+def named_documents(folder: str, options: Mapping[str, Any]) -> dict[str, str]:
+    """The text of each file that the options name."""
+    return {uri: _read_json(file) for uri, file in _document_files(folder, options).items()}
+
+
+def schema_documents(schema: object, name: str, folder: str, options: Mapping[str, Any]) -> dict[str, str]:
     """The files that the options name and, for a schema in a file, those that its references reach."""
     from tokendex.schema import reached_documents
 
-    files = {uri: locate(file, folder) for uri, file in options.get("documents", {}).items()}
     if not isinstance(schema, str):
-        return {uri: _read_json(file) for uri, file in files.items()}
+        return named_documents(folder, options)
+    files = _document_files(folder, options)
     return reached_documents(schema, locate(name, folder), files, options.get("ignore", ()), _read_json)
+
+
+def _document_files(folder: str, options: Mapping[str, Any]) -> dict[str, str]:
+    return {uri: locate(file, folder) for uri, file in options.get("documents", {}).items()}
 
 
 def _read_json(path: str) -> str:

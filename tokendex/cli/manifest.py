@@ -8,19 +8,16 @@ import tomllib
 from collections.abc import Mapping
 from typing import Any
 
-from tokendex.cli.inputs import InputError, locate, read_text
+from tokendex.cli.inputs import SYNTAXES, InputError, locate, read_text
 from tokendex.cli.plan import PatternSpec, Plan, TokenizerSpec
 
 # The keys of each table, and what their values may be.
 _TEXT, _SWITCH, _NUMBER = "a string", "true or false", "an integer"
 _TEXTS, _IDS, _LIST, _TABLE = "a list of strings", "an integer or a list of integers", "a list", "a table"
 _FILES = 'a table of files by their URIs, such as { "urn:place" = "place.json" }'
-_TOP = {"tokenizers": _LIST, "regex": _TABLE, "schema": _TABLE}
+_SYNTAX = " or ".join(f'"{syntax}"' for syntax in SYNTAXES)
 _TOKENIZER = {"name": _TEXT, "revision": _TEXT, "eos_token_ids": _IDS}
-_REGEX = {"pattern": _TEXT, "leading_space": _SWITCH}
-_SCHEMA = {
-    "source": _TEXT,
-    "leading_space": _SWITCH,
+_SCHEMA_OPTIONS = {
     "whitespace": _TEXT,
     "key_order": _TEXT,
     "additional_properties": _SWITCH,
@@ -32,6 +29,13 @@ _SCHEMA = {
     "nullable": _SWITCH,
     "documents": _FILES,
 }
+_KINDS = {
+    "regex": {"pattern": _TEXT, "leading_space": _SWITCH},
+    "schema": {"source": _TEXT, "leading_space": _SWITCH, **_SCHEMA_OPTIONS},
+    "grammar": {"source": _TEXT, "syntax": _SYNTAX},
+    "structure": {"source": _TEXT, **_SCHEMA_OPTIONS},
+}
+_TOP = {"tokenizers": _LIST, **dict.fromkeys(_KINDS, _TABLE)}
 
 
 def read_manifest(path: str) -> Plan:
@@ -54,12 +58,12 @@ def _plan(manifest: dict[str, Any], folder: str) -> Plan:
         for place, value in enumerate(manifest.get("tokenizers", []), 1)
     ]
     patterns = []
-    for kind, keys, main_key in ("regex", _REGEX, "pattern"), ("schema", _SCHEMA, "source"):
+    for kind, keys in _KINDS.items():
         for title, value in manifest.get(kind, {}).items():
             if title == "tokenizers" and isinstance(value, list):
                 raise ValueError(f"'tokenizers' stands under [{kind}]. Move it to the top of the file.")
             options = _entry(value, keys, f"{kind}.{title}")
-            patterns.append(PatternSpec(kind, options.pop(main_key), options, title, folder))
+            patterns.append(PatternSpec(kind, options.pop(next(iter(keys))), options, title, folder))
     return Plan(tokenizers, patterns)
 
 
@@ -99,5 +103,7 @@ def _is(value: Any, expected: str) -> bool:
         return all(_is(item, _TEXT if expected == _TEXTS else _NUMBER) for item in value)
     if isinstance(value, dict) and expected == _FILES:
         return all(_is(item, _TEXT) for item in value.values())
+    if expected == _SYNTAX:
+        return value in SYNTAXES
     kinds = {_TEXT: str, _SWITCH: bool, _NUMBER: int, _IDS: int, _LIST: list, _TABLE: dict}
     return type(value) is kinds.get(expected)

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import click
 
 from tokendex.cache import DIRECTORY_VARIABLE, FileStore, Tiers, read_settings
-from tokendex.cli.inputs import InputError
+from tokendex.cli.inputs import SYNTAXES, InputError
 from tokendex.cli.plan import PatternSpec, Plan, TokenizerSpec
 from tokendex.expression import Limits
 
@@ -64,6 +64,12 @@ _SCHEMA_OPTIONS: dict[str, dict[str, Any]] = {
         "help": "The file for a $ref that is no relative path. Repeatable.",
     },
 }
+_OPTIONS_OF = {
+    "regex": ["leading_space"],
+    "schema": ["leading_space", *_SCHEMA_OPTIONS],
+    "grammar": ["syntax"],
+    "structure": [*_SCHEMA_OPTIONS],
+}
 
 
 def _flag(name: str) -> str:
@@ -79,6 +85,9 @@ plan_options = _together(
     ),
     click.option("--regex", multiple=True, help="A pattern. Repeatable."),
     click.option("--schema", multiple=True, metavar="FILE", help="A file or module:Model. Repeatable."),
+    click.option("--grammar", multiple=True, metavar="FILE", help="In GBNF or Lark. Repeatable."),
+    click.option("--syntax", type=click.Choice(SYNTAXES), help="A grammar's. By default its file's ending."),
+    click.option("--structure", multiple=True, metavar="FILE", help="A structural tag. Repeatable."),
     click.option("--leading-space", is_flag=True, help="Allow one space before the match."),
     *(click.option(_flag(name), **settings) for name, settings in _SCHEMA_OPTIONS.items()),
 )
@@ -97,8 +106,9 @@ def make_plan(options: dict[str, Any], manifest: str | None = None) -> Plan:
     """What `plan_options` and `limit_options` ask for, added to a manifest if there is one."""
     options = given(options)
     _require(options, ["revision", "eos"], "tokenizer")
-    _require(options, list(_SCHEMA_OPTIONS), "schema")
-    _require(options, ["leading_space"], "regex", "schema")
+    for name in options:
+        if kinds := [kind for kind, names in _OPTIONS_OF.items() if name in names]:
+            _require(options, [name], *kinds)
     plan = Plan([], [])
     if manifest is not None:
         from tokendex.cli.manifest import read_manifest
@@ -110,15 +120,13 @@ def make_plan(options: dict[str, Any], manifest: str | None = None) -> Plan:
 
     for name in options.get("tokenizer", ()):
         plan.tokenizers.append(TokenizerSpec(name, name, options.get("revision"), options.get("eos")))
-    for regex in options.get("regex", ()):
-        plan.patterns.append(PatternSpec("regex", regex, pick("leading_space")))
-    for schema in options.get("schema", ()):
-        plan.patterns.append(PatternSpec("schema", schema, pick("leading_space", *_SCHEMA_OPTIONS)))
+    for kind, names in _OPTIONS_OF.items():
+        plan.patterns.extend(PatternSpec(kind, text, pick(*names)) for text in options.get(kind, ()))
     if not plan.tokenizers:
         raise InputError(f"{manifest} lists no `tokenizers`." if manifest else "Give a --tokenizer.")
     if not plan.patterns:
-        missing = f"{manifest} has nothing under [regex] or [schema]."
-        raise InputError(missing if manifest else "Give a --regex or a --schema.")
+        missing = f"{manifest} has nothing under [regex], [schema], [grammar] or [structure]."
+        raise InputError(missing if manifest else "Give a --regex, a --schema, a --grammar or a --structure.")
     if limits := pick("max_states", "max_work"):
         try:
             return plan._replace(limits=Limits(**limits))

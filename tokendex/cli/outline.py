@@ -1,27 +1,33 @@
 """An index's states as a graph that is small enough to draw: a long count or a recursion is one loop.
 
 States are opaque, so a loop is found by trying it. It is a text that can be repeated, each time through new
-states that allow the same characters as the first time.
+states that allow the same symbols as the first time.
 """
 
 from __future__ import annotations
 
+import contextlib
 import functools
 from bisect import bisect_left
 from collections.abc import Iterator
 from itertools import islice
 from typing import Literal, NamedTuple, TypeAlias
 
-from tokendex.expression import CharSet, charsets
-from tokendex.index import Characters, Index, describe_characters, state_after
+from tokendex.cli.deadline import Deadline
+from tokendex.cli.symbols import SPECIAL, Symbols, character_regex, described, target_of
+from tokendex.errors import LimitError
+from tokendex.expression import CharSet
+from tokendex.index import state_after
 
 _MOST_STATES = 5000  # Graphviz lays out no more in useful time.
 _FEWEST_ROUNDS = 5  # A shorter count is clearer in full.
-_LONGEST_ROUND, _LONGEST_TEXT = 400, 200_000  # In characters.
+_LONGEST_ROUND, _LONGEST_TEXT = 400, 200_000  # In symbols.
+_LONGEST_WALK = 2000  # For a text with a special token, which is read a symbol at a time.
 _STARTS_TRIED = 4
 
-# Whether a state accepts, and the characters of each of its edges.
+# Whether a state accepts, and the symbols of each of its edges.
 _Look: TypeAlias = tuple[bool, frozenset[CharSet]]
+_Text: TypeAlias = tuple[int, ...]
 
 
 class Edge(NamedTuple):
@@ -32,36 +38,45 @@ class Edge(NamedTuple):
     style: Literal["", "dashed", "dotted"] = ""
 
 
-def outline(index: Index) -> dict[int, list[Edge]]:
+def outline(symbols: Symbols) -> dict[int, list[Edge]]:
     """Each state's edges. A target that is no key stands for more than is drawn."""
-    return _Outliner(index).run()
+    return _Outliner(symbols).run()
 
 
 class _Outliner:
-    def __init__(self, index: Index) -> None:
-        self._index = index
-        self._row = functools.lru_cache(2 * _MOST_STATES)(Characters(index).edges)
-        self._describe = functools.cache(describe_characters)
-        self._order = [index.initial_state]
+    """What raises a LimitError, as a step that is too costly or too late does, is left undrawn."""
+
+    def __init__(self, symbols: Symbols) -> None:
+        self._symbols, self._index = symbols, symbols.index
+        self._deadline = Deadline()
+        self._row = functools.lru_cache(2 * _MOST_STATES)(self._read_row)
+        self._label = functools.cache(self._describe)
+        start = self._index.initial_state
+        self._order = [start]
         self._edges: dict[int, list[Edge]] = {}
         # [state] -> the state before it and the text between them, on the first way that was found
-        self._ways: dict[int, tuple[int, str]] = {}
-        self._looks = {index.initial_state: self._look(index.initial_state)}
+        self._ways: dict[int, tuple[int, _Text]] = {}
+        self._looks = {start: self._look(start)}
         self._folded: dict[int, int] = {}  # [state] -> the same place in the round before
 
     def run(self) -> dict[int, list[Edge]]:
         for state in islice(self._order, _MOST_STATES):
-            edges = self._edges[state] = []
-            for target, chars in self._row(state).items():
-                if target not in self._looks:
-                    self._meet(target, state, chr(chars[0]))
-                edge = Edge(target, self._describe(chars), chars[-1] - chars[0] == 1)
-                if target in self._folded:
-                    edge = edge._replace(target=self._folded[target], style="dashed")
-                edges.append(edge)
+            with contextlib.suppress(LimitError):
+                self._draw(state, self._row(state))
         return self._edges
 
-    def _meet(self, state: int, before: int, text: str) -> None:
+    def _draw(self, state: int, row: dict[int, CharSet]) -> None:
+        edges = self._edges[state] = []
+        for target, symbols in row.items():
+            if target not in self._looks:
+                with contextlib.suppress(LimitError):
+                    self._meet(target, state, symbols[:1])
+            edge = Edge(target, self._label(symbols), symbols[-1] - symbols[0] == 1 and symbols[0] < SPECIAL)
+            if target in self._folded:
+                edge = edge._replace(target=self._folded[target], style="dashed")
+            edges.append(edge)
+
+    def _meet(self, state: int, before: int, text: _Text) -> None:
         self._ways[state], self._looks[state] = (before, text), self._look(state)
         for start, round_text in islice(self._earlier_alike(state), _STARTS_TRIED):
             if self._repeats(start, round_text):
@@ -70,9 +85,9 @@ class _Outliner:
                 return
         self._order.append(state)
 
-    def _earlier_alike(self, state: int) -> Iterator[tuple[int, str]]:
+    def _earlier_alike(self, state: int) -> Iterator[tuple[int, _Text]]:
         """The states on the way here that look like this one, nearest first, with the text since each."""
-        look, text = self._looks[state], ""
+        look, text = self._looks[state], _Text()
         while state in self._ways:
             state, step = self._ways[state]
             if len(text := step + text) > _LONGEST_ROUND:
@@ -80,7 +95,7 @@ class _Outliner:
             if self._looks[state] == look:
                 yield state, text
 
-    def _repeats(self, start: int, text: str) -> bool:
+    def _repeats(self, start: int, text: _Text) -> bool:
         looks, starts = self._round(start, text)[0], [start]
         for _ in range(_FEWEST_ROUNDS):
             found, end = self._round(starts[-1], text)
@@ -89,50 +104,71 @@ class _Outliner:
             starts.append(end)
         return True
 
-    def _skip_rounds(self, start: int, text: str) -> None:
+    def _skip_rounds(self, start: int, text: _Text) -> None:
         """Join the loop's start to that of the first round which differs."""
+        edge = Edge(~start, "", style="dotted")  # No state is negative.
+        with contextlib.suppress(LimitError):
+            rounds, end = self._first_to_differ(start, text)
+            if end is not None:
+                if end not in self._looks:
+                    self._ways[end], self._looks[end] = (start, text * rounds), self._look(end)
+                    self._order.append(end)
+                edge = Edge(self._folded.get(end, end), f"after {rounds:,} rounds", style="dotted")
+        if edge not in self._edges[start]:
+            self._edges[start].append(edge)
+
+    def _first_to_differ(self, start: int, text: _Text) -> tuple[int, int | None]:
+        """How many rounds are alike, and the state after them if it is near."""
         before, looks = self._text_to(start), self._round(start, text)[0]
+        if max(before + text) >= SPECIAL:
+            state = start
+            for rounds in range(_LONGEST_WALK // len(text)):
+                found, end = self._round(state, text)
+                if found != looks or end is None:
+                    return rounds, state
+                state = end
+            return 0, None
+        prefix, body = ("".join(map(chr, each)).encode() for each in (before, text))
 
         def after(rounds: int) -> int | None:
-            return state_after(self._index, (before + text * rounds).encode())
+            self._deadline.check()
+            return state_after(self._index, prefix + body * rounds)
 
         def differs(rounds: int) -> bool:
             state = after(rounds)
             return state is None or self._round(state, text)[0] != looks
 
         low, high = _FEWEST_ROUNDS, 2 * _FEWEST_ROUNDS
-        while (is_near := len(before) + high * len(text) <= _LONGEST_TEXT) and not differs(high):
+        while len(before) + high * len(text) <= _LONGEST_TEXT:
+            if differs(high):
+                rounds = bisect_left(range(high), True, low, key=differs)
+                return rounds, after(rounds)
             low, high = high, 2 * high
-        rounds = bisect_left(range(high), True, low, key=differs) if is_near else 0
-        end = after(rounds) if is_near else None
-        if end is None:
-            edge = Edge(~start, "", style="dotted")  # No state is negative.
-        else:
-            if end not in self._looks:
-                self._ways[end], self._looks[end] = (start, text * rounds), self._look(end)
-                self._order.append(end)
-            edge = Edge(self._folded.get(end, end), f"after {rounds:,} rounds", style="dotted")
-        if edge not in self._edges[start]:
-            self._edges[start].append(edge)
+        return 0, None
 
-    def _round(self, state: int, text: str) -> tuple[list[_Look], int | None]:
-        """The look of the state before each character, and the state at the end if the text is allowed."""
+    def _round(self, state: int, text: _Text) -> tuple[list[_Look], int | None]:
+        """The look of the state before each symbol, and the state at the end if the text is allowed."""
         looks = []
-        for char in text:
+        for symbol in text:
             looks.append(self._look(state))
-            one = charsets.of(char)
-            targets = [to for to, chars in self._row(state).items() if charsets.intersection(chars, one)]
-            if not targets:
+            if (target := target_of(self._row(state), symbol)) is None:
                 return looks, None
-            state = targets[0]
+            state = target
         return looks, state
 
     def _look(self, state: int) -> _Look:
         return self._index.is_accepting(state), frozenset(self._row(state).values())
 
-    def _text_to(self, state: int) -> str:
+    def _read_row(self, state: int) -> dict[int, CharSet]:
+        self._deadline.check()
+        return self._symbols.edges(state)
+
+    def _describe(self, symbols: CharSet) -> str:
+        return "|".join(described(character_regex(symbols), self._symbols.special_names(symbols)))
+
+    def _text_to(self, state: int) -> _Text:
         steps = []
         while state in self._ways:
             state, step = self._ways[state]
             steps.append(step)
-        return "".join(reversed(steps))
+        return tuple(symbol for step in reversed(steps) for symbol in step)

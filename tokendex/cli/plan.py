@@ -6,11 +6,18 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
-from tokendex.cli.inputs import load_documents, load_schema
+from tokendex.cli.inputs import (
+    InputError,
+    load_grammar,
+    load_schema,
+    load_structure,
+    named_documents,
+    schema_documents,
+)
 from tokendex.cli.output import complain, one_line, shortened
 from tokendex.errors import TokendexError
 from tokendex.expression import Limits
-from tokendex.index import Source, regex_source, schema_source
+from tokendex.index import Source, grammar_source, regex_source, schema_source, structure_source
 from tokendex.tokenizers import TokenIds, Vocabulary, VocabularyShelf, resolve_vocabulary, with_label
 
 T = TypeVar("T")
@@ -26,25 +33,41 @@ class TokenizerSpec(NamedTuple):
         vocabulary = resolve_vocabulary(self.name, self.eos_token_ids, revision=self.revision, shelf=shelf)
         return with_label(vocabulary, self.shown)
 
+    def explain(self, error: TokendexError) -> str:
+        return one_line(str(error) if self.shown in str(error) else f"{self.shown}: {error}")
+
 
 class PatternSpec(NamedTuple):
-    kind: str  # "regex" or "schema"
-    text: str  # the regex, or the schema's file or `module:Model`
+    kind: str  # "regex", "schema", "grammar" or "structure"
+    text: str  # the regex, or else a file's name; for a schema also `module:Model`
     options: dict[str, Any]
     title: str = ""  # its name in a manifest
-    folder: str = ""  # what a schema's name is relative to
+    folder: str = ""  # what a file's name is relative to
 
     @property
     def shown(self) -> str:
         return self.title or shortened(self.text)
 
     def load(self) -> Source:
+        name, folder, options = self.text, self.folder, dict(self.options)
         if self.kind == "regex":
-            return regex_source(self.text, **self.options)
-        schema = load_schema(self.text, self.folder)
-        documents = load_documents(schema, self.text, self.folder, self.options)
-        options: dict[str, Any] = {**self.options, "documents": documents}
+            return regex_source(self.text, **options)
+        if self.kind == "grammar":
+            return grammar_source(*load_grammar(name, folder, options.get("syntax")))
+        if self.kind == "structure":
+            options["documents"] = named_documents(folder, options)
+            return structure_source(load_structure(name, folder), **options)
+        schema = load_schema(name, folder)
+        options["documents"] = schema_documents(schema, name, folder, options)
         return schema_source(schema, **options)
+
+    def explain(self, error: TokendexError) -> str:
+        """The message, with the entry's title and the file that is at fault."""
+        return f"{self.title}: {self.with_file(error)}" if self.title else self.with_file(error)
+
+    def with_file(self, error: TokendexError) -> str:
+        is_named = self.kind == "regex" or isinstance(error, InputError)
+        return one_line(str(error) if is_named else f"{self.text}: {error}")
 
 
 class Job(NamedTuple):
@@ -66,17 +89,16 @@ class Plan(NamedTuple):
         """All that can be loaded. What cannot is reported at once, and is also given back."""
         errors: list[str] = []
 
-        def attempt(load: Callable[[], T], shown: str, title: str = "") -> T | None:
+        def attempt(load: Callable[[], T], explain: Callable[[TokendexError], str]) -> T | None:
             try:
                 return load()
             except TokendexError as error:
-                is_named = not title and shown in str(error)  # The error knows a file's name, and no title.
-                errors.append(one_line(str(error) if is_named else f"{shown}: {error}"))
+                errors.append(explain(error))
                 complain(errors[-1])
                 return None
 
-        sources = [(each, attempt(each.load, each.shown, each.title)) for each in self.patterns]
-        vocabularies = [(each, attempt(partial(each.load, shelf), each.shown)) for each in self.tokenizers]
+        sources = [(each, attempt(each.load, each.explain)) for each in self.patterns]
+        vocabularies = [(each, attempt(partial(each.load, shelf), each.explain)) for each in self.tokenizers]
         jobs = [
             Job(pattern, source, tokenizer, vocabulary)
             for tokenizer, vocabulary in vocabularies

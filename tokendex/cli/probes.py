@@ -2,23 +2,19 @@
 
 from __future__ import annotations
 
+import contextlib
 import random
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from tokendex.expression import Limits, charsets
-from tokendex.index import (
-    Characters,
-    Index,
-    Source,
-    compile_source,
-    describe_characters,
-    least_tokens,
-    tokens_in,
-)
-from tokendex.tokenizers import Vocabulary, token_text
+from tokendex.cli.deadline import Deadline
+from tokendex.cli.symbols import Symbols, character_regex
+from tokendex.errors import LimitError
+from tokendex.expression import Limits, SpecialTokens, charsets
+from tokendex.index import Index, Source, compile_source, least_tokens, tokens_in
+from tokendex.tokenizers import Vocabulary, token_bytes, token_table, token_text
 
 _SPARE_TOKENS = 12  # How far a sample may wander beyond the shortest match.
 _LONGEST_SAMPLE = 1000  # In tokens.
@@ -26,56 +22,82 @@ _LONGEST_SAMPLE = 1000  # In tokens.
 
 def samples(index: Index, count: int) -> list[str]:
     """Up to this many distinct matches, of tokens drawn at random. They are the same on every run."""
-    rng, found = random.Random(0), dict[str, None]()
+    rng, found, deadline = random.Random(0), dict[str, None](), Deadline()
     least = least_tokens(index, index.initial_state)
-    words = np.empty(token_text(index.vocabulary).mask_words, np.int32)
     for _ in range(4 * count if least <= _LONGEST_SAMPLE else 0):
-        matcher, tokens = index.matcher(least + rng.randrange(_SPARE_TOKENS)), list[int]()
-        while not matcher.is_finished():
-            matcher.fill_bitmask(words)
-            allowed = tokens_in(words)
-            tokens.append(int(allowed[rng.randrange(len(allowed))]))
-            matcher.advance(tokens[-1])
-        found[index.vocabulary.decode(tokens)] = None
+        with contextlib.suppress(LimitError):  # Another way through an ambiguous grammar may be cheaper.
+            found[_sample(index, least + rng.randrange(_SPARE_TOKENS), rng, deadline)] = None
         if len(found) == count:
             break
     return list(found)
 
 
+def _sample(index: Index, budget: int, rng: random.Random, deadline: Deadline) -> str:
+    """A special token stands as its text. So does the EOS, if the match cannot end without it."""
+    matcher, pieces = index.matcher(budget), []
+    words = np.empty(token_text(index.vocabulary).mask_words, np.int32)
+    while not matcher.is_finished():
+        deadline.check()
+        matcher.fill_bitmask(words)
+        allowed = tokens_in(words)
+        token = int(allowed[rng.randrange(len(allowed))])
+        if not (matcher.is_accepting() and token in index.vocabulary.eos_token_ids):
+            pieces.append(token_bytes(index.vocabulary, token) or b"")
+        matcher.advance(token)
+    return b"".join(pieces).decode(errors="replace")
+
+
 def whole_pattern(index: Index, source: Source, limits: Limits | None) -> Index:
     """An index with all that the pattern allows. A compile drops what its vocabulary cannot spell."""
-    singles = [bytes([byte]) for byte in range(256)]
-    if _token_texts(index.vocabulary).issuperset(singles):
+    vocabulary = index.vocabulary
+    missing = sorted({bytes([byte]) for byte in range(256)} - _token_texts(vocabulary))
+    if not missing:
         return index
-    return compile_source(source, Vocabulary([*singles, b"<eos>"], len(singles)), limits)
+    # The others keep their ids, since a grammar or a structure may name one.
+    tokens = [token_bytes(vocabulary, token) for token in range(len(vocabulary))]
+    wider = Vocabulary(tokens + missing, vocabulary.eos_token_ids, token_table(vocabulary).special.tolist())
+    return compile_source(source, wider, limits)
 
 
 class Trace(NamedTuple):
     verdict: str  # "match", "unfinished", "mismatch", or "unspellable" if only the vocabulary is in the way
     position: int  # How many characters are fine.
     next_characters: str  # As a regex; empty if there are none.
+    next_special_tokens: list[str]
     can_end: bool
 
 
-def trace(index: Index, vocabulary: Vocabulary, text: str) -> Trace:
-    """`index` is from `whole_pattern`, and the vocabulary is the user's."""
-    characters, state, position = Characters(index), index.initial_state, 0
-    edges = characters.edges(state)
-    for char in text:
-        one = charsets.of(char)
-        following = [target for target, chars in edges.items() if charsets.intersection(chars, one)]
-        if not following:
-            break
-        state, position = following[0], position + 1
-        edges = characters.edges(state)
-    can_end = index.is_accepting(state)
-    spelt = _spellable(vocabulary, text[:position], is_whole=can_end and position == len(text))
+def trace(symbols: Symbols, vocabulary: Vocabulary, text: str) -> Trace:
+    """The symbols are those of `whole_pattern`, and the vocabulary is the user's."""
+    position, states, specials = _furthest(symbols, text)
+    can_end = any(map(symbols.index.is_accepting, states))
+    pieces = _token_texts(vocabulary) | specials
+    spelt = _spellable(pieces, text[:position], is_whole=can_end and position == len(text))
     if spelt < position:
-        return Trace("unspellable", spelt, "", False)
+        return Trace("unspellable", spelt, "", [], False)
     verdict = "mismatch" if position < len(text) else "match" if can_end else "unfinished"
-    return Trace(
-        verdict, position, describe_characters(charsets.union(*edges.values())) if edges else "", can_end
-    )
+    following = charsets.union(*(each for state in states for each in symbols.edges(state).values()))
+    return Trace(verdict, position, character_regex(following), symbols.special_names(following), can_end)
+
+
+def _furthest(symbols: Symbols, text: str) -> tuple[int, set[int], set[bytes]]:
+    """How many characters can be read, the states there, and the special tokens that were read on the way.
+
+    The text of a special token may stand for that token or for its characters.
+    """
+    occurrences: dict[int, list[tuple[int, int]]] = {}
+    for start, stop, token in SpecialTokens.of(symbols.index.vocabulary).occurrences(text):
+        occurrences.setdefault(start, []).append((stop, token))
+    reached, specials = {0: {symbols.index.initial_state}}, set()
+    for position, char in enumerate(text):
+        for state in reached.get(position, ()):
+            if (target := symbols.after_character(state, char)) is not None:
+                reached.setdefault(position + 1, set()).add(target)
+            for stop, token in occurrences.get(position, ()):
+                if (target := symbols.after_special(state, token)) is not None:
+                    reached.setdefault(stop, set()).add(target)
+                    specials.add(text[position:stop].encode())
+    return max(reached), reached[max(reached)], specials
 
 
 def _token_texts(vocabulary: Vocabulary) -> set[bytes]:
@@ -83,10 +105,10 @@ def _token_texts(vocabulary: Vocabulary) -> set[bytes]:
     return {texts.data[start:stop] for start, stop in pairwise(texts.offsets.tolist())}
 
 
-def _spellable(vocabulary: Vocabulary, text: str, *, is_whole: bool) -> int:
+def _spellable(pieces: set[bytes], text: str, *, is_whole: bool) -> int:
     """The most characters from the start of the text that tokens cover. The last token may run past the end
     of a text that is not whole."""
-    data, pieces = text.encode(), _token_texts(vocabulary)
+    data = text.encode()
     longest, reached = max(map(len, pieces)), {0}
     for start in range(len(data)):
         if start in reached:

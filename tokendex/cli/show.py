@@ -12,7 +12,10 @@ from tokendex.cli import output
 from tokendex.cli.inputs import InputError
 from tokendex.cli.options import limit_options, make_plan, open_cache, plan_options, report_options
 from tokendex.cli.output import BAD_INPUT, FAILED, FINE
-from tokendex.index import Index, state_count
+from tokendex.cli.symbols import Symbols, described
+from tokendex.errors import TokendexError
+from tokendex.expression import Limits
+from tokendex.index import Index, Source, state_count
 
 if TYPE_CHECKING:
     from tokendex.cli.probes import Trace
@@ -41,26 +44,35 @@ _VERDICTS = {
 @report_options
 def show(text: str | None, dot: str | None, cache_dir: str | None, as_json: bool, **options: Any) -> int:
     """Print the states, the size, the notes and sample outputs of one pattern for one tokenizer."""
-    from tokendex.cli import probes
-
     plan, cache = make_plan(options), open_cache(cache_dir)
     if len(plan.tokenizers) > 1 or len(plan.patterns) > 1:
-        raise InputError("Give one --tokenizer, and one --regex or --schema.")
+        raise InputError("Give one --tokenizer, and one --regex, --schema, --grammar or --structure.")
     if dot == "-" and (as_json or text is not None):
         raise InputError("--dot takes a FILE when it goes with --text or --json.")
     jobs, errors = plan.jobs(cache.disk)
     if errors:
         return BAD_INPUT
-    index = cache.look_up(jobs[0].source, jobs[0].vocabulary, plan.limits)[0]
-    whole = (
-        index if dot is None and text is None else probes.whole_pattern(index, jobs[0].source, plan.limits)
-    )
+    (job,) = jobs
+    try:
+        index = cache.look_up(job.source, job.vocabulary, plan.limits)[0]
+    except TokendexError as error:
+        raise InputError(job.pattern.explain(error)) from None
+    return _show(index, job.source, plan.limits, text, dot, as_json)
+
+
+def _show(
+    index: Index, source: Source, limits: Limits | None, text: str | None, dot: str | None, as_json: bool
+) -> int:
+    from tokendex.cli import probes
+
+    whole = index if dot is None and text is None else probes.whole_pattern(index, source, limits)
+    symbols = Symbols(whole, source)
     if dot is not None:
-        _write_graph(whole, dot)
+        _write_graph(symbols, dot)
         if dot == "-":
             return FINE
     report = _figures(index) | {"samples": probes.samples(index, _SAMPLES)}
-    trace = None if text is None else probes.trace(whole, index.vocabulary, text)
+    trace = None if text is None else probes.trace(symbols, index.vocabulary, text)
     if as_json:
         output.say_json(report | ({} if trace is None else {"text": trace._asdict()}))
     else:
@@ -70,7 +82,7 @@ def show(text: str | None, dot: str | None, cache_dir: str | None, as_json: bool
     return FINE if trace is None or trace.verdict == "match" else FAILED
 
 
-def _write_graph(index: Index, path: str) -> None:
+def _write_graph(symbols: Symbols, path: str) -> None:
     from tokendex.cli.graphviz import dot_lines
 
     try:
@@ -78,7 +90,7 @@ def _write_graph(index: Index, path: str) -> None:
     except OSError as error:  # Status 1 would say that the text does not match.
         raise InputError(f"Cannot write the graph to {path!r}: {reason(error)}.") from None
     with file:
-        file.writelines(line + "\n" for line in dot_lines(index))
+        file.writelines(line + "\n" for line in dot_lines(symbols))
 
 
 def _figures(index: Index) -> dict[str, Any]:
@@ -113,7 +125,7 @@ def _say_trace(trace: Trace, text: str) -> None:
         output.say(" " * (2 + sum(map(_columns, before))) + "^")
     if trace.verdict == "unspellable":
         return
-    choices = [trace.next_characters.replace(" ", "␣")] * bool(trace.next_characters)
+    choices = described(trace.next_characters, trace.next_special_tokens)
     output.say("What could come next: " + ", or ".join(choices + ["the end"] * trace.can_end))
 
 

@@ -124,7 +124,9 @@ def _warm(cache: Tiers, disk: Disk, job: Job, limits: Limits | None, compiler: C
             return _not_stored(job, disk.store.directory, _why_absent(disk, store_error))
         warmed = None if disk.store.read_only else warmed_entry(name, data, index, title, limits, timed)
     except TokendexError as error:
-        return _Result(job, "failed", error=output.one_line(str(error)), status=BAD_INPUT)
+        is_named = job.pattern.shown == job.pattern.text  # Else the job's own name is not that of its file.
+        message = output.one_line(str(error)) if is_named else job.pattern.with_file(error)
+        return _Result(job, "failed", error=message, status=BAD_INPUT)
     except Exception as error:
         return _Result(job, "failed", error=f"{type(error).__name__}: {reason(error)}.", status=FAILED)
     with contextlib.suppress(OSError):  # The entry serves as it is, but `export` needs its vocabulary.
