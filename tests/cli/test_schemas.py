@@ -75,11 +75,7 @@ def test_a_hit_in_another_process_does_not_translate_the_schema(project):
 
 def test_every_schema_option_has_a_flag_and_a_key_in_the_manifest():
     names = SchemaOptions.__annotations__.keys()
-    assert (
-        options._SCHEMA_OPTIONS.keys()
-        == manifest._SCHEMA_OPTIONS.keys()
-        == names
-    )
+    assert options._SCHEMA_OPTIONS.keys() == manifest._SCHEMA_OPTIONS.keys() == names
     assert {*OPTIONS, "documents"} == names
 
 

@@ -156,11 +156,12 @@ def test_arguments_that_cannot_be_honoured_are_refused(options, message):
 
 def test_a_thought_that_leaves_no_room_is_logged_once():
     script = """
+import sys
 from tokendex import Vocabulary
 from tokendex.processors import RegexPrefixAllowedTokens
 
 for thinking in 1, 9, None, None:
-    print(thinking, file=__import__("sys").stderr)
+    print(thinking, file=sys.stderr)
     options = dict(start_after=">", max_new_tokens=5, max_thinking_tokens=thinking)
     function = RegexPrefixAllowedTokens("1+", Vocabulary([b"", b"1", b">"], [0]), **options)
     for length in range(5):
@@ -194,16 +195,16 @@ def test_only_a_marker_that_ends_the_prompt_counts(prompt, is_thinking):
 def test_a_real_model_that_never_stops_thinking_still_answers():
     model, tokenizer = load(SMOLLM2)
     schema = {"type": "object", "properties": {"capital": {"type": "string"}}, "required": ["capital"]}
-    inputs = tokenizer("What is the capital of France? <think>Let me", return_tensors="pt")
+    inputs = tokenizer("What is the capital of France? <think>", return_tensors="pt")
     length = inputs["input_ids"].shape[1]
 
     def run(**options):
         processor = JSONLogitsProcessor(
-            schema, tokenizer, start_after="</think>", max_new_tokens=24, **options
+            schema, tokenizer, start_after="</think>", max_new_tokens=32, **options
         )
-        output = model.generate(**inputs, logits_processor=[processor], max_new_tokens=24, do_sample=False)
+        output = model.generate(**inputs, logits_processor=[processor], max_new_tokens=32, do_sample=False)
         text = tokenizer.decode(output[0, length:], skip_special_tokens=True)
         return json.loads(text.partition("</think>")[2]), *processor.cuts(output, length)
 
     assert run() == ({"capital": ""}, BOTH)
-    assert run(max_thinking_tokens=4, blank_lines=True) == ({"capital": "Paris"}, THOUGHT)
+    assert run(max_thinking_tokens=8, blank_lines=True) == ({"capital": "Paris"}, THOUGHT)
