@@ -8,7 +8,8 @@ import pytest
 
 from tests.cli.support import refusal, save_tokenizer, tokendex
 from tests.cli.test_show import edges_of, show
-from tokendex import IndexCache
+from tests.processors.toys import too_ambiguous
+from tokendex import IndexCache, Vocabulary
 
 SUM = 'root ::= term ("+" term)*\nterm ::= [0-9] | "(" root ")"\n'
 CALL = 'start: <end> /[ab]{1,40}/ "!<eos>"\n'
@@ -149,6 +150,12 @@ def test_a_grammar_too_ambiguous_to_search_is_shown_as_far_as_time_allows(monkey
     done = show("--grammar", "hard.gbnf", "--dot", "graph.dot", "--text", "abcabc")
     assert done.status == 0
     assert 'label="more"' in Path("graph.dot").read_text(encoding="utf-8")
+
+
+def test_an_entry_whose_steps_are_too_ambiguous_is_sound(project):
+    vocabulary = Vocabulary([b"<eos>", b"a", b"b", b"1", b"b" * 500, b"a" * 20], [0])
+    IndexCache(project / "cache").get_grammar_index(too_ambiguous("b" * 2000), vocabulary)
+    assert tokendex("verify", "--rebuild").status == 0
 
 
 def test_special_tokens_are_shown_and_read_by_their_text():

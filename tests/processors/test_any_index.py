@@ -11,8 +11,16 @@ import torch
 
 from tests import families
 from tests.processors.models import PERSON, SMOLLM2, assert_valid, load
-from tests.processors.toys import EOS, MARK, ONE, OPEN, TOY, A, B, allowed
-from tokendex import LimitError, Vocabulary, get_grammar_index, get_index, get_json_index, get_structure_index
+from tests.processors.toys import EOS, MARK, ONE, OPEN, TOY, A, B, allowed, too_ambiguous
+from tokendex import (
+    LimitError,
+    Vocabulary,
+    compile_grammar_index,
+    get_grammar_index,
+    get_index,
+    get_json_index,
+    get_structure_index,
+)
 from tokendex.processors import (
     Cut,
     IndexLogitsProcessor,
@@ -116,7 +124,7 @@ def test_a_special_token_may_follow_the_marker_and_its_blank_lines():
         {"type": "object", "properties": {"a": {"const": 1}, "b": {"const": 2}}, "required": ["a", "b"]},
     ],
 )
-@pytest.mark.parametrize("budget", [None, 14])
+@pytest.mark.parametrize("budget", [None, 16])
 def test_a_match_that_begins_in_the_markers_token_keeps_its_sets_in_a_copy(schema, budget):
     index = get_json_index(schema, BYTES, key_order="any", whitespace="")
     rng, outputs = random.Random(0), []
@@ -132,6 +140,18 @@ def test_a_match_that_begins_in_the_markers_token_keeps_its_sets_in_a_copy(schem
         outputs.append(BYTES.decode(ids[1:])[1:])
     assert_valid(schema, outputs, 8)
     assert len({json.dumps(json.loads(text)) for text in outputs}) == 2
+
+
+def test_a_step_that_is_too_ambiguous_raises_and_never_begins_a_second_match():
+    vocabulary = Vocabulary([b"<eos>", b"a", b"b", b"1", b"a" * 20], [0])
+    function = IndexPrefixAllowedTokens(compile_grammar_index(too_ambiguous("b"), vocabulary))
+    assert function(0, [1]) == [2, 3]
+    # llama.cpp prints an error and goes on. The first is the mask's, and the second the token's.
+    for ids in [1, 2], [1, 2, 4]:
+        with pytest.raises(LimitError, match="less ambiguous"):
+            function(0, ids)
+    assert function(0, [1, 2, 4, 3]) == [0]
+    assert function(0, [3]) == [2, 3]
 
 
 def test_each_prompt_has_its_own_index():

@@ -46,3 +46,9 @@ def oracle(pattern, budget, marker=None):
         return {token for token in range(len(TOKENS)) if fits(text, token, budget - len(tokens))}
 
     return next_tokens
+
+
+def too_ambiguous(start):
+    """A grammar: "1", or `start` and then a text that, after 20 "a", can be read in too many ways."""
+    counts = " | ".join(f'x{{{5000 + count}}} "1"{{{100 + count}}}' for count in range(12_000))
+    return f'root ::= "1" | "{start}" ("aa")* ({counts})\nx ::= "a" | "b" x "b"'

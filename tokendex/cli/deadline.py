@@ -10,10 +10,10 @@ _SECONDS = 10  # Of the processor, so that a busy machine shows no less than an 
 
 
 class Deadline:
-    def __init__(self) -> None:
-        self._end = time.process_time() + _SECONDS
+    def __init__(self, share: float = 1.0) -> None:
+        self._end = time.process_time() + share * _SECONDS
 
     def check(self) -> None:
         """Raises what a step that is too costly does, so that a search handles the two alike."""
         if time.process_time() > self._end:
-            raise LimitError(f"The search through the index takes more than {_SECONDS} seconds.")
+            raise LimitError("The search through the index takes too long.")

@@ -22,7 +22,7 @@ from tokendex.index import state_after
 _MOST_STATES = 5000  # Graphviz lays out no more in useful time.
 _FEWEST_ROUNDS = 5  # A shorter count is clearer in full.
 _LONGEST_ROUND, _LONGEST_TEXT = 400, 200_000  # In symbols.
-_LONGEST_WALK = 2000  # For a text with a special token, which is read a symbol at a time.
+_LONGEST_WALK, _SHARE_OF_A_LOOP = 2000, 0.1  # In a grammar: the symbols, and the share of the time.
 _STARTS_TRIED = 4
 
 # Whether a state accepts, and the symbols of each of its edges.
@@ -108,7 +108,8 @@ class _Outliner:
         """Join the loop's start to that of the first round which differs."""
         edge = Edge(~start, "", style="dotted")  # No state is negative.
         with contextlib.suppress(LimitError):
-            rounds, end = self._first_to_differ(start, text)
+            count = self._walk_rounds if self._symbols.is_grammar else self._search_rounds
+            rounds, end = count(start, text)
             if end is not None:
                 if end not in self._looks:
                     self._ways[end], self._looks[end] = (start, text * rounds), self._look(end)
@@ -117,17 +118,20 @@ class _Outliner:
         if edge not in self._edges[start]:
             self._edges[start].append(edge)
 
-    def _first_to_differ(self, start: int, text: _Text) -> tuple[int, int | None]:
+    def _walk_rounds(self, start: int, text: _Text) -> tuple[int, int | None]:
         """How many rounds are alike, and the state after them if it is near."""
+        state, looks, deadline = start, self._round(start, text)[0], Deadline(_SHARE_OF_A_LOOP)
+        for rounds in range(_LONGEST_WALK // len(text)):
+            deadline.check()
+            found, end = self._round(state, text)
+            if found != looks or end is None:
+                return rounds, state
+            state = end
+        return 0, None
+
+    def _search_rounds(self, start: int, text: _Text) -> tuple[int, int | None]:
+        """The same by halving, which sees much further. It needs a text of characters and cheap steps."""
         before, looks = self._text_to(start), self._round(start, text)[0]
-        if max(before + text) >= SPECIAL:
-            state = start
-            for rounds in range(_LONGEST_WALK // len(text)):
-                found, end = self._round(state, text)
-                if found != looks or end is None:
-                    return rounds, state
-                state = end
-            return 0, None
         prefix, body = ("".join(map(chr, each)).encode() for each in (before, text))
 
         def after(rounds: int) -> int | None:

@@ -17,14 +17,15 @@ class Symbols:
         self.index = index
         self._characters = Characters(index)
         self._specials = SpecialTokens.of(index.vocabulary)
-        self._has_specials = source.kind in ("grammar", "structure")
+        # Only those have special tokens, and can be ambiguous. A structure may hold a grammar.
+        self.is_grammar = source.kind in ("grammar", "structure")
         self._ids = token_table(index.vocabulary).special.astype(np.intp)
         self._words = np.empty(token_text(index.vocabulary).mask_words, np.int32)
 
     def edges(self, state: int) -> dict[int, CharSet]:
         """Each state that one symbol leads to, with the symbols that do."""
         edges = self._characters.edges(state)
-        if not self._has_specials:
+        if not self.is_grammar:
             return edges
         self.index.fill_bitmask(state, self._words)
         spans: dict[int, list[tuple[int, int]]] = {}
