@@ -10,9 +10,18 @@ from transformers import LlamaConfig, LlamaForCausalLM
 
 from tests import families
 from tests.processors.masking_cases import DEVICE, DTYPES, check
-from tests.processors.models import PERSON, assert_valid, texts
+from tests.processors.models import PERSON, assert_match, assert_valid, texts
 from tests.processors.toys import AB, EOS, MARK, ONE, TOY, A, B, allowed
-from tokendex.processors import JSONLogitsProcessor, RegexLogitsProcessor, Sampler, device, history, plugins
+from tokendex import get_grammar_index
+from tokendex.processors import (
+    IndexLogitsProcessor,
+    JSONLogitsProcessor,
+    RegexLogitsProcessor,
+    Sampler,
+    device,
+    history,
+    plugins,
+)
 
 # A kernel that fails would otherwise hide behind plain torch.
 pytestmark = pytest.mark.filterwarnings("error:tokendex cannot run")
@@ -77,6 +86,19 @@ def test_each_step_of_generate_equals_the_hosts(tokenizer, processor, mode, dtyp
     )
     outputs = texts(tokenizer, sequences[:, inputs["input_ids"].shape[1] :])
     assert_valid(PERSON, outputs, len(PROMPTS) * MODES[mode].get("num_return_sequences", 1))
+
+
+def test_a_grammars_special_tokens_follow_a_thought_on_the_device(tokenizer):
+    index = get_grammar_index('start: <|im_start|> /[0-9]/ "<|im_end|>"', tokenizer, "lark")
+    reasoning = {"start_after": "</think>", "max_thinking_tokens": 2, "blank_lines": True}
+    processor = IndexLogitsProcessor(index, max_new_tokens=10, **reasoning)
+    inputs = tokenizer(PROMPTS[:1], return_tensors="pt").to(DEVICE)
+    length = inputs["input_ids"].shape[1]
+    sequences = random_model(tokenizer, torch.float32).generate(
+        **inputs, logits_processor=[processor], max_new_tokens=10, **MODES["beams"]
+    )
+    assert_match(r"(?s).*</think>\n*<\|im_start\|>[0-9]", texts(tokenizer, sequences[:, length:]), 2)
+    assert [cut.thought for cut in processor.cuts(sequences, length)] == [True, True]
 
 
 @pytest.mark.parametrize("dtype", DTYPES, ids=str)
