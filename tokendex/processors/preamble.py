@@ -51,7 +51,6 @@ class Preamble:
             self._cost_of[place] = least_tokens(index, state_at(index, place), search=search)
         # [n] -> the same, in the order of the entries
         self._costs = [np.array([self._cost_of[to] for to in row.values()], float) for row in self._entries]
-        self._costliest = [float(costs.max(initial=0)) for costs in self._costs]
 
         # [n] -> the fewest tokens that finish; infinite at the marker's `found` and `forbidden`
         self.least = np.full(marker.forbidden + 1, np.inf)
@@ -66,11 +65,12 @@ class Preamble:
                 f"This vocabulary cannot spell start_after={text!r} and then a match. "
                 "Pass a marker that the model can generate, and that is no EOS."
             )
-        # [n] -> the most tokens that it takes to finish after one more token of thought
-        self._furthest = [
-            float(row[np.isfinite(row)].max(initial=0)) for row in map(self.least.take, targets)
+        # [n] -> the least room that forbids nothing
+        furthest = [row[np.isfinite(row)].max(initial=0) for row in map(self.least.take, targets)]
+        self._ample = [
+            Room(float(most) + 1, float(costs.max(initial=0)) + 1)
+            for most, costs in zip(furthest + [0] * self._line_feeds, self._costs, strict=True)
         ]
-        self._furthest += [0.0] * self._line_feeds
 
     def _enter(self, line_feeds: int, text: bytes) -> int | None:
         """Where a text leads that follows the marker and so many line feeds."""
@@ -84,13 +84,15 @@ class Preamble:
 
     def room(self, place: int, left: float, is_overdue: bool) -> Room:
         """It is capped where more would change no mask. An overdue thought must take a shortest way out."""
-        thought = min(left, self._furthest[~place] + 1)
+        ample = self._ample[~place]
         if is_overdue and self.is_thinking(place):
-            thought = min(thought, self.least.item(~place))
-        return Room(thought, min(left, self._costliest[~place] + 1))
+            return Room(min(left, ample.thought, self.least.item(~place)), min(left, ample.answer))
+        if left >= ample.thought and left >= ample.answer:
+            return ample
+        return Room(min(left, ample.thought), min(left, ample.answer))
 
     def cuts_thought(self, place: int, room: Room) -> bool:
-        return self.is_thinking(place) and room.thought <= self._furthest[~place]
+        return self.is_thinking(place) and room.thought < self._ample[~place].thought
 
     def step(self, place: int, token: int, room: Room) -> int | None:
         """After the marker, None leaves the token to the index."""
@@ -98,8 +100,8 @@ class Preamble:
             return after if self._cost_of[after] < room.answer else None
         if not (self.is_thinking(place) and 0 <= token < len(self._index.vocabulary)):
             return None
-        seen = int(self.marker.after[~place, token])
-        return ~seen if self.least[seen] < room.thought else None
+        seen: int = self.marker.after.item(~place, token)
+        return ~seen if self.least.item(seen) < room.thought else None
 
     def allowed(self, place: int, room: Room) -> NDArray[np.bool_]:
         """The tokens that `step` takes."""
