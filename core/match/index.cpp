@@ -38,10 +38,6 @@ size_t suitable_memo(const Program& program, const Lexicon& lexicon) {
                                  16 * broad * lexicon.mask_words() + exits);
 }
 
-bool is_special(const Edge& edge) {
-  return edge.kind() == EdgeKind::kSpecial || edge.kind() == EdgeKind::kEos;
-}
-
 // How many tokens may come between the next one and the EOS. The allowance has room for those two.
 uint32_t room_in(const Allowance& allowance) {
   return allowance.is_bounded() ? allowance.tokens - 2 : kUnbounded;
@@ -59,7 +55,7 @@ Index::Index(std::shared_ptr<Library> library, Program program, std::vector<Toke
     : library_(std::move(library)),
       program_(std::move(program)),
       eos_(std::move(eos)),
-      has_specials_(std::ranges::any_of(program_.edges, is_special)),
+      takes_whole_tokens_(std::ranges::any_of(program_.edges, &Edge::takes_token)),
       has_guards_(program_.spellings.heaviest_guard() > 0),
       own_bytes_(program_.bytes() + stored.bytes()),
       memo_bytes_(memo_bytes ? *memo_bytes : suitable_memo(program_, lexicon())),
@@ -73,12 +69,12 @@ Index::Index(std::shared_ptr<Library> library, Program program, std::vector<Toke
 void Index::fill(const StatePtr& state, const Allowance& allowance, Mask mask) {
   MaskWriter writer(mask);
   if (state && allowance.tokens >= 2) {
-    write_text(state->stack, room_in(allowance), writer);
     if (has_guards_) {
-      writer.finish();
-      forbid_repeats(*state, room_in(allowance), mask);
+      write_readings(*state, room_in(allowance), writer);
+    } else {
+      write_text(state->stack, room_in(allowance), writer);
     }
-    if (has_specials_) write_specials(state->stack, room_in(allowance), writer);
+    if (takes_whole_tokens_) write_whole_tokens(state->stack, room_in(allowance), writer);
     if (const Plan::Step* step = planned_step(*state, allowance)) writer.add(step->token);
   }
   for (const TokenId eos : eos_) {
@@ -115,6 +111,19 @@ bool Index::write_around_block(const Stack& state, uint32_t room, MaskWriter& ma
   return true;
 }
 
+void Index::write_readings(const State& state, uint32_t room, MaskWriter& mask) {
+  const std::span readings = state.readings();
+  write_text(readings[0].stack, room, mask);
+  forbid_repeats(readings[0], room, mask.finish());
+  for (const State& reading : readings.subspan(1)) {
+    Words words(lexicon().mask_words());
+    MaskWriter own(words);
+    write_text(reading.stack, room, own);
+    forbid_repeats(reading, room, own.finish());
+    mask.add(TokenSet{words, {}, {}});
+  }
+}
+
 void Index::forbid_repeats(const State& state, uint32_t room, Mask mask) {
   const WordSpan commas = library_->comma_tokens().for_monitor(state.monitor.get());
   if (!state.is_in_doubt() &&
@@ -126,16 +135,27 @@ void Index::forbid_repeats(const State& state, uint32_t room, Mask mask) {
   walk.forbid_among(cursor, commas, room, mask);
 }
 
-void Index::write_specials(const Stack& state, uint32_t room, MaskWriter& mask) {
+void Index::write_whole_tokens(const Stack& state, uint32_t room, MaskWriter& mask) {
   Stepper stepper(program_);
   const Moves moves = stepper.expand(state.threads());
-  for_each_special(moves, [&](TokenId token) {
-    if (closings_.fits({program_, stepper.take(moves, token)}, room)) mask.add(token);
-  });
+  Words bounds;  // The tokens between two of them are taken alike.
+  for (const Move& move : moves) {
+    if (move.kind == EdgeKind::kSpecial) bounds.insert(bounds.end(), {move.label, move.label + 1});
+    if (move.kind != EdgeKind::kTokens) continue;
+    const TokenRange range = program_.token_ranges[move.label];
+    bounds.insert(bounds.end(), {range.first, range.last + 1});
+  }
+  std::ranges::sort(bounds);
+  for (size_t i = 1; i < bounds.size(); ++i) {
+    if (bounds[i - 1] == bounds[i] || std::ranges::count(eos_, bounds[i - 1]) > 0) continue;
+    Threads after = stepper.take(moves, bounds[i - 1]);
+    if (!after.empty() && closings_.fits({program_, std::move(after)}, room))
+      mask.add_range(bounds[i - 1], bounds[i]);
+  }
 }
 
 bool Index::ends_with(const Stack& state, TokenId eos) {
-  if (state.accepts() || !has_specials_) return state.accepts();
+  if (state.accepts() || !takes_whole_tokens_) return state.accepts();
   Stepper stepper(program_);
   return stepper.ends_with(stepper.expand(state.threads()), eos);
 }
@@ -148,33 +168,67 @@ std::optional<StatePtr> Index::next(const StatePtr& state, const Allowance& allo
     return !state || ends_with(state->stack, id) ? std::optional(StatePtr()) : std::nullopt;
   }
   if (!state || allowance.tokens < 2) return std::nullopt;
-  std::optional<State> after;
-  if (!text.empty()) {
-    after = read(*state, text);
-  } else {
-    Stepper stepper(program_);
-    Threads threads = stepper.take(stepper.expand(state->stack.threads()), id);
-    if (!threads.empty()) after = State{{program_, std::move(threads)}};
-  }
   const Plan::Step* step = planned_step(*state, allowance);
-  if (!after || ((step == nullptr || step->token != id) && !fits(*after, room_in(allowance))))
-    return std::nullopt;
+  std::optional after = step != nullptr && step->token == id
+                            ? after_token(*state, id)
+                            : after_token_within(*state, id, room_in(allowance));
+  if (!after) return std::nullopt;
   return after->hash() == state->hash() ? state : std::make_shared<const State>(std::move(*after));
 }
 
+// Where the token leads: by its text in each reading, and by the edges that take it whole.
+std::vector<State> Index::ways(const State& state, TokenId token) {
+  std::vector<State> found;
+  const ByteSpan text = lexicon().text(token);
+  for (const State& reading : text.empty() ? std::span<const State>() : state.readings()) {
+    if (std::optional after = read(reading, text)) found.push_back(std::move(*after));
+  }
+  if (text.empty() || !program_.token_ranges.empty()) {
+    Stepper stepper(program_);
+    Threads threads = stepper.take(stepper.expand(state.stack.threads()), token);
+    if (!threads.empty()) found.push_back({{program_, std::move(threads)}});
+  }
+  return found;
+}
+
+std::optional<State> Index::after_token(const State& state, TokenId token) {
+  std::vector found = ways(state, token);
+  return found.empty() ? std::nullopt : std::optional(united(program_, std::move(found)));
+}
+
+// A mask has the token if one of its ways fits. All of them together may close by a longer text.
+std::optional<State> Index::after_token_within(const State& state, TokenId token, uint32_t room) {
+  const auto way_fits = [&](const State& way) {
+    return fits(way, room) && (!way.several || closings_.fits(way.stack, room));
+  };
+  if (!state.several && program_.token_ranges.empty() && !lexicon().text(token).empty()) {
+    std::optional after = read(state, lexicon().text(token));
+    if (after && !way_fits(*after)) after.reset();
+    return after;
+  }
+  const std::vector found = ways(state, token);
+  const auto fitting = std::ranges::find_if(found, way_fits);
+  if (fitting == found.end()) return std::nullopt;
+  State all = united(program_, found);
+  return fits(all, room) ? std::optional(std::move(all)) : *fitting;
+}
+
 std::optional<State> Index::read(const State& state, ByteSpan bytes) {
-  if (!has_guards_ || (!state.monitor && std::ranges::none_of(bytes, is_opener))) {
+  if (!has_guards_ || (!state.is_monitored() && std::ranges::none_of(bytes, is_opener))) {
     Threads threads = Stepper(program_).advance(state.stack.threads(), bytes);
     return threads.empty() ? std::nullopt : std::optional(State{{program_, std::move(threads)}});
   }
   constexpr size_t kBytesPerWalk = 4096;  // A walk keeps each state that it meets.
   State after = state;
   for (size_t start = 0; start < bytes.size(); start += kBytesPerWalk) {
+    const ByteSpan some = bytes.subspan(start, std::min(kBytesPerWalk, bytes.size() - start));
     GuardedWalk walk(program_, lexicon(), closings_);
-    GuardedWalk::Cursor cursor = walk.at(after);
-    if (!walk.read(cursor, bytes.subspan(start, std::min(kBytesPerWalk, bytes.size() - start))))
-      return std::nullopt;
-    after = walk.state(cursor);
+    std::vector<State> found;
+    for (const State& reading : after.readings()) {
+      for (const auto& cursor : walk.read_all(walk.at(reading), some)) found.push_back(walk.state(cursor));
+    }
+    if (found.empty()) return std::nullopt;
+    after = united(program_, std::move(found));
   }
   return after;
 }
@@ -182,7 +236,8 @@ std::optional<State> Index::read(const State& state, ByteSpan bytes) {
 bool Index::fits(const State& state, uint32_t most_tokens) {
   if (!state.is_in_doubt()) return closings_.fits(state.stack, most_tokens);
   GuardedWalk walk(program_, lexicon(), closings_);
-  return walk.fits(walk.at(state), most_tokens);
+  return std::ranges::any_of(state.readings(),
+                             [&](const State& reading) { return walk.fits(walk.at(reading), most_tokens); });
 }
 
 StatePtr Index::after_bytes(const State& state, ByteSpan bytes) {
@@ -191,6 +246,12 @@ StatePtr Index::after_bytes(const State& state, ByteSpan bytes) {
 }
 
 uint32_t Index::closing_tokens(const State& state) {
+  uint32_t fewest = kNever;
+  for (const State& reading : state.readings()) fewest = std::min(fewest, closing_tokens_of_reading(reading));
+  return fewest;
+}
+
+uint32_t Index::closing_tokens_of_reading(const State& state) {
   const uint32_t tokens = closings_.tokens(state.stack);
   if (!state.is_in_doubt() || tokens >= kFar) return tokens;
   GuardedWalk walk(program_, lexicon(), closings_);

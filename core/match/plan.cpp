@@ -18,6 +18,7 @@ constexpr size_t kWidth = 512;
 constexpr uint64_t kMuchWork = 40'000'000;  // In nodes of the trie.
 constexpr uint64_t kMostWork = 150'000'000;
 constexpr uint64_t kWorkPerState = 200;
+constexpr uint64_t kWorkPerStateInDoubt = 10'000;  // Its closing text is found by searches.
 
 struct Reached {
   Hash state;
@@ -32,13 +33,15 @@ struct Candidate {
 };
 
 Hash outline_of(const State& state, const Lexicon& lexicon) {
+  if (state.several) return state.hash();
   return outline(state.stack, lexicon) + (state.monitor ? state.monitor->hash() : Hash{});
 }
 
-// One token stands for all that the program reads alike, though a monitor would tell them apart.
+// One token stands for all that the program reads alike, though a monitor or a range of ids may tell them
+// apart.
 std::optional<State> state_after(Index& index, const State& before, Successor successor) {
-  const ByteSpan text = index.lexicon().text(successor.token);
-  return index.has_guards() && !text.empty() ? index.read(before, text) : State{std::move(successor.state)};
+  const bool is_exact = !index.has_guards() && index.program().token_ranges.empty();
+  return is_exact ? State{std::move(successor.state)} : index.after_token(before, successor.token);
 }
 
 }  // namespace
@@ -61,7 +64,7 @@ Plan find_plan(Index& index, const State& start) {
         const TokenId token = successor.token;
         std::optional next = state_after(index, from.state, std::move(successor));
         if (!next || !seen.insert(outline_of(*next, lexicon))) continue;
-        work += kWorkPerState;
+        work += next->is_in_doubt() ? kWorkPerStateInDoubt : kWorkPerState;
         const uint32_t tokens = index.closing_tokens(*next);
         if (tokens == kNever) continue;
         if (taken + tokens < fewest) {
