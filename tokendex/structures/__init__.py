@@ -6,12 +6,24 @@ Only the names in `__all__` are public. Describing a structure is light; the tra
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from typing import Any, TypeAlias
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from tokendex.expression import Builder, Expr, SpecialTokens
 from tokendex.structures.describe import describe_structure as describe_structure
 
-__all__: list[str] = []
+__all__ = ["choice", "response_format", "tool_calls"]
+
+if TYPE_CHECKING:
+    from tokendex.structures.builders import choice, response_format, tool_calls
+else:
+
+    def __getattr__(name: str) -> object:
+        """A hit on a structure that is already written needs no builder."""
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module("tokendex.structures.builders"), name)
+
 
 # From a described schema and its options, `style` and `excludes` among them, to its texts and its notes.
 LinkSchema: TypeAlias = Callable[[str, Mapping[str, Any]], tuple[Expr, tuple[str, ...]]]

@@ -1,0 +1,6 @@
+"""From tools, response formats and choices to structures, as plain dicts. Nothing is compiled here."""
+
+from tokendex.structures.builders.answers import choice, response_format
+from tokendex.structures.builders.calls import tool_calls
+
+__all__ = ["choice", "response_format", "tool_calls"]
