@@ -1,0 +1,91 @@
+"""Response formats and choices, and what importing the builders costs."""
+
+import subprocess
+import sys
+
+import pytest
+from pydantic import BaseModel, Field
+
+from tokendex import SchemaError, TokendexError, Vocabulary, compile_structure_index
+from tokendex.structures import choice, response_format
+
+BYTES = Vocabulary([*(bytes([byte]) for byte in range(256)), b""], [256])
+SCHEMA = {"type": "object", "properties": {"a": {"type": "integer"}}, "required": ["a"]}
+TEXTS = ['{"a": 1}', '{"b": [1]}', "1", "Hello"]
+
+
+def accepted(structure, texts):
+    matcher = compile_structure_index(structure, BYTES).matcher()
+    return [text for text in texts if matcher.validate([*text.encode(), 256]) > len(text.encode())]
+
+
+class Answer(BaseModel):
+    a: int
+
+
+class Envelope(BaseModel):
+    type: str = "json_schema"
+    schema_: dict = Field(SCHEMA, alias="schema")
+
+
+@pytest.mark.parametrize(
+    ("envelope", "count"),
+    [
+        ({"type": "text"}, 4),
+        ({"type": "json_object"}, 2),
+        ({"type": "json_schema", "json_schema": {"name": "a", "schema": SCHEMA, "strict": True}}, 1),
+        ({"type": "json_schema", "name": "a", "schema": SCHEMA}, 1),
+        ({"type": "json_schema", "name": "a", "schema": Answer}, 1),
+        (Envelope(), 1),
+        (Answer, 1),
+    ],
+)
+def test_a_response_format_allows_what_it_asks_for(envelope, count):
+    assert accepted(response_format(envelope), TEXTS) == TEXTS[:count]
+
+
+def test_a_structural_tag_passes_through():
+    assert response_format(choice(["a"])) == choice(["a"])
+
+
+@pytest.mark.parametrize(
+    ("envelope", "message"),
+    [
+        (SCHEMA, "Pass a schema itself to get_json_index"),
+        ("json_object", "is a dict whose 'type'"),
+        (None, "is a dict whose 'type'"),
+        ({"type": "json_schema"}, "has no 'schema'"),
+        ({"type": "json_schema", "json_schema": SCHEMA}, "has no 'schema'"),
+    ],
+)
+def test_a_bad_response_format_is_named(envelope, message):
+    with pytest.raises(SchemaError, match=message):
+        response_format(envelope)
+
+
+def test_a_choice_is_one_of_its_strings_taken_literally():
+    strings = ["a.c", "a", "", "(é|\n"]
+    assert accepted(choice(iter(strings)), [*strings, "abc", "aa", "a."]) == strings
+
+
+def test_a_set_of_choices_has_one_order():
+    assert choice(set("hgfedcba")) == choice(list("abcdefgha"))
+
+
+@pytest.mark.parametrize(
+    ("strings", "message"),
+    [("yes", "Pass a list"), (None, "Pass a list"), ([], "at least one"), (["a", 1], "only strings, not 1")],
+)
+def test_a_bad_choice_is_named(strings, message):
+    with pytest.raises(TokendexError, match=message):
+        choice(strings)
+
+
+def test_the_builders_load_when_they_are_used_and_load_no_translator():
+    program = """
+import sys, tokendex
+assert "tokendex.structures.builders" not in sys.modules
+tokendex.structures.tool_calls([{"name": "f", "parameters": {"type": "object"}}])
+assert not {"pydantic", "tokendex.structures.formats", "tokendex.schema.translate"} & set(sys.modules)
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)
