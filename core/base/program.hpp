@@ -88,6 +88,9 @@ struct Node {
 struct Call {
   NodeId start = 0;
   Counts counts;
+  // Its rule can begin with many bytes, so its pieces are costly. A node that has such calls has them first,
+  // and beside them only a skip to its other edges.
+  uint32_t is_broad = 0;
 };
 
 struct Rule {
@@ -198,6 +201,11 @@ struct Program {
   [[nodiscard]] std::span<const Edge> edges_of(NodeId node) const {
     const uint32_t first = nodes[node].first_edge;
     return std::span(edges).subspan(first, nodes[node + 1].first_edge - first);
+  }
+
+  [[nodiscard]] bool has_broad_calls(NodeId node) const {
+    const std::span own = edges_of(node);
+    return !own.empty() && own[0].kind() == EdgeKind::kCall && calls[own[0].label()].is_broad != 0;
   }
 
   void add_diagram(Diagram diagram);

@@ -103,7 +103,8 @@ NodeId Linker::append(const Program& part, const ByteSet& follow) {
     if (edge.kind() == EdgeKind::kTokens) label += size_of(program_.token_ranges);
     program_.edges.push_back(edge.relabelled(label, first_node + edge.target));
   }
-  for (const Call& call : part.calls) program_.calls.push_back({first_node + call.start, call.counts});
+  for (const Call& call : part.calls)
+    program_.calls.push_back({first_node + call.start, call.counts, call.is_broad});
   std::ranges::copy(part.token_ranges, std::back_inserter(program_.token_ranges));
 
   const std::vector<bool> is_ending = ending_rules(part);

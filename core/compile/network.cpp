@@ -54,19 +54,6 @@ namespace {
 
 constexpr uint64_t kEndless = kNever;
 
-// Gives the diagram the lengths that are known so far.
-void measure(const Network& network, Network::Members& rule) {
-  network.budget.spend(4 + (rule.head_bytes.size() + rule.diagram.arcs.size()) / 4);
-  for (size_t i = 0; i < rule.head_bytes.size(); ++i) {
-    Diagram::Member& member = rule.diagram.members[i];
-    const uint32_t tail = network.vertices[member.next].shortest;
-    member.bytes =
-        tail == kNever || rule.head_bytes[i] == kNever ? kNever : std::min(rule.head_bytes[i] + tail, kFar);
-  }
-  const uint32_t again = network.vertices[rule.separator].shortest;
-  rule.diagram.separator_bytes = again == kNever ? kNever : again - network.vertices[rule.start].shortest;
-}
-
 uint32_t whole_bytes(const Network& network, Network::Members& rule) {
   measure(network, rule);
   const Taken none(rule.diagram);
@@ -94,17 +81,6 @@ uint64_t call_bytes(const Network& network, const Call& call) {
       uint64_t{call.counts.least} + network.lengths[callee.lengths].excess(call.counts.least);
   if (callee.shortest == kNever || (ticks > 0 && stride == kNever)) return kEndless;
   return std::min<uint64_t>(callee.shortest + (ticks > 0 ? ticks * stride : 0), kFar);
-}
-
-// The fewest bytes that finish by way of the edge, as far as is known.
-uint32_t bytes_through(const Network& network, const Edge& edge) {
-  uint64_t bytes = 0;
-  if (edge.kind() == EdgeKind::kRead && !edge.ticks()) bytes = network.spellings.shortest(edge.label());
-  if (edge.kind() == EdgeKind::kCall) bytes = call_bytes(network, network.calls[edge.label()]);
-  if (edge.takes_token()) bytes = 1;
-  const uint32_t rest = network.vertices[edge.target].shortest;
-  return bytes == kEndless || rest == kNever ? kNever
-                                             : static_cast<uint32_t>(std::min<uint64_t>(bytes + rest, kFar));
 }
 
 // Dijkstra's search from the accepting vertices, in which a call waits for its callee as for its target.
@@ -158,6 +134,30 @@ void find_shortest(Network& network) {
   }
 }
 
+}  // namespace
+
+void measure(const Network& network, Network::Members& rule) {
+  network.budget.spend(4 + (rule.head_bytes.size() + rule.diagram.arcs.size()) / 4);
+  for (size_t i = 0; i < rule.head_bytes.size(); ++i) {
+    Diagram::Member& member = rule.diagram.members[i];
+    const uint32_t tail = network.vertices[member.next].shortest;
+    member.bytes =
+        tail == kNever || rule.head_bytes[i] == kNever ? kNever : std::min(rule.head_bytes[i] + tail, kFar);
+  }
+  const uint32_t again = network.vertices[rule.separator].shortest;
+  rule.diagram.separator_bytes = again == kNever ? kNever : again - network.vertices[rule.start].shortest;
+}
+
+uint32_t bytes_through(const Network& network, const Edge& edge) {
+  uint64_t bytes = 0;
+  if (edge.kind() == EdgeKind::kRead && !edge.ticks()) bytes = network.spellings.shortest(edge.label());
+  if (edge.kind() == EdgeKind::kCall) bytes = call_bytes(network, network.calls[edge.label()]);
+  if (edge.takes_token()) bytes = 1;
+  const uint32_t rest = network.vertices[edge.target].shortest;
+  return bytes == kEndless || rest == kNever ? kNever
+                                             : static_cast<uint32_t>(std::min<uint64_t>(bytes + rest, kFar));
+}
+
 ByteSet first_bytes(Network& network, NodeId from) {
   ByteSet bytes;
   std::vector<NodeId> pending{from};
@@ -178,41 +178,6 @@ ByteSet first_bytes(Network& network, NodeId from) {
   }
   return bytes;
 }
-
-// The vertex's edges with its skips followed, if that makes few. A step is quickest where there is no skip.
-std::vector<Edge> direct_edges(const Network& network, NodeId vertex) {
-  constexpr size_t kFewEdges = 16;
-  const std::vector<Edge>& own = network.vertices[vertex].edges;
-  const auto is_skip = [](const Edge& edge) { return edge.kind() == EdgeKind::kSkip; };
-  if (own.size() > 4 * kFewEdges || std::ranges::none_of(own, is_skip)) return own;
-  std::vector<Edge> edges = own;
-  for (size_t i = 0; i < edges.size(); ++i) {
-    if (!is_skip(edges[i])) continue;
-    const std::vector<Edge>& further = network.vertices[edges[i].target].edges;
-    if (edges.size() + further.size() > own.size() + kFewEdges) return own;
-    for (const Edge& edge : further) {
-      if (std::ranges::find(edges, edge) == edges.end()) edges.push_back(edge);
-    }
-  }
-  std::erase_if(edges, is_skip);
-  return edges;
-}
-
-// A stub is called with no counts, so one call leads to it.
-void link_parts(Network& network, const std::vector<NodeId>& vertex_of, Program& program) {
-  Linker linker(program);
-  for (size_t call = 0, count = program.calls.size(); call < count; ++call) {
-    const Network::Vertex& stub = network.vertices[vertex_of[program.calls[call].start]];
-    if (stub.part == nullptr) continue;
-    network.budget.spend(stub.part->nodes.size() / 4);
-    network.budget.check_states(program.nodes.size() + stub.part->nodes.size());
-    const ByteSet follow = program.rules[stub.rule].follow;
-    const NodeId start = linker.append(*stub.part, follow);
-    program.calls[call].start = start;
-  }
-}
-
-}  // namespace
 
 void trim(Network& network) {
   find_shortest(network);
@@ -274,55 +239,6 @@ void find_follow_sets(Network& network) {
       if (network.rules[callee].follow.add(network.rules[caller].follow)) pending.push_back(callee);
     }
   }
-}
-
-Program lay_out(Network& network, bool keep_numbers) {
-  Program program;
-  std::vector<NodeId> order;
-  std::vector<NodeId> numbers(network.vertices.size(), kNever);
-  const auto number = [&](NodeId vertex) {
-    if (numbers[vertex] == kNever) {
-      numbers[vertex] = static_cast<NodeId>(order.size());
-      order.push_back(vertex);
-    }
-    return numbers[vertex];
-  };
-  for (NodeId vertex = 0; keep_numbers && vertex < network.vertices.size(); ++vertex) number(vertex);
-  program.start = number(network.start);
-  HashTable<uint32_t> calls;
-  while (program.nodes.size() < order.size()) {
-    const NodeId id = order[program.nodes.size()];
-    const Network::Vertex& vertex = network.vertices[id];
-    program.nodes.push_back({static_cast<uint32_t>(program.edges.size()), std::min(vertex.shortest, kFar),
-                             vertex.lengths, vertex.rule << 1 | uint32_t{vertex.accepts}});
-    for (const Edge& edge : direct_edges(network, id)) {
-      network.budget.spend(1);
-      uint32_t label = edge.label();
-      if (edge.kind() == EdgeKind::kCall) {
-        const Call call{number(network.calls[label].start), network.calls[label].counts};
-        const Hash key = hash_of(call.start).with(call.counts.least, call.counts.most);
-        const auto [known, is_new] = calls.insert(key, static_cast<uint32_t>(program.calls.size()));
-        if (is_new) program.calls.push_back(call);
-        label = *known;
-      }
-      program.edges.push_back(edge.relabelled(label, number(edge.target)));
-    }
-  }
-  for (Network::Members& rule : network.unordered) {
-    measure(network, rule);
-    for (Diagram::Member& member : rule.diagram.members) {
-      member.next = numbers[member.next];
-      if (member.next == kNever) member.bytes = kNever;
-    }
-    program.add_diagram(std::move(rule.diagram));
-  }
-  program.rules = std::move(network.rules);
-  program.spellings = std::move(network.spellings);
-  program.lengths = std::move(network.lengths);
-  program.token_ranges = std::move(network.token_ranges);
-  link_parts(network, order, program);
-  program.nodes.push_back({static_cast<uint32_t>(program.edges.size()), 0, 0, 0});
-  return program;
 }
 
 }  // namespace tokendex

@@ -82,6 +82,12 @@ void Network::for_each_first_edge(NodeId from, Visit visit) {
   }
 }
 
+// Gives the diagram the lengths that are known so far.
+void measure(const Network& network, Network::Members& rule);
+// The fewest bytes that finish by way of the edge, as far as is known.
+uint32_t bytes_through(const Network& network, const Edge& edge);
+ByteSet first_bytes(Network& network, NodeId from);
+
 // Works out each vertex's shortest closing text, and drops every edge that cannot lead to a match.
 void trim(Network& network);
 // Lets the text go past each call that can match the empty text. The network must be trimmed.

@@ -28,8 +28,9 @@ Hash key_of(const Rest& rest, const Frame& frame) { return rest.hash().with(fram
 struct Task {
   const Stack* stack = nullptr;
   Rest rest;
-  PiecePtr owner;  // Of the rest.
-  StackPtr made;   // What keeps the stack, if the state does not.
+  PiecePtr owner;          // Of the rest.
+  StackPtr made;           // What keeps the stack, if the state does not.
+  bool may_return = true;  // Not if its rule was called here, and has read nothing.
 };
 
 // Most states are one thread over one stack, and need neither the list nor the set.
@@ -38,7 +39,7 @@ class Tasks {
   void add(Task task) {
     if (next_.stack == nullptr && seen_.size() == 0) {
       next_ = std::move(task);
-    } else if (seen_.insert(task.stack->hash().with(task.rest.hash()))) {
+    } else if (seen_.insert(task.stack->hash().with(task.rest.hash()).with(uint64_t{task.may_return}))) {
       others_.push_back(std::move(task));
     }
   }
@@ -69,6 +70,18 @@ void add_members(const Program& program, const Thread& thread, const PiecePtr& p
     const auto made = std::make_shared<const Stack>(program, Threads{std::move(after)});
     tasks.add({made.get(), {piece->exits, {exit.ticks, exit.ticks}}, piece, made});
   });
+}
+
+// A broad rule has pieces of its own, which then serve all its callers.
+void add_calls(const Program& program, const Thread& thread, const Task& task, Tasks& tasks) {
+  for (const Edge& edge : program.edges_of(thread.frame.node)) {
+    auto made = std::make_shared<const Stack>(program, Threads{{{edge.target, kSpelt, {}}, thread.below}});
+    if (edge.kind() == EdgeKind::kCall) {
+      const Call& call = program.calls[edge.label()];
+      made = std::make_shared<const Stack>(program, Threads{{{call.start, kSpelt, call.counts}, made}});
+    }
+    tasks.add({made.get(), task.rest, task.owner, made, false});
+  }
 }
 
 }  // namespace
@@ -193,13 +206,20 @@ std::optional<uint64_t> Pieces::gather(const Stack& state, MaskWriter& mask, Har
     for (const Thread& thread : task.stack->threads()) {
       const auto& [frame, below] = thread;
       if (work > kMostWorkInGather) return std::nullopt;
+      if (below && task.may_return && program_.can_return(frame)) {
+        tasks.add({below.get(), task.rest, task.owner, task.made});
+      }
+      if (frame.spelling == kSpelt && program_.has_broad_calls(frame.node)) {
+        work += kWorkOfAnyPiece;  // Forged calls need not come to an end.
+        add_calls(program_, thread, task, tasks);
+        continue;
+      }
       const uint64_t before = work;
       PiecePtr piece = get(task.rest, frame, work);
       if (harvest != nullptr) harvest->add(key_of(task.rest, frame), piece, work - before);
       if (!piece->tokens.empty()) {
         closing = std::max(closing, write(*piece, frame, mask) + (below ? below->closing_bytes() : 0));
       }
-      if (below && program_.can_return(frame)) tasks.add({below.get(), task.rest, task.owner, task.made});
       if (piece->exits.empty()) continue;
       if (program_.has_members(frame)) {
         ++work;  // Forged exits need not move on in the trie.
