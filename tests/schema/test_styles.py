@@ -189,8 +189,8 @@ def test_a_string_never_reads_as_an_invalid_value_of_another_type(style):
 
 
 def test_an_object_never_reads_as_an_array():
-    schema = {"anyOf": [{"type": "array", "items": INTEGER}, {"properties": {"item": STRING, "b": STRING}}]}
-    check_value("minimax_m3_xml", schema | {"type": ["array", "object"]}, [[1], {"b": "x"}], [{"item": "x"}])
+    schema = {"anyOf": [{"type": "array", "items": INTEGER}, tool(item=STRING), tool(b=STRING)]}
+    check_value("minimax_m3_xml", schema, [[1], {"b": "x"}], [{"item": "x"}])
 
 
 def test_a_string_does_not_start_the_monitor():
