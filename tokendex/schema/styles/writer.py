@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from tokendex.expression import ANYTHING, Expr
+from tokendex.expression import ANYTHING, EMPTY, NOTHING, Expr
 from tokendex.schema.emit import Container, Context, Write, Writer
-from tokendex.schema.logic import FALSE, TRUE, Formula, Kind, as_written
+from tokendex.schema.logic import FALSE, TRUE, Formula, Kind, as_written, count_bounds
 from tokendex.schema.styles.notation import Notation
 from tokendex.schema.values import CONTAINERS, OBJECT, STRING
 
@@ -26,7 +26,7 @@ class NotationWriter(Writer):
         """The texts of the strings that satisfy the projection, among those `within`."""
         builder, notation = self._builder, self._notation
         if (candidates := self._logic.candidates(projection, STRING)) is None:
-            return self._strings.content(projection, builder.intersection([within, notation.writable]))
+            return self._open_content(projection, builder.intersection([within, notation.writable]))
         texts = [text for text in candidates if self._logic.evaluate(projection, text)]
         if unwritable := [text for text in texts if not notation.can_write(text)]:
             cause = f"{as_written(unwritable[0])} is left out, as it holds a delimiter or one of 'excludes'"
@@ -36,6 +36,18 @@ class NotationWriter(Writer):
             for text in texts
             if text not in unwritable and (within == ANYTHING or builder.matches(within, text))
         )
+
+    def _open_content(self, projection: Formula, within: Expr) -> Expr:
+        """A counted text shares its pieces with those of other bounds only if it cannot be empty."""
+        builder, formulas = self._builder, self._formulas
+        least, most = count_bounds(projection)
+        if self._notation.is_json or least or not most or self._notation.setting.options["max_length"] == 0:
+            return self._strings.content(projection, within)
+        some = self._strings.content(
+            formulas.all((projection, formulas.atom(Kind.AT_LEAST, STRING, 1))), within
+        )
+        may_be_empty = self._logic.evaluate(projection, "") and builder.matches(within, "")
+        return builder.choice((some, EMPTY if may_be_empty else NOTHING))
 
     def _inside(self, context: Context, container: Container, write: Write) -> Expr:
         if container.domain == OBJECT:
