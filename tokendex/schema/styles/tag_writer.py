@@ -50,7 +50,8 @@ class TagWriter(NotationWriter):
     def _bare(self, formula: Formula, domain: int) -> Expr:
         projection = self._logic.project(formula, domain)
         if domain == STRING:
-            return self._builder.rule(self._content(projection, self._unmistakable(formula, projection)))
+            contents = self._contents(projection, self._unmistakable(formula, projection))
+            return self._builder.rule(self._builder.choice(contents))
         if domain != OBJECT and not (domain == ARRAY and self._nests_tags):
             return self._json(formula, domain, self._max_depth)
         container, _ = self._resolved(projection, domain, self._max_depth)
@@ -67,7 +68,7 @@ class TagWriter(NotationWriter):
 
     def _may_mislead_monitor(self, projection: Formula) -> bool:
         """It must not start at a bracket that another branch reads as the start of a string."""
-        if self._tags.types or self._json_writer is None or not self._logic.demands(projection).rest:
+        if self._tags.names_types or self._json_writer is None or not self._logic.demands(projection).rest:
             return False
         self._json_writer._define_deferred()
         return bool(self._json_writer._monitored)
@@ -75,17 +76,17 @@ class TagWriter(NotationWriter):
     def _typed(self, formula: Formula, domain: int, depth: int | None) -> Expr:
         xml, projection = self._xml, self._logic.project(formula, domain)
         if domain == STRING:
-            return xml.string(self._padded(projection, self._unmistakable(formula, projection)))
+            return self._string(projection, self._unmistakable(formula, projection))
         if not (domain & CONTAINERS and self._nests_tags):
             return xml.json(domain, self._json(formula, domain, depth))
-        if self._tags.types and self._logic.candidates(projection, domain) is not None:
+        if self._tags.names_types and self._logic.candidates(projection, domain) is not None:
             return xml.json(NULL, self._json(formula, domain, depth))  # XGrammar has constants only as JSON.
-        if not self._tags.types:
+        if not self._tags.names_types:
             formula = self._apart_from_arrays(formula) if domain == OBJECT else formula
             if self._logic.project(formula, domain) is TRUE:
                 text = "a free-form array or object is empty, as this style names no types"
                 self._notes.add(f"{text}; give it 'items' or 'properties'")
-                return xml.closer(domain)
+                return xml.opened(domain, xml.closer(domain))
         return super()._typed(formula, domain, depth)
 
     def _apart_from_arrays(self, formula: Formula) -> Formula:
@@ -103,12 +104,12 @@ class TagWriter(NotationWriter):
 
     def _unmistakable(self, formula: Formula, projection: Formula) -> Expr:
         """The texts that a parser reads as a string, or else as another valid value."""
-        if self._tags.types or projection is FALSE:
+        if self._tags.names_types or projection is FALSE:
             return ANYTHING
         if not (types := rival_types(self._formulas, self._logic, formula) | self._reserved_types):
             return ANYTHING
         others = lookalikes(self._builder, types, self._nests_tags)
-        if self._content(projection, others) == NOTHING:
+        if self._builder.choice(self._contents(projection, others)) == NOTHING:
             return ANYTHING
         text = (
             "a string that could be read as a value of another type is left out, as this style names no types"
@@ -116,15 +117,14 @@ class TagWriter(NotationWriter):
         self._notes.add(f"{text}; give the value one type")
         return self._builder.complement(others)
 
-    def _padded(self, projection: Formula, within: Expr) -> Expr:
-        content, builder = self._content(projection, within), self._builder
-        if not self._tags.is_padded:
-            return content
-        if projection is TRUE and not any("\n" in word for word in self._xml.setting.excludes):
-            return content  # It has the padding too, and is the same rule in every schema.
-        line_end = builder.literal("\n")
-        unpadded = self._content(projection, builder.intersection([within, self._no_line_end_at_an_edge]))
-        return builder.choice((builder.sequence([line_end, content, line_end]), unpadded))
+    def _string(self, projection: Formula, within: Expr) -> Expr:
+        builder, xml, padded = self._builder, self._xml, []
+        # Free text has its padding among its own texts, and is then the same rule in every schema.
+        is_free = projection is TRUE and not any("\n" in word for word in xml.setting.excludes)
+        if self._tags.is_padded and not is_free:
+            padded = list(map(xml.padded_string, self._contents(projection, within)))
+            within = builder.intersection([within, self._no_line_end_at_an_edge])
+        return builder.choice([*padded, *map(xml.string, self._contents(projection, within))])
 
     @cached_property
     def _no_line_end_at_an_edge(self) -> Expr:
@@ -137,7 +137,7 @@ class TagWriter(NotationWriter):
     def _inside(self, context: Context, container: Container, write: Write) -> Expr:
         if container.domain == ARRAY:
             return super()._inside(context, container, lambda item: self._xml.item(write(item)))
-        if not self._tags.types:
+        if not self._tags.names_types:
             container = container._replace(
                 projection=with_readings(self._formulas, self._logic, container.projection)
             )

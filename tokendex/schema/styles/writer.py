@@ -17,37 +17,39 @@ class NotationWriter(Writer):
     def _typed(self, formula: Formula, domain: int, depth: int | None) -> Expr:
         projection = self._logic.project(formula, domain)
         if domain == STRING:
-            return self._syntax.string(self._content(projection))
+            return self._builder.choice(map(self._syntax.string, self._contents(projection)))
         if domain & CONTAINERS and projection is not TRUE:  # A constant too is written by its parts.
             return self._container(formula, projection, domain, depth)
         return super()._typed(formula, domain, depth)
 
-    def _content(self, projection: Formula, within: Expr = ANYTHING) -> Expr:
-        """The texts of the strings that satisfy the projection, among those `within`."""
-        builder, notation = self._builder, self._notation
-        if (candidates := self._logic.candidates(projection, STRING)) is None:
-            return self._open_content(projection, builder.intersection([within, notation.writable]))
-        texts = [text for text in candidates if self._logic.evaluate(projection, text)]
-        if unwritable := [text for text in texts if not notation.can_write(text)]:
-            cause = f"{as_written(unwritable[0])} is left out, as it holds a delimiter or one of 'excludes'"
+    def _contents(self, projection: Formula, within: Expr = ANYTHING) -> list[Expr]:
+        """The texts of the strings that satisfy the projection, among those `within`.
+
+        A counted text shares its pieces with other bounds only if it is all that can follow its opening.
+        So the empty one comes apart, and each needs an opening of its own.
+        """
+        builder, formulas, notation = self._builder, self._formulas, self._notation
+        if (candidates := self._logic.candidates(projection, STRING)) is not None:
+            texts = [text for text in candidates if self._logic.evaluate(projection, text)]
+            return [self._one_of(texts, within)]
+        within = builder.intersection([within, notation.writable])
+        least, most = count_bounds(projection)
+        if notation.is_json or least or not most or notation.setting.options["max_length"] == 0:
+            return [self._strings.content(projection, within)]
+        some = formulas.all((projection, formulas.atom(Kind.AT_LEAST, STRING, 1)))
+        may_be_empty = self._logic.evaluate(projection, "") and builder.matches(within, "")
+        return [self._strings.content(some, within), EMPTY if may_be_empty else NOTHING]
+
+    def _one_of(self, texts: list[str], within: Expr) -> Expr:
+        writable = {text: self._notation.can_write(text) for text in texts}
+        if lost := [text for text in texts if not writable[text]]:
+            cause = f"{as_written(lost[0])} is left out, as it holds a delimiter or one of 'excludes'"
             self._notes.add(f"{cause}; change the value")
-        return notation.one_of(
+        return self._notation.one_of(
             text
             for text in texts
-            if text not in unwritable and (within == ANYTHING or builder.matches(within, text))
+            if writable[text] and (within == ANYTHING or self._builder.matches(within, text))
         )
-
-    def _open_content(self, projection: Formula, within: Expr) -> Expr:
-        """A counted text shares its pieces with those of other bounds only if it cannot be empty."""
-        builder, formulas = self._builder, self._formulas
-        least, most = count_bounds(projection)
-        if self._notation.is_json or least or not most or self._notation.setting.options["max_length"] == 0:
-            return self._strings.content(projection, within)
-        some = self._strings.content(
-            formulas.all((projection, formulas.atom(Kind.AT_LEAST, STRING, 1))), within
-        )
-        may_be_empty = self._logic.evaluate(projection, "") and builder.matches(within, "")
-        return builder.choice((some, EMPTY if may_be_empty else NOTHING))
 
     def _inside(self, context: Context, container: Container, write: Write) -> Expr:
         if container.domain == OBJECT:

@@ -1,4 +1,4 @@
-"""The XML styles' punctuation. A value runs from its type attribute, if any, through its closing tag."""
+"""The XML styles' punctuation. A value runs from the end of its opening tag through its closing tag."""
 
 from __future__ import annotations
 
@@ -26,9 +26,7 @@ class Xml(Unquoted):
         self.gap, self.comma = EMPTY if tags.before_item else line_end, EMPTY
         self._padding = line_end if tags.is_padded else EMPTY
         self.before_key = framing(tags.before_key)
-        self.colon = framing(tags.after_key[-1])
-        for part in reversed(tags.after_key[:-1]):
-            self.colon = framing(part, builder.concat(line_end, self.colon))
+        self.colon = framing(tags.after_key, line_end if tags.has_key_tag else EMPTY)
 
     def outermost(self) -> Xml:
         """The same for the arguments themselves, which no tag of theirs closes."""
@@ -37,7 +35,7 @@ class Xml(Unquoted):
         return outermost
 
     def opened(self, domain: int, rest: Expr) -> Expr:
-        return self.setting.framing(self._tags.types.get(domain, ""), rest)
+        return self.setting.framing(self._tags.openings[domain], rest)
 
     def closer(self, domain: int) -> Expr:
         return self._closer
@@ -45,6 +43,11 @@ class Xml(Unquoted):
     def string(self, content: Expr) -> Expr:
         # No delimiter overlaps itself, so the first one after a content that holds none is this one.
         return self.opened(STRING, self.builder.block(self.builder.concat(content, self._closing)))
+
+    def padded_string(self, content: Expr) -> Expr:
+        builder = self.builder
+        rest = builder.block(builder.concat(content, builder.literal("\n", False, self._closing)))
+        return self.opened(STRING, builder.literal("\n", False, rest))
 
     def json(self, domain: int, text: Expr) -> Expr:
         return self.opened(domain, self.builder.sequence([self._padding, text, self._padding, self._closing]))
