@@ -89,6 +89,11 @@ def compile_timed(
     return index, time.perf_counter_ns() - start
 
 
+def miss_work(source: Source) -> int:
+    """A turn calls few of its tools, so little of a structure is worth working out ahead."""
+    return MISS_WORK // 8 if source.kind == "structure" else MISS_WORK
+
+
 def pack_entry(
     parts: Parts,
     payload: bytes,

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 from tokendex.cache.counters import COUNTER_FILES, DISK, MEMORY, MISS, SHARED, Counters, Stats
 from tokendex.cache.disk import Disk
-from tokendex.cache.entry import MISS_WORK, Parts, compile_timed, load_index, pack_entry
+from tokendex.cache.entry import Parts, compile_timed, load_index, miss_work, pack_entry
 from tokendex.cache.faults import reason, warn_once
 from tokendex.cache.keys import index_name, index_names
 from tokendex.cache.locks import SingleFlight
@@ -258,7 +258,7 @@ class IndexCache:
                 name, data, index, compile_ns = fetched
             else:
                 name, (index, compile_ns) = key, compiler(source, vocabulary, limits)
-                parts, pieces = Parts.of(source, vocabulary, title), work_ahead(index, MISS_WORK)
+                parts, pieces = Parts.of(source, vocabulary, title), work_ahead(index, miss_work(source))
                 data = pack_entry(parts, index.to_bytes(), compile_ns, limits, pieces)
             if self._settings.log is not None:  # Once it is held, a waiting thread would log a hit first.
                 log_look_up(self._settings.log, SHARED if fetched else MISS, name, source, vocabulary)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import unicodedata
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, Union, Unpack
 
 from tokendex.errors import PatternError
@@ -19,7 +20,7 @@ COMPILER_REVISION = 3
 RegexLike: TypeAlias = Union[str, re.Pattern[str], "FSM"]
 
 _LEADING_SPACE = '"leading_space":true'
-_LARK_CASES = re.compile(r'i(?<=["/msxu]i)[msxu]*\b(?!\\?")|substring_words')  # As in "é"i.
+_LARK_CASES = re.compile(r'i(?<=["/msxu]i)[msxu]*\b(?!\\?")')  # As in "é"i.
 
 
 class Source(NamedTuple):
@@ -33,11 +34,15 @@ class Source(NamedTuple):
         if self.kind == "schema":
             return schema_tables(self.text, self.options)
         if self.kind in ("grammar", "structure"):  # They hold both regexes and schemas.
-            own = regex_tables(self.text) or (
-                unicodedata.unidata_version if _LARK_CASES.search(self.text) else ""
-            )
-            return f"{own}; {schema_tables(self.text, self.options)}".strip("; ")
+            return _embedded_tables(self.text, self.options)
         return regex_tables(self.text) if self.kind == "regex" else ""
+
+
+@lru_cache(maxsize=4)  # A miss asks several times, and a turn's tools are a long text.
+def _embedded_tables(text: str, options: str) -> str:
+    is_cased = "substring_words" in text or _LARK_CASES.search(text)
+    own = regex_tables(text) or (unicodedata.unidata_version if is_cased else "")
+    return f"{own}; {schema_tables(text, options)}".strip("; ")
 
 
 def _with_leading_space(options: str, leading_space: bool) -> str:
