@@ -54,6 +54,12 @@ def test_text_that_the_tokenizer_cannot_spell_is_told_apart(project, pattern):
     assert (done.status, done.json["text"]["verdict"], done.json["text"]["position"]) == (1, "unspellable", 2)
 
 
+@pytest.mark.parametrize(("text", "verdict"), [('["é","é"]', "mismatch"), ('["é","è"]', "match")])
+def test_a_repeated_item_is_told_from_one_that_is_alike(project, text, verdict):
+    schema = {"type": "array", "items": {"type": "string"}, "uniqueItems": True}
+    assert show(*schema_file(schema), "--text", text, "--json").json["text"]["verdict"] == verdict
+
+
 def test_the_graph_has_characters_and_whole_words_on_its_edges(project):
     pattern = r'(?:yes|naïve "\\")[^\n😀]*|\d'
     (graph,) = pydot.graph_from_dot_data(show("--regex", pattern, "--dot").out)

@@ -14,9 +14,9 @@ from itertools import islice
 from typing import Literal, NamedTuple, TypeAlias
 
 from tokendex.cli.deadline import Deadline
-from tokendex.cli.symbols import SPECIAL, Symbols, character_regex, described, target_of
+from tokendex.cli.symbols import SPECIAL, Symbols, character_regex, described
 from tokendex.errors import LimitError
-from tokendex.expression import CharSet
+from tokendex.expression import CharSet, charsets
 from tokendex.index import state_after
 
 _MOST_STATES = 5000  # Graphviz lays out no more in useful time.
@@ -107,6 +107,8 @@ class _Outliner:
     def _skip_rounds(self, start: int, text: _Text) -> None:
         """Join the loop's start to that of the first round which differs."""
         edge = Edge(~start, "", style="dotted")  # No state is negative.
+        if self._symbols.is_grammar and edge in self._edges[start]:
+            return  # A walk from here has taken its share of the time already.
         with contextlib.suppress(LimitError):
             count = self._walk_rounds if self._symbols.is_grammar else self._search_rounds
             rounds, end = count(start, text)
@@ -155,9 +157,11 @@ class _Outliner:
         looks = []
         for symbol in text:
             looks.append(self._look(state))
-            if (target := target_of(self._row(state), symbol)) is None:
+            one = symbol, symbol + 1
+            targets = [to for to, each in self._row(state).items() if charsets.intersection(each, one)]
+            if not targets:
                 return looks, None
-            state = target
+            state = targets[0]
         return looks, state
 
     def _look(self, state: int) -> _Look:

@@ -65,14 +65,16 @@ def _show(
 ) -> int:
     from tokendex.cli import probes
 
-    whole = index if dot is None and text is None else probes.whole_pattern(index, source, limits)
-    symbols = Symbols(whole, source)
-    if dot is not None:
-        _write_graph(symbols, dot)
-        if dot == "-":
-            return FINE
+    trace = None
+    if dot is not None or text is not None:
+        symbols = Symbols(probes.whole_pattern(index, source, limits), source)
+        if dot is not None:
+            _write_graph(symbols, dot)
+        if text is not None:
+            trace = probes.trace(symbols, index.vocabulary, text)
+    if dot == "-":
+        return FINE
     report = _figures(index) | {"samples": probes.samples(index, _SAMPLES)}
-    trace = None if text is None else probes.trace(symbols, index.vocabulary, text)
     if as_json:
         output.say_json(report | ({} if trace is None else {"text": trace._asdict()}))
     else:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+
 import numpy as np
 
 from tokendex.expression import CHARACTERS, QUOTED, CharSet, SpecialTokens, charsets
@@ -13,6 +15,8 @@ _MOST_NAMED = 3  # Special tokens in a description.
 
 
 class Symbols:
+    """The index's vocabulary must have a token for every byte."""
+
     def __init__(self, index: Index, source: Source) -> None:
         self.index = index
         self._characters = Characters(index)
@@ -37,7 +41,18 @@ class Symbols:
         return edges
 
     def after_character(self, state: int, char: str) -> int | None:
-        return target_of(self._characters.edges(state), ord(char))
+        """Not by `edges`: where items must be distinct, an edge leads where its first character does."""
+        for byte in char.encode(errors="surrogatepass"):
+            if (after := self.index.next_state(state, self._byte_tokens[byte])) is None:
+                return None
+            state = after
+        return state
+
+    @functools.cached_property
+    def _byte_tokens(self) -> dict[int, int]:
+        texts = token_text(self.index.vocabulary)
+        singles = np.flatnonzero(np.diff(texts.offsets) == 1).tolist()
+        return {texts.data[texts.offsets[token]]: token for token in singles}
 
     def after_special(self, state: int, token: int) -> int | None:
         """An EOS is a symbol only where the match cannot end without it."""
@@ -49,10 +64,6 @@ class Symbols:
         """The text of each special token among them, or else its id."""
         spans = (range(max(start - SPECIAL, 0), stop - SPECIAL) for start, stop in charsets.spans(symbols))
         return [self._specials.text_of(token) or str(token) for span in spans for token in span]
-
-
-def target_of(edges: dict[int, CharSet], symbol: int) -> int | None:
-    return next((to for to, each in edges.items() if charsets.intersection(each, (symbol, symbol + 1))), None)
 
 
 def character_regex(symbols: CharSet) -> str:
