@@ -66,6 +66,7 @@ def test_what_a_manifest_warms_is_what_a_request_asks_for(project, jobs):
     cache.get_grammar_index(CALL, tokenizer, "lark")
     cache.get_structure_index(TURN, tokenizer, key_order="any", documents={"urn:flag": {"type": "boolean"}})
     assert (cache.stats.disk_hits, cache.stats.misses) == (3, 0)
+    assert len(list(project.rglob("*.part"))) == 1  # The structure's schema, for the next that has it.
     grammar = "--grammar", "rules/other.ebnf", "--syntax", "gbnf"
     assert tokendex("check", "--tokenizer", tokenizer, *grammar, *TURN_OPTIONS).status == 0
 

@@ -118,7 +118,9 @@ def _warm(cache: Tiers, disk: Disk, job: Job, limits: Limits | None, compiler: C
 
     try:
         title = job.pattern.title
-        index, name, outcome, _, store_error = cache.look_up(job.source, job.vocabulary, limits, title, timed)
+        # The cache compiles a structure itself, so that it keeps each tool for the structures that share it.
+        own = None if job.source.kind == "structure" else timed
+        index, name, outcome, _, store_error = cache.look_up(job.source, job.vocabulary, limits, title, own)
         data = None if store_error else disk.read(name)
         if data is None:
             return _not_stored(job, disk.store.directory, _why_absent(disk, store_error))
