@@ -77,7 +77,7 @@ def test_a_log_and_the_counts_still_read(stored, folder):
 
 
 def test_the_second_form_of_an_entry_and_the_shared_pieces_still_serve(folder, monkeypatch, caplog):
-    monkeypatch.setattr(keys, "COMPILER_REVISION", 2)
+    monkeypatch.setattr(keys, "COMPILER_REVISION", 3)
     cache, vocabulary = IndexCache(folder), wide()
     transfer = import_bundle(cache._disk.store, str(FIXTURES / "entry-2.zip"))
     assert (len(transfer.names), transfer.refused) == (3, {})

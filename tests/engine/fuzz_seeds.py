@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tokendex import Vocabulary, compile_index, compile_json_index
+from tokendex import Vocabulary, compile_index, compile_json_index, compile_structure_index
 from tokendex.expression import Builder
 from tokendex.index import work_ahead
 from tokendex.tokenizers import token_text
@@ -25,6 +25,12 @@ SCHEMAS = (
     {"type": "object", "minProperties": 2},
 )
 UNORDERED = SCHEMAS[2], SCHEMAS[2] | {"dependentRequired": {"a": ["ab"]}, "maxProperties": 3}
+ELEMENTS = [
+    {"type": "any_tokens", "max_tokens": 3, "exclude_tokens": [1]},
+    {"type": "any_text", "excludes": ["ab"]},
+    {"type": "json_schema", "json_schema": {"type": "array", "uniqueItems": True}},
+]
+STRUCTURE = {"type": "structural_tag", "format": {"type": "sequence", "elements": ELEMENTS}}
 
 
 def array(values):
@@ -59,6 +65,7 @@ def seeds():
         indexes = [compile_index(pattern, vocabulary) for pattern in PATTERNS]
         indexes += [compile_json_index(schema, vocabulary) for schema in SCHEMAS]
         indexes += [compile_json_index(schema, vocabulary, key_order="any") for schema in UNORDERED]
+        indexes.append(compile_structure_index(STRUCTURE, vocabulary))
         programs = [(b"\2\0\0\0" + index._core.store(), work_ahead(index, 3000)) for index in indexes]
         programs += [(b"\2\0\0\0" + grammar(vocabulary).store(), b""), (version1(), b"")]
         for program, pieces in programs:

@@ -8,7 +8,7 @@ import hashlib
 import pytest
 
 from tests.oracles import BYTES
-from tokendex import compile_index, compile_json_index
+from tokendex import compile_grammar_index, compile_index, compile_json_index, compile_structure_index
 from tokendex.index import COMPILER_REVISION
 
 TEXT = {"type": "string", "maxLength": 5000}
@@ -29,22 +29,42 @@ SOURCES = {
         "additionalProperties": {"type": "boolean"},
     },
 }
+CALL = {
+    "begin": "<f>",
+    "content": {"type": "json_schema", "json_schema": SOURCES["recursion"], "any_order": True},
+    "end": "</f>",
+}
+OTHERS = {
+    "grammar": (compile_grammar_index, 'root ::= root "+" name | name\nname ::= [a-z]+ | "(" root ")"'),
+    "structure": (
+        compile_structure_index,
+        {"format": {"type": "triggered_tags", "triggers": ["<f"], "tags": [CALL]}},
+    ),
+}
 DIGESTS = {
     3: {
-        "literal": "00d21a8cbbaae4f9",
-        "counts": "2ec27e6ce2d5858b",
-        "assertions": "625697e44c7dcff8",
-        "any value": "9b4f027b8895fb55",
-        "numbers": "430f559fe81a525c",
-        "strings": "91409543fa136336",
-        "distinct items": "97c559331ad67723",
-        "recursion": "93c80c573df8e285",
+        "literal": "e80750f08829af03",
+        "counts": "f64906ffbc7dccd2",
+        "assertions": "6c51c11858330a70",
+        "any value": "8540e010db82b59a",
+        "numbers": "b0fa84c46b37a45c",
+        "strings": "3af32c8050a420e7",
+        "distinct items": "88fa6d393370d4da",
+        "recursion": "cf7c1fcc747c48be",
+        "grammar": "a1d668fb45e88124",
+        "structure": "6accf431c3c0ffdf",
     }
 }
 
 
-@pytest.mark.parametrize("name", SOURCES)
+def digest(name):
+    compile, source = OTHERS.get(name) or (
+        compile_index if isinstance(SOURCES[name], str) else compile_json_index,
+        SOURCES[name],
+    )
+    return hashlib.sha256(compile(source, BYTES).to_bytes()).hexdigest()[:16]
+
+
+@pytest.mark.parametrize("name", SOURCES | OTHERS)
 def test_a_revision_always_compiles_the_same_bytes(name):
-    source = SOURCES[name]
-    index = (compile_index if isinstance(source, str) else compile_json_index)(source, BYTES)
-    assert hashlib.sha256(index.to_bytes()).hexdigest()[:16] == DIGESTS[COMPILER_REVISION][name]
+    assert digest(name) == DIGESTS[COMPILER_REVISION][name]

@@ -6,7 +6,7 @@ import random
 import pytest
 
 from tests.grammar.support import CALL, EOS, STOP, THINK, TOKENS, WORD, accepts, check, check_refusal
-from tokendex import compile_grammar_index
+from tokendex import Vocabulary, compile_grammar_index
 
 PRINTED = r"""
 root ::= (("\"" rest) | ("[" items{0, -1} "]"))
@@ -145,8 +145,6 @@ def test_substrings_are_the_runs_of_their_chunks():
         ("root ::= <|gone|>", 1, 10, "no token '<|gone|>'"),
         ("root ::= Token(999)", 1, 10, "no token 999"),
         ("root ::= <[200]>", 1, 10, "neither special nor whole"),
-        ('root ::= "a" !<eos>', 1, 14, "fixed number of tokens"),
-        ("root ::= ExcludeToken(1){0,5}", 1, 10, "fixed number of tokens"),
         ("root[max_tokens=3] ::= .*", 1, 6, "'max_tokens' cannot be enforced"),
         ("root[temperature=0.7] ::= .*", 1, 6, "'temperature' cannot be enforced"),
         ('root[lazy] ::= "(" root? ")"', 1, 20, "Recursion"),
@@ -159,3 +157,13 @@ def test_substrings_are_the_runs_of_their_chunks():
 )
 def test_an_error_names_its_place_and_cause(grammar, line, column, mention):
     check_refusal(grammar, "gbnf", line, column, mention)
+
+
+@pytest.mark.parametrize(
+    ("grammar", "syntax"), [('root ::= !<[97]>{2} "."', "gbnf"), ('start: <[^97]>~2 "."', "lark")]
+)
+def test_other_tokens_are_counted_whatever_their_length(grammar, syntax):
+    vocabulary = Vocabulary([*(bytes([byte]) for byte in range(256)), b"<eos>", b"aa"], 256)
+    matcher = compile_grammar_index(grammar, vocabulary, syntax).matcher()
+    counts = [matcher.validate(ids) for ids in ([257, 98, 46, 256], [97], [98, 46, 256], [98, 98, 98])]
+    assert counts == [4, 0, 2, 2]

@@ -119,7 +119,6 @@ def test_a_schema_takes_the_options_of_its_structure():
         ('start: %json {\n"type": }', 2, 9, "JSON is malformed"),
         ('start: %json {"properties": {"a": {"$ref": "b.json"}}}', 1, 8, "#/properties/a"),
         ('start: %json {"x-guidance": {"key_separator": "="}}', 1, 8, "'key_separator'"),
-        ("start: <[^1]>", 1, 8, "fixed number of tokens"),
     ],
 )
 def test_an_error_names_its_place_and_cause(grammar, line, column, mention):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from itertools import pairwise
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -77,6 +78,11 @@ class SpecialTokens:
                 if start + length <= len(text):
                     for token in self._by_text.get(text[start : start + length], ()):
                         yield Occurrence(start, start + length, token)
+
+    def any_but(self, builder: Builder, ids: Iterable[int]) -> Expr:
+        """One token that is text, and none of these."""
+        gaps = pairwise([-1, *sorted(set(ids)), self.size])
+        return builder.choice([builder.tokens(low + 1, high - 1) for low, high in gaps if high - low > 1])
 
     def literal(self, builder: Builder, text: str, tail: Expr = EMPTY) -> Expr:
         """The text and then the tail. A special token may stand for its own text within it."""

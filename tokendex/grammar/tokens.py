@@ -30,10 +30,10 @@ def read_token(scanner: Scanner, text: str, position: int) -> Node:
     if ids := grammar.specials.named(name):
         return other_token(grammar, ids, position) if negated else any_of(grammar, ids, position)
     grammar.builder.spend(300)  # It reads the whole vocabulary.
-    if not grammar.specials.ordinary(name):
+    if not (ids := grammar.specials.ordinary(name)):
         remedy = "Name one that it has, give its id as in <[9]>, or put the text in quotes"
         grammar.fail(f"The tokenizer has no token {name!r:.80}", position, remedy)
-    return OtherToken([name], position) if negated else Text(name)
+    return OtherToken(ids, position) if negated else Text(name)
 
 
 def _check_id(grammar: Grammar, token: int, position: int) -> None:
@@ -65,11 +65,12 @@ def excluded_texts(grammar: Grammar, ids: Sequence[int], position: int) -> list[
 
 
 def other_token(grammar: Grammar, ids: Sequence[int], position: int) -> Node:
-    return OtherToken(excluded_texts(grammar, ids, position), position)
+    _check_id(grammar, max(ids, default=0), position)
+    return OtherToken(ids, position)
 
 
 def resolve_other_tokens(grammar: Grammar) -> None:
-    """Any number of other tokens are free text. The index reads text, so it cannot count them."""
+    """Any number of other tokens are free text."""
     aliases: dict[str, OtherToken] = {}
 
     def leaf(node: Node) -> Node:
@@ -83,7 +84,9 @@ def resolve_other_tokens(grammar: Grammar) -> None:
             and node.least < 2
             and node.most is None
         ):
-            return free_text(grammar, other.excluded, other.position, node.least)
+            return free_text(
+                grammar, excluded_texts(grammar, other.excluded, other.position), other.position, node.least
+            )
         return rebuilt(node, parts)
 
     for name in grammar.ordered([grammar.start])[0]:
@@ -93,8 +96,3 @@ def resolve_other_tokens(grammar: Grammar) -> None:
             aliases[name] = body
         else:
             grammar.define(name, body, rule.position, rule.is_regular)
-    for name in grammar.ordered([grammar.start])[0]:
-        for node in grammar.rules[name].nodes:
-            if isinstance(node, OtherToken):
-                remedy = "Put * or + right after it, for free text"
-                grammar.refuse("A fixed number of tokens that are not named", node.position, remedy)

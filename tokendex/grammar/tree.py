@@ -41,9 +41,9 @@ class Special(Node):
 
 
 class OtherToken(Node):
-    """Any one token that is not special, and has none of these texts."""
+    """Any one token that is not special, and none of these."""
 
-    def __init__(self, excluded: Sequence[str], position: int) -> None:
+    def __init__(self, excluded: Sequence[int], position: int) -> None:
         self.excluded, self.position = excluded, position
 
 

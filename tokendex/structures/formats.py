@@ -104,7 +104,9 @@ class _Formats:
         return self._tokens.any_of(self._tokens.ids(format.field("token")))
 
     def _exclude_token(self, format: Value, ends: _Ends) -> Expr:
-        return self._tokens.any_but([*self._tokens.all_ids(format.field("exclude_tokens", [])), *ends.tokens])
+        return self._specials.any_but(
+            self._builder, [*self._tokens.all_ids(format.field("exclude_tokens", [])), *ends.tokens]
+        )
 
     def _any_tokens(self, format: Value, ends: _Ends) -> Expr:
         most = format.field("max_tokens").count() if format.has("max_tokens") else None

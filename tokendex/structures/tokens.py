@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from itertools import pairwise
 
 from tokendex.expression import Builder, Expr, SpecialTokens
 from tokendex.structures.fields import Value
@@ -44,13 +43,6 @@ class Tokens:
         builder, special = self._builder, self._specials.ids
         return builder.choice(
             [builder.special(id) if id in special else builder.tokens(id, id) for id in ids]
-        )
-
-    def any_but(self, ids: Iterable[int]) -> Expr:
-        """One token that is text."""
-        gaps = pairwise([-1, *sorted(set(ids)), self._specials.size])
-        return self._builder.choice(
-            [self._builder.tokens(low + 1, high - 1) for low, high in gaps if high - low > 1]
         )
 
     def texts(self, ids: Iterable[int], place: Value) -> list[str]:

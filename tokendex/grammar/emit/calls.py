@@ -13,7 +13,19 @@ from functools import partial
 from tokendex.expression import Builder, Expr
 from tokendex.grammar.emit.regular import combine
 from tokendex.grammar.grammar import Grammar, Rule
-from tokendex.grammar.tree import Choice, Name, Node, Regular, Repeat, Schema, Special, Text, flattened, fold
+from tokendex.grammar.tree import (
+    Choice,
+    Name,
+    Node,
+    OtherToken,
+    Regular,
+    Repeat,
+    Schema,
+    Special,
+    Text,
+    flattened,
+    fold,
+)
 
 # In nodes, with those of the rules that are written out in it.
 _MOST_COPIED, _MOST_WRITTEN_OUT = 12, 100
@@ -35,6 +47,8 @@ def write_rules(grammar: Grammar) -> Expr:
             return grammar.specials.literal(builder, node.text)
         if isinstance(node, Special):
             return builder.special(node.token)
+        if isinstance(node, OtherToken):
+            return grammar.specials.any_but(builder, node.excluded)
         assert isinstance(node, Regular | Schema)
         return node.expr
 

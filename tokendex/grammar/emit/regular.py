@@ -13,6 +13,7 @@ from tokendex.grammar.tree import (
     Name,
     Node,
     Not,
+    OtherToken,
     Regular,
     Repeat,
     Schema,
@@ -46,7 +47,7 @@ def resolve_regular_rules(grammar: Grammar) -> None:
                     grammar.rules[name].position,
                 )
             return builder.literal(node.text)
-        assert isinstance(node, Schema | Special)
+        assert isinstance(node, Schema | Special | OtherToken)
         what = "A schema" if isinstance(node, Schema) else "A special token"
         grammar.refuse(f"{what} {_WHERE}", node.position, "Move it to the rule that uses this one")
 
