@@ -9,6 +9,8 @@
 namespace tokendex {
 namespace {
 
+constexpr size_t kFewSpare = 16;
+
 auto place_of(const Thread& thread) {
   return std::tuple(thread.frame.node, thread.frame.spelling, hash_below(thread),
                     thread.frame.counts.is_tally());
@@ -83,6 +85,8 @@ void normalise(const Program& program, Threads& threads) {
     }
   }
   threads.resize(kept);
+  // A stack keeps the list, and an ambiguous grammar can give the square of its threads as duplicates.
+  if (threads.capacity() > kFewSpare + 2 * kept) threads.shrink_to_fit();
 }
 
 }  // namespace tokendex

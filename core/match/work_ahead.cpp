@@ -3,6 +3,7 @@
 #include <deque>
 #include <utility>
 
+#include "base/errors.hpp"
 #include "base/threads.hpp"
 #include "match/explore.hpp"
 
@@ -42,12 +43,16 @@ Words work_ahead(Index& index, uint64_t work) {
   for (; index.spells_all() && !pending.empty() && harvest.work < work; pending.pop_front()) {
     const Stack& state = pending.front();
     harvest.work += kWorkPerThread * state.threads().size();
-    if (!is_inside_character(state)) {
-      MaskWriter writer(mask);
-      index.pieces().gather(state, writer, &harvest);
-      for_each_step(program, state, add);
+    try {
+      if (!is_inside_character(state)) {
+        MaskWriter writer(mask);
+        index.pieces().gather(state, writer, &harvest);
+        for_each_step(program, state, add);
+      }
+      for_each_shortcut(program, state, add);
+    } catch (const LimitError&) {
+      break;  // A generation may never come to this state of an ambiguous grammar.
     }
-    for_each_shortcut(program, state, add);
   }
   return StoredPieces::store(harvest.pieces);
 }

@@ -9,7 +9,8 @@ import stat
 import pytest
 
 from tests.cache.support import PHONE, TOY, entry_files, finish, is_right, run, snapshot, start, tiers
-from tokendex import IndexCache, LimitError, Limits, PatternError, default_cache, get_index
+from tests.processors.toys import too_ambiguous
+from tokendex import IndexCache, LimitError, Limits, PatternError, Vocabulary, default_cache, get_index
 from tokendex.cache import counters
 from tokendex.cache.settings import parse_size
 
@@ -203,3 +204,9 @@ def test_a_log_that_cannot_be_written_warns_once(folder, tmp_path, caplog):
     for pattern in PHONE, "yes":
         assert is_right(cache.get_index(pattern, TOY), pattern)
     assert ["look-up log" in message for message in caplog.messages] == [True]
+
+
+def test_a_state_that_is_too_ambiguous_does_not_fail_the_request_that_stores_its_grammar(folder):
+    vocabulary = Vocabulary([b"a", b"b", b"1", b"a" * 20, b"<eos>"], 4)
+    index = IndexCache(folder).get_grammar_index(too_ambiguous("b"), vocabulary)
+    assert index.matcher().validate([2, 4]) == 2

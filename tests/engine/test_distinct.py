@@ -82,6 +82,9 @@ CASES = {
         objects("abcd", "01"),
     ),
 }
+# Room is set aside for each of these cases' due items, and that needs a token for each character.
+DUE = [name for name, (schema, _) in CASES.items() if {"minItems", "minProperties"} & schema.keys()]
+VOCABULARIES = [(name, True) for name in CASES] + [(name, False) for name in CASES if name not in DUE]
 
 
 @functools.cache
@@ -95,7 +98,7 @@ def vocabulary_for(texts, rng, *, is_whole):
     singles = sorted({bytes([byte]) for text in texts[-200:] + texts[:200] for byte in text})
     starts = [(text, rng.randrange(len(text))) for text in rng.choices(texts, k=90)]
     slices = {text[start : start + rng.randint(2, 9)] for text, start in starts}
-    lacking = [] if is_whole else [rng.choice([single for single in singles if single not in b',"{}[]'])]
+    lacking = [] if is_whole else [rng.choice(singles)]
     return toy(*sorted({*slices, *singles} - {*lacking}))
 
 
@@ -115,8 +118,7 @@ def compiled(name, vocabulary):
     return compile_json_index(CASES[name][0], vocabulary, whitespace="", key_order="any")
 
 
-@pytest.mark.parametrize("is_whole", [True, False])
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize(("name", "is_whole"), VOCABULARIES)
 def test_a_token_is_allowed_exactly_if_a_valid_text_goes_on_with_it(name, is_whole):
     rng, texts, steps = random.Random(f"{name}{is_whole}"), valid_texts(name), 0
     for _ in range(3):
@@ -153,8 +155,7 @@ def test_a_token_is_allowed_exactly_if_a_valid_text_goes_on_with_it(name, is_who
     assert steps > 10
 
 
-@pytest.mark.parametrize("is_whole", [True, False])
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize(("name", "is_whole"), VOCABULARIES)
 def test_a_budget_is_refused_only_if_no_valid_text_fits(name, is_whole):
     rng, texts = random.Random(f"budget {name}{is_whole}"), valid_texts(name)
     least = float("inf")
@@ -162,7 +163,7 @@ def test_a_budget_is_refused_only_if_no_valid_text_fits(name, is_whole):
         vocabulary = vocabulary_for(texts, rng, is_whole=is_whole)
         least = 1 + min(map(fewest_tokens(text_tokens(vocabulary)), texts))
     index = compiled(name, vocabulary)
-    if {"minItems", "minProperties"} & CASES[name][0].keys():  # Each item that is due has room set aside.
+    if name in DUE:
         shortest, least = least, least_tokens(index, index.initial_state, search=True)
         assert shortest <= least <= 2 * shortest
     with pytest.raises(ValueError, match=f"Pass max_new_tokens={least} or more"):

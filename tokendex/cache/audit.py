@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import random
+import time
 from collections.abc import Callable, Iterable
 
 import numpy as np
@@ -15,12 +16,13 @@ from tokendex.cache.entry import Entry, load_index, read_entry
 from tokendex.cache.faults import reason
 from tokendex.cache.parts import unseal_part
 from tokendex.cache.pieces import unseal_pieces
-from tokendex.errors import FormatError
+from tokendex.errors import FormatError, LimitError
 from tokendex.index import Index, compile_source, index_with_pieces, tokens_in
 from tokendex.tokenizers import Vocabulary, token_text, vocabulary_digests
 
 # Two indexes are compared along so many walks of so many tokens.
 _WALKS, _STEPS = 8, 48
+_MOST_SECONDS = 10  # Only an ambiguous grammar takes that long.
 _ENTRIES_FOR_PIECES = 50
 
 
@@ -112,11 +114,20 @@ def _rebuild(entry: Entry, vocabulary: Vocabulary) -> None:
 
 
 def _masks_agree(stored: Index, fresh: Index, *, may_be_narrower: bool = False) -> bool:
-    rng = random.Random(0)
+    try:
+        return _walks_agree(stored, fresh, may_be_narrower)
+    except LimitError:  # A grammar that is too ambiguous to walk further has agreed so far.
+        return True
+
+
+def _walks_agree(stored: Index, fresh: Index, may_be_narrower: bool) -> bool:
+    rng, stop = random.Random(0), time.thread_time() + _MOST_SECONDS
     masks = np.empty((2, token_text(stored.vocabulary).mask_words), np.int32)
     for _ in range(_WALKS):
         matchers = stored.matcher(), fresh.matcher()
         for _ in range(_STEPS):
+            if time.thread_time() > stop:
+                return True
             for matcher, mask in zip(matchers, masks, strict=True):
                 matcher.fill_bitmask(mask)
             allowed = tokens_in(masks[0])

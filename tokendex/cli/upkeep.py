@@ -27,7 +27,7 @@ from tokendex.cli.inputs import InputError
 from tokendex.cli.listing import describe, read_entries
 from tokendex.cli.options import open_store, report_options
 from tokendex.cli.output import FAILED, FINE
-from tokendex.errors import FormatError, LimitError, TokenizerError
+from tokendex.errors import FormatError, TokenizerError
 from tokendex.tokenizers import resolve_vocabulary, vocabulary_digests
 
 _SECONDS_IN = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
@@ -94,9 +94,7 @@ def verify(rebuild: bool, fix: bool, cache_dir: str | None, as_json: bool) -> in
         data = None
         try:
             if (data := store.get(name, touch=False)) is not None:
-                # Masks are compared last, on walks that a very ambiguous grammar can stop.
-                with contextlib.suppress(LimitError):
-                    auditor.check(name, data, rebuild=rebuild)
+                auditor.check(name, data, rebuild=rebuild)
         except (FormatError, OSError) as error:
             problems[name] = f"{output.one_line(reason(error))}."
             with contextlib.suppress(FormatError):
