@@ -203,11 +203,6 @@ struct Program {
     return std::span(edges).subspan(first, nodes[node + 1].first_edge - first);
   }
 
-  [[nodiscard]] bool has_broad_calls(NodeId node) const {
-    const std::span own = edges_of(node);
-    return !own.empty() && own[0].kind() == EdgeKind::kCall && calls[own[0].label()].is_broad != 0;
-  }
-
   void add_diagram(Diagram diagram);
   // These are for a node or a frame of an unordered rule.
   [[nodiscard]] const Diagram& diagram_of(NodeId node) const { return diagrams[rule_of(node).diagram]; }

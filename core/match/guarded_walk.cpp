@@ -98,8 +98,8 @@ uint32_t GuardedWalk::closing_byte(const Cursor& cursor) {
 }
 
 bool GuardedWalk::is_safe(const Cursor& cursor) {
-  if (!cursor.monitor.is_in_doubt()) return true;
   if (!closings_.spells_all() && closings_.text_tokens(stack(cursor)) == kNever) return false;
+  if (!cursor.monitor.is_in_doubt()) return true;
   Cursor ahead{cursor.state, cursor.monitor};
   for (const uint64_t stop = steps_ + kMostSteps; ahead.monitor.is_in_doubt();) {
     const uint32_t byte = closing_byte(ahead);

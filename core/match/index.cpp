@@ -125,6 +125,13 @@ void Index::write_readings(const State& state, uint32_t room, MaskWriter& mask) 
 }
 
 void Index::forbid_repeats(const State& state, uint32_t room, Mask mask) {
+  if (!spells_all()) {
+    Words tokens;
+    for_each_bit(mask, [&](TokenId token) { tokens.push_back(token); });
+    GuardedWalk walk(program_, lexicon(), closings_);
+    walk.forbid_among(walk.at(state), tokens, room, mask);
+    return;
+  }
   const WordSpan commas = library_->comma_tokens().for_monitor(state.monitor.get());
   if (!state.is_in_doubt() &&
       std::ranges::none_of(commas, [&](TokenId token) { return has_bit(mask, token); }))
@@ -233,8 +240,13 @@ std::optional<State> Index::read(const State& state, ByteSpan bytes) {
   return after;
 }
 
+// Whether the program's own way to the end may hold a repeat. Tokens that lack bytes can force any detour.
+bool Index::may_repeat(const State& state) const {
+  return state.is_in_doubt() || (has_guards_ && !spells_all());
+}
+
 bool Index::fits(const State& state, uint32_t most_tokens) {
-  if (!state.is_in_doubt()) return closings_.fits(state.stack, most_tokens);
+  if (!may_repeat(state)) return closings_.fits(state.stack, most_tokens);
   GuardedWalk walk(program_, lexicon(), closings_);
   return std::ranges::any_of(state.readings(),
                              [&](const State& reading) { return walk.fits(walk.at(reading), most_tokens); });
@@ -253,7 +265,7 @@ uint32_t Index::closing_tokens(const State& state) {
 
 uint32_t Index::closing_tokens_of_reading(const State& state) {
   const uint32_t tokens = closings_.tokens(state.stack);
-  if (!state.is_in_doubt() || tokens >= kFar) return tokens;
+  if (!may_repeat(state) || tokens >= kFar) return tokens;
   GuardedWalk walk(program_, lexicon(), closings_);
   const GuardedWalk::Cursor cursor = walk.at(state);
   if (!walk.fits(cursor, kUnbounded)) return kNever;

@@ -69,6 +69,7 @@ class Index {
 
  private:
   std::shared_ptr<const Plan> plan(const State& state);
+  [[nodiscard]] bool may_repeat(const State& state) const;
   bool fits(const State& state, uint32_t most_tokens);
   std::vector<State> ways(const State& state, TokenId token);
   std::optional<State> after_token_within(const State& state, TokenId token, uint32_t room);

@@ -72,7 +72,15 @@ void add_members(const Program& program, const Thread& thread, const PiecePtr& p
   });
 }
 
-// A broad rule has pieces of its own, which then serve all its callers.
+// A broad rule has pieces of its own, which then serve all its callers. Those of a counted one are large, and
+// worth it only for whole tokens.
+bool is_left_to_callees(const Program& program, const Frame& frame, const Rest& rest) {
+  const std::span edges = program.edges_of(frame.node);
+  if (frame.spelling != kSpelt || edges.empty() || edges[0].kind() != EdgeKind::kCall) return false;
+  const Call& call = program.calls[edges[0].label()];
+  return call.is_broad != 0 && (rest.is_whole() || call.counts == Counts{});
+}
+
 void add_calls(const Program& program, const Thread& thread, const Task& task, Tasks& tasks) {
   for (const Edge& edge : program.edges_of(thread.frame.node)) {
     auto made = std::make_shared<const Stack>(program, Threads{{{edge.target, kSpelt, {}}, thread.below}});
@@ -209,7 +217,7 @@ std::optional<uint64_t> Pieces::gather(const Stack& state, MaskWriter& mask, Har
       if (below && task.may_return && program_.can_return(frame)) {
         tasks.add({below.get(), task.rest, task.owner, task.made});
       }
-      if (frame.spelling == kSpelt && program_.has_broad_calls(frame.node)) {
+      if (is_left_to_callees(program_, frame, task.rest)) {
         work += kWorkOfAnyPiece;  // Forged calls need not come to an end.
         add_calls(program_, thread, task, tasks);
         continue;
