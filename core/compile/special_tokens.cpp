@@ -93,10 +93,9 @@ void resolve_special_tokens(Network& network, const Lexicon& lexicon, const std:
   trim(network);
   for (const auto& [vertex, edge] : uncertain) {
     if (network.vertices[vertex].shortest == kNever) {
-      throw std::invalid_argument(
-          "Token " + std::to_string(edge.label()) +
-          " is an EOS, and the same part is also used where the match goes on. Write "
-          "the use that ends the match by itself.");
+      throw std::invalid_argument("Token " + std::to_string(edge.label()) +
+                                  " is an EOS, and the same part is also used where the match goes on. Write "
+                                  "the use that ends the match by itself.");
     }
     network.vertices[vertex].edges.push_back(edge);
   }

@@ -35,6 +35,7 @@ State united(const Program& program, std::vector<State> states) {
   }
   Stepper stepper(program);
   std::vector<State> readings;
+  readings.reserve(by_monitor.size());
   for (auto& [key, reading] : by_monitor) {
     readings.push_back({{program, stepper.settle(std::move(reading.threads))}, reading.monitor});
   }
