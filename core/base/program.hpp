@@ -88,6 +88,9 @@ struct Node {
 struct Call {
   NodeId start = 0;
   Counts counts;
+  // Its rule can begin with many bytes, so its pieces are costly. A node that has such calls has them first,
+  // and beside them only a skip to its other edges.
+  uint32_t is_broad = 0;
 };
 
 struct Rule {
