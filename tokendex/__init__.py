@@ -1,5 +1,8 @@
 """Compile a regex, a JSON Schema, a grammar or tools into a token-level index, cache it, and generate."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 from tokendex.cache import (
     IndexCache,
     default_cache,
@@ -44,3 +47,13 @@ __all__ = [
     "get_json_index",
     "get_structure_index",
 ]
+
+if TYPE_CHECKING:
+    from tokendex import structures as structures
+else:
+
+    def __getattr__(name: str) -> object:
+        """A regex or a schema needs nothing of `structures`, so it loads on first use."""
+        if name != "structures":
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return import_module("tokendex.structures")

@@ -146,12 +146,10 @@ def test_a_thought_comes_first_and_is_closed(write, tool_choice):
     body = answer(write, "Hello") if tool_choice == "none" else write(GOOD)
     texts = [body, opening + rest + body, rest + body, opening + "Hm." + body, "Hm." + body + rest + body]
     expected = {False: [0], True: [0, 1], "open": [2]}
+    if write is llama3 or (tool_choice == "none" and write is not harmony):
+        expected["open"].append(4)  # This body has no marker, so it can be part of a thought.
     for reasoning, accepted in expected.items():
         accepts = checker(write, tool_choice=tool_choice, reasoning=reasoning)
-        if write is llama3 and reasoning == "open" and tool_choice != "none":
-            accepted = [2, 4]  # Nothing marks its calls, so one in a thought is only text.
-        if tool_choice == "none" and write is not harmony and reasoning == "open":
-            accepted = [2, 4]
         assert [place for place, text in enumerate(texts) if accepts(text)] == accepted
 
 
@@ -185,6 +183,10 @@ def test_the_other_ways_in_which_models_write_a_call_are_allowed(write, text):
 )
 def test_what_a_parser_would_take_for_a_call_is_never_free_text(write, text):
     assert not checker(write)(text)
+
+
+def test_a_harmony_turn_ends_with_the_token_and_not_its_spelling():
+    assert not checker(harmony)(harmony(GOOD) + "<|call|>")
 
 
 @pytest.mark.parametrize("write", [hermes, llama3, mistral_json])
@@ -250,14 +252,15 @@ def parse(write, text):
     if write is mistral:
         parts = [call.split("[ARGS]") for call in text.split("[TOOL_CALLS]")[1:]]
         return [(head.partition("[CALL_ID]")[0], json.loads(body)) for head, body in parts]
-    name, body = re.search(r"to=functions\.([^ <]+).*<\|message\|>(.*)<\|call\|>", text).groups()
+    name, body = re.search(
+        r"to=functions\.([^ <]+).*<\|message\|>(.*)", text.removesuffix("<|call|>")
+    ).groups()
     return [(name, json.loads(body))]
 
 
 @each_format
 def test_whatever_is_generated_parses_into_valid_calls(write):
     index = compile_structure_index(tool_calls(TOOLS, write.__name__, tool_choice="required"), VOCABULARY)
-    pieces = [*(bytes([byte]) for byte in range(256)), b"", b"<|call|>", b"<|return|>"]
     schemas, rng, row = {"add": ADD, "add_none": {"const": {}}}, random.Random(0), np.zeros(9, np.int32)
     for _ in range(40):
         matcher, text = index.matcher(max_new_tokens=300), b""
@@ -265,7 +268,7 @@ def test_whatever_is_generated_parses_into_valid_calls(write):
             matcher.fill_bitmask(row)
             token = rng.choice(np.unpackbits(row.view(np.uint8), bitorder="little").nonzero()[0].tolist())
             assert matcher.advance(token)
-            text += pieces[token]
+            text += bytes([token]) if token < EOS else b""
         calls = parse(write, text.decode())
         assert calls, text
         for name, arguments in calls:

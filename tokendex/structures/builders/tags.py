@@ -39,6 +39,10 @@ def regex(pattern: str) -> Format:
     return {"type": "regex", "pattern": pattern}
 
 
+def token(text: str) -> Format:
+    return {"type": "token", "token": text}
+
+
 def any_text(*excludes: str) -> Format:
     return {"type": "any_text", "excludes": list(excludes)}
 

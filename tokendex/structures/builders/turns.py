@@ -19,6 +19,7 @@ from tokendex.structures.builders.tags import (
     sequence,
     star,
     tag,
+    token,
 )
 
 _THINK, _MISTRAL_THINK = ("<think>", "</think>"), ("[THINK]", "[/THINK]")
@@ -107,7 +108,8 @@ def harmony(turn: Turn) -> Format:
                 f"<|channel|>commentary to=functions.{name}", f" to=functions.{name}<|channel|>commentary"
             ),
             kind,
-            tag("<|message|>", turn.arguments(name), "<|call|>"),
+            "<|message|>",
+            turn.arguments(name),
         )
         for name in turn.bare_names(r"[<\s]")
     ]
@@ -119,8 +121,10 @@ def harmony(turn: Turn) -> Format:
     before = [rest] if turn.reasoning == "open" else []
     if channels:
         before.append(star(sequence(either(*(f"<|channel|>{each}<|message|>" for each in channels)), rest)))
-    answer = sequence("<|channel|>final<|message|>", text, "<|return|>")
-    return sequence(*before, _answer_or(turn, answer, either(*calls)))
+    # An end that is spelt out would need an EOS after it, which OpenAI's parser refuses.
+    call = sequence(either(*calls), token("<|call|>"))
+    answer = sequence("<|channel|>final<|message|>", text, token("<|return|>"))
+    return sequence(*before, _answer_or(turn, answer, call))
 
 
 def _quoted(name: str) -> str:
