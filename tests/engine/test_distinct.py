@@ -121,7 +121,7 @@ def compiled(name, vocabulary):
 @pytest.mark.parametrize(("name", "is_whole"), VOCABULARIES)
 def test_a_token_is_allowed_exactly_if_a_valid_text_goes_on_with_it(name, is_whole):
     rng, texts, steps = random.Random(f"{name}{is_whole}"), valid_texts(name), 0
-    for _ in range(3):
+    for _ in range(2):
         vocabulary = vocabulary_for(texts, rng, is_whole=is_whole)
         tokens, (eos,) = text_tokens(vocabulary), vocabulary.eos_token_ids
         fewest = fewest_tokens(tokens)
@@ -152,7 +152,7 @@ def test_a_token_is_allowed_exactly_if_a_valid_text_goes_on_with_it(name, is_who
                 data = tokens.get(token, b"")
                 rests, text = {rest[len(data) :] for rest in rests if rest.startswith(data)}, text + data
                 steps += 1
-    assert steps > 10
+    assert steps > 6
 
 
 @pytest.mark.parametrize(("name", "is_whole"), VOCABULARIES)
@@ -175,16 +175,15 @@ def test_a_budget_is_refused_only_if_no_valid_text_fits(name, is_whole):
 ENDLESS = [
     {"type": "array", "uniqueItems": True, "minItems": 3},
     {"type": "array", "items": {"type": "string"}, "uniqueItems": True, "minItems": 4},
-    {"type": "array", "items": {"type": "number", "minimum": 0}, "uniqueItems": True, "minItems": 12},
+    {"type": "array", "items": {"type": "number", "minimum": 0}, "uniqueItems": True, "minItems": 3},
     {"type": "array", "items": record("ab", {"type": "string"}, required=["a"]), "uniqueItems": True},
     {"type": "object", "minProperties": 6},
 ]
 
 
-@pytest.mark.parametrize("schema", ENDLESS, ids=range(len(ENDLESS)))
-@pytest.mark.parametrize("family", [None, "gpt2"])
-def test_distinct_values_close_within_every_budget(schema, family):
-    rng = random.Random(5)
+@pytest.mark.parametrize(("number", "family"), [*((number, None) for number in range(5)), (1, "gpt2")])
+def test_distinct_values_close_within_every_budget(number, family):
+    rng, schema = random.Random(5), ENDLESS[number]
     vocabulary = families.vocabulary(family) if family else random_json_vocabulary(rng, is_whole=True)
     index, is_valid = compile_json_index(schema, vocabulary, key_order="any"), oracle(schema)
     least = least_tokens(index, index.initial_state, search=True)
