@@ -85,6 +85,17 @@ def test_an_eos_in_a_literal_ends_the_text():
     assert all(map(matcher.advance, [*b"f1", EOS])) and matcher.is_finished()
 
 
+def test_an_eos_that_the_text_must_go_on_after_is_refused():
+    call = sequence(const("a"), token(EOS))
+    for format in sequence(call, const("b")), {"type": "repeat", "min": 2, "max": 5, "content": call}:
+        with pytest.raises(SchemaError, match="EOS"):
+            compiled(format)
+
+
+def test_a_tag_may_begin_with_any_number_of_special_tokens():
+    assert compiled(tag("<|go|>" * 2000, TEXT, ";")).matcher().validate([GO] * 2001) == 2000
+
+
 def test_free_text_may_have_a_length():
     check(
         tag("<", TEXT | {"max_chars": 3, "excludes": ["bb"]}, "END"),

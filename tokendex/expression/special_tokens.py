@@ -107,10 +107,14 @@ class SpecialTokens:
         for text, tail in options:
             cut = 0
             for start, stop, _ in self.occurrences(text):
-                cut = max(cut, stop) if not cut or start < cut else cut
+                if 0 < cut <= start:
+                    break
+                cut = max(cut, stop)
             if cut:
                 rests.setdefault(text[:cut], []).append((text[cut:], tail))
             else:
                 texts.append(builder.literal(text, False, tail))
-        texts += [self.literal(builder, head, self.literals(builder, each)) for head, each in rests.items()]
+        for head, ((rest, tail), *others) in rests.items():
+            after = self.literals(builder, rests[head]) if others else self.literal(builder, rest, tail)
+            texts.append(self.literal(builder, head, after))
         return builder.choice(texts)

@@ -38,13 +38,13 @@ _KINDS = {
         "grammar",
         SCHEMA_WORK,
         GrammarError,
-        "The grammar has no text. Give its start rule a way to end that needs no EOS in the middle.",
+        "The grammar has no text. Give its start rule a way to end.",
     ),
     "structure": _Kind(
         "structure at #",
         SCHEMA_WORK,
         SchemaError,
-        "The structure at # has no text. Give it a way to end that needs no EOS in the middle.",
+        "The structure at # has no text. Look for a part that matches nothing.",
     ),
 }
 
@@ -72,9 +72,10 @@ def _build(
         raise kind.error(kind.no_match)
     if core is None:
         noun = "regex" if kind is _REGEX else source.kind
+        eos = " An EOS can stand only at the end." if source.kind in ("grammar", "structure") else ""
         raise kind.error(
             f"This vocabulary's tokens cannot spell any match of the {noun}. "
-            "Use characters that the tokenizer has, or a tokenizer with byte tokens."
+            f"Use characters that the tokenizer has, or a tokenizer with byte tokens.{eos}"
         )
     return Compiled(core, notes)
 
