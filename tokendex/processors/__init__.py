@@ -1,6 +1,6 @@
 """Plug-ins that constrain generation: for transformers, llama.cpp and a decoding loop of your own.
 
-vLLM's is in `tokendex.processors.vllm`.
+vLLM's is in `tokendex.processors.vllm`. Only the names in `__all__` are public.
 """
 
 from tokendex.processors.constraint import Cut
@@ -13,6 +13,11 @@ from tokendex.processors.plugins import (
     RegexPrefixAllowedTokens,
 )
 from tokendex.processors.sampler import Sampler
+from tokendex.processors.serving import for_client as for_client
+from tokendex.processors.serving import refuse_beam_search as refuse_beam_search
+from tokendex.processors.serving import sharing_the_gil as sharing_the_gil
+from tokendex.processors.serving import vllm_vocabulary as vllm_vocabulary
+from tokendex.processors.serving import with_stop_tokens as with_stop_tokens
 
 __all__ = [
     "Cut",

@@ -1,0 +1,82 @@
+"""From a request's `extra_args` to its constraint."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import json
+from decimal import Decimal
+from typing import Any
+
+from tokendex.cache import default_cache, get_source_index
+from tokendex.errors import UsageError, whole_number
+from tokendex.index import regex_source, schema_source
+from tokendex.processors.arguments import checked_marker, checked_switch
+from tokendex.processors.constraint import Constraint
+from tokendex.processors.serving import with_stop_tokens
+from tokendex.schema import SchemaOptions
+from tokendex.tokenizers import Vocabulary
+
+_KEYS = (
+    "tokendex_regex",
+    "tokendex_schema",
+    "tokendex_max_new_tokens",
+    "tokendex_start_after",
+    "tokendex_max_thinking_tokens",
+    "tokendex_blank_lines",
+    "tokendex_schema_options",
+)
+
+
+def request_arguments(extra_args: Any) -> dict[str, Any]:
+    return {
+        name: value
+        for name, value in (extra_args or {}).items()
+        if isinstance(name, str) and name.startswith("tokendex_") and value is not None
+    }
+
+
+def request_constraint(sampling_params: Any, vocabulary: Vocabulary, knows_tokens: bool = True) -> Constraint:
+    arguments = request_arguments(sampling_params.extra_args)
+    for name in arguments:
+        if name not in _KEYS:
+            raise UsageError(f"{name!r:.80} is not an argument. Choose among: {', '.join(_KEYS)}.")
+    regex, schema, budget, marker, thinking, blank_lines, options = map(arguments.get, _KEYS)
+    if (regex is None) == (schema is None):
+        raise UsageError(
+            f"Pass exactly one of tokendex_regex and tokendex_schema; got {', '.join(arguments)}."
+        )
+    if budget is not None:
+        budget = whole_number("tokendex_max_new_tokens", budget, least=1)
+    if thinking is not None:
+        thinking = whole_number("tokendex_max_thinking_tokens", thinking, least=0)
+    blank_lines = blank_lines is not None and checked_switch("tokendex_blank_lines", blank_lines)
+    if regex is not None and options is not None:
+        raise UsageError("tokendex_schema_options applies only to tokendex_schema. Drop it.")
+    source = schema_source(schema, **_schema_options(options)) if regex is None else regex_source(regex)
+    if knows_tokens:
+        vocabulary = with_stop_tokens(vocabulary, getattr(sampling_params, "stop_token_ids", None))
+    index = get_source_index(default_cache(), source, vocabulary)
+    budget = budget if knows_tokens else None
+    return _shared_constraint(index, budget, checked_marker(marker), thinking, blank_lines)
+
+
+def _schema_options(given: object) -> dict[str, Any]:
+    """From a dict or, since vLLM's HTTP server passes no dict, from its JSON text."""
+    options = {} if given is None else given
+    if isinstance(given, str):
+        with contextlib.suppress(ValueError, ArithmeticError, RecursionError):
+            options = json.loads(given, parse_float=Decimal)
+    if not isinstance(options, dict):
+        raise UsageError(
+            "tokendex_schema_options must be a dict or its JSON text, such as "
+            f'{{"key_order": "any"}}; got {given!r:.80}.'
+        )
+    for name in options:
+        if name not in (known := SchemaOptions.__annotations__):
+            raise UsageError(f"{name!r:.80} is not a schema option. Choose among: {', '.join(known)}.")
+    return options
+
+
+# Requests with the same arguments share their masks.
+_shared_constraint = functools.lru_cache(maxsize=32)(Constraint)

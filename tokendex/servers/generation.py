@@ -1,0 +1,88 @@
+"""One request's matcher: its budget, and what becomes of a step that is too costly."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tokendex.errors import LimitError
+from tokendex.index import Index
+from tokendex.processors import for_client
+
+
+class Constraint(NamedTuple):
+    index: Index
+    least_budget: int | None  # None where the operator wants no budget.
+
+
+class Generation:
+    """No method raises for what a request did, since that would stop the whole batch."""
+
+    def __init__(self, constraint: Constraint) -> None:
+        self.constraint = constraint
+        self.matcher = constraint.index.matcher()
+        self.taken = 0
+        self.terminated = False
+        self.failure: str | None = None  # Why a step was too costly, for the client.
+        self._eos_token_ids = frozenset(constraint.index.vocabulary.eos_token_ids)
+
+    def begin(self, tokens_left: int, sampled: Sequence[int] = ()) -> None:
+        """Set the budget, before the first token. `sampled` are first tokens that no mask has steered.
+
+        A budget below the least would start a search of seconds, on the batch's thread. There is then none.
+        """
+        index, least = self.constraint
+        self.matcher = index.matcher(tokens_left if least is not None and least <= tokens_left else None)
+        if self.count_allowed(sampled) < len(sampled):
+            self.matcher = index.matcher()
+
+    def advance(self, token: int) -> bool:
+        try:
+            if not self.matcher.advance(token):
+                return False
+        except LimitError as error:
+            self.failure = for_client(error)
+            return False
+        self.taken += 1
+        self.terminated = token in self._eos_token_ids
+        return True
+
+    def advance_all(self, tokens: Sequence[int]) -> bool:
+        """All of them up to an EOS, or none."""
+        before = self.taken
+        for token in tokens:
+            if self.terminated:
+                break
+            if not self.advance(token):
+                self.rollback(self.taken - before)
+                return False
+        return True
+
+    def count_allowed(self, tokens: Sequence[int]) -> int:
+        """How many are allowed in turn, up to an EOS. Nothing changes."""
+        before = self.taken
+        for token in tokens:
+            if self.terminated or not self.advance(token):
+                break
+        count = self.taken - before
+        self.rollback(count)
+        return count
+
+    def rollback(self, count: int) -> None:
+        if count := min(count, self.taken):
+            self.matcher.rollback(count)
+            self.taken -= count
+            self.terminated = False
+
+    def fill(self, row: NDArray[np.int32]) -> None:
+        try:
+            self.matcher.fill_bitmask(row)
+        except LimitError as error:
+            # Only an EOS is left. Unless the text is a match already, `advance` refuses it, and the request fails.
+            self.failure = for_client(error)
+            row[:] = 0
+            for token in self._eos_token_ids:
+                row.view(np.uint32)[token >> 5] |= np.uint32(1 << (token & 31))

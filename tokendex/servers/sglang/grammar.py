@@ -1,0 +1,95 @@
+"""One request's grammar, as SGLang's scheduler and its wrapper for reasoning call it."""
+
+from __future__ import annotations
+
+import dataclasses
+import weakref
+from typing import TYPE_CHECKING, Any
+
+from sglang.srt.constrained.base_grammar_backend import BaseGrammarObject, GrammarRow, GrammarStats
+from sglang.srt.constrained.xgrammar_backend import XGrammarGrammarBackend
+
+from tokendex.errors import LimitError
+from tokendex.index import fill_bitmasks, most_bytes
+from tokendex.servers.generation import Constraint, Generation
+
+if TYPE_CHECKING:
+    import torch
+
+
+class Grammar(Generation, BaseGrammarObject):
+    # Our bitmask is XGrammar's, for which SGLang has a kernel on each kind of device.
+    allocate_vocab_mask = staticmethod(XGrammarGrammarBackend.allocate_vocab_mask)
+    move_vocab_mask = staticmethod(XGrammarGrammarBackend.move_vocab_mask)
+    apply_vocab_mask = staticmethod(XGrammarGrammarBackend.apply_vocab_mask)
+
+    def __init__(self, constraint: Constraint, stats: GrammarStats) -> None:
+        BaseGrammarObject.__init__(self)
+        Generation.__init__(self, constraint)
+        self.grammar_stats = stats
+        self._max_new_tokens = 0
+        self._reasoner: Any = None
+
+    def set_budget(self, max_new_tokens: int, reasoner: BaseGrammarObject | None) -> None:
+        """`reasoner` is the wrapper that holds this grammar off, and so knows how long the thought is."""
+        self._max_new_tokens = max_new_tokens
+        self._reasoner = None if reasoner is None else weakref.proxy(reasoner)
+        self.begin(max_new_tokens)
+
+    def accept_token(self, token: int) -> None:
+        if self.terminated:
+            return
+        if not self.taken:
+            self._begin_after_thought([token])
+        if not self.advance(token):
+            raise ValueError(self.failure or f"tokendex: the constraint does not allow token {token} here.")
+        self.current_token = token
+
+    def try_accept_tokens(self, tokens: list[int]) -> bool:
+        if not self.taken:
+            self._begin_after_thought(tokens)
+        if not tokens or self.count_allowed(tokens) < len(tokens):
+            return not tokens
+        self.current_token = tokens[-1]
+        return self.advance_all(tokens)
+
+    def is_terminated(self) -> bool:
+        return self.terminated
+
+    def fill_vocab_mask(self, vocab_mask: torch.Tensor, idx: int) -> None:
+        if not self.taken:
+            self._begin_after_thought([])
+        self.fill(vocab_mask.numpy()[idx])
+
+    @staticmethod
+    def fill_vocab_mask_batched(entries: list[GrammarRow], vocab_mask: torch.Tensor) -> None:
+        """Rows that are not listed stay as they are."""
+        rows = vocab_mask.numpy()
+        matchers = [
+            grammar.matcher
+            for place, (row, grammar) in enumerate(entries)
+            if row == place and type(grammar) is Grammar
+        ]
+        if len(matchers) == len(entries):
+            try:
+                return fill_bitmasks(matchers, rows)
+            except LimitError:
+                pass  # One by one, it fails only its own request.
+        for row, grammar in entries:
+            if type(grammar) is Grammar:
+                grammar.fill(rows[row])
+            else:
+                grammar.fill_vocab_mask(vocab_mask, row)
+
+    def copy(self) -> Grammar:
+        """For another request: SGLang's own grammars also copy to their start."""
+        stats = dataclasses.replace(self.grammar_stats, is_cache_hit=True, tree_traversal_time=[])
+        return Grammar(self.constraint, stats)
+
+    def memory_size_bytes(self) -> int:
+        return most_bytes(self.constraint.index)
+
+    def _begin_after_thought(self, sampled: list[int]) -> None:
+        """The wrapper has counted `sampled` already."""
+        if self._reasoner is not None:
+            self.begin(self._max_new_tokens - self._reasoner._num_accepted + len(sampled), sampled)

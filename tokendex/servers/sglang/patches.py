@@ -1,0 +1,49 @@
+"""SGLang shows a back end no request, so these wrap the methods that have one. Each keeps what it did."""
+
+from __future__ import annotations
+
+import functools
+from http import HTTPStatus
+from typing import Any
+
+from sglang.srt.constrained.grammar_manager import GrammarManager
+from sglang.srt.managers.req import Req
+from sglang.srt.managers.req_types import FINISH_ABORT
+
+from tokendex.servers.sglang.grammar import Grammar
+
+
+@functools.cache
+def patch_sglang() -> None:
+    admit = GrammarManager.process_req_with_grammar
+    configure = GrammarManager._apply_request_reasoning_config
+    finish = Req.request_finish
+
+    def process_req_with_grammar(manager: Any, req: Any) -> Any:
+        manager.grammar_backend.stop_token_ids = frozenset(req.sampling_params.stop_token_ids or ())
+        return admit(manager, req)
+
+    def _apply_request_reasoning_config(manager: Any, req: Any) -> None:
+        """It is called once the request has its grammar, compiled or cached."""
+        configure(manager, req)
+        if (grammar := _grammar_of(req)) is not None:
+            grammar.set_budget(
+                req.sampling_params.max_new_tokens, None if grammar is req.grammar else req.grammar
+            )
+
+    def request_finish(req: Any, reason: Any) -> None:
+        """A step that is too costly is the request's fault, where SGLang reports an internal error."""
+        if isinstance(reason, FINISH_ABORT) and (grammar := _grammar_of(req)) and grammar.failure:
+            if grammar.failure in reason.message:
+                reason = FINISH_ABORT(grammar.failure, HTTPStatus.BAD_REQUEST, "BadRequestError")
+        finish(req, reason)
+
+    GrammarManager.process_req_with_grammar = process_req_with_grammar
+    GrammarManager._apply_request_reasoning_config = _apply_request_reasoning_config
+    Req.request_finish = request_finish
+
+
+def _grammar_of(req: Any) -> Grammar | None:
+    """Ours, also within the wrapper for reasoning."""
+    grammar = getattr(req.grammar, "grammar", req.grammar)
+    return grammar if isinstance(grammar, Grammar) else None

@@ -1,0 +1,77 @@
+"""vLLM's two interfaces for structured output: a back end, and one request's grammar."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from vllm.v1.structured_output.backend_types import (
+    StructuredOutputBackend,
+    StructuredOutputGrammar,
+    StructuredOutputOptions,
+)
+
+from tokendex.processors import vllm_vocabulary
+from tokendex.servers.compiler import Compiler, Kind
+from tokendex.servers.generation import Constraint, Generation
+from tokendex.servers.rows import Rows
+from tokendex.servers.settings import Settings
+
+if TYPE_CHECKING:
+    import torch
+
+_KINDS: dict[StructuredOutputOptions, Kind] = {
+    StructuredOutputOptions.JSON: "json",
+    StructuredOutputOptions.JSON_OBJECT: "json",
+    StructuredOutputOptions.REGEX: "regex",
+    StructuredOutputOptions.CHOICE: "choice",
+    StructuredOutputOptions.GRAMMAR: "grammar",
+    StructuredOutputOptions.STRUCTURAL_TAG: "structural_tag",
+}
+
+
+class Backend(StructuredOutputBackend):
+    def __init__(self, vllm_config: Any, tokenizer: Any, vocab_size: int, settings: Settings) -> None:
+        super().__init__(vllm_config, tokenizer, vocab_size)
+        whitespace = "" if vllm_config.structured_outputs_config.disable_any_whitespace else None
+        vocabulary = vllm_vocabulary(vllm_config.model_config, tokenizer)
+        self._compiler = Compiler(vocabulary, vocab_size, settings, whitespace)
+        self.rows: Rows | None = None
+        self.failures: dict[str, str] = {}  # By request, until the end of the scheduler's step.
+
+    def compile_grammar(
+        self, request_type: StructuredOutputOptions, grammar_spec: str, stop_token_ids: set[int] | None = None
+    ) -> Grammar:
+        if request_type is StructuredOutputOptions.JSON_OBJECT:
+            grammar_spec = '{"type": "object"}'
+        return Grammar(self._compiler.compile(_KINDS[request_type], grammar_spec, stop_token_ids), self)
+
+    def destroy(self) -> None:
+        self.rows = None
+
+
+class Grammar(Generation, StructuredOutputGrammar):
+    def __init__(self, constraint: Constraint, backend: Backend) -> None:
+        super().__init__(constraint)
+        self._backend = backend
+
+    def accept_tokens(self, request_id: str, tokens: list[int]) -> bool:
+        if self.advance(tokens[0]) if len(tokens) == 1 and not self.terminated else self.advance_all(tokens):
+            return True
+        if self.failure is not None:
+            self._backend.failures[request_id] = self.failure
+        return False
+
+    def validate_tokens(self, tokens: list[int]) -> list[int]:
+        return tokens[: self.count_allowed(tokens)]
+
+    def fill_bitmask(self, bitmask: torch.Tensor, batch_index: int) -> None:
+        rows = self._backend.rows
+        if rows is None or rows.tensor is not bitmask:
+            rows = self._backend.rows = Rows(bitmask)
+        self.fill(rows[batch_index])
+
+    def is_terminated(self) -> bool:
+        return self.terminated
+
+    def reset(self) -> None:
+        self.rollback(self.taken)

@@ -1,0 +1,105 @@
+"""vLLM has no registry of back ends, so these wrap its own methods. Each keeps what the method did."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from types import SimpleNamespace
+from typing import Any
+
+from vllm.outputs import RequestError
+from vllm.sampling_params import SamplingParams
+from vllm.v1.core.sched.scheduler import Scheduler
+from vllm.v1.engine import FinishReason
+from vllm.v1.structured_output import StructuredOutputManager, backend_xgrammar
+
+from tokendex.processors import refuse_beam_search
+from tokendex.servers.settings import Settings
+from tokendex.servers.vllm.backend import Backend
+
+NAME = "tokendex"
+
+
+def patch_vllm(settings: Settings) -> None:
+    _admit_requests()
+    _provide_backend(settings)
+    _set_budgets()
+    _report_failed_steps()
+    refuse_beam_search(lambda request: request.extract_structured_outputs() is not None)
+
+
+def _admit_requests() -> None:
+    """This runs on the event loop, so it compiles nothing. The engine's refusal reaches the client as a 400."""
+    validate = SamplingParams._validate_structured_outputs
+
+    def validate_structured_outputs(params: Any, model_config: Any, config: Any, tokenizer: Any) -> None:
+        validate(params, model_config, config and SimpleNamespace(backend=NAME), tokenizer)
+        if config is not None and params.structured_outputs is not None:
+            # An engine that has not loaded us fails on this name, where it would serve "xgrammar".
+            params.structured_outputs._backend = NAME
+
+    SamplingParams._validate_structured_outputs = validate_structured_outputs
+    # After its own checks, vLLM tries an unknown back end's request on XGrammar, which refuses more than we do.
+    backend_xgrammar.validate_xgrammar_grammar = lambda params: None
+
+
+def _provide_backend(settings: Settings) -> None:
+    initialise = StructuredOutputManager.__init__
+
+    def __init__(manager: Any, vllm_config: Any) -> None:
+        initialise(manager, vllm_config)
+        model = vllm_config.model_config
+        # A tokenizer that we cannot read stops the start. Within `_get_backend`, it would fail a live engine.
+        if not model.skip_tokenizer_init and model.runner_type == "generate":
+            manager.backends[NAME] = Backend(vllm_config, manager.tokenizer, model.get_vocab_size(), settings)
+
+    StructuredOutputManager.__init__ = __init__
+    StructuredOutputManager._get_backend = lambda manager, name: manager.backends[NAME]
+
+
+def _set_budgets() -> None:
+    """A back end is told neither `max_tokens` nor how many of them the reasoning took."""
+    create_grammar = StructuredOutputManager._create_grammar
+    get_bounds = StructuredOutputManager._get_constraint_bounds
+
+    def _create_grammar(manager: Any, request: Any, backend: Backend) -> Any:
+        grammar = create_grammar(request, backend)
+        grammar.begin(_most_output_tokens(manager, request))
+        return grammar
+
+    def _get_constraint_bounds(
+        manager: Any, request: Any, spec_tokens: Sequence[int], spec_tokens_committed: bool = False
+    ) -> Any:
+        bounds = get_bounds(manager, request, spec_tokens, spec_tokens_committed)
+        if manager.reasoner_cls is not None and bounds.grammar_start <= len(spec_tokens):
+            grammar = request.structured_output_request.grammar
+            if not grammar.taken:
+                before = request.num_output_tokens - (len(spec_tokens) if spec_tokens_committed else 0)
+                left = _most_output_tokens(manager, request) - before - bounds.grammar_start
+                grammar.begin(left, spec_tokens[bounds.grammar_start : bounds.constraint_start])
+        return bounds
+
+    StructuredOutputManager._create_grammar = _create_grammar
+    StructuredOutputManager._get_constraint_bounds = _get_constraint_bounds
+
+
+def _most_output_tokens(manager: Any, request: Any) -> int:
+    room: int = manager.vllm_config.model_config.max_model_len - request.num_prompt_tokens
+    return min(room, int(request.max_tokens))
+
+
+def _report_failed_steps() -> None:
+    """vLLM ends a request whose grammar refuses a token, but as an internal error with no message."""
+    update = Scheduler.update_from_output
+
+    def update_from_output(scheduler: Any, *arguments: Any, **options: Any) -> Any:
+        outputs_by_client = update(scheduler, *arguments, **options)
+        backend = scheduler.structured_output_manager.backends.get(NAME)
+        if backend is not None and backend.failures:
+            for outputs in outputs_by_client.values():
+                for output in outputs.outputs:
+                    if output.finish_reason == FinishReason.ERROR and output.request_id in backend.failures:
+                        output.error = RequestError("validation_error", backend.failures[output.request_id])
+            backend.failures.clear()
+        return outputs_by_client
+
+    Scheduler.update_from_output = update_from_output
