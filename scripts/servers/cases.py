@@ -22,7 +22,14 @@ PLACE = {"type": "object", "properties": {"city": {"type": "string"}}, "required
 TOOLS = [{"type": "function", "function": {"name": "weather", "parameters": PLACE, "strict": True}}]
 PHONE = "[0-9]{3}-[0-9]{4}"
 FULL_STOP = 30  # The id of ".".
-COSTLY = {"type": "string", "pattern": "^[ab]*a[ab]{40}$", "maxLength": 300, "not": {"pattern": "b[ab]{30}a$"}}
+# Its cost is in Python, which holds the GIL.
+COSTLY = {
+    "type": "object",
+    "allOf": [
+        {"oneOf": [{"required": keys} for keys in ([f"a{n}"], [f"b{n}"], [f"c{n}", f"a{(7 * n + 3) % 40}"])]}
+        for n in range(40)
+    ],
+}
 
 
 class Client:
@@ -53,7 +60,9 @@ class Client:
         """What OpenAI's API has no field for. Each server has its own."""
         if self.server == "vllm":
             return {"structured_outputs": {kind: spec}}
-        return {"ebnf": spec} if kind == "grammar" else {"regex": "|".join(spec) if kind == "choice" else spec}
+        return (
+            {"ebnf": spec} if kind == "grammar" else {"regex": "|".join(spec) if kind == "choice" else spec}
+        )
 
 
 def schema_format(schema):
@@ -151,15 +160,21 @@ def bad_schema(client):
 def costly_schema(client, **request):
     """The server answers others all through a compile that ends at its limit."""
     with ThreadPoolExecutor(1) as pool:
-        start, slowest = time.monotonic(), 0
+        start, slowest, served = time.monotonic(), 0, 0
         refusal = pool.submit(client.refusal, **request or {"response_format": schema_format(COSTLY)})
         while not refusal.done():
             before = time.monotonic()
             client.api.models.list()
             slowest = max(slowest, time.monotonic() - before)
+            client.chat(max_tokens=1)
+            served += not refusal.done()
         took = time.monotonic() - start
-    assert "Limits(" not in refusal.result() and slowest < max(0.5, took / 3), (slowest, took)
-    return f"in {took:.1f} s, while the slowest other call took {slowest:.2f} s: {refusal.result()}"
+    assert "Limits(" not in refusal.result() and served and slowest < max(0.5, took / 3), (
+        served,
+        slowest,
+        took,
+    )
+    return f"in {took:.1f} s, beside {served} generations and calls of at most {slowest:.2f} s: {refusal.result()}"
 
 
 def beam_search(client):

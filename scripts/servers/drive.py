@@ -14,9 +14,9 @@ from launch import running
 
 def passes(case, client):
     try:
-        print(f"  ok      {case.__name__}: {case(client)!r:.260}", flush=True)
+        print(f"  ok      {case.__name__}: {case(client)!r:.260}\n", end="", flush=True)
     except Exception as error:
-        print(f"  FAILED  {case.__name__}: {error!r:.600}", flush=True)
+        print(f"  FAILED  {case.__name__}: {error!r:.600}\n", end="", flush=True)
         return False
     return True
 

@@ -44,7 +44,16 @@ def running(server, arguments, variables, log):
     """Gives the URL of its OpenAI API."""
     with socket.create_server((HOST, 0)) as free:
         port = free.getsockname()[1]
-    command = [sys.executable, "-m", *COMMANDS[server].split(), "--host", HOST, "--port", str(port), *arguments]
+    command = [
+        sys.executable,
+        "-m",
+        *COMMANDS[server].split(),
+        "--host",
+        HOST,
+        "--port",
+        str(port),
+        *arguments,
+    ]
     environment = os.environ | SHARED | VARIABLES[server] | variables
     with open(log, "w") as out:
         process = subprocess.Popen(command, env=environment, stdout=out, stderr=out, start_new_session=True)

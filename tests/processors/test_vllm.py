@@ -23,10 +23,10 @@ def tensors_lie_on_the_gpu_if_there_is_one():
         yield
 
 
-def added(extra_args, output, config=CONFIG):
+def added(extra_args, output, config=CONFIG, **params):
     """A processor of the `BatchUpdate` interface with one request."""
     processor = TokendexLogitsProcessor(config, torch.device("cpu"), False)
-    request = (0, SimpleNamespace(extra_args=extra_args), None, output)
+    request = (0, SimpleNamespace(extra_args=extra_args, **params), None, output)
     processor.update_state(SimpleNamespace(removed=[], added=[request], moved=[]))
     return processor
 
@@ -96,7 +96,7 @@ def test_the_generation_configs_eos_ids_count_too(eos):
         ({"tokendex_regex": "a", "tokendex_start_after": ["x"]}, "start_after must"),
         ({"tokendex_regex": "a", "tokendex_max_new_tokens": "9"}, "max_new_tokens must"),
         ({"tokendex_regex": "a", "tokendex_start_after": "x" * 5000}, "start_after"),
-        ({"tokendex_regex": "a", "tokendex_max_thinking_tokens": 3}, "needs the marker"),
+        ({"tokendex_regex": "a", "tokendex_max_thinking_tokens": 3}, "such as tokendex_start_after="),
         ({"tokendex_regex": "a", "tokendex_max_thinking_tokens": [3]}, "max_thinking_tokens must"),
         ({"tokendex_regex": "a", "tokendex_blank_lines": "yes"}, "tokendex_blank_lines must"),
         ({"tokendex_regex": "a", "tokendex_schema_options": {}}, "applies only to tokendex_schema"),
@@ -144,6 +144,21 @@ def test_without_the_tokenizer_a_budget_is_not_held_against_a_request():
     extra_args = {"tokendex_regex": "positive", "tokendex_max_new_tokens": 2}
     TokendexLogitsProcessor.validate_params(SimpleNamespace(extra_args=extra_args))
     assert len(allowed(added(extra_args, []))) == 1
+
+
+def test_a_requests_stop_token_comes_only_after_the_match():
+    encode, output = families.tokenizer("smollm2").encode, []
+    (stop,) = encode(".")
+    processor = added({"tokendex_regex": "[a.]+1"}, output, stop_token_ids=[stop])
+    assert stop not in allowed(processor)
+    output += encode("a1")
+    assert allowed(processor) == [EOS, stop]
+
+
+def test_an_error_advises_no_limit_that_a_request_cannot_raise():
+    params = SimpleNamespace(extra_args={"tokendex_regex": "a" * 2_000_000})
+    with pytest.raises(ValueError, match=r"Simplify it\.$"):
+        TokendexLogitsProcessor.validate_params(params)
 
 
 def test_two_constraints_on_one_request_are_refused():

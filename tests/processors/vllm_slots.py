@@ -1,11 +1,17 @@
 """The processor under vLLM's current classes. Run by `scripts/test-engines`, which installs vLLM."""
 
+import asyncio
+import threading
+from unittest.mock import AsyncMock, Mock
+
 import pytest
 import torch
 import vllm.v1.worker.cpu.shm  # noqa: F401  (vLLM's own stand-ins for pinned memory and streams)
 from vllm import SamplingParams
 from vllm.config import DeviceConfig, ModelConfig, VllmConfig
+from vllm.entrypoints.openai.completion.protocol import CompletionRequest
 from vllm.exceptions import VLLMValidationError
+from vllm.v1.engine.async_llm import AsyncLLM
 from vllm.v1.engine.input_processor import InputProcessor
 from vllm.v1.worker.gpu.sample.logits_processor import (
     LogitsContext,
@@ -17,7 +23,8 @@ from vllm.v1.worker.gpu.states import RequestState
 
 from tests.processors.serving import NAME, WIDTH, serve_by_slot
 from tokendex.cache import IndexCache, default_cache
-from tokendex.processors import vllm as plugin
+from tokendex.processors.vllm import front_end as admission
+from tokendex.processors.vllm import installed, requests
 
 CLASS = "tokendex.processors.vllm:TokendexLogitsProcessor"
 CPU = torch.device("cpu")
@@ -76,8 +83,8 @@ def test_the_front_end_compiles_and_the_worker_finds_it_on_disk(config, front_en
     assert default_cache().stats.misses == misses + 1
 
     workers_cache = IndexCache()
-    monkeypatch.setattr(plugin, "default_cache", lambda: workers_cache)
-    monkeypatch.setattr(plugin, "_vocabularies", {})
+    monkeypatch.setattr(requests, "default_cache", lambda: workers_cache)
+    monkeypatch.setattr(installed, "_vocabularies", {})
     worker(config)[1].add_request(0, params)
     assert (workers_cache.stats.disk_hits, workers_cache.stats.misses) == (1, 0)
 
@@ -93,9 +100,41 @@ def test_a_pattern_warmed_by_the_models_name_is_a_hit(front_end):
     ("extra_args", "message"),
     [
         ({"tokendex_regex": "("}, "position"),
-        ({"tokendex_regex": "123", "tokendex_max_new_tokens": 3}, "4 tokens"),
+        ({"tokendex_regex": "123", "tokendex_max_new_tokens": 3}, "Pass tokendex_max_new_tokens=4"),
     ],
 )
 def test_the_front_end_refuses_a_bad_request(front_end, extra_args, message):
     with pytest.raises(VLLMValidationError, match=message):
         front_end(extra_args)
+
+
+def test_the_http_server_compiles_off_its_event_loop(config, monkeypatch):
+    threads, compile = [], admission.request_constraint
+
+    def watched(*arguments):
+        threads.append(threading.current_thread())
+        return compile(*arguments)
+
+    async def add(regex):
+        params = SamplingParams(extra_args={"tokendex_regex": regex})
+        prompt = {"type": "token", "prompt_token_ids": [1, 504]}
+        await AsyncLLM.add_request(engine, "request", prompt, params)
+
+    monkeypatch.setattr(admission, "request_constraint", watched)
+    inputs = InputProcessor(config)
+    engine = AsyncMock(
+        errored=False, vllm_config=config, model_config=config.model_config, input_processor=inputs
+    )
+    engine.get_supported_tasks.return_value = ("generate",)
+    engine._run_output_handler = Mock()
+    asyncio.run(add("a"))
+    with pytest.raises(VLLMValidationError, match="position"):
+        asyncio.run(add("("))
+    assert len(threads) == 2 and threading.current_thread() not in threads
+
+
+def test_a_constrained_beam_search_is_refused():
+    request = {"prompt": "", "use_beam_search": True}
+    CompletionRequest(**request, vllm_xargs={"other": 1}).to_beam_search_params(9)
+    with pytest.raises(VLLMValidationError, match="Drop use_beam_search"):
+        CompletionRequest(**request, vllm_xargs={"tokendex_regex": "a"}).to_beam_search_params(9)

@@ -81,7 +81,7 @@ class Generation:
         try:
             self.matcher.fill_bitmask(row)
         except LimitError as error:
-            # Only an EOS is left. Unless the text is a match already, `advance` refuses it, and the request fails.
+            # Only an EOS is left. Unless the text is a match, `advance` refuses it and the request fails.
             self.failure = for_client(error)
             row[:] = 0
             for token in self._eos_token_ids:

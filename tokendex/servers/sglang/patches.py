@@ -33,9 +33,9 @@ def patch_sglang() -> None:
 
     def request_finish(req: Any, reason: Any) -> None:
         """A step that is too costly is the request's fault, where SGLang reports an internal error."""
-        if isinstance(reason, FINISH_ABORT) and (grammar := _grammar_of(req)) and grammar.failure:
-            if grammar.failure in reason.message:
-                reason = FINISH_ABORT(grammar.failure, HTTPStatus.BAD_REQUEST, "BadRequestError")
+        failure = getattr(_grammar_of(req), "failure", None)
+        if failure and isinstance(reason, FINISH_ABORT) and failure in reason.message:
+            reason = FINISH_ABORT(failure, HTTPStatus.BAD_REQUEST, "BadRequestError")
         finish(req, reason)
 
     GrammarManager.process_req_with_grammar = process_req_with_grammar

@@ -28,7 +28,7 @@ def patch_vllm(settings: Settings) -> None:
 
 
 def _admit_requests() -> None:
-    """This runs on the event loop, so it compiles nothing. The engine's refusal reaches the client as a 400."""
+    """This runs on the event loop, so it compiles nothing. The engine's own refusal is a 400 too."""
     validate = SamplingParams._validate_structured_outputs
 
     def validate_structured_outputs(params: Any, model_config: Any, config: Any, tokenizer: Any) -> None:
@@ -38,7 +38,7 @@ def _admit_requests() -> None:
             params.structured_outputs._backend = NAME
 
     SamplingParams._validate_structured_outputs = validate_structured_outputs
-    # After its own checks, vLLM tries an unknown back end's request on XGrammar, which refuses more than we do.
+    # After its own checks, vLLM tries the request on XGrammar, which refuses more than we do.
     backend_xgrammar.validate_xgrammar_grammar = lambda params: None
 
 

@@ -1,0 +1,145 @@
+"""What both back ends share, which needs neither server."""
+
+import json
+import sys
+
+import numpy as np
+import pytest
+
+from tests.servers.support import allowed
+from tokendex import Vocabulary
+from tokendex.errors import UsageError
+from tokendex.processors import sharing_the_gil
+from tokendex.servers.compiler import Compiler
+from tokendex.servers.generation import Generation
+from tokendex.servers.settings import CLOSE_VARIABLE, OPTIONS_VARIABLE, read_settings
+from tokendex.servers.sglang.structural_tags import standard_tag
+
+EOS = 256
+BYTES = Vocabulary([*(bytes([byte]) for byte in range(256)), b"<eos>"], EOS)
+PAIR = {"properties": {"a": {"const": 1}, "b": {"const": 2}}, "required": ["a", "b"]}
+
+
+def generation(kind, spec, stop_token_ids=None, whitespace=None):
+    return Generation(
+        Compiler(BYTES, len(BYTES), read_settings(), whitespace).compile(kind, spec, stop_token_ids)
+    )
+
+
+def accepts(generation, text):
+    return generation.count_allowed([*text, EOS]) == len(text) + 1
+
+
+def mask(generation):
+    row = np.empty(9, np.int32)
+    generation.fill(row)
+    return allowed(row)
+
+
+def test_a_choice_is_literal():
+    choice = generation("choice", json.dumps(["a.b", "(", ""]))
+    assert [accepts(choice, text) for text in (b"a.b", b"(", b"", b"axb")] == [True, True, True, False]
+
+
+@pytest.mark.parametrize(
+    "grammar", ['# start: x\nroot\n  ::= "::="', 'start: "::="', '// a ::= b\nstart: "::="']
+)
+def test_a_grammars_syntax_is_told_from_its_rules(grammar):
+    assert accepts(generation("grammar", grammar), b"::=")
+
+
+def test_a_stop_token_comes_only_after_a_match_and_leads_into_no_dead_end():
+    stopping = generation("regex", r"a\.|bc", {ord("."), -1, 10**6})
+    assert mask(stopping) == [ord("b")]
+    assert stopping.advance_all([*b"bc"]) and mask(stopping) == [ord("."), EOS]
+    assert stopping.advance_all([*b".xyz"]) and stopping.terminated and stopping.taken == 3
+
+
+def test_a_refused_run_of_tokens_changes_nothing():
+    digits = generation("regex", "123")
+    assert not digits.advance_all([*b"129"])
+    assert accepts(digits, b"123")
+
+
+@pytest.mark.parametrize(
+    ("left", "sampled", "first"), [(9, b"", b"ab"), (3, b"", b"b"), (2, b"", b"ab"), (3, b"a", b"ab")]
+)
+def test_a_budget_holds_unless_too_few_tokens_are_left(left, sampled, first):
+    budgeted = generation("regex", "aaaa|bb")
+    budgeted.begin(left, [*sampled])
+    assert mask(budgeted) == [*first]
+
+
+def test_the_operator_can_turn_budgets_off(monkeypatch):
+    monkeypatch.setenv(CLOSE_VARIABLE, "0")
+    free = generation("regex", "aaaa|bb")
+    free.begin(3)
+    assert mask(free) == [*b"ab"]
+
+
+def test_the_operators_options_reach_schemas_and_tools_and_win_over_the_servers_flags(monkeypatch):
+    assert not accepts(generation("json", PAIR, whitespace=""), b'{"a": 1,"b":2}')
+    monkeypatch.setenv(OPTIONS_VARIABLE, '{"key_order": "any", "whitespace": " ?"}')
+    tag = {"type": "structural_tag", "format": {"type": "json_schema", "json_schema": PAIR}}
+    for kind, spec in ("json", PAIR), ("structural_tag", tag):
+        assert accepts(generation(kind, json.dumps(spec), whitespace=""), b'{"b": 2,"a":1}')
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        (CLOSE_VARIABLE, "maybe"),
+        *((OPTIONS_VARIABLE, text) for text in ("{", "[]", '{"key_order": 1}', '{"x": 1}')),
+    ],
+)
+def test_a_bad_setting_is_named(monkeypatch, name, value):
+    monkeypatch.setenv(name, value)
+    with pytest.raises(UsageError, match=name):
+        read_settings()
+
+
+@pytest.mark.parametrize(
+    ("kind", "spec", "remedy"),
+    [
+        ("regex", "a" * 2_000_000, "Simplify it."),
+        ("json", {"$ref": "place.json"}, 'under "$defs".'),
+        ("json", {"type": "string", "pattern": r"(a)\1"}, "Drop that keyword"),
+        ("json", {"type": "object", "properties": {}, "minProperties": 1}, '"additionalProperties": true'),
+        ("grammar", 'root ::= "a"\nother: "b"', "line 2"),
+        ("structural_tag", "{}", '"format": ...}.'),
+    ],
+    ids=range(6),
+)
+def test_an_error_advises_only_what_a_client_can_do(kind, spec, remedy):
+    with pytest.raises(UsageError, match=r"^tokendex: ") as caught:
+        generation(kind, spec)
+    message = str(caught.value)
+    assert remedy in message
+    assert not any(word in message for word in ("limits=", "ignore=", "documents=", "=True", "syntax=")), (
+        message
+    )
+
+
+def test_tokens_that_the_model_lacks_are_left_out():
+    wide = Vocabulary([b"<eos>", *[b"a"] * 32, b"b"], 0)
+    row = np.empty(1, np.int32)
+    Generation(Compiler(wide, 32, read_settings()).compile("regex", "a|b", None)).fill(row)
+    assert allowed(row) == [*range(1, 32)]
+
+
+@pytest.mark.parametrize("at_least_one", [False, True])
+def test_sglangs_older_tags_may_demand_a_call_and_have_no_schema(at_least_one):
+    structures = [{"begin": "<f>", "schema": None, "end": "</f>"}]
+    tag = {"structures": structures, "triggers": ["<f>"], "at_least_one": at_least_one, "format": None}
+    calls = generation("structural_tag", standard_tag(json.dumps(tag)))
+    assert accepts(calls, b"<f>[1]</f>")
+    assert accepts(calls, b"none") != at_least_one
+
+
+def test_the_gil_is_shared_until_the_last_compile_ends():
+    usual = sys.getswitchinterval()
+    with sharing_the_gil():
+        with pytest.raises(UsageError):
+            generation("regex", "(")
+        assert sys.getswitchinterval() < usual
+    assert sys.getswitchinterval() == usual

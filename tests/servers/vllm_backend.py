@@ -1,0 +1,202 @@
+"""The back end under vLLM's own classes. Run by `scripts/test-engines`, which installs vLLM."""
+
+import json
+import random
+import time
+from concurrent.futures import wait
+from types import SimpleNamespace
+
+import pytest
+from vllm import SamplingParams
+from vllm.config import DeviceConfig, ModelConfig, VllmConfig
+from vllm.entrypoints.openai.completion.protocol import CompletionRequest
+from vllm.exceptions import VLLMValidationError
+from vllm.sampling_params import StructuredOutputsParams
+from vllm.v1.core.sched.scheduler import Scheduler
+from vllm.v1.engine import EngineCoreOutput, EngineCoreOutputs, FinishReason
+from vllm.v1.engine.input_processor import InputProcessor
+from vllm.v1.request import Request
+from vllm.v1.structured_output import StructuredOutputManager
+
+import _tokendex_plugins
+from tests.processors.serving import NAME
+from tests.servers import support
+from tests.servers.support import EOS, FULL_STOP, SCHEMA, THINK_END, allowed, check, tokenizer
+from tokendex import default_cache
+
+DRAFTS = 3
+CASES = [
+    ({"json": SCHEMA}, SCHEMA),
+    ({"json_object": True}, {"type": "object"}),
+    ({"regex": "[a-z]+!"}, "[a-z]+!"),
+    ({"choice": ["a+", "very long"]}, r"a\+|very long"),
+    ({"grammar": 'root ::= "(" root ")" | [0-9]+'}, r"\(*\d+\)*"),
+    ({"grammar": 'start: "<" /[a-z]+/ ">"'}, "<[a-z]+>"),
+    ({"structural_tag": json.dumps(support.TAG)}, r"<f>\d+</f>"),
+    ({"structural_tag": json.dumps(support.OLDER_TAG)}, r"(?s).*"),
+]
+
+
+class Reasoner:
+    """The thought ends on one token, or where "{" begins the answer."""
+
+    def __init__(self, tokenizer):
+        self.implicit_reasoning_end_token_ids = {tokenizer.convert_tokens_to_ids("{")}
+
+    def is_reasoning_end(self, tokens):
+        return False
+
+    def is_reasoning_end_streaming(self, tokens, latest):
+        return False
+
+    def find_reasoning_end(self, tokens):
+        for offset, token in enumerate(tokens):
+            if token == THINK_END or token in self.implicit_reasoning_end_token_ids:
+                return SimpleNamespace(offset=offset, implicit=token != THINK_END)
+        return None
+
+
+@pytest.fixture(scope="module")
+def inputs():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TOKENDEX_VLLM", "1")
+        # The scheduler's step needs a model. This one passes on the outputs that it is given.
+        patch.setattr(Scheduler, "update_from_output", lambda scheduler, outputs: outputs)
+        _tokendex_plugins.vllm()
+        model = ModelConfig(NAME, max_model_len=64, model_impl="vllm")
+        yield InputProcessor(VllmConfig(model_config=model, device_config=DeviceConfig("cpu")))
+
+
+@pytest.fixture
+def manager(inputs, monkeypatch):
+    monkeypatch.setattr(VllmConfig, "num_speculative_tokens", DRAFTS)
+    return StructuredOutputManager(inputs.vllm_config)
+
+
+def admitted(inputs, constraint, max_tokens=12, **options):
+    params = SamplingParams(
+        max_tokens=max_tokens, structured_outputs=StructuredOutputsParams(**constraint), **options
+    )
+    prompt = {"type": "token", "prompt_token_ids": [1, 504]}
+    return Request.from_engine_core_request(inputs.process_inputs("id", prompt, params, ("generate",)), None)
+
+
+def compiled(inputs, manager, constraint, **options):
+    request = admitted(inputs, constraint, **options)
+    manager.grammar_init(request)
+    wait([request.structured_output_request._grammar])
+    return request
+
+
+def masks(manager, request, drafts=()):
+    return manager.grammar_bitmask({"id": request}, ["id"], {"id": list(drafts)})
+
+
+def commit(manager, request, tokens):
+    request.append_output_token_ids(tokens)
+    return manager.accept_tokens(request, tokens)
+
+
+def generate(manager, request, rng, drafts, thought=()):
+    """The thought, and then random tokens. A drafter proposes the same, and at times a wrong one."""
+
+    def pick(row, place):
+        return thought[place] if place < len(thought) else rng.choice(allowed(row))
+
+    while EOS not in request.output_token_ids:
+        done, proposal = request.num_output_tokens, []
+        while len(proposal) < drafts and EOS not in proposal:
+            row = masks(manager, request, proposal)[len(proposal)]
+            proposal.append(pick(row, done + len(proposal)))
+            if rng.random() < 0.2:
+                proposal[-1] = 5
+                break
+        proposal = manager.trim_spec_tokens(request, proposal)
+        rows, tokens = masks(manager, request, proposal), []
+        for row, draft in zip(rows, [*proposal, None], strict=False):
+            is_kept = draft != 5 and draft is not None and rng.random() < 0.8
+            tokens.append(draft if is_kept else pick(row, done + len(tokens)))
+            if not is_kept or draft == EOS:
+                break
+        assert commit(manager, request, tokens)
+        assert request.num_output_tokens <= request.max_tokens
+    return list(request.output_token_ids)[len(thought) :]
+
+
+@pytest.mark.parametrize("drafts", [0, DRAFTS])
+@pytest.mark.parametrize(("constraint", "expected"), CASES, ids=range(len(CASES)))
+def test_each_kind_closes_within_max_tokens(inputs, manager, constraint, expected, drafts):
+    for seed in range(3):
+        check(generate(manager, compiled(inputs, manager, constraint), random.Random(seed), drafts), expected)
+
+
+@pytest.mark.parametrize("drafts", [0, DRAFTS])
+@pytest.mark.parametrize("length", range(5))
+def test_the_answer_has_exactly_the_tokens_that_the_thought_left(inputs, manager, length, drafts):
+    manager.reasoner_cls = Reasoner
+    for seed in range(4):
+        request = compiled(inputs, manager, {"regex": "[a-z ]+!"})
+        output = generate(manager, request, random.Random(seed), drafts, [504] * length + [THINK_END])
+        check(output, "[a-z ]+!")
+        assert request.num_output_tokens == 12
+
+
+@pytest.mark.parametrize("drafts", [0, DRAFTS])
+def test_a_thought_may_end_on_the_answers_first_token(inputs, manager, drafts):
+    manager.reasoner_cls = Reasoner
+    request, thought = compiled(inputs, manager, {"regex": r"\{[a-z ]+\}"}), [504, *tokenizer().encode("{")]
+    check(generate(manager, request, random.Random(0), drafts, thought), r"[a-z ]+\}")
+    assert request.num_output_tokens == 12
+
+
+def test_with_too_few_tokens_there_is_no_budget_and_no_early_eos(inputs, manager):
+    request = compiled(inputs, manager, {"regex": "[0-9]{9}"}, max_tokens=2)
+    for _ in range(2):
+        assert len(digits := allowed(masks(manager, request)[0])) == 10
+        assert commit(manager, request, digits[:1])
+
+
+def test_a_requests_stop_token_comes_only_after_the_match(inputs, manager):
+    request = compiled(inputs, manager, {"regex": "[a.]+1"}, stop_token_ids=[FULL_STOP])
+    assert FULL_STOP not in allowed(masks(manager, request)[0])
+    assert commit(manager, request, tokenizer().encode("a1"))
+    assert allowed(masks(manager, request)[0]) == [EOS, FULL_STOP]
+
+
+def test_the_event_loop_compiles_nothing_and_the_engine_names_the_fault(inputs, manager):
+    before = default_cache().stats
+    admitted(inputs, {"regex": f"new {time.time()}"})
+    assert default_cache().stats == before
+    request = compiled(inputs, manager, {"regex": "("})
+    assert str(request.structured_output_request.grammar).startswith("tokendex: ")
+
+
+def test_vllms_own_checks_are_kept(inputs):
+    with pytest.raises(VLLMValidationError, match="empty list"):
+        admitted(inputs, {"choice": []})
+
+
+def test_a_step_that_is_too_costly_fails_its_request_as_a_400(inputs, manager):
+    request = compiled(inputs, manager, {"grammar": support.TOO_AMBIGUOUS})
+    assert commit(manager, request, tokenizer().encode("b"))
+    assert allowed(masks(manager, request)[0]) == [EOS]
+    assert not commit(manager, request, [EOS])
+    ended, other = (EngineCoreOutput(name, [], finish_reason=FinishReason.ERROR) for name in ("id", "other"))
+    scheduler = SimpleNamespace(structured_output_manager=manager)
+    Scheduler.update_from_output(scheduler, {0: EngineCoreOutputs(outputs=[ended, other])})
+    assert other.error is None
+    with pytest.raises(VLLMValidationError, match="less ambiguous"):
+        raise ended.error.to_exception()
+
+
+def test_a_constrained_beam_search_is_refused(inputs):
+    request = {"prompt": "", "use_beam_search": True}
+    CompletionRequest(**request).to_beam_search_params(9)
+    with pytest.raises(VLLMValidationError, match="Drop use_beam_search"):
+        CompletionRequest(**request, response_format={"type": "json_object"}).to_beam_search_params(9)
+
+
+def test_a_missing_hook_stops_the_start(inputs, monkeypatch):
+    monkeypatch.delattr(StructuredOutputManager, "_get_backend")
+    with pytest.raises(RuntimeError, match=r"_get_backend\. It is tested on vLLM 0\.35"):
+        _tokendex_plugins.vllm()
