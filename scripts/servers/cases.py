@@ -174,7 +174,7 @@ def costly_schema(client, **request):
         slowest,
         took,
     )
-    return f"in {took:.1f} s, beside {served} generations and calls of at most {slowest:.2f} s: {refusal.result()}"
+    return f"{took:.1f} s, {served} others served, slowest call {slowest:.2f} s: {refusal.result()}"
 
 
 def beam_search(client):

@@ -150,9 +150,9 @@ def test_a_bad_request_is_a_400(start, constraint):
     assert reason.status_code == 400 and "tokendex: " in reason.message
 
 
-def test_a_step_that_is_too_costly_fails_alone_as_a_400(start):
+def test_a_step_that_is_too_costly_fails_alone_as_a_400(start, too_ambiguous):
     manager = start()
-    costly, other = admitted(manager, {"ebnf": support.TOO_AMBIGUOUS}), admitted(manager, {"regex": "1"})
+    costly, other = admitted(manager, {"ebnf": too_ambiguous}, 1), admitted(manager, {"regex": "1"})
     costly.grammar.accept_token(*tokenizer().encode("b"))
     assert [allowed(row) for row in masks(costly, other).vocab_mask] == [[EOS], tokenizer().encode("1")]
     with pytest.raises(ValueError, match="less ambiguous") as caught:

@@ -25,10 +25,6 @@ TAG = {
         "end": "</f>",
     },
 }
-# After "b", a token of many "-" can be read in more ways than a step may follow.
-TOO_AMBIGUOUS = 'root ::= "b" ("--")* ({})\nx ::= "-" | "b" x "b"'.format(
-    " | ".join(f'x{{{5000 + count}}} "1"{{{100 + count}}}' for count in range(12_000))
-)
 
 
 @functools.cache

@@ -176,8 +176,8 @@ def test_vllms_own_checks_are_kept(inputs):
         admitted(inputs, {"choice": []})
 
 
-def test_a_step_that_is_too_costly_fails_its_request_as_a_400(inputs, manager):
-    request = compiled(inputs, manager, {"grammar": support.TOO_AMBIGUOUS})
+def test_a_step_that_is_too_costly_fails_its_request_as_a_400(inputs, manager, too_ambiguous):
+    request = compiled(inputs, manager, {"grammar": too_ambiguous}, max_tokens=1)
     assert commit(manager, request, tokenizer().encode("b"))
     assert allowed(masks(manager, request)[0]) == [EOS]
     assert not commit(manager, request, [EOS])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -35,9 +36,12 @@ class Generation:
         A budget below the least would start a search of seconds, on the batch's thread. There is then none.
         """
         index, least = self.constraint
-        self.matcher = index.matcher(tokens_left if least is not None and least <= tokens_left else None)
-        if self.count_allowed(sampled) < len(sampled):
-            self.matcher = index.matcher()
+        if least is not None and least <= tokens_left:
+            with contextlib.suppress(LimitError):
+                self.matcher = index.matcher(tokens_left)
+                if self.count_allowed(sampled) == len(sampled):
+                    return
+        self.matcher = index.matcher()
 
     def advance(self, token: int) -> bool:
         try:
