@@ -27,7 +27,8 @@ class Compiler:
         self, vocabulary: Vocabulary, vocab_size: int, settings: Settings, whitespace: str | None = None
     ) -> None:
         self._vocabulary = _within(vocabulary, vocab_size)
-        self._options = ({} if whitespace is None else {"whitespace": whitespace}) | settings.schema_options
+        self._options: dict[str, Any] = {} if whitespace is None else {"whitespace": whitespace}
+        self._options |= settings.schema_options
         self._closes = settings.close_within_max_tokens
 
     def compile(self, kind: Kind, spec: Any, stop_token_ids: Iterable[int] | None) -> Constraint:

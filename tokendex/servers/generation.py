@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +14,8 @@ from tokendex.index import Index
 from tokendex.processors import for_client
 
 
-class Constraint(NamedTuple):
+@dataclass(frozen=True)
+class Constraint:
     index: Index
     least_budget: int | None  # None where the operator wants no budget.
 
@@ -35,7 +36,7 @@ class Generation:
 
         A budget below the least would start a search of seconds, on the batch's thread. There is then none.
         """
-        index, least = self.constraint
+        index, least = self.constraint.index, self.constraint.least_budget
         if least is not None and least <= tokens_left:
             with contextlib.suppress(LimitError):
                 self.matcher = index.matcher(tokens_left)

@@ -1,7 +1,6 @@
 """The structured-output back end for vLLM."""
 
 from tokendex.servers.hooks import require_hooks
-from tokendex.servers.settings import read_settings
 
 _TESTED = "0.35"
 _HOOKS = (
@@ -23,4 +22,4 @@ def install() -> None:
     require_hooks("vLLM", _TESTED, _HOOKS, "unset TOKENDEX_VLLM")
     from tokendex.servers.vllm.patches import patch_vllm
 
-    patch_vllm(read_settings())
+    patch_vllm()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 from types import SimpleNamespace
 from typing import Any
@@ -13,13 +14,15 @@ from vllm.v1.engine import FinishReason
 from vllm.v1.structured_output import StructuredOutputManager, backend_xgrammar
 
 from tokendex.processors import refuse_beam_search
-from tokendex.servers.settings import Settings
+from tokendex.servers.settings import Settings, read_settings
 from tokendex.servers.vllm.backend import Backend
 
 NAME = "tokendex"
 
 
-def patch_vllm(settings: Settings) -> None:
+@functools.cache  # vLLM may load a plug-in more than once.
+def patch_vllm() -> None:
+    settings = read_settings()
     _admit_requests()
     _provide_backend(settings)
     _set_budgets()
