@@ -18,7 +18,7 @@ COMMANDS = {
         --logits-processors tokendex.processors.vllm:TokendexLogitsProcessor""",
     "sglang": f"""sglang.launch_server --model-path {MODEL} --grammar-backend tokendex --device cpu
         --attention-backend torch_native --context-length 1024 --max-total-tokens 16384 --dtype float32
-        --skip-server-warmup --tool-call-parser qwen25""",
+        --skip-server-warmup --tool-call-parser qwen""",
 }
 VARIABLES = {
     "vllm": {

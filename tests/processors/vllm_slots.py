@@ -134,7 +134,7 @@ def test_the_http_server_compiles_off_its_event_loop(config, monkeypatch):
 
 
 def test_a_constrained_beam_search_is_refused():
-    request = {"prompt": "", "use_beam_search": True}
+    request = {"prompt": "Hi", "use_beam_search": True}
     CompletionRequest(**request, vllm_xargs={"other": 1}).to_beam_search_params(9)
     with pytest.raises(VLLMValidationError, match="Drop use_beam_search"):
         CompletionRequest(**request, vllm_xargs={"tokendex_regex": "a"}).to_beam_search_params(9)

@@ -190,7 +190,7 @@ def test_a_step_that_is_too_costly_fails_its_request_as_a_400(inputs, manager, t
 
 
 def test_a_constrained_beam_search_is_refused(inputs):
-    request = {"prompt": "", "use_beam_search": True}
+    request = {"prompt": "Hi", "use_beam_search": True}
     CompletionRequest(**request).to_beam_search_params(9)
     with pytest.raises(VLLMValidationError, match="Drop use_beam_search"):
         CompletionRequest(**request, response_format={"type": "json_object"}).to_beam_search_params(9)
