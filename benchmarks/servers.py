@@ -137,7 +137,7 @@ def main():
     print("batch  tokendex  XGrammar  ratio")
     is_met = True
     for size in BATCHES:
-        requests = list(itertools.islice(itertools.cycle(served), max(len(served), 3 * size)))
+        requests = list(itertools.islice(itertools.cycle(served), max(10 * len(served), 3 * size)))
         ours, theirs = (seconds_per_step(make, step, requests, size, bitmask) for make in makers)
         print(f"{size:5} {ours * 1e6:9.1f} {theirs * 1e6:9.1f} {theirs / ours:6.1f}")
         is_met &= theirs >= TARGET * ours

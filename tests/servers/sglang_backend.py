@@ -129,7 +129,7 @@ def test_requests_that_differ_only_in_a_stop_token_share_no_grammar(start, parse
 def test_a_batch_masks_only_its_constrained_rows(start):
     manager = start()
     one, two = (admitted(manager, {"regex": digit}) for digit in "12")
-    for batch in [one, two], [None, two, None, one]:
+    for batch in [one], [one, two] * 3, [None, two, None, one] * 3:
         logits = torch.zeros(len(batch), WIDTH)
         masks(*batch).apply(logits)
         assert logits.isfinite().sum(1).tolist() == [1 if req else WIDTH for req in batch]
@@ -154,7 +154,8 @@ def test_a_step_that_is_too_costly_fails_alone_as_a_400(start, too_ambiguous):
     manager = start()
     costly, other = admitted(manager, {"ebnf": too_ambiguous}, 1), admitted(manager, {"regex": "1"})
     costly.grammar.accept_token(*tokenizer().encode("b"))
-    assert [allowed(row) for row in masks(costly, other).vocab_mask] == [[EOS], tokenizer().encode("1")]
+    rows = masks(costly, *[other] * 5).vocab_mask
+    assert [allowed(row) for row in rows] == [[EOS]] + [tokenizer().encode("1")] * 5
     with pytest.raises(ValueError, match="less ambiguous") as caught:
         costly.grammar.accept_token(EOS)
     costly.request_finish(FINISH_ABORT(f"Grammar accept_token failed: {caught.value}", 500))

@@ -20,7 +20,9 @@ def test_each_server_has_an_entry_point():
 
 @pytest.mark.parametrize("value", ["", "0", "off"])
 def test_a_vllm_that_did_not_ask_loads_one_small_module(value):
-    code = "import sys; a = {*sys.modules}; import _tokendex_plugins as p; p.vllm(); print(*{*sys.modules} - a)"
+    code = (
+        "import sys; a = {*sys.modules}; import _tokendex_plugins as p; p.vllm(); print(*{*sys.modules} - a)"
+    )
     environment = os.environ | {"TOKENDEX_VLLM": value}
     names = subprocess.check_output(
         [sys.executable, "-c", code], cwd=ROOT, env=environment, text=True

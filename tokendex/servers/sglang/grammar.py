@@ -14,7 +14,11 @@ from tokendex.index import fill_bitmasks, most_bytes
 from tokendex.servers.generation import Constraint, Generation
 
 if TYPE_CHECKING:
+    import numpy as np
     import torch
+    from numpy.typing import NDArray
+
+_FEW_ROWS = 4  # Up to here, gathering the matchers costs more than it saves.
 
 
 class Grammar(Generation, BaseGrammarObject):
@@ -65,16 +69,8 @@ class Grammar(Generation, BaseGrammarObject):
     def fill_vocab_mask_batched(entries: list[GrammarRow], vocab_mask: torch.Tensor) -> None:
         """Rows that are not listed stay as they are."""
         rows = vocab_mask.numpy()
-        matchers = [
-            grammar.matcher
-            for place, (row, grammar) in enumerate(entries)
-            if row == place and type(grammar) is Grammar
-        ]
-        if len(matchers) == len(entries):
-            try:
-                return fill_bitmasks(matchers, rows)
-            except LimitError:
-                pass  # One by one, it fails only its own request.
+        if len(entries) > _FEW_ROWS and _fill_in_one_call(entries, rows):
+            return
         for row, grammar in entries:
             if type(grammar) is Grammar:
                 grammar.fill(rows[row])
@@ -93,3 +89,19 @@ class Grammar(Generation, BaseGrammarObject):
         """The wrapper has counted `sampled` already."""
         if self._reasoner is not None:
             self.begin(self._max_new_tokens - self._reasoner._num_accepted + len(sampled), sampled)
+
+
+def _fill_in_one_call(entries: list[GrammarRow], rows: NDArray[np.int32]) -> bool:
+    """False where there are other rows between ours, or where one is too costly and must fail alone."""
+    matchers = [
+        grammar.matcher
+        for place, (row, grammar) in enumerate(entries)
+        if row == place and type(grammar) is Grammar
+    ]
+    if len(matchers) < len(entries):
+        return False
+    try:
+        fill_bitmasks(matchers, rows)
+    except LimitError:
+        return False
+    return True
