@@ -1,15 +1,17 @@
 """What both back ends share, which needs neither server."""
 
 import json
+import subprocess
 import sys
 
 import numpy as np
 import pytest
 
-from tests.servers.support import allowed
-from tokendex import Vocabulary
+from tests.processors.serving import NAME, model_config
+from tests.servers.support import WIDTH, allowed, tokenizer
+from tokendex import Vocabulary, default_cache
 from tokendex.errors import UsageError
-from tokendex.processors import sharing_the_gil
+from tokendex.processors import sharing_the_gil, vllm_vocabulary
 from tokendex.servers.compiler import Compiler
 from tokendex.servers.generation import Generation
 from tokendex.servers.settings import CLOSE_VARIABLE, OPTIONS_VARIABLE, read_settings
@@ -143,3 +145,13 @@ def test_the_gil_is_shared_until_the_last_compile_ends():
             generation("regex", "(")
         assert sys.getswitchinterval() < usual
     assert sys.getswitchinterval() == usual
+
+
+def test_what_the_command_warms_is_a_hit_for_a_server(tmp_path, monkeypatch):
+    monkeypatch.setenv("TOKENDEX_CACHE_DIR", str(tmp_path / "cache"))
+    (schema := tmp_path / "pair.json").write_text(json.dumps(PAIR, indent=1), encoding="utf-8")
+    command = [sys.executable, "-m", "tokendex", "warm", "--tokenizer", NAME, "--schema", schema]
+    subprocess.run(command, check=True)
+    compiler = Compiler(vllm_vocabulary(model_config(2), tokenizer()), WIDTH, read_settings())
+    compiler.compile("json", json.dumps(PAIR), {2})
+    assert (default_cache().stats.disk_hits, default_cache().stats.misses) == (1, 0)
