@@ -2,6 +2,7 @@
 
 import json
 import sys
+from importlib.metadata import entry_points
 from importlib.resources import files
 from importlib.util import find_spec
 from pathlib import Path
@@ -16,6 +17,8 @@ assert tokendex.__file__.startswith(sys.prefix), "tokendex comes from outside th
 assert files("tokendex").joinpath("py.typed").is_file()
 assert files("tokendex").joinpath("_core.pyi").is_file()
 assert find_spec("torch") is None
+for group in "vllm.general_plugins", "sglang.srt.plugins":
+    assert callable(entry_points(group=group)["tokendex"].load())
 
 tokenizer = AutoTokenizer.from_pretrained("openai-community/gpt2")
 index = tokendex.get_index("[0-9]{3}-[0-9]{4}", tokenizer)
