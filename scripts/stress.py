@@ -25,8 +25,8 @@ from pathlib import Path
 from typing import Any
 
 from tokendex import IndexCache, Vocabulary, compile_index
-from tokendex.cache.audit import Auditor
-from tokendex.cache.eviction import footprint
+from tokendex.cache.admin.audit import Auditor
+from tokendex.cache.stores.eviction import footprint
 from tokendex.cache.stores.files import FileStore
 from tokendex.errors import FormatError
 

@@ -11,8 +11,8 @@ import pytest
 ROOT = "tokendex"
 # Each may import only from those before it. `automaton` is there for old pickles, so none may import it.
 ORDER = [
-    *("errors", "_core", "tokenizers", "expression", "regex", "schema", "grammar", "structures", "index"),
-    *("cache", "processors", "servers", "cli", "automaton", "__init__", "__main__"),
+    *("errors", "concurrency", "_core", "tokenizers", "expression", "regex", "schema", "grammar"),
+    *("structures", "index", "cache", "processors", "servers", "cli", "automaton", "__init__", "__main__"),
 ]
 # A named tuple's members have an underscore, but are public.
 NOT_PRIVATE = set(dir(namedtuple("Empty", "")))

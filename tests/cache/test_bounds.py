@@ -7,8 +7,8 @@ import pytest
 
 from tests.cache.support import EOS, TOKENS, TOY, age, bytes_on_disk, entry_files, finish, is_right, start
 from tokendex import IndexCache, Vocabulary
-from tokendex.cache.eviction import BLOCK, footprint
 from tokendex.cache.keys import index_name
+from tokendex.cache.stores.eviction import BLOCK, footprint
 from tokendex.cache.stores.files import FileStore
 from tokendex.index import most_bytes, regex_source
 

@@ -23,8 +23,9 @@ import pytest
 from tests import families
 from tests.cache.support import PHONE, TOY, Trap, environment, flip_a_bit
 from tokendex import TokendexError, compile_index
-from tokendex.cache import cache, signing
-from tokendex.cache.stable import Digester
+from tokendex.cache import cache
+from tokendex.cache.memoize import signing
+from tokendex.cache.memoize.stable import Digester
 
 CALLS = []
 

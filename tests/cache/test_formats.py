@@ -26,11 +26,12 @@ from tests.cache.support import (
     wide,
 )
 from tokendex import IndexCache, compile_json_index
-from tokendex.cache import counters, keys, signing
-from tokendex.cache.bundle import export_bundle, import_bundle
+from tokendex.cache import counters, keys
+from tokendex.cache.admin.bundle import export_bundle, import_bundle
 from tokendex.cache.entry import read_entry
 from tokendex.cache.log import read_log
-from tokendex.cache.stable import Digester
+from tokendex.cache.memoize import signing
+from tokendex.cache.memoize.stable import Digester
 from tokendex.cache.stores import LAYOUT
 
 VALUE_NAME = signing.value_name(b"secret", b"key")

@@ -18,7 +18,7 @@ from tests.cache.support import (
 )
 from tokendex import IndexCache, compile_index, compile_json_index
 from tokendex.cache import pieces
-from tokendex.cache.eviction import footprint
+from tokendex.cache.stores.eviction import footprint
 
 LETTERS, NO_Z = "[a-z0-9]+", "[a-y0-9]+"  # Each needs a costly piece of its own.
 

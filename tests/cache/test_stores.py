@@ -15,9 +15,8 @@ import pytest
 
 from tests.cache.support import PHONE, TOY, Trap, entry_files, is_right, run
 from tokendex import IndexCache, compile_index
-from tokendex.cache import shared
 from tokendex.cache.entry import Parts, pack_entry
-from tokendex.cache.stores import LAYOUT, Store
+from tokendex.cache.stores import LAYOUT, Store, shared
 from tokendex.cache.stores.files import FileStore
 from tokendex.index import regex_source
 

@@ -10,7 +10,7 @@ from tests.cache.support import FIXTURES, PHONE, entry_files, masks_on_walks, ti
 from tests.cli.support import tokendex
 from tokendex import IndexCache, Vocabulary, compile_index
 from tokendex.cache.entry import pack_entry, read_entry
-from tokendex.cache.shared import open_store
+from tokendex.cache.stores.shared import open_store
 
 ONE = "one/tokenizer.json"
 REGEXES = PHONE, "(?:yes|é)+"

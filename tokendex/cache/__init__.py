@@ -7,19 +7,18 @@ its functions from `tokendex`.
 import importlib
 from typing import TYPE_CHECKING
 
+from tokendex.cache.admin.tiers import Tiers as Tiers
+from tokendex.cache.admin.tiers import get_source_index as get_source_index
+from tokendex.cache.admin.warming import warmed_entry as warmed_entry
 from tokendex.cache.counters import COUNTER_FILES as COUNTER_FILES
 from tokendex.cache.counters import MISS as MISS
 from tokendex.cache.counters import read_totals as read_totals
-from tokendex.cache.decorator import cache
 from tokendex.cache.disk import Disk as Disk
 from tokendex.cache.disk import read_alias as read_alias
 from tokendex.cache.entry import Entry as Entry
 from tokendex.cache.entry import Parts as Parts
 from tokendex.cache.entry import compile_timed as compile_timed
 from tokendex.cache.entry import read_entry as read_entry
-from tokendex.cache.eviction import Stored as Stored
-from tokendex.cache.eviction import over_bound as over_bound
-from tokendex.cache.eviction import with_unused_vocabularies as with_unused_vocabularies
 from tokendex.cache.faults import reason as reason
 from tokendex.cache.index_cache import Compiler as Compiler
 from tokendex.cache.index_cache import IndexCache as IndexCache
@@ -36,34 +35,35 @@ from tokendex.cache.keys import index_name as index_name
 from tokendex.cache.keys import vocabulary_name as vocabulary_name
 from tokendex.cache.log import LookUp as LookUp
 from tokendex.cache.log import read_log as read_log
+from tokendex.cache.memoize.decorator import cache
 from tokendex.cache.settings import DIRECTORY_VARIABLE as DIRECTORY_VARIABLE
 from tokendex.cache.settings import parse_size as parse_size
 from tokendex.cache.settings import read_settings as read_settings
+from tokendex.cache.stores.eviction import Stored as Stored
+from tokendex.cache.stores.eviction import over_bound as over_bound
+from tokendex.cache.stores.eviction import with_unused_vocabularies as with_unused_vocabularies
 from tokendex.cache.stores.files import FileStore as FileStore
-from tokendex.cache.tiers import Tiers as Tiers
-from tokendex.cache.tiers import get_source_index as get_source_index
-from tokendex.cache.warming import warmed_entry as warmed_entry
 
 __all__ = ["cache"]
 
 if TYPE_CHECKING:
-    from tokendex.cache.audit import Auditor as Auditor
-    from tokendex.cache.bundle import Transfer as Transfer
-    from tokendex.cache.bundle import export_bundle as export_bundle
-    from tokendex.cache.bundle import import_bundle as import_bundle
-    from tokendex.cache.bundle import is_bundle as is_bundle
-    from tokendex.cache.explain import Neighbours as Neighbours
-    from tokendex.cache.explain import changed_parts as changed_parts
+    from tokendex.cache.admin.audit import Auditor as Auditor
+    from tokendex.cache.admin.bundle import Transfer as Transfer
+    from tokendex.cache.admin.bundle import export_bundle as export_bundle
+    from tokendex.cache.admin.bundle import import_bundle as import_bundle
+    from tokendex.cache.admin.bundle import is_bundle as is_bundle
+    from tokendex.cache.admin.explain import Neighbours as Neighbours
+    from tokendex.cache.admin.explain import changed_parts as changed_parts
 else:
     # Only a command needs these, so a request does not wait for their modules.
     _LAZY = {
-        "Auditor": "audit",
-        "Transfer": "bundle",
-        "export_bundle": "bundle",
-        "import_bundle": "bundle",
-        "is_bundle": "bundle",
-        "Neighbours": "explain",
-        "changed_parts": "explain",
+        "Auditor": "admin.audit",
+        "Transfer": "admin.bundle",
+        "export_bundle": "admin.bundle",
+        "import_bundle": "admin.bundle",
+        "is_bundle": "admin.bundle",
+        "Neighbours": "admin.explain",
+        "changed_parts": "admin.explain",
     }
 
     def __getattr__(name: str) -> object:

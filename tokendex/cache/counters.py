@@ -11,8 +11,8 @@ import time
 import weakref
 from dataclasses import dataclass
 
-from tokendex.cache.forks import PerProcess
 from tokendex.cache.stores.files import FileStore
+from tokendex.concurrency import PerProcess
 
 # The places of the counts, in memory and in a line of the file.
 MEMORY, DISK, SHARED, MISS, _SAVED_NS = range(5)

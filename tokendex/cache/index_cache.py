@@ -12,15 +12,15 @@ from tokendex.cache.disk import Disk
 from tokendex.cache.entry import Parts, compile_timed, load_index, miss_work, pack_entry
 from tokendex.cache.faults import reason, warn_once
 from tokendex.cache.keys import index_name, index_names
-from tokendex.cache.locks import SingleFlight
 from tokendex.cache.log import log_look_up
-from tokendex.cache.memory import Memory
 from tokendex.cache.parts import PartStore
 from tokendex.cache.pieces import SharedPieces
 from tokendex.cache.settings import DIRECTORY_VARIABLE, Settings, default_directory, read_settings
-from tokendex.cache.shared import SharedStore
 from tokendex.cache.stores import Store
 from tokendex.cache.stores.files import FileStore
+from tokendex.cache.stores.locks import SingleFlight
+from tokendex.cache.stores.memory import Memory
+from tokendex.cache.stores.shared import SharedStore
 from tokendex.expression import Limits
 from tokendex.index import (
     Index,

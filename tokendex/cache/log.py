@@ -10,8 +10,8 @@ from typing import NamedTuple
 from tokendex.cache.counters import OUTCOMES
 from tokendex.cache.entry import Parts
 from tokendex.cache.faults import reason, warn_once
-from tokendex.cache.forks import PerProcess
 from tokendex.cache.stores.files import append
+from tokendex.concurrency import PerProcess
 from tokendex.errors import FormatError
 from tokendex.index import Source
 from tokendex.tokenizers import Vocabulary

@@ -10,8 +10,8 @@ from collections.abc import Callable
 from tokendex._core import Program
 from tokendex.cache.disk import Disk
 from tokendex.cache.keys import part_name
-from tokendex.cache.memory import Memory
 from tokendex.cache.seal import seal, unseal
+from tokendex.cache.stores.memory import Memory
 from tokendex.errors import FormatError
 from tokendex.index import Part, Source
 from tokendex.tokenizers import Vocabulary, token_text

@@ -10,7 +10,9 @@ import stat
 import time
 from collections.abc import Collection, Iterable, Iterator
 
-from tokendex.cache.eviction import (
+from tokendex.cache.keys import STORED_NAME
+from tokendex.cache.stores import LAYOUT
+from tokendex.cache.stores.eviction import (
     BLOCK,
     Stored,
     blocks,
@@ -19,9 +21,15 @@ from tokendex.cache.eviction import (
     over_bound,
     with_unused_vocabularies,
 )
-from tokendex.cache.keys import STORED_NAME
-from tokendex.cache.locks import BINARY, NO_LINKS, NO_WAIT, file_claim, opened, remove_quietly, try_lock
-from tokendex.cache.stores import LAYOUT
+from tokendex.cache.stores.locks import (
+    BINARY,
+    NO_LINKS,
+    NO_WAIT,
+    file_claim,
+    opened,
+    remove_quietly,
+    try_lock,
+)
 
 _READ = os.O_RDONLY | BINARY | NO_WAIT
 _APPEND = os.O_WRONLY | os.O_APPEND | os.O_CREAT | BINARY | NO_WAIT

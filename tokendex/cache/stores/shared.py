@@ -10,8 +10,8 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from tokendex.cache.faults import warn_once
-from tokendex.cache.forks import PerProcess
 from tokendex.cache.stores import Store
+from tokendex.concurrency import PerProcess
 
 T = TypeVar("T")
 REST_SECONDS = 30

@@ -54,7 +54,7 @@ class Auditor:
         elif name.endswith(keys.ALIAS):
             read_alias(name, data)
         else:
-            from tokendex.cache.signing import check_value
+            from tokendex.cache.memoize.signing import check_value
 
             check_value(name, data)
 

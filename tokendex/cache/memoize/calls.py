@@ -13,10 +13,10 @@ import cloudpickle
 
 from tokendex.cache.disk import Disk
 from tokendex.cache.faults import reason, warn_once
-from tokendex.cache.identity import Identity
 from tokendex.cache.index_cache import default_cache
-from tokendex.cache.signing import pack_value, unpack_value, user_secret, value_name
-from tokendex.cache.stable import Digester, Unstable, is_found_by_name
+from tokendex.cache.memoize.identity import Identity
+from tokendex.cache.memoize.signing import pack_value, unpack_value, user_secret, value_name
+from tokendex.cache.memoize.stable import Digester, Unstable, is_found_by_name
 from tokendex.errors import TokendexError
 from tokendex.tokenizers import digest_parts
 

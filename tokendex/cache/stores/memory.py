@@ -7,7 +7,7 @@ from collections import OrderedDict
 from collections.abc import Hashable
 from typing import Generic, TypeVar
 
-from tokendex.cache.forks import PerProcess
+from tokendex.concurrency import PerProcess
 
 T = TypeVar("T")
 

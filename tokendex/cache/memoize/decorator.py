@@ -29,7 +29,7 @@ def cache(
     def decorate(function: Callable[P, R]) -> Callable[P, R]:
         import inspect
 
-        from tokendex.cache.calls import ABSENT, Calls
+        from tokendex.cache.memoize.calls import ABSENT, Calls
 
         if not callable(function):
             raise TypeError(f"@cache takes a function; got {function!r}. Put it below @classmethod.")

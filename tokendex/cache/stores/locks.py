@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from typing import TypeVar
 
 from tokendex.cache.faults import reason, warn_once
-from tokendex.cache.forks import PerProcess
+from tokendex.concurrency import PerProcess
 
 T = TypeVar("T")
 BINARY = getattr(os, "O_BINARY", 0)

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from typing import Any
 
 from tokendex.cache.faults import warn_once
-from tokendex.cache.stable import Digester, Unstable, cell_contents, unmemoised
+from tokendex.cache.memoize.stable import Digester, Unstable, cell_contents, unmemoised
 from tokendex.tokenizers import digest_parts
 
 

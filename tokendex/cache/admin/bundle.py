@@ -9,11 +9,11 @@ from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from tokendex.cache import keys
-from tokendex.cache.audit import Auditor
+from tokendex.cache.admin.audit import Auditor
 from tokendex.cache.faults import reason
-from tokendex.cache.locks import remove_quietly
 from tokendex.cache.stores import LAYOUT
 from tokendex.cache.stores.files import FileStore
+from tokendex.cache.stores.locks import remove_quietly
 from tokendex.errors import FormatError
 
 # The member that marks a bundle, and gives its version.

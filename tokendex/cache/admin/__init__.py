@@ -1,0 +1,1 @@
+"""What only the commands need: checking, moving, explaining and warming entries."""

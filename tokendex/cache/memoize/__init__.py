@@ -1,0 +1,1 @@
+"""`@cache`, which keeps what a user's own function returns."""
