@@ -2,6 +2,10 @@
 
 from tokendex.cache import (
     IndexCache,
+    aget_grammar_index,
+    aget_index,
+    aget_json_index,
+    aget_structure_index,
     default_cache,
     get_grammar_index,
     get_index,
@@ -33,6 +37,10 @@ __all__ = [
     "TokendexError",
     "TokenizerError",
     "Vocabulary",
+    "aget_grammar_index",
+    "aget_index",
+    "aget_json_index",
+    "aget_structure_index",
     "compile_grammar_index",
     "compile_index",
     "compile_json_index",

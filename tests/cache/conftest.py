@@ -1,3 +1,4 @@
+import contextlib
 import os
 import shutil
 import socket
@@ -5,6 +6,7 @@ import subprocess
 import time
 
 import pytest
+import redis
 
 
 @pytest.fixture
@@ -14,16 +16,24 @@ def folder(tmp_path, monkeypatch):
     return tmp_path / "cache"
 
 
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
 class Server:
+    """A real Redis or Valkey server on loopback. The lines of its configuration may name its `{port}`."""
+
     password = "hunter2-s3cret"
 
-    def __init__(self, program, folder):
-        with socket.create_server(("127.0.0.1", 0)) as listener:
-            self.port = listener.getsockname()[1]
+    def __init__(self, program, folder, lines, arguments):
+        self.port = free_port()
         self.url = f"redis://:{self.password}@127.0.0.1:{self.port}/0"
-        options = {"bind": "127.0.0.1", "port": self.port, "requirepass": self.password, "save": ""}
-        arguments = [word for name, value in options.items() for word in (f"--{name}", str(value))]
-        self.process = subprocess.Popen([program, *arguments], cwd=folder, stdout=subprocess.DEVNULL)
+        home = folder / f"server-{self.port}"
+        home.mkdir()
+        lines = ["bind 127.0.0.1", "port {port}", f"requirepass {self.password}", 'save ""', *lines]
+        (home / "conf").write_text("\n".join(lines).format(port=self.port))
+        self.process = subprocess.Popen([program, "conf", *arguments], cwd=home, stdout=subprocess.DEVNULL)
 
     def wait(self):
         while True:
@@ -33,21 +43,32 @@ class Server:
             except OSError:
                 time.sleep(0.01)
 
+    def ask(self, *words):
+        with redis.Redis.from_url(self.url, protocol=2) as client:
+            return client.execute_command(*words)
+
     def stop(self):
         self.process.kill()
         self.process.wait()
 
 
 @pytest.fixture
-def server(tmp_path):
-    """A real Redis or Valkey server on loopback."""
+def start_server(tmp_path):
     program = shutil.which("valkey-server") or shutil.which("redis-server")
     if program is None:
         why = "Neither valkey-server nor redis-server is installed."
         pytest.fail(why) if os.environ.get("CI") else pytest.skip(why)
-    server = Server(program, tmp_path)
-    try:
-        server.wait()
-        yield server
-    finally:
-        server.stop()
+    with contextlib.ExitStack() as servers:
+
+        def start(*lines, arguments=()):
+            server = Server(program, tmp_path, lines, arguments)
+            servers.callback(server.stop)
+            server.wait()
+            return server
+
+        yield start
+
+
+@pytest.fixture
+def server(start_server):
+    return start_server()

@@ -104,11 +104,15 @@ def flip_a_bit(path, at=-1):
     path.write_bytes(data)
 
 
-def wait_for(path):
+def wait_until(condition):
     deadline = time.monotonic() + 60
-    while not os.path.exists(path):
-        assert time.monotonic() < deadline, f"{path} never came"
+    while not condition():
+        assert time.monotonic() < deadline, "it never came about"
         time.sleep(0.005)
+
+
+def wait_for(path):
+    wait_until(lambda: os.path.exists(path))
 
 
 def before_each_compile(action):

@@ -77,13 +77,13 @@ def test_a_log_and_the_counts_still_read(stored, folder):
     assert tiers(counters.read_totals(IndexCache(folder)._disk.store)) == (1, 0, 0, 1)
 
 
-def test_the_second_form_of_an_entry_and_the_shared_pieces_still_serve(folder, monkeypatch, caplog):
+def test_an_entry_with_pieces_and_the_shared_pieces_still_serve(folder, monkeypatch, caplog):
     monkeypatch.setattr(keys, "COMPILER_REVISION", 3)
     cache, vocabulary = IndexCache(folder), wide()
     transfer = import_bundle(cache._disk.store, str(FIXTURES / "entry-2.zip"))
     assert (len(transfer.names), transfer.refused) == (3, {})
     (path,) = entry_files(folder)
-    assert path.read_bytes().startswith(b"TDXENTR2") and read_entry(path.name, path.read_bytes()).pieces
+    assert read_entry(path.name, path.read_bytes()).pieces
     for schema in NOTE, NOTES:
         index = cache.get_json_index(schema, vocabulary)
         assert masks_on_walks(index) == masks_on_walks(compile_json_index(schema, wide()))

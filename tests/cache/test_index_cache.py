@@ -29,13 +29,13 @@ def test_a_look_up_tries_memory_then_disk_then_compiles(folder):
     assert second.stats.seconds_saved > 0 == first.stats.seconds_saved
 
 
-def test_an_error_of_the_compile_reaches_the_caller_and_leaves_nothing_behind(folder):
+def test_an_error_of_the_compile_reaches_the_caller_and_leaves_only_its_count(folder):
     cache = IndexCache(folder)
     with pytest.raises(PatternError):
         cache.get_index("(", TOY)
     with pytest.raises(LimitError):
         cache.get_index(PHONE, TOY, limits=Limits(max_states=2))
-    assert not [path for path in folder.rglob("*") if path.is_file()]
+    assert [path.name for path in folder.rglob("*") if path.is_file()] == ["counters"]
     assert is_right(cache.get_index(PHONE, TOY), PHONE)
 
 

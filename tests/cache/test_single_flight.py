@@ -144,7 +144,7 @@ def test_a_thread_that_waited_does_not_hide_the_miss_from_the_log(folder, tmp_pa
     cache = IndexCache(folder, log=tmp_path / "log")
     with ThreadPoolExecutor(1) as thread:  # It asks while the first is still writing the entry.
         monkeypatch.setattr(
-            cache, "_to_disk", lambda *_: thread.submit(cache.get_index, PHONE, TOY).exception()
+            cache, "_write_disk", lambda *_: thread.submit(cache.get_index, PHONE, TOY).exception()
         )
         cache.get_index(PHONE, TOY)
     assert (cache.stats.misses, cache.stats.memory_hits) == (1, 1)

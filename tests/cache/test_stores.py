@@ -13,9 +13,9 @@ from concurrent.futures import ThreadPoolExecutor
 import diskcache
 import pytest
 
-from tests.cache.support import PHONE, TOY, Trap, entry_files, is_right, run
+from tests.cache.support import PHONE, TOY, Trap, entry_files, is_right, run, snapshot, start, wait_for
 from tokendex import IndexCache, compile_index
-from tokendex.cache.entry import Parts, pack_entry
+from tokendex.cache.entry import KeyParts, pack_entry
 from tokendex.cache.stores import LAYOUT, Store, shared
 from tokendex.cache.stores.files import FileStore
 from tokendex.index import regex_source
@@ -80,8 +80,8 @@ def test_a_damaged_shared_entry_is_a_miss_and_is_replaced(url, tmp_path):
         assert cache.stats.misses == misses
 
 
-def test_a_sealed_entry_from_afar_is_still_checked_within(tmp_path):
-    store, parts = DictStore(), Parts.of(regex_source(PHONE), TOY)
+def test_a_sealed_entry_in_a_shared_store_is_still_checked_within(tmp_path):
+    store, parts = DictStore(), KeyParts.of(regex_source(PHONE), TOY)
     payload = compile_index(PHONE, TOY).to_bytes()
     store.put(parts.name, pack_entry(parts, payload[:-1] + b"\xff", 0))
     cache = IndexCache(tmp_path, shared=store, **PATIENT)
@@ -205,6 +205,7 @@ def test_a_store_that_has_rested_is_tried_again(tmp_path, monkeypatch):
         ("valkey://host?password=s3cret", "valkey://host"),
         ("redis://host?password=s3@cret", "redis://..."),
         ("redis://user:s3cret", "redis://..."),
+        ("redis+sentinel://:s3cret@a:1,b/main/2?sentinel_password=s3cret", "redis+sentinel://a:1,b/main/2"),
         ("unix:///run/redis.sock?password=s3cret", "unix:///run/redis.sock"),
     ],
 )
@@ -242,3 +243,29 @@ def test_a_diskcache_row_cannot_make_us_remove_a_file_elsewhere(tmp_path):
         database.execute("UPDATE Cache SET filename = '../bystander'")
     store.put(NAME, b"new")
     assert bystander.exists()
+
+
+@pytest.mark.parametrize("is_held_open", [False, True])
+def test_a_read_only_cache_leaves_a_diskcache_directory_as_it_is(tmp_path, is_held_open):
+    """The writer is another process: SQLite's connections within one share their files."""
+    theirs, url = tmp_path / "shared", f"diskcache://{tmp_path / 'shared'}"
+    script = f"""
+        import diskcache
+
+        held = {is_held_open} and diskcache.Cache("shared")
+        cache = IndexCache("a", shared={url!r}, shared_timeout=30)
+        cache.get_index(PHONE, TOY), cache._shared.put({NAME!r}, bytes(100_000))
+        Path("written").touch(), wait_for("read")
+    """
+    with start(script, tmp_path) as writer:
+        try:
+            wait_for(tmp_path / "written")
+            before, cache = (
+                snapshot(theirs),
+                IndexCache(tmp_path / "b", shared=url, read_only=True, **PATIENT),
+            )
+            cache.get_index(PHONE, TOY), cache.get_index("yes", TOY)
+            assert (cache.stats.shared_hits, cache._shared.get(NAME)) == (1, bytes(100_000))
+            assert snapshot(theirs) == before
+        finally:
+            writer.kill()

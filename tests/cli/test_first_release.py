@@ -75,7 +75,7 @@ def test_warm_adds_a_new_entry_beside_each_old_one(old):
 
 def test_warm_adds_a_new_entry_to_a_shared_store_too(old, shared):
     entries = tokendex("warm", *PLAN, "--jobs", 2, "--json").json["entries"]
-    assert [shared.get(entry["key"])[:8] for entry in entries] == [b"TDXENTR2"] * 2
+    assert [read_entry(each["key"], shared.get(each["key"])).is_warmed for each in entries] == [True] * 2
     assert {path: shared.get(path.name) for path in old} == old
 
 

@@ -11,7 +11,7 @@ from tests.cache.support import PHONE, TOY, age, entry_files, flip_a_bit, run, s
 from tests.cli.support import refusal, save_tokenizer, tokendex
 from tokendex import IndexCache, Vocabulary, compile_index
 from tokendex.cache import cache, keys
-from tokendex.cache.entry import Parts, pack_entry, read_entry
+from tokendex.cache.entry import KeyParts, pack_entry, read_entry
 from tokendex.index import Source
 
 ONE, TWO = "./one/tokenizer.json", "two/tokenizer.json"
@@ -255,7 +255,7 @@ def test_a_size_that_no_float_holds_is_refused(project):
 
 @pytest.mark.parametrize("source", [Source("grammar", "a", "{}"), Source("schema", "{}", '{"new":1}')])
 def test_an_entry_of_a_later_release_is_listed_and_cannot_be_rebuilt(project, source):
-    parts = Parts.of(source, TOY)
+    parts = KeyParts.of(source, TOY)
     payload = compile_index("yes", TOY).to_bytes()
     IndexCache()._disk.write_entry(parts.name, pack_entry(parts, payload, 0), TOY)
     assert [entry["damaged"] for entry in tokendex("list", "--json").json["entries"]] == [False]

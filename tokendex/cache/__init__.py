@@ -1,7 +1,7 @@
 """Keep compiled indexes in memory, on disk and in a shared store, and memoise users' own functions.
 
-Only `cache` is public here. The other names are for our other packages, and users import `IndexCache` and
-its functions from `tokendex`.
+Only what `__all__` names is public here. The other names are for our other packages, and users import
+`IndexCache` and its functions from `tokendex`.
 """
 
 import importlib
@@ -16,12 +16,16 @@ from tokendex.cache.counters import read_totals as read_totals
 from tokendex.cache.disk import Disk as Disk
 from tokendex.cache.disk import read_alias as read_alias
 from tokendex.cache.entry import Entry as Entry
-from tokendex.cache.entry import Parts as Parts
+from tokendex.cache.entry import KeyParts as KeyParts
 from tokendex.cache.entry import compile_timed as compile_timed
 from tokendex.cache.entry import read_entry as read_entry
 from tokendex.cache.faults import reason as reason
 from tokendex.cache.index_cache import Compiler as Compiler
 from tokendex.cache.index_cache import IndexCache as IndexCache
+from tokendex.cache.index_cache import aget_grammar_index as aget_grammar_index
+from tokendex.cache.index_cache import aget_index as aget_index
+from tokendex.cache.index_cache import aget_json_index as aget_json_index
+from tokendex.cache.index_cache import aget_structure_index as aget_structure_index
 from tokendex.cache.index_cache import default_cache as default_cache
 from tokendex.cache.index_cache import get_grammar_index as get_grammar_index
 from tokendex.cache.index_cache import get_index as get_index
@@ -36,6 +40,7 @@ from tokendex.cache.keys import vocabulary_name as vocabulary_name
 from tokendex.cache.log import LookUp as LookUp
 from tokendex.cache.log import read_log as read_log
 from tokendex.cache.memoize.decorator import cache
+from tokendex.cache.prometheus import PrometheusCollector
 from tokendex.cache.settings import DIRECTORY_VARIABLE as DIRECTORY_VARIABLE
 from tokendex.cache.settings import parse_size as parse_size
 from tokendex.cache.settings import read_settings as read_settings
@@ -44,7 +49,9 @@ from tokendex.cache.stores.eviction import over_bound as over_bound
 from tokendex.cache.stores.eviction import with_unused_vocabularies as with_unused_vocabularies
 from tokendex.cache.stores.files import FileStore as FileStore
 
-__all__ = ["cache"]
+__all__ = ["PrometheusCollector", "cache"]
+
+Parts = KeyParts
 
 if TYPE_CHECKING:
     from tokendex.cache.admin.audit import Auditor as Auditor

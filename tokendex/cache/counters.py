@@ -9,13 +9,14 @@ import sys
 import threading
 import time
 import weakref
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from typing import Any
 
 from tokendex.cache.stores.files import FileStore
 from tokendex.concurrency import PerProcess
 
 # The places of the counts, in memory and in a line of the file.
-MEMORY, DISK, SHARED, MISS, _SAVED_NS = range(5)
+MEMORY, DISK, SHARED, MISS, _SAVED_NS, _FAILED, _COMPILING_NS, _EVICTED, _FAULTS = _PLACES = range(9)
 OUTCOMES = ("memory", "disk", "shared", "miss")
 
 # Processes append lines of counts to the first file. When it is full, it becomes the second.
@@ -24,15 +25,29 @@ _FULL_BYTES = 4096
 _FLUSH_SECONDS = 1.0
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Stats:
-    """How look-ups ended. A miss is a compile."""
+    """How look-ups ended. A miss is a compile that gave an index."""
 
     memory_hits: int = 0
     disk_hits: int = 0
     shared_hits: int = 0
     misses: int = 0
     seconds_saved: float = 0.0  # what the disk hits and the shared hits once took to compile
+
+    # These are no fields, because programs written for 0.1 unpack and compare the five above.
+    failed_compiles = 0
+    seconds_compiling = 0.0  # in failed compiles too
+    evictions = 0  # files that left the directory to keep it within its bound
+    store_faults = 0  # failed reads and writes, of the directory and of the shared store
+
+    def __repr__(self) -> str:
+        return f"Stats({', '.join(f'{name}={value!r}' for name, value in vars(self).items())})"
+
+    def __setstate__(self, state: dict[str, Any] | list[Any]) -> None:
+        """0.1 pickled a list of the fields."""
+        names = [field.name for field in fields(self)]
+        vars(self).update(state if isinstance(state, dict) else zip(names, state, strict=True))
 
     @property
     def hits(self) -> int:
@@ -48,8 +63,8 @@ class Counters(PerProcess):
 
     def _start(self) -> None:
         self._lock = threading.RLock()  # reentrant, for signal handlers
-        self._counts = [0] * 5
-        self._flushed = [0] * 5
+        self._counts = [0] * len(_PLACES)
+        self._flushed = [0] * len(_PLACES)
         self._used: dict[str, None] = {}  # entries served from memory since the last flush, oldest first
         self._flush_at = 0.0
 
@@ -67,6 +82,22 @@ class Counters(PerProcess):
                 self._used[name] = None
         if outcome > DISK or time.monotonic() >= self._flush_at:
             self.flush()
+
+    def count_compile(self, nanoseconds: int, *, failed: bool = False) -> None:
+        self._add(_COMPILING_NS, nanoseconds)
+        if failed:
+            self._add(_FAILED, 1)
+            self.flush()
+
+    def count_evictions(self, files: int) -> None:
+        self._add(_EVICTED, files)
+
+    def count_fault(self) -> None:
+        self._add(_FAULTS, 1)
+
+    def _add(self, place: int, amount: int) -> None:
+        with self._lock:
+            self._counts[place] += amount
 
     def flush(self) -> None:
         """Write the counts, and tell the disk which of its entries memory has served."""
@@ -105,15 +136,23 @@ def _fold(store: FileStore) -> None:
 
 
 def _line(counts: list[int]) -> bytes:
-    # The first line break ends whatever a full disk or a crash left unfinished.
-    return b"\n%d %d %d %d %d;" % tuple(counts)
+    # The first line break ends whatever a full disk or a crash left unfinished. 0.1 reads to the first ";".
+    return b"\n%d %d %d %d %d;%d %d %d %d;" % tuple(counts)
 
 
 def _add_up(store: FileStore, *names: str) -> list[int]:
     text = b"\n".join(store.get(name, touch=False) or b"" for name in names)
-    lines = re.findall(rb"\n" + b" ".join([rb"(\d{1,24})"] * 5) + b";", text)
-    return [sum(int(line[place]) for line in lines) for place in range(5)]
+    first, later = (b" ".join([rb"(\d{1,24})"] * count) for count in (5, 4))
+    lines = re.findall(rb"\n%b;(?:%b;)?" % (first, later), text)
+    return [sum(int(line[place] or 0) for line in lines) for place in _PLACES]
 
 
 def _as_stats(counts: list[int]) -> Stats:
-    return Stats(counts[MEMORY], counts[DISK], counts[SHARED], counts[MISS], counts[_SAVED_NS] / 1e9)
+    stats = Stats(counts[MEMORY], counts[DISK], counts[SHARED], counts[MISS], counts[_SAVED_NS] / 1e9)
+    vars(stats).update(
+        failed_compiles=counts[_FAILED],
+        seconds_compiling=counts[_COMPILING_NS] / 1e9,
+        evictions=counts[_EVICTED],
+        store_faults=counts[_FAULTS],
+    )
+    return stats

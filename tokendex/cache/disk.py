@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import hashlib
+from collections.abc import Callable
 
 from tokendex.cache.entry import load_index
 from tokendex.cache.faults import reason, warn_once
@@ -19,8 +20,8 @@ _ALIAS_MAGIC = b"TDXALIA1"
 class Disk:
     """It is also the `VocabularyShelf`. Only `write_entry` and `write_vocabulary` raise."""
 
-    def __init__(self, store: FileStore) -> None:
-        self.store = store
+    def __init__(self, store: FileStore, on_fault: Callable[[], None]) -> None:
+        self.store, self._on_fault = store, on_fault
         self._sound: dict[str, int] = {}  # the sizes of the vocabulary files that we have read or written
 
     def load(self, name: str, vocabulary: Vocabulary) -> tuple[Index, int] | None:
@@ -81,6 +82,7 @@ class Disk:
             return None
 
     def report_read(self, name: str, error: BaseException) -> None:
+        self._on_fault()
         cause = error.errno if isinstance(error, OSError) else "damage"
         warn_once(
             (self.store.directory, "read", cause),
@@ -88,6 +90,7 @@ class Disk:
         )
 
     def report_write(self, error: BaseException) -> None:
+        self._on_fault()
         warn_once(
             (self.store.directory, "write", getattr(error, "errno", None)),
             f"Cannot store in the cache at {self.store.directory}: {reason(error)}. Requests are still "

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 import struct
 import time
 from typing import Any, NamedTuple
@@ -14,18 +15,21 @@ from tokendex.expression import Limits
 from tokendex.index import Index, PartCache, Source, compile_source, index_with_pieces
 from tokendex.tokenizers import Vocabulary, vocabulary_digests, vocabulary_label
 
-_MAGIC, _MAGIC_1 = b"TDXENTR2", b"TDXENTR1"
-# Magic; the seal, a checksum of all that follows it; the entry's name; the compile's nanoseconds; where the
-# index starts; where the pieces start; and whether it was warmed. The description lies before the index.
-_HEADER = struct.Struct("<8s16s87sQQQ?")
-_HEADER_1 = struct.Struct("<8s16s87sQQ")  # It has no pieces.
+# The frame is that of 0.1, whose `verify --fix` removes any entry that has another.
+_MAGIC = b"TDXENTR1"
+# Magic; the seal, a checksum of all that follows it; the entry's name; the compile's nanoseconds; and where
+# the index starts. The description lies before the index.
+_HEADER = struct.Struct("<8s16s87sQQ")
 _SEALED_FROM = 24
+# A description begins with the size of the pieces and whether they were warmed, so that a hit reads no JSON.
+_OPENING = b'{"pieces":%12d,"warmed":%d,'
+_OPENING_FIELDS = re.compile(rb'\{"pieces": *(\d{1,12}),"warmed":([01]),')
 
 # How far ahead pieces are worked out, in nodes of the trie: about a millisecond, and about a second.
 MISS_WORK, WARM_WORK = 60_000, 60_000_000
 
 
-class Parts(NamedTuple):
+class KeyParts(NamedTuple):
     """All that an entry's key is made of, and two labels that are no part of it."""
 
     source: Source
@@ -37,7 +41,7 @@ class Parts(NamedTuple):
     title: str  # its name in the manifest that warmed it, or ""
 
     @classmethod
-    def of(cls, source: Source, vocabulary: Vocabulary, title: str = "") -> Parts:
+    def of(cls, source: Source, vocabulary: Vocabulary, title: str = "") -> KeyParts:
         versions = keys.compiler(), source.unicode_version
         digests = dict(vocabulary_digests(vocabulary))
         return cls(source, vocabulary.fingerprint, digests, *versions, vocabulary_label(vocabulary), title)
@@ -54,7 +58,7 @@ class Parts(NamedTuple):
         }
 
     @classmethod
-    def from_json(cls, fields: Any) -> Parts:
+    def from_json(cls, fields: Any) -> KeyParts:
         try:
             words = {field: fields[field] for field in cls._fields if field not in ("source", "digests")}
             if not all(isinstance(word, str) for word in [*words.values(), *fields["source"]]):
@@ -73,7 +77,7 @@ TOKENIZER_PARTS = ("vocabulary", "special tokens", "EOS")
 class Entry(NamedTuple):
     """An entry taken apart, for the commands. A look-up needs only `load_index`."""
 
-    parts: Parts
+    parts: KeyParts
     limits: Limits | None
     compile_ns: int
     payload: memoryview
@@ -95,7 +99,7 @@ def miss_work(source: Source) -> int:
 
 
 def pack_entry(
-    parts: Parts,
+    parts: KeyParts,
     payload: bytes,
     compile_ns: int,
     limits: Limits | None = None,
@@ -107,11 +111,8 @@ def pack_entry(
         **parts.to_json(),
         "limits": limits and {"max_states": limits.max_states, "max_work": limits.max_work},
     }
-    text = json.dumps(description, separators=(",", ":")).encode()
-    start = _HEADER.size + len(text)
-    header = _HEADER.pack(
-        _MAGIC, b"", parts.name.encode(), compile_ns, start, start + len(payload), is_warmed
-    )
+    text = _OPENING % (len(pieces), is_warmed) + json.dumps(description, separators=(",", ":")).encode()[1:]
+    header = _HEADER.pack(_MAGIC, b"", parts.name.encode(), compile_ns, _HEADER.size + len(text))
     return seal(_MAGIC, header[_SEALED_FROM:], text, payload, pieces)
 
 
@@ -136,7 +137,7 @@ def read_entry(name: str, data: bytes) -> Entry:
         limits = description["limits"] and Limits(**description["limits"])
     except (KeyError, TypeError, ValueError, RecursionError):
         raise FormatError("The description of the entry is malformed.") from None
-    parts = Parts.from_json(description)
+    parts = KeyParts.from_json(description)
     if parts.name != name:
         raise FormatError("The entry is damaged.")
     return Entry(parts, limits, compile_ns, payload, pieces, is_warmed)
@@ -144,12 +145,12 @@ def read_entry(name: str, data: bytes) -> Entry:
 
 def _unseal(name: str, data: bytes) -> tuple[memoryview, int, memoryview, memoryview, bool]:
     """The description, the compile's nanoseconds, the index, the pieces, and whether it was warmed."""
-    if len(data) < _HEADER.size or not data.startswith((_MAGIC, _MAGIC_1)):
+    if len(data) < _HEADER.size or not data.startswith(_MAGIC):
         raise FormatError("This is not a tokendex entry.")
-    magic, _, own_name, compile_ns, start, stop, is_warmed = _HEADER.unpack_from(data)
-    view, header = memoryview(data), _HEADER
-    if unseal(magic, data) is None or own_name != name.encode():
+    _, _, own_name, compile_ns, start = _HEADER.unpack_from(data)
+    if unseal(_MAGIC, data) is None or own_name != name.encode():
         raise FormatError("The entry is damaged, or belongs to another key.")
-    if magic == _MAGIC_1:
-        header, stop, is_warmed = _HEADER_1, len(data), False
-    return view[header.size : start], compile_ns, view[start:stop], view[stop:], is_warmed
+    view, stop, is_warmed = memoryview(data), len(data), False
+    if opening := _OPENING_FIELDS.match(data, _HEADER.size):  # An entry of 0.1 has none, and no pieces.
+        stop, is_warmed = max(start, stop - int(opening[1])), opening[2] == b"1"
+    return view[_HEADER.size : start], compile_ns, view[start:stop], view[stop:], is_warmed

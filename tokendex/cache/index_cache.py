@@ -1,26 +1,31 @@
-"""The order of a look-up: memory, disk, the shared store, and then a compile."""
+"""A request from top to bottom, in `IndexCache._look_up`: key, memory, disk, shared store, compile."""
 
 from __future__ import annotations
 
 import os
+import time
 import weakref
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, Any, Unpack
 
 from tokendex.cache.counters import COUNTER_FILES, DISK, MEMORY, MISS, SHARED, Counters, Stats
 from tokendex.cache.disk import Disk
-from tokendex.cache.entry import Parts, compile_timed, load_index, miss_work, pack_entry
+from tokendex.cache.entry import KeyParts, compile_timed, load_index, miss_work, pack_entry
 from tokendex.cache.faults import reason, warn_once
 from tokendex.cache.keys import index_name, index_names
 from tokendex.cache.log import log_look_up
 from tokendex.cache.parts import PartStore
 from tokendex.cache.pieces import SharedPieces
+from tokendex.cache.refusals import Refusals
 from tokendex.cache.settings import DIRECTORY_VARIABLE, Settings, default_directory, read_settings
+from tokendex.cache.single_flight import SingleFlight
 from tokendex.cache.stores import Store
 from tokendex.cache.stores.files import FileStore
-from tokendex.cache.stores.locks import SingleFlight
 from tokendex.cache.stores.memory import Memory
 from tokendex.cache.stores.shared import SharedStore
+from tokendex.concurrency import awaitable
+from tokendex.errors import TokendexError
 from tokendex.expression import Limits
 from tokendex.index import (
     Index,
@@ -142,6 +147,11 @@ class IndexCache:
         source = structure_source(structure, leading_space=False, **options)
         return self._get(source, tokenizer, eos_token_ids, limits)
 
+    aget_index = awaitable(get_index)
+    aget_json_index = awaitable(get_json_index)
+    aget_grammar_index = awaitable(get_grammar_index)
+    aget_structure_index = awaitable(get_structure_index)
+
     @property
     def stats(self) -> Stats:
         """How this object's look-ups in this process have ended so far."""
@@ -151,6 +161,7 @@ class IndexCache:
         """Empty memory, and remove tokendex's own files from the directory. A shared store is left alone."""
         self._memory.clear()
         self._parts.clear()
+        self._refusals.clear()
         if self._disk is not None and not self._settings.read_only:
             self._counters.flush()
             try:
@@ -182,19 +193,26 @@ class IndexCache:
         if directory is not None:
             private = settings.directory is None
             store = FileStore(directory, settings.max_size, read_only=settings.read_only, private=private)
-        shared = None if settings.disable else settings.shared
-        self._settings = settings
         max_memory = 0 if settings.disable else settings.max_memory
+        self._settings = settings
+        self._counters = counters = Counters(store)
         self._memory: Memory[tuple[Index, str]] = Memory(max_memory)  # With the name of its entry.
-        self._disk = None if store is None else Disk(store)
+        self._refusals = Refusals(max_memory)
+        self._disk = self._pieces = self._shared = None
+        if store is not None:
+            store.on_eviction = counters.count_evictions
+            self._disk = Disk(store, counters.count_fault)
+            self._pieces = SharedPieces(self._disk)
+        if settings.shared is not None and not settings.disable:
+            self._shared = SharedStore(
+                settings.shared, settings.shared_timeout, counters.count_fault, read_only=settings.read_only
+            )
         self._parts = PartStore(self._disk, max_memory)
-        self._pieces = None if self._disk is None else SharedPieces(self._disk)
-        self._shared = None if shared is None else SharedStore(shared, settings.shared_timeout)
         self._flight = SingleFlight(
-            settings.lock_timeout, None if store is None or store.read_only else store.claim
+            0 if settings.disable else settings.lock_timeout,
+            None if store is None or store.read_only else store.claim,
         )
-        self._counters = Counters(store)
-        weakref.finalize(self, self._counters.flush)
+        weakref.finalize(self, counters.flush)
         if self._pieces is not None:
             weakref.finalize(self, self._pieces.save)
 
@@ -219,67 +237,47 @@ class IndexCache:
         title: str = "",
         compiler: Compiler | None = None,
     ) -> Found:
-        found = (
-            self._from_memory(source, vocabulary)
-            or self._from_disk(source, vocabulary)
-            or self._from_afar(source, vocabulary, limits, title, compiler or self._compile)
-        )
+        # The key is the source and the vocabulary. Limits never change an index, so they are no part of it.
+        found = self._read_memory(source, vocabulary) or self._read_disk(source, vocabulary)
+        if found is None:
+            name = index_name(source, vocabulary)
+            # Of all who want this entry, one goes on. The others wait, and then find what it has kept.
+            with self._flight.turn(name, partial(self._read_again, source, vocabulary)) as kept:
+                found = (
+                    kept
+                    or self._read_shared(source, vocabulary)
+                    or self._compile_and_keep(name, source, vocabulary, limits, title, compiler)
+                )
         _, name, outcome, saved_ns, _ = found
         self._counters.count(outcome, name, saved_ns)
         if self._settings.log is not None:
             log_look_up(self._settings.log, outcome, name, source, vocabulary)
         return found
 
-    def _from_memory(self, source: Source, vocabulary: Vocabulary) -> Found | None:
+    def _read_memory(self, source: Source, vocabulary: Vocabulary) -> Found | None:
         held = self._memory.get((source, vocabulary.fingerprint))
         return held and (held[0], held[1], MEMORY, 0, None)
 
-    def _from_disk(self, source: Source, vocabulary: Vocabulary) -> Found | None:
+    def _read_disk(self, source: Source, vocabulary: Vocabulary) -> Found | None:
         if self._disk is None or self._pieces is None:
             return None
         self._pieces.load(vocabulary)
         for name in index_names(source, vocabulary):
             if loaded := self._disk.load(name, vocabulary):
-                self._hold(name, source, vocabulary, loaded[0])
+                self._write_memory(name, source, vocabulary, loaded[0])
                 return loaded[0], name, DISK, loaded[1], None
         return None
 
-    def _from_afar(
-        self, source: Source, vocabulary: Vocabulary, limits: Limits | None, title: str, compiler: Compiler
-    ) -> Found:
-        """Fetch it from the shared store or compile it, unless another does so while we wait."""
-        key = index_name(source, vocabulary)
+    def _read_again(self, source: Source, vocabulary: Vocabulary) -> Found | None:
+        return self._read_memory(source, vocabulary) or self._read_disk(source, vocabulary)
 
-        def look() -> Found | None:
-            return self._from_memory(source, vocabulary) or self._from_disk(source, vocabulary)
+    def _read_shared(self, source: Source, vocabulary: Vocabulary) -> Found | None:
+        if (fetched := self._fetch(source, vocabulary)) is None:
+            return None
+        name, data, index, compile_ns = fetched
+        return index, name, SHARED, compile_ns, self._keep(SHARED, name, data, source, vocabulary, index)
 
-        def make() -> Found:
-            if fetched := self._from_shared(source, vocabulary):
-                name, data, index, compile_ns = fetched
-            else:
-                name, (index, compile_ns) = key, compiler(source, vocabulary, limits)
-                parts, pieces = Parts.of(source, vocabulary, title), work_ahead(index, miss_work(source))
-                data = pack_entry(parts, index.to_bytes(), compile_ns, limits, pieces)
-            if self._settings.log is not None:  # Once it is held, a waiting thread would log a hit first.
-                log_look_up(self._settings.log, SHARED if fetched else MISS, name, source, vocabulary)
-            self._hold(name, source, vocabulary, index)
-            error = self._to_disk(name, data, vocabulary)
-            if fetched:
-                return index, name, SHARED, compile_ns, error
-            if self._shared is not None and not self._settings.read_only:
-                self._shared.put(name, data)
-            if self._pieces is not None:
-                self._pieces.save_at_times()
-            return index, name, MISS, 0, error
-
-        if self._settings.disable:
-            return compiler(source, vocabulary, limits)[0], key, MISS, 0, None
-        return self._flight.run(key, look, make)
-
-    def _compile(self, source: Source, vocabulary: Vocabulary, limits: Limits | None) -> tuple[Index, int]:
-        return compile_timed(source, vocabulary, limits, self._parts.get)
-
-    def _from_shared(self, source: Source, vocabulary: Vocabulary) -> tuple[str, bytes, Index, int] | None:
+    def _fetch(self, source: Source, vocabulary: Vocabulary) -> tuple[str, bytes, Index, int] | None:
         if self._shared is None:
             return None
         for name in index_names(source, vocabulary):
@@ -287,17 +285,59 @@ class IndexCache:
                 if (data := self._shared.get(name)) is not None:
                     return name, data, *load_index(name, data, vocabulary, foreign=True)
             except Exception as error:
-                label = self._shared.label
-                message = f"Cannot use {name} from {label}: {reason(error)}. Such an entry counts as a miss."
-                warn_once((label, "damage"), message)
+                self._shared.report_damage(name, reason(error))
         return None
 
-    def _hold(self, name: str, source: Source, vocabulary: Vocabulary, index: Index) -> None:
+    def _compile_and_keep(
+        self,
+        name: str,
+        source: Source,
+        vocabulary: Vocabulary,
+        limits: Limits | None,
+        title: str,
+        compiler: Compiler | None,
+    ) -> Found:
+        index, compile_ns = self._compile(source, vocabulary, limits, compiler)
+        if self._settings.disable:
+            return index, name, MISS, 0, None
+        parts, pieces = KeyParts.of(source, vocabulary, title), work_ahead(index, miss_work(source))
+        data = pack_entry(parts, index.to_bytes(), compile_ns, limits, pieces)
+        error = self._keep(MISS, name, data, source, vocabulary, index)
+        if self._shared is not None:
+            self._shared.put(name, data)
+        if self._pieces is not None:
+            self._pieces.save_at_times()
+        return index, name, MISS, 0, error
+
+    def _compile(
+        self, source: Source, vocabulary: Vocabulary, limits: Limits | None, compiler: Compiler | None
+    ) -> tuple[Index, int]:
+        self._refusals.repeat(source, vocabulary, limits)
+        compiler, start = compiler or partial(compile_timed, parts=self._parts.get), time.perf_counter_ns()
+        try:
+            index, compile_ns = compiler(source, vocabulary, limits)
+        except Exception as error:
+            self._counters.count_compile(time.perf_counter_ns() - start, failed=True)
+            if isinstance(error, TokendexError):  # Any other, such as a lack of memory, may not recur.
+                self._refusals.add(source, vocabulary, limits, error)
+            raise
+        self._counters.count_compile(compile_ns)
+        return index, compile_ns
+
+    def _keep(
+        self, outcome: int, name: str, data: bytes, source: Source, vocabulary: Vocabulary, index: Index
+    ) -> Exception | None:
+        if self._settings.log is not None:  # Once it is in memory, a waiting thread would log a hit first.
+            log_look_up(self._settings.log, outcome, name, source, vocabulary)
+        self._write_memory(name, source, vocabulary, index)
+        return self._write_disk(name, data, vocabulary)
+
+    def _write_memory(self, name: str, source: Source, vocabulary: Vocabulary, index: Index) -> None:
         self._memory.put(
             (source, vocabulary.fingerprint), (index, name), most_bytes(index) + len(source.text)
         )
 
-    def _to_disk(self, name: str, data: bytes, vocabulary: Vocabulary) -> Exception | None:
+    def _write_disk(self, name: str, data: bytes, vocabulary: Vocabulary) -> Exception | None:
         if self._disk is not None and not self._settings.read_only:
             self._counters.flush()  # The write may evict, so the disk must first learn what is in use.
             try:
@@ -369,3 +409,9 @@ def get_structure_index(
     """`get_index` for a structural tag, as a dict or JSON text. The options are for each schema in it."""
     source = structure_source(structure, leading_space=False, **options)
     return default_cache()._get(source, tokenizer, eos_token_ids, limits)
+
+
+aget_index = awaitable(get_index)
+aget_json_index = awaitable(get_json_index)
+aget_grammar_index = awaitable(get_grammar_index)
+aget_structure_index = awaitable(get_structure_index)

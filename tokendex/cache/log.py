@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from tokendex.cache.counters import OUTCOMES
-from tokendex.cache.entry import Parts
+from tokendex.cache.entry import KeyParts
 from tokendex.cache.faults import reason, warn_once
 from tokendex.cache.stores.files import append
 from tokendex.concurrency import PerProcess
@@ -23,7 +23,7 @@ _MAX_REMEMBERED = 100_000
 
 class LookUp(NamedTuple):
     outcome: str
-    parts: Parts
+    parts: KeyParts
 
 
 class _Writer(PerProcess):
@@ -39,7 +39,7 @@ class _Writer(PerProcess):
             self._logged.clear()
         self._logged.add((path, name))
         record = {"version": _VERSION, "process": self._process, "outcome": OUTCOMES[outcome], "key": name}
-        line = json.dumps(record | Parts.of(source, vocabulary).to_json()).encode() + b"\n"
+        line = json.dumps(record | KeyParts.of(source, vocabulary).to_json()).encode() + b"\n"
         try:
             try:
                 append(path, line)
@@ -64,7 +64,7 @@ def read_log(lines: Iterable[bytes]) -> tuple[list[LookUp], list[int]]:
             record = json.loads(line)
             if record["version"] != _VERSION or record["outcome"] not in OUTCOMES:
                 raise ValueError
-            look_up = LookUp(record["outcome"], Parts.from_json(record))
+            look_up = LookUp(record["outcome"], KeyParts.from_json(record))
             first.setdefault((record["process"], record["key"]), look_up)
         except (KeyError, TypeError, ValueError, RecursionError, FormatError):
             unreadable.append(number)

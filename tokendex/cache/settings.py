@@ -13,7 +13,8 @@ from tokendex.cache.faults import warn_once
 from tokendex.cache.stores import Store
 
 DIRECTORY_VARIABLE = "TOKENDEX_CACHE_DIR"
-SHARED_SCHEMES = ("redis", "rediss", "valkey", "valkeys", "unix", "diskcache")
+_SERVERS = ("redis", "rediss", "valkey", "valkeys")
+SHARED_SCHEMES = (*_SERVERS, *(f"{server}+sentinel" for server in _SERVERS), "unix", "diskcache")
 
 
 class Settings(NamedTuple):

@@ -8,8 +8,9 @@ from __future__ import annotations
 
 import contextlib
 import gc
-import os
 from collections.abc import Iterator
+
+from tokendex.concurrency import at_fork
 
 _is_paused = False
 
@@ -37,5 +38,4 @@ def _resume_in_child() -> None:
         gc.enable()
 
 
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_resume_in_child)
+at_fork(after_in_child=_resume_in_child)

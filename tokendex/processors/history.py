@@ -17,6 +17,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from tokendex.concurrency import PerProcess
 from tokendex.processors.arguments import token_array
 from tokendex.processors.callers import generate_notes
 from tokendex.processors.constraint import Constraint, Cursor
@@ -30,12 +31,15 @@ _REMEMBERED = 1 << 16
 _WORD = (1 << 64) - 1
 
 
-class _Memory:
+class _Memory(PerProcess):
     """The cursors of at least the last `_REMEMBERED` sequences, and at most twice as many."""
 
     def __init__(self, cursors: dict[_Key, Cursor] | None = None) -> None:
         self._newer: dict[_Key, Cursor] = {}
         self._older = cursors or {}
+        super().__init__()
+
+    def _start(self) -> None:
         self._lock = threading.Lock()
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-import os
 import threading
 import weakref
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeAlias, TypeVar
+
+from tokendex.concurrency import PerProcess
 
 # Takes a tokenizer, and gives a value that differs once the tokenizer has been mutated.
 Stamp: TypeAlias = Callable[[Any], object]
@@ -40,16 +41,14 @@ class _Entry(Generic[V]):
         return True
 
 
-class Memo(Generic[V]):
+class Memo(PerProcess, Generic[V]):
     """Vocabularies by tokenizer and EOS. `get` takes no lock; hold `lock` to read a tokenizer and `put`."""
 
     def __init__(self) -> None:
         self._weak: dict[Hashable, _Entry[V]] = {}
         # Names, paths, and objects that take no weak reference. Only the latest few are kept.
         self._held: dict[Hashable, _Entry[V]] = {}
-        self._renew_lock()
-        if hasattr(os, "register_at_fork"):
-            os.register_at_fork(after_in_child=self._renew_lock)
+        super().__init__()
 
     def get(self, key: Hashable, subject: Any, eos: Eos) -> V | None:
         entry = self._weak.get(key) or self._held.get(key)
@@ -71,7 +70,7 @@ class Memo(Generic[V]):
             weak[key] = entry
         return vocabulary
 
-    def _renew_lock(self) -> None:
+    def _start(self) -> None:
         self.lock = threading.RLock()
 
 

@@ -7,7 +7,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 
-from tokendex.cache.entry import TOKENIZER_PARTS, Parts
+from tokendex.cache.entry import TOKENIZER_PARTS, KeyParts
 
 # Without a title in common, another pattern is near only if it is this much alike.
 _LEAST_LIKENESS = 0.6
@@ -15,7 +15,7 @@ _COMPARED_CHARACTERS = 2000
 _COMPARED_ENTRIES = 200
 
 
-def changed_parts(wanted: Parts, stored: Parts) -> list[str]:
+def changed_parts(wanted: KeyParts, stored: KeyParts) -> list[str]:
     same_pattern = (wanted.source.kind, wanted.source.text) == (stored.source.kind, stored.source.text)
     same = {
         "pattern": same_pattern,
@@ -31,24 +31,24 @@ def changed_parts(wanted: Parts, stored: Parts) -> list[str]:
 class Neighbours:
     """The entries that are there, most recently used first, grouped so that a miss is compared with few."""
 
-    def __init__(self, entries: Iterable[Parts]) -> None:
-        self._groups: defaultdict[tuple[str, ...], list[Parts]] = defaultdict(list)
+    def __init__(self, entries: Iterable[KeyParts]) -> None:
+        self._groups: defaultdict[tuple[str, ...], list[KeyParts]] = defaultdict(list)
         for entry in entries:
             for group in _groups_of(entry):
                 if len(self._groups[group]) < _COMPARED_ENTRIES:
                     self._groups[group].append(entry)
 
-    def nearest(self, wanted: Parts) -> Parts | None:
+    def nearest(self, wanted: KeyParts) -> KeyParts | None:
         entries = (entry for group in _groups_of(wanted) for entry in self._groups[group])
         ranked = [(rank, entry) for entry in entries if (rank := _rank(wanted, entry)) is not None]
         return min(ranked, key=lambda pair: pair[0])[1] if ranked else None
 
 
-def _groups_of(parts: Parts) -> list[tuple[str, ...]]:
+def _groups_of(parts: KeyParts) -> list[tuple[str, ...]]:
     return [("pattern", parts.source.text), ("title", parts.title), ("tokenizer", parts.fingerprint)]
 
 
-def _rank(wanted: Parts, stored: Parts) -> tuple[float, ...] | None:
+def _rank(wanted: KeyParts, stored: KeyParts) -> tuple[float, ...] | None:
     changed = changed_parts(wanted, stored)
     same_title = bool(wanted.title) and wanted.title == stored.title
     same_tokenizer = wanted.fingerprint == stored.fingerprint or wanted.tokenizer == stored.tokenizer

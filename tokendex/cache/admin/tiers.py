@@ -20,5 +20,5 @@ class Tiers:
         self.pieces = cache._pieces
         self.shared = cache._shared
         self.look_up = cache._look_up
-        self.from_disk = cache._from_disk
-        self.from_shared = cache._from_shared
+        self.from_disk = cache._read_disk
+        self.from_shared = cache._fetch

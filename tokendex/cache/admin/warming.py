@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from tokendex.cache import keys
-from tokendex.cache.entry import WARM_WORK, Parts, pack_entry, read_entry
+from tokendex.cache.entry import WARM_WORK, KeyParts, pack_entry, read_entry
 from tokendex.cache.index_cache import Compiler
 from tokendex.expression import Limits
 from tokendex.index import Index, work_ahead
@@ -20,7 +20,7 @@ def warmed_entry(
     if parts.compiler == keys.compiler():
         limits = entry.limits
     else:
-        parts, limits = Parts.of(parts.source, index.vocabulary, parts.title), limits or entry.limits
+        parts, limits = KeyParts.of(parts.source, index.vocabulary, parts.title), limits or entry.limits
         index, compile_ns = compiler(parts.source, index.vocabulary, limits)
     parts = parts._replace(title=parts.title or title)
     pieces = work_ahead(index, WARM_WORK)

@@ -9,6 +9,10 @@ from typing import Protocol, runtime_checkable
 LAYOUT = "tokendex-v1"
 
 
+class StoreFault(Exception):
+    """A cause and its remedy in our own words, which hold no password and so may be logged."""
+
+
 @runtime_checkable
 class Store(Protocol):
     """Either method may raise, and may be called from any thread."""

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import contextlib
 import os
+import sqlite3
+from pathlib import Path
 from typing import Any
 
 import diskcache
@@ -38,18 +40,21 @@ class _BytesOnly(diskcache.Disk):  # type: ignore[misc]
 class DiskcacheStore:
     """Each value carries a checksum, because diskcache returns a truncated file as a hit."""
 
-    def __init__(self, url: str, timeout: float) -> None:
+    def __init__(self, url: str, timeout: float, *, read_only: bool) -> None:
         from urllib.request import url2pathname
 
         self._directory = os.path.expanduser(url2pathname(url.partition("://")[2]))
-        self._timeout = timeout
+        self._timeout, self._read_only = timeout, read_only
         self._cache: Any = None
 
     def get(self, name: str) -> bytes | None:
         if self._cache is None and not os.path.isfile(os.path.join(self._directory, DBNAME)):
             return None  # Opening it would create it.
-        with self._opened() as cache:
-            value = cache.get(f"{LAYOUT}:{name}")
+        if self._read_only:
+            value = self._peek(f"{LAYOUT}:{name}")
+        else:
+            with self._opened() as cache:
+                value = cache.get(f"{LAYOUT}:{name}")
         if isinstance(value, bytes) and value[:_DIGEST_SIZE] == digest_parts(value[_DIGEST_SIZE:]):
             return value[_DIGEST_SIZE:]
         return None
@@ -57,6 +62,17 @@ class DiskcacheStore:
     def put(self, name: str, data: bytes) -> None:
         with self._opened() as cache:
             cache.set(f"{LAYOUT}:{name}", digest_parts(data) + data)
+
+    def _peek(self, key: str) -> Any:
+        """diskcache writes as it opens, and even a read-only SQLite makes a journal's files unless told."""
+        database = Path(self._directory, DBNAME).absolute()
+        mode = "mode=ro&readonly_shm=1" if os.path.exists(f"{database}-wal") else "immutable=1"
+        connection = sqlite3.connect(f"{database.as_uri()}?{mode}", timeout=self._timeout, uri=True)
+        with contextlib.closing(connection), contextlib.suppress(FileNotFoundError):
+            query = "SELECT mode, filename, value FROM Cache WHERE key = ? AND raw = 1"
+            if row := connection.execute(query, [key]).fetchone():
+                return _BytesOnly(self._directory).fetch(row[0], row[1], row[2], False)
+        return None
 
     def _opened(self) -> contextlib.closing[Any]:
         """An SQLite connection must not outlive its thread or cross a fork, so each call has its own."""

@@ -8,7 +8,7 @@ import os
 import re
 import stat
 import time
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 
 from tokendex.cache.keys import STORED_NAME
 from tokendex.cache.stores import LAYOUT
@@ -59,6 +59,7 @@ class FileStore:
         self._work = os.path.join(self.root, "work", "")
         self._private = private
         self._next_tidy = 0.0
+        self.on_eviction: Callable[[int], None] = lambda files: None
 
     def get(self, name: str, *, touch: bool = True) -> bytes | None:
         try:
@@ -249,6 +250,7 @@ class FileStore:
                 if status.st_mtime_ns == int(line[1]):  # It has not been used since it was queued.
                     os.unlink(self.root + line[2])
                     freed += blocks(status.st_size)
+                    self.on_eviction(1)
         self._adjust_usage(-freed)
         return freed >= excess
 
@@ -257,6 +259,7 @@ class FileStore:
         files = self.scan()
         victims = over_bound(files, self.max_size, newest)
         self._unlink([_QUEUE, *(file.name for file in victims)])
+        self.on_eviction(len(victims))
         self._adjust_usage((footprint(files) - footprint(victims)) // BLOCK - counted)
         if victims:
             queued = next_to_go(set(files).difference(victims))

@@ -4,21 +4,16 @@ from __future__ import annotations
 
 import contextlib
 import os
-import time
-from collections.abc import Callable, Iterator
-from typing import TypeVar
+from collections.abc import Iterator
 
 from tokendex.cache.faults import reason, warn_once
 from tokendex.concurrency import PerProcess
 
-T = TypeVar("T")
 BINARY = getattr(os, "O_BINARY", 0)
 # Without this, opening a named pipe that lies where a file should would wait for ever.
 NO_WAIT = getattr(os, "O_NONBLOCK", 0)
 # A link in a directory that others can write to must not lead our writes out of it.
 NO_LINKS = getattr(os, "O_NOFOLLOW", 0)
-# After so many time-outs a waiter needs no claim: some file systems refuse every lock as if it were held.
-_MOST_TIME_OUTS = 4
 
 
 class _Descriptors(PerProcess):
@@ -90,43 +85,3 @@ def _is_at(descriptor: int, path: str) -> bool:
 def remove_quietly(path: str) -> None:
     with contextlib.suppress(OSError):
         os.unlink(path)
-
-
-class SingleFlight(PerProcess):
-    """Of the threads and processes that want one thing, lets one make it while the others wait."""
-
-    def __init__(
-        self, patience: float, claim: Callable[[str], contextlib.AbstractContextManager[bool]] | None
-    ) -> None:
-        self._patience, self._claim_among_processes = patience, claim
-        super().__init__()
-
-    def _start(self) -> None:
-        self._claimed: dict[str, object] = {}
-
-    def run(self, name: str, look: Callable[[], T | None], make: Callable[[], T]) -> T:
-        start = time.monotonic()
-        while True:
-            waited = time.monotonic() - start
-            # A holder that hangs keeps its claim. Those who lose patience contend for the next one.
-            time_outs = int(waited / self._patience)
-            with self._claim(f"{name}.{time_outs}") as ours:
-                found = look()
-                if found is not None:
-                    return found
-                if ours or time_outs >= _MOST_TIME_OUTS:
-                    return make()
-            time.sleep(min(0.001 + waited / 8, 0.05))
-
-    @contextlib.contextmanager
-    def _claim(self, name: str) -> Iterator[bool]:
-        claimed, mine = self._claimed, object()
-        if claimed.setdefault(name, mine) is not mine:
-            yield False
-            return
-        try:
-            claim = self._claim_among_processes
-            with claim(name) if claim else contextlib.nullcontext(True) as ours:
-                yield ours
-        finally:
-            del claimed[name]

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import re
-from functools import cached_property
 
+from tokendex.concurrency import cached_property
 from tokendex.grammar.attributes import pass_over_attribute
 from tokendex.grammar.gbnf.scanner import GbnfScanner
 from tokendex.grammar.grammar import Grammar

@@ -10,8 +10,9 @@ from __future__ import annotations
 import math
 from decimal import Decimal
 from fractions import Fraction
-from functools import cached_property, partial
+from functools import partial
 
+from tokendex.concurrency import cached_property
 from tokendex.expression import ANYTHING, NOTHING, Builder, CharSet, Expr, charsets
 from tokendex.schema.emit import intervals
 from tokendex.schema.emit.exponents import LEAST_POWER, MOST_POWER, Exponents

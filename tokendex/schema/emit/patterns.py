@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from functools import cache, cached_property
+from functools import cache
 
+from tokendex.concurrency import cached_property
 from tokendex.errors import LimitError
 from tokendex.expression import Expr, Template
 from tokendex.regex import parse_ecma

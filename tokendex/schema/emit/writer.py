@@ -8,9 +8,10 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Mapping
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, NamedTuple
 
+from tokendex.concurrency import cached_property
 from tokendex.errors import LimitError
 from tokendex.expression import NOTHING, Builder, Expr
 from tokendex.schema.emit.arrays import write_array

@@ -7,8 +7,8 @@ is being written tells which of those places are meant.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import cached_property
 
+from tokendex.concurrency import cached_property
 from tokendex.schema.logic.formula import FALSE, TRUE, Formula, Kind, Place
 
 _CONNECTIVES = frozenset({Kind.ALL, Kind.ANY, Kind.ONE, Kind.NOT})

@@ -7,9 +7,9 @@ import re
 from collections.abc import Collection, Iterator
 from copy import copy
 from decimal import Decimal
-from functools import cached_property
 from typing import Any
 
+from tokendex.concurrency import cached_property
 from tokendex.errors import SchemaError
 from tokendex.schema.keywords import HOLD_DEFINITIONS, HOLD_MAPS, HOLD_SCHEMAS
 from tokendex.schema.logic import Formula

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from functools import cached_property
 from typing import Any, NamedTuple
 
+from tokendex.concurrency import cached_property
 from tokendex.expression import EMPTY, NOTHING, Builder, Expr, SpecialTokens
 from tokendex.schema.emit import Syntax
 from tokendex.schema.logic import Formula, Formulas, Notes

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
 
+from tokendex.concurrency import cached_property
 from tokendex.expression import ANYTHING, NOTHING, Expr
 from tokendex.schema.emit import Container, Context, Write
 from tokendex.schema.logic import FALSE, TRUE, Formula, Kind

@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import os
 from pathlib import Path
-from typing import Any
 
 from tokendex.errors import TokenizerError
 from tokendex.tokenizers.files import eos_files
@@ -47,7 +46,7 @@ def load_path(location: str) -> Reader:
             return _load_file(path)
         if not any((path / name).exists() for name in _CONFIGS):
             return _load_file(_lone_file(path))
-        return _load_pretrained(str(path), None)
+        return _load_pretrained(str(path), None, is_folder=True)
     except TokenizerError:
         raise
     except Exception as error:  # Each library raises its own classes, and some a bare Exception.
@@ -76,11 +75,10 @@ def no_such_path(path: str) -> TokenizerError:
     )
 
 
-def _load_pretrained(name: str, revision: str | None) -> Reader:
-    from transformers import AutoTokenizer
+def _load_pretrained(name: str, revision: str | None, *, is_folder: bool = False) -> Reader:
+    from tokendex.tokenizers.readers.pretrained import from_folder, from_hub
 
-    auto: Any = AutoTokenizer
-    tokenizer = auto.from_pretrained(name, revision=revision, trust_remote_code=False)
+    tokenizer = from_folder(name) if is_folder else from_hub(name, revision)
     # Given a model's config and no tokenizer files, transformers 5 makes a tokenizer of placeholders.
     if len(tokenizer) - len(set(tokenizer.all_special_ids)) <= 1:
         raise TokenizerError(

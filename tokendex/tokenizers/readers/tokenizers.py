@@ -6,9 +6,9 @@ import contextlib
 import json
 import re
 from collections.abc import Mapping
-from functools import cached_property
 from typing import Any
 
+from tokendex.concurrency import cached_property
 from tokendex.tokenizers.memo import Stamp
 from tokendex.tokenizers.readers import spelling
 from tokendex.tokenizers.readers.base import Reader, Tokens, spread, unreadable
