@@ -1,8 +1,9 @@
 #!/usr/bin/env python
 """Kill writers, damage files and crowd one cold key, then count what went wrong. Needs `fork`.
 
-Every index that a request gets is compared with one compiled without a cache. The exit status is 0 only
-with 0 wrong indexes, 0 failed requests, 0 broken or leftover files, and 1 compile for the crowd.
+Every index that a request gets is compared with one compiled without a cache: its bytes, and its masks along
+a walk, which rest on the stored pieces. The exit status is 0 only with 0 wrong indexes, 0 failed requests,
+0 broken or leftover files, and 1 compile for the crowd.
 """
 
 from __future__ import annotations
@@ -11,56 +12,79 @@ import argparse
 import logging
 import multiprocessing
 import os
+import pickle
 import random
 import signal
-import statistics
 import string
 import sys
 import tempfile
 import time
 from collections import Counter
-from collections.abc import Callable
 from itertools import product
 from pathlib import Path
 from typing import Any
 
-from tokendex import IndexCache, Vocabulary, compile_index
-from tokendex.cache.admin.audit import Auditor
-from tokendex.cache.stores.eviction import footprint
-from tokendex.cache.stores.files import FileStore
+import numpy as np
+
+import tokendex
+from tokendex import Index, IndexCache, Vocabulary
+from tokendex.cache import Auditor, FileStore
 from tokendex.errors import FormatError
 
-PATTERNS = [r"[0-9]{3}-[0-9]{4}", r"[0-9]{3}-[0-9]{5}", r"yes|no", r'"[a-z ]{1,20}"', r"[a-f]+(,[a-f]+)*"]
-CROWDED_PATTERN = r"[a-z ]{1,400}"
+
+def turn(*keys: str) -> dict[str, Any]:
+    """A structure with a tool for each key. Each tool is stored as a part."""
+    schemas = [{"type": "object", "properties": {key: {"type": "string"}}, "required": [key]} for key in keys]
+    tools = [{"type": "json_schema", "json_schema": schema} for schema in schemas]
+    return {"type": "structural_tag", "format": {"type": "sequence", "elements": tools}}
+
+
+# Each is the end of a function's name, and its first argument.
+REQUESTS: dict[str, tuple[str, Any]] = {
+    "turn": ("structure_index", turn("city", "note")),
+    "phone": ("index", r"[0-9]{3}-[0-9]{4}"),
+    "longer phone": ("index", r"[0-9]{3}-[0-9]{5}"),
+    "quoted": ("index", r'"[a-z ]{1,20}"'),
+    "notes": ("json_index", {"type": "array", "items": {"type": "string"}, "minItems": 1}),
+    "brackets": ("grammar_index", 'root ::= "(" root* ")" | [a-f]+'),
+    "other turn": ("structure_index", turn("note", "day")),
+}
+WALK_STEPS = 24
 FORK = multiprocessing.get_context("fork")
 
 
 class Stress:
     def __init__(self, vocabulary: Vocabulary, seed: int) -> None:
-        self.vocabulary, self.random = vocabulary, random.Random(seed)
-        self.right = {p: compile_index(p, vocabulary).to_bytes() for p in [*PATTERNS, CROWDED_PATTERN]}
+        self.pickled, self.random = pickle.dumps(vocabulary), random.Random(seed)
+        self.right = {
+            name: behaviour(getattr(tokendex, f"compile_{function}")(source, vocabulary))
+            for name, (function, source) in REQUESTS.items()
+        }
         self.counts: Counter[str] = Counter()
 
-    def request(self, folder: Path, pattern: str) -> Counter[str]:
+    def request(self, folder: Path, name: str) -> Counter[str]:
         """One look-up with nothing in memory. The patience is long, so that a stuck lock shows."""
+        function, source = REQUESTS[name]
+        vocabulary = pickle.loads(self.pickled)  # A copy has no pieces but those that the cache gives it.
         cache, start = IndexCache(folder, lock_timeout=120), time.monotonic()
         try:
-            index = cache.get_index(pattern, self.vocabulary)
+            wrong = behaviour(getattr(cache, f"get_{function}")(source, vocabulary)) != self.right[name]
         except Exception:
             logging.exception("A request failed.")
             return Counter(failed=1)
-        stuck, wrong = time.monotonic() - start >= 120, index.to_bytes() != self.right[pattern]
-        return Counter(failed=stuck, wrong=wrong, compiles=cache.stats.misses)
+        counts = Counter(failed=time.monotonic() - start >= 120, wrong=wrong, compiles=cache.stats.misses)
+        del cache  # It saves the vocabulary's pieces as it goes.
+        return counts
 
     def kills(self, folder: Path, count: int) -> None:
         """First before each system call of a cold request in turn, then from outside, at random times."""
         start = time.perf_counter()
-        self.request(folder, PATTERNS[0])
+        self.request(folder, "turn")
         seconds, call, exhausted = time.perf_counter() - start, 0, False
         while self.counts["kills"] < count:
             IndexCache(folder).clear()
-            pattern, call = self.random.choice(PATTERNS) if exhausted else PATTERNS[0], call + 1
-            writer = FORK.Process(target=self._write, args=(folder, pattern, None if exhausted else call))
+            name, call = self.random.choice([*REQUESTS]) if exhausted else "turn", call + 1
+            writer = FORK.Process(target=self._write, args=(folder, name, None if exhausted else call))
             writer.start()
             if exhausted:
                 time.sleep(self.random.uniform(0, 4 * seconds))
@@ -72,10 +96,10 @@ class Stress:
                 continue
             self.counts["kills"] += 1
             self.counts["broken"] += broken_files(folder)
-            self.counts += self.request(folder, pattern) + self.request(folder, CROWDED_PATTERN)
+            self.counts += self.request(folder, name) + self.request(folder, "other turn")
             self.counts["leftovers"] += len(list(folder.glob("*/work/*")))
 
-    def _write(self, folder: Path, pattern: str, fatal_call: int | None) -> None:
+    def _write(self, folder: Path, name: str, fatal_call: int | None) -> None:
         calls = 0
 
         def die_at_the_call(frame: object, event: str, function: Any) -> None:
@@ -87,27 +111,32 @@ class Stress:
 
         if fatal_call is not None:
             sys.setprofile(die_at_the_call)
-            IndexCache(folder).get_index(pattern, self.vocabulary)
+            self.request(folder, name)
             sys.setprofile(None)
         while fatal_call is None:
-            IndexCache(folder).get_index(pattern, self.vocabulary)
+            self.request(folder, name)
             IndexCache(folder).clear()
 
     def damage(self, folder: Path, count: int) -> None:
-        """Each damaged entry must be a miss, and the next request a hit."""
-        files: dict[str, Path] = {}
-        for pattern in PATTERNS:
-            self.request(folder, pattern)
-            (files[pattern],) = set(folder.glob("*/*.index")) - set(files.values())
+        """The request that needs a damaged file must replace it, and the next request must hit."""
+        uses: list[tuple[Path, Path, str]] = []  # Each file, with the entry and the request that made it.
+        for name in REQUESTS:
+            self.request(folder, name)
+            files = sorted(set(folder.glob("*/*.*")) - {file for file, _, _ in uses})
+            (entry,) = (file for file in files if file.suffix == ".index")
+            uses += [(file, entry, name) for file in files]
+        store = FileStore(str(folder), sys.maxsize, read_only=True)
         while self.counts["damaged"] < count:
-            pattern, other = self.random.sample(PATTERNS, 2)
-            sound = files[pattern].read_bytes()
-            if (damaged := self._spoil(sound, files[other].read_bytes())) == sound:
+            (file, entry, name), (other, _, _) = self.random.sample(uses, 2)
+            if (damaged := self._spoil(sound := file.read_bytes(), other.read_bytes())) == sound:
                 continue
-            files[pattern].write_bytes(damaged)
-            first, second = self.request(folder, pattern), self.request(folder, pattern)
-            self.counts += first + second + Counter(damaged=1)
-            self.counts["broken"] += (first["compiles"], second["compiles"]) != (1, 0)
+            if file.suffix in (".part", ".vocabulary"):  # A hit reads neither.
+                entry.unlink()
+            file.write_bytes(damaged)
+            first, second = self.request(folder, name), self.request(folder, name)
+            self.counts += first + second + Counter(["damaged", file.suffix])
+            compiles = first["compiles"], second["compiles"]
+            self.counts["broken"] += compiles != (file.suffix != ".pieces", 0) or is_broken(store, file.name)
 
     def _spoil(self, data: bytes, other: bytes) -> bytes:
         at = self.random.randrange(self.random.choice([64, len(data), len(data)]))
@@ -132,7 +161,7 @@ class Stress:
 
         def ask() -> None:
             barrier.wait()
-            results.put(self.request(folder, CROWDED_PATTERN))
+            results.put(self.request(folder, "turn"))
 
         processes = [FORK.Process(target=ask) for _ in range(count)]
         for process in processes:
@@ -142,48 +171,29 @@ class Stress:
             outcome = Counter(failed=1) if process.exitcode else results.get()
             self.counts += outcome + Counter({"crowd compiles": outcome["compiles"]})
 
-    def compare_sizes(self, folder: Path, entries: int) -> None:
-        """Time a full cache of 50 entries and one of `entries`, turn by turn, so that noise meets both."""
-        actions = [*self._fill(folder / "small", 50), *self._fill(folder / "large", entries)]
-        times: list[list[float]] = [[] for _ in actions]
-        for _ in range(max(entries // 2, 1000)):  # Enough writes for a few listings of the large one.
-            for action, taken in zip(actions, times, strict=True):
-                start = time.perf_counter()
-                action()
-                taken.append(time.perf_counter() - start)
-        for what, small, large in zip(["disk hit", "write"], times[:2], times[2:], strict=True):
-            print(
-                f"A {what} takes {statistics.mean(large) / statistics.mean(small):.2f} times as long with "
-                f"{entries:,} entries as with 50 (mean {statistics.mean(large) * 1e6:.0f} us, "
-                f"longest {max(large) * 1e3:.0f} ms)."
-            )
 
-    def _fill(self, folder: Path, entries: int) -> list[Callable[[], object]]:
-        """A disk hit and a write, in a cache whose bound is this many entries."""
-        self.request(folder, PATTERNS[0])
-        data = next(folder.glob("*/*.index")).read_bytes()
-        store, cache = FileStore(str(folder), sys.maxsize), IndexCache(folder, max_memory=0)
-        for _ in range(entries - 1):
-            store.put(self._some_name(), data)
-        store.max_size = footprint(store.scan())
-        return [
-            lambda: cache.get_index(PATTERNS[0], self.vocabulary),
-            lambda: store.put(self._some_name(), data),
-        ]
+def behaviour(index: Index) -> list[bytes]:
+    rng, matcher, seen = random.Random(0), index.matcher(), [index.to_bytes()]
+    mask = np.empty(-(-len(index.vocabulary) // 32), np.int32)
+    for _ in range(WALK_STEPS):
+        matcher.fill_bitmask(mask)
+        seen.append(mask.tobytes())
+        allowed = np.unpackbits(mask.view(np.uint8), bitorder="little").nonzero()[0]
+        matcher.advance(allowed[rng.randrange(len(allowed))])
+    return seen
 
-    def _some_name(self) -> str:
-        return f"{self.vocabulary.fingerprint[:16]}-{self.random.randbytes(32).hex()}.index"
+
+def is_broken(store: FileStore, name: str) -> bool:
+    try:
+        Auditor(store.get).check(name, store.get(name) or b"")
+    except FormatError:
+        return True
+    return False
 
 
 def broken_files(folder: Path) -> int:
     store = FileStore(str(folder), sys.maxsize, read_only=True)
-    auditor, broken = Auditor(store.get), 0
-    for file in store.scan():
-        try:
-            auditor.check(file.name, store.get(file.name) or b"")
-        except FormatError:
-            broken += 1
-    return broken
+    return sum(is_broken(store, file.name) for file in store.scan())
 
 
 def small_vocabulary() -> Vocabulary:
@@ -198,7 +208,6 @@ def main() -> int:
     parser.add_argument("--kills", type=int, default=1000)
     parser.add_argument("--damaged", type=int, default=10_000)
     parser.add_argument("--processes", type=int, default=64)
-    parser.add_argument("--entries", type=int, default=50_000, help="time this many beside 50; 0 skips it")
     parser.add_argument("--tokenizer", help="a hub name or a path; by default a made-up vocabulary")
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
@@ -209,16 +218,16 @@ def main() -> int:
     vocabulary = Vocabulary.from_tokenizer(args.tokenizer) if args.tokenizer else small_vocabulary()
     stress = Stress(vocabulary, args.seed)
     with tempfile.TemporaryDirectory() as scratch:
-        stress.request(Path(scratch, "imports"), PATTERNS[0])
+        stress.request(Path(scratch, "imports"), "turn")
         stress.kills(Path(scratch, "kills"), args.kills)
         stress.damage(Path(scratch, "damage"), args.damaged)
         stress.crowd(Path(scratch, "crowd"), args.processes)
-        if args.entries:
-            stress.compare_sizes(Path(scratch), args.entries)
 
     counts = stress.counts
     if counts["system calls"]:
         print(f"A kill came before each of the {counts['system calls']} system calls of a cold request.")
+    kinds = [f"{counts[suffix]:,} {suffix}" for suffix in sorted(counts) if suffix.startswith(".")]
+    print(f"The damaged files were {', '.join(kinds)}.")
     print(f"{counts['kills']:,} kills, {counts['damaged']:,} damaged files, a crowd of {args.processes}:")
     print(
         f"{counts['wrong']} wrong indexes, {counts['failed']} failed requests, "

@@ -3,11 +3,12 @@
 import pytest
 
 from tests.cache.support import run
+from tests.tokenizers import toys
 
 FORK_AT_EACH = """
     import threading
 
-    cache, parent = IndexCache(), os.getpid()
+    cache = IndexCache()
     TAG = {"type": "tag", "begin": "<", "content": {"type": "json_schema", "json_schema": NOTE}, "end": ">"}
     RECORD = {"properties": {"a": {"type": "number", "maximum": 5}, "b": {"pattern": "^\\\\p{Lu}"}}}
     requests = {
@@ -19,7 +20,8 @@ FORK_AT_EACH = """
         ],
         "structure": lambda cache: cache.get_structure_index({"type": "structural_tag", "format": TAG}, TOY),
     }
-    request, paused, resumed, seen = requests[os.environ["KIND"]], threading.Semaphore(0), threading.Semaphore(0), set()
+    request, seen = requests[os.environ["KIND"]], set()
+    paused, resumed = threading.Semaphore(0), threading.Semaphore(0)
 
     def pause(frame, event, argument):
         code = frame.f_code
@@ -87,8 +89,6 @@ def test_a_half_imported_package_keeps_its_submodules_in_the_child(tmp_path):
 
 
 def test_a_fork_waits_for_a_tokenizer_that_is_being_loaded(folder, tmp_path):
-    from tests.tokenizers import toys
-
     toys.fast().save_pretrained(tmp_path / "tokenizer")
     script = """
         import threading

@@ -49,12 +49,13 @@ def open_folder():
 
 
 def test_the_stress_script_finds_nothing_wrong():
-    sizes = ["--kills", "120", "--damaged", "300", "--processes", "16", "--entries", "100", "--seed", "1"]
+    sizes = ["--kills", "130", "--damaged", "300", "--processes", "16", "--seed", "1"]
     done = subprocess.run(
         [sys.executable, ROOT / "scripts/stress.py", *sizes], capture_output=True, text=True
     )
     assert done.returncode == 0, done.stdout + done.stderr
     assert "A kill came before each of the" in done.stdout
+    assert all(kind in done.stdout for kind in (".index", ".part", ".pieces", ".vocabulary"))
     assert "0 wrong indexes, 0 failed requests, 0 broken files, 0 leftovers, 1 compile" in done.stdout
 
 

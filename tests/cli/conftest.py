@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.cache.conftest import server  # noqa: F401
+from tests.cache.conftest import server, start_server  # noqa: F401
 from tests.cli.support import MANIFEST, save_tokenizer, tokendex
 
 
