@@ -7,9 +7,6 @@ Only what `__all__` names is public here. The other names are for our other pack
 import importlib
 from typing import TYPE_CHECKING
 
-from tokendex.cache.admin.tiers import Tiers as Tiers
-from tokendex.cache.admin.tiers import get_source_index as get_source_index
-from tokendex.cache.admin.warming import warmed_entry as warmed_entry
 from tokendex.cache.counters import COUNTER_FILES as COUNTER_FILES
 from tokendex.cache.counters import MISS as MISS
 from tokendex.cache.counters import read_totals as read_totals
@@ -30,6 +27,7 @@ from tokendex.cache.index_cache import default_cache as default_cache
 from tokendex.cache.index_cache import get_grammar_index as get_grammar_index
 from tokendex.cache.index_cache import get_index as get_index
 from tokendex.cache.index_cache import get_json_index as get_json_index
+from tokendex.cache.index_cache import get_source_index as get_source_index
 from tokendex.cache.index_cache import get_structure_index as get_structure_index
 from tokendex.cache.keys import ALIAS as ALIAS
 from tokendex.cache.keys import INDEX as INDEX
@@ -40,7 +38,6 @@ from tokendex.cache.keys import vocabulary_name as vocabulary_name
 from tokendex.cache.log import LookUp as LookUp
 from tokendex.cache.log import read_log as read_log
 from tokendex.cache.memoize.decorator import cache
-from tokendex.cache.prometheus import PrometheusCollector
 from tokendex.cache.settings import DIRECTORY_VARIABLE as DIRECTORY_VARIABLE
 from tokendex.cache.settings import parse_size as parse_size
 from tokendex.cache.settings import read_settings as read_settings
@@ -61,8 +58,11 @@ if TYPE_CHECKING:
     from tokendex.cache.admin.bundle import is_bundle as is_bundle
     from tokendex.cache.admin.explain import Neighbours as Neighbours
     from tokendex.cache.admin.explain import changed_parts as changed_parts
+    from tokendex.cache.admin.tiers import Tiers as Tiers
+    from tokendex.cache.admin.warming import warmed_entry as warmed_entry
+    from tokendex.cache.prometheus import PrometheusCollector
 else:
-    # Only a command needs these, so a request does not wait for their modules.
+    # No request needs these, so none waits for their modules.
     _LAZY = {
         "Auditor": "admin.audit",
         "Transfer": "admin.bundle",
@@ -71,6 +71,9 @@ else:
         "is_bundle": "admin.bundle",
         "Neighbours": "admin.explain",
         "changed_parts": "admin.explain",
+        "Tiers": "admin.tiers",
+        "warmed_entry": "admin.warming",
+        "PrometheusCollector": "prometheus",
     }
 
     def __getattr__(name: str) -> object:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import re
 import struct
 import time
 from typing import Any, NamedTuple
@@ -23,7 +22,7 @@ _HEADER = struct.Struct("<8s16s87sQQ")
 _SEALED_FROM = 24
 # A description begins with the size of the pieces and whether they were warmed, so that a hit reads no JSON.
 _OPENING = b'{"pieces":%12d,"warmed":%d,'
-_OPENING_FIELDS = re.compile(rb'\{"pieces": *(\d{1,12}),"warmed":([01]),')
+_HEADER_AND_OPENING = struct.Struct(_HEADER.format + "10s12s10xc")
 
 # How far ahead pieces are worked out, in nodes of the trie: about a millisecond, and about a second.
 MISS_WORK, WARM_WORK = 60_000, 60_000_000
@@ -145,12 +144,12 @@ def read_entry(name: str, data: bytes) -> Entry:
 
 def _unseal(name: str, data: bytes) -> tuple[memoryview, int, memoryview, memoryview, bool]:
     """The description, the compile's nanoseconds, the index, the pieces, and whether it was warmed."""
-    if len(data) < _HEADER.size or not data.startswith(_MAGIC):
+    if len(data) < _HEADER_AND_OPENING.size or not data.startswith(_MAGIC):
         raise FormatError("This is not a tokendex entry.")
-    _, _, own_name, compile_ns, start = _HEADER.unpack_from(data)
+    _, _, own_name, compile_ns, start, first_key, size, warmed = _HEADER_AND_OPENING.unpack_from(data)
     if unseal(_MAGIC, data) is None or own_name != name.encode():
         raise FormatError("The entry is damaged, or belongs to another key.")
     view, stop, is_warmed = memoryview(data), len(data), False
-    if opening := _OPENING_FIELDS.match(data, _HEADER.size):  # An entry of 0.1 has none, and no pieces.
-        stop, is_warmed = max(start, stop - int(opening[1])), opening[2] == b"1"
+    if first_key == b'{"pieces":' and size.lstrip().isdigit():  # An entry of 0.1 has no pieces.
+        stop, is_warmed = max(start, stop - int(size)), warmed == b"1"
     return view[_HEADER.size : start], compile_ns, view[start:stop], view[stop:], is_warmed

@@ -348,6 +348,10 @@ class IndexCache:
         return None
 
 
+# `get_source_index(cache, source, tokenizer, eos_token_ids=None, limits=None)` is `get_index` for any source,
+# for our other packages. A wrapper would add a call to every hit.
+get_source_index = IndexCache._get
+
 _defaults: dict[str | None, IndexCache] = {}
 
 

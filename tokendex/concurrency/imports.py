@@ -9,8 +9,10 @@ from __future__ import annotations
 import copy
 import sys
 import threading
-from importlib.machinery import ModuleSpec
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from importlib.machinery import ModuleSpec
 
 
 class _Unfinished:

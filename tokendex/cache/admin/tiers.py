@@ -1,13 +1,9 @@
-"""What our other packages need of an `IndexCache`. As members, these would be promises to its users."""
+"""What the commands need of an `IndexCache`. As members, these would be promises to its users."""
 
 from __future__ import annotations
 
 from tokendex.cache.index_cache import IndexCache
 from tokendex.cache.settings import Settings
-
-# `get_source_index(cache, source, tokenizer, eos_token_ids=None, limits=None)` is `get_index` for any source.
-# A wrapper would add a call to every hit.
-get_source_index = IndexCache._get
 
 
 class Tiers:
