@@ -1,15 +1,17 @@
 """Real Redis servers that are full, crowded, behind TLS, in a cluster or behind sentinels."""
 
+import contextlib
 import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+import redis
 
 from tests.cache.conftest import Server, free_port
 from tests.cache.support import TOY, is_right, wait_until
 from tokendex import IndexCache
-from tokendex.cache.stores import LAYOUT, shared
+from tokendex.cache.stores import shared
 
 PATTERNS = [f"a{{{count}}}" for count in range(1, 21)]
 
@@ -74,20 +76,27 @@ def test_any_node_of_a_cluster_serves_all_of_it(start_server, caplog):
 
 
 def test_sentinels_name_the_master_and_then_the_one_that_follows_it(start_server, caplog):
-    first, second = start_server(), start_server()
+    first, gone = start_server("repl-diskless-sync-delay 0"), start_server()
+    second = start_server(f"replicaof 127.0.0.1 {first.port}", f"masterauth {Server.password}")
+    gone.stop()
+    wait_until(lambda: second.ask("INFO")["master_link_status"] == "up")
     watch = f"sentinel monitor main 127.0.0.1 {first.port} 1", f"sentinel auth-pass main {Server.password}"
     sentinel = start_server(*watch, arguments=["--sentinel"])
-    hosts = f"127.0.0.1:{first.port},127.0.0.1:{sentinel.port}"  # The first is no sentinel.
+    hosts = f"127.0.0.1:{gone.port},127.0.0.1:{sentinel.port}"
     url = f"redis+sentinel://:{Server.password}@{hosts}/main/0?sentinel_password={Server.password}"
     cache = IndexCache(shared=url, shared_timeout=30, max_size=0)
     cache.get_index("before", TOY)
     assert ask_all(url, ["before"]).shared_hits == 1
 
+    def has_failed_over():
+        with contextlib.suppress(redis.ResponseError):  # It has yet to meet the replica, or has begun.
+            sentinel.ask("SENTINEL", "FAILOVER", "main")
+        return sentinel.ask("SENTINEL", "MASTER", "main")[5] == b"%d" % second.port
+
+    wait_until(has_failed_over)
     first.stop()
-    sentinel.ask("SENTINEL", "REMOVE", "main")
-    sentinel.ask("SENTINEL", "MONITOR", "main", "127.0.0.1", second.port, 1)
     cache.get_index("after", TOY)
-    assert [key.startswith(LAYOUT.encode()) for key in second.ask("KEYS", "*")] == [True]
+    assert ask_all(url, ["before", "after"]).shared_hits == 2
     assert about_the_store(caplog) == []
 
     ask_all(url.replace("/main/", "/other/"), ["a"])

@@ -40,7 +40,7 @@ class RedisStore:
                 self._client: Any = _master(url, waits)
             else:
                 self._options: dict[str, Any] = waits | _parse(url)
-                self._client = redis.Redis.from_pool(redis.ConnectionPool(**self._options))
+                self._client = redis.Redis(connection_pool=redis.ConnectionPool(**self._options))
         except ValueError:
             raise StoreFault("its URL is malformed; percent-encode the password") from None
 
@@ -58,8 +58,11 @@ class RedisStore:
         with _causes_named():
             try:
                 return self._client.execute_command(*words)
-            except redis.exceptions.MovedError:  # The server is one node of a cluster.
-                return self._cluster().execute_command(*words)
+            except redis.ResponseError as error:
+                # A node of a cluster redirects. Older clients have no class for that.
+                if not isinstance(error, redis.exceptions.MovedError) and not str(error).startswith("MOVED "):
+                    raise
+            return self._cluster().execute_command(*words)
 
     def _cluster(self) -> Any:
         with self._switching:
