@@ -5,6 +5,7 @@ import pickle
 import subprocess
 import sys
 
+import tokendex.cache
 from tests.cache.support import FIXTURES, NOTE, PHONE, TOKENS, TOY, environment, is_right, tiers
 from tokendex import IndexCache, get_index
 from tokendex.cache import read_totals
@@ -64,3 +65,8 @@ def test_both_versions_serve_from_one_directory_and_one_redis(folder, tmp_path, 
     assert {path: path.read_bytes() for path in files} == files
     assert {key: server.ask("GET", key) for key in server.ask("KEYS", "*")} == values
     assert caplog.messages == []
+
+
+def test_the_decorator_and_its_error_unpickle_under_their_first_names():
+    assert pickle.loads(b"ctokendex.cache.decorator\ncache\n.") is tokendex.cache.cache
+    assert issubclass(pickle.loads(b"ctokendex.cache.calls\nUnstableArgumentError\n."), TypeError)

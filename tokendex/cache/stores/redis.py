@@ -33,13 +33,14 @@ class RedisStore:
 
     def __init__(self, url: str, timeout: float) -> None:
         url = re.sub("^valkey", "redis", url)
-        waits = {"socket_timeout": timeout, "socket_connect_timeout": timeout, "retry": Retry(NoBackoff(), 0)}
+        waits: dict[str, Any] = {"socket_timeout": timeout, "socket_connect_timeout": timeout}
+        waits["retry"] = Retry(NoBackoff(), 0)
         self._switching = threading.Lock()
         try:
             if url.partition("://")[0].endswith("+sentinel"):
                 self._client: Any = _master(url, waits)
             else:
-                self._options: dict[str, Any] = waits | _parse(url)
+                self._options = waits | _parse(url)
                 self._client = redis.Redis(connection_pool=redis.ConnectionPool(**self._options))
         except ValueError:
             raise StoreFault("its URL is malformed; percent-encode the password") from None
