@@ -81,9 +81,11 @@ class Stress:
         start = time.perf_counter()
         self.request(folder, "turn")
         seconds, call, exhausted = time.perf_counter() - start, 0, False
+        # One request is always a miss after a kill, because only a write removes what the dead left.
+        written = [name for name in REQUESTS if name != "other turn"]
         while self.counts["kills"] < count:
             IndexCache(folder).clear()
-            name, call = self.random.choice([*REQUESTS]) if exhausted else "turn", call + 1
+            name, call = self.random.choice(written) if exhausted else "turn", call + 1
             writer = FORK.Process(target=self._write, args=(folder, name, None if exhausted else call))
             writer.start()
             if exhausted:

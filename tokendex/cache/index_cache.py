@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import time
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, Unpack
 
@@ -242,7 +242,7 @@ class IndexCache:
         if found is None:
             name = index_name(source, vocabulary)
             # Of all who want this entry, one goes on. The others wait, and then find what it has kept.
-            with self._flight.turn(name, partial(self._read_again, source, vocabulary)) as kept:
+            with self._flight.turn(name, partial(self._read_again, name, source, vocabulary)) as kept:
                 found = (
                     kept
                     or self._read_shared(source, vocabulary)
@@ -258,18 +258,18 @@ class IndexCache:
         held = self._memory.get((source, vocabulary.fingerprint))
         return held and (held[0], held[1], MEMORY, 0, None)
 
-    def _read_disk(self, source: Source, vocabulary: Vocabulary) -> Found | None:
+    def _read_disk(self, source: Source, vocabulary: Vocabulary, names: Sequence[str] = ()) -> Found | None:
         if self._disk is None or self._pieces is None:
             return None
         self._pieces.load(vocabulary)
-        for name in index_names(source, vocabulary):
+        for name in names or index_names(source, vocabulary):
             if loaded := self._disk.load(name, vocabulary):
                 self._write_memory(name, source, vocabulary, loaded[0])
                 return loaded[0], name, DISK, loaded[1], None
         return None
 
-    def _read_again(self, source: Source, vocabulary: Vocabulary) -> Found | None:
-        return self._read_memory(source, vocabulary) or self._read_disk(source, vocabulary)
+    def _read_again(self, name: str, source: Source, vocabulary: Vocabulary) -> Found | None:
+        return self._read_memory(source, vocabulary) or self._read_disk(source, vocabulary, [name])
 
     def _read_shared(self, source: Source, vocabulary: Vocabulary) -> Found | None:
         if (fetched := self._fetch(source, vocabulary)) is None:
