@@ -52,6 +52,7 @@ def test_hundreds_of_threads_share_one_server(server, caplog):
     patterns = [f"a{{{count}}}" for count in range(150)]
     ask_all(server.url, patterns)
     cache = IndexCache(shared=f"{server.url}?max_connections=5", shared_timeout=60, max_size=0)
+    earlier = server.ask("INFO")["total_connections_received"]
     together = threading.Barrier(len(patterns) + 1)
     with ThreadPoolExecutor(len(patterns)) as threads:
         for pattern in patterns:
@@ -59,7 +60,8 @@ def test_hundreds_of_threads_share_one_server(server, caplog):
         server.ask("CLIENT", "PAUSE", 1000)  # So that the threads pile up.
         together.wait()
     assert (cache.stats.shared_hits, about_the_store(caplog)) == (len(patterns), [])
-    assert server.ask("INFO")["connected_clients"] <= shared.MOST_CALLS + 1
+    opened = server.ask("INFO")["total_connections_received"] - earlier
+    assert opened <= shared.MOST_CALLS + 2  # The test itself opens two.
 
 
 def test_any_node_of_a_cluster_serves_all_of_it(start_server, caplog):
