@@ -24,8 +24,8 @@ import torch
 from tokendex import IndexCache, Vocabulary, compile_index, fill_bitmasks
 from tokendex.processors import RegexLogitsProcessor
 from tokendex.processors.constraint import Constraint
-from tokendex.processors.device import MaskTable, apply_with_torch
-from tokendex.processors.kernel import apply_with_triton
+from tokendex.processors.masking.device import MaskTable, apply_with_torch
+from tokendex.processors.masking.kernel import apply_with_triton
 
 REGEX = r'\{"name":"[a-z ]*","age":[0-9]+,"note":"[^"\\]*"\}'
 TEXT = b'{"name":"test user","age":34,"note":"Paid in full."}'

@@ -146,7 +146,7 @@ def test_a_recursive_grammar_is_drawn_small_and_followed_to_any_depth():
 
 
 def test_a_grammar_too_ambiguous_to_search_is_shown_as_far_as_time_allows(monkeypatch):
-    monkeypatch.setattr("tokendex.cli.deadline._SECONDS", 0.3)
+    monkeypatch.setattr("tokendex.cli.inspection.deadline._SECONDS", 0.3)
     Path("hard.gbnf").write_text('root ::= root root root | root root | "a" root "b" | [abc]')
     done = show("--grammar", "hard.gbnf", "--dot", "graph.dot", "--text", "abcabc")
     assert done.status == 0

@@ -9,7 +9,8 @@ import pytest
 from tests.cache.support import TOY, entry_files, run
 from tests.cli.support import refusal, tokendex
 from tokendex import IndexCache, compile_json_index
-from tokendex.cli import manifest, options
+from tokendex.cli import options
+from tokendex.cli.inputs import manifest
 from tokendex.index import schema_source
 from tokendex.schema import SchemaOptions
 

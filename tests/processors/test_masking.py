@@ -12,8 +12,7 @@ import pytest
 import torch
 
 from tests.processors.masking_cases import DEVICE, DTYPES, batch, check
-from tokendex.processors import device
-from tokendex.processors.masking import masked
+from tokendex.processors.masking import device, masked
 from tokendex.processors.masks import from_flags
 
 CPU = torch.device("cpu")
@@ -93,7 +92,7 @@ def test_the_kernel_under_tritons_interpreter():
 import warnings
 import torch
 from tests.processors.masking_cases import DTYPES, check
-from tokendex.processors import device, kernel
+from tokendex.processors.masking import device, kernel
 
 warnings.filterwarnings("error", "tokendex")
 device._has_kernel = lambda _: True
@@ -113,7 +112,7 @@ def test_the_kernel_compiles_for_a_real_gpu(name, dtype, monkeypatch, tmp_path):
     import triton
     from triton.backends.compiler import GPUTarget
 
-    from tokendex.processors import kernel
+    from tokendex.processors.masking import kernel
 
     monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path))
     constants = kernel.constants(dtype)

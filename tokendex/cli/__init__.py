@@ -9,13 +9,13 @@ from typing import Any, NoReturn
 
 import click
 
-from tokendex.cli.check import check
-from tokendex.cli.listing import list_entries, stats
+from tokendex.cli.commands.check import check
+from tokendex.cli.commands.export_cache import export_cache, import_cache
+from tokendex.cli.commands.list_entries import list_entries, stats
+from tokendex.cli.commands.prune import clear, prune, verify
+from tokendex.cli.commands.show import show
+from tokendex.cli.commands.warm import warm
 from tokendex.cli.output import BAD_INPUT, FAILED, complain
-from tokendex.cli.show import show
-from tokendex.cli.transfer import export_cache, import_cache
-from tokendex.cli.upkeep import clear, prune, verify
-from tokendex.cli.warm import warm
 from tokendex.errors import TokendexError
 
 _INTERRUPTED = 130

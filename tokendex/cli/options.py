@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 import click
 
 from tokendex.cache import DIRECTORY_VARIABLE, FileStore, Tiers, read_settings
-from tokendex.cli.inputs import SYNTAXES, InputError
-from tokendex.cli.plan import PatternSpec, Plan, TokenizerSpec
+from tokendex.cli.inputs.files import SYNTAXES, InputError
+from tokendex.cli.inputs.plan import PatternSpec, Plan, TokenizerSpec
 from tokendex.expression import Limits
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -111,7 +111,7 @@ def make_plan(options: dict[str, Any], manifest: str | None = None) -> Plan:
             _require(options, [name], *kinds)
     plan = Plan([], [])
     if manifest is not None:
-        from tokendex.cli.manifest import read_manifest
+        from tokendex.cli.inputs.manifest import read_manifest
 
         plan = read_manifest(manifest)
 

@@ -138,7 +138,7 @@ def _weigh(ids: Any, weights: NDArray[np.int64]) -> list[list[int]]:
     if isinstance(ids, np.ndarray):
         return [ids.dot(weights).tolist(), ids[:, -1].tolist()]
 
-    from tokendex.processors.device import weigh_on_device
+    from tokendex.processors.masking.device import weigh_on_device
 
     return weigh_on_device(ids, weights)
 

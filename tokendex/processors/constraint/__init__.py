@@ -15,9 +15,9 @@ from tokendex.errors import LimitError, UsageError, whole_number
 from tokendex.index import FINISHED, Index, least_tokens, matcher_at
 from tokendex.processors import masks
 from tokendex.processors.arguments import checked_marker, checked_switch
+from tokendex.processors.constraint.preamble import Preamble, Room, fitting_preamble, state_at
+from tokendex.processors.constraint.trail import Trail
 from tokendex.processors.masks import Mask
-from tokendex.processors.preamble import Preamble, Room, fitting_preamble, state_at
-from tokendex.processors.trail import Trail
 from tokendex.tokenizers import token_text
 
 # A place and the number of tokens generated. A negative integer is a place of the preamble, and any other a

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tokendex.cli.deadline import Deadline
-from tokendex.cli.symbols import Symbols, character_regex
+from tokendex.cli.inspection.deadline import Deadline
+from tokendex.cli.inspection.symbols import Symbols, character_regex
 from tokendex.errors import LimitError
 from tokendex.expression import Limits, SpecialTokens, charsets
 from tokendex.index import Index, Source, compile_source, least_tokens, tokens_in

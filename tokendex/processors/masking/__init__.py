@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tokendex.processors.host import mask_on_host
+from tokendex.processors.masking.host import mask_on_host
 from tokendex.processors.masks import Mask
 
 
@@ -23,7 +23,7 @@ def masked(logits: Any, masks: Sequence[Mask | None]) -> Any:
     import torch
 
     if not logits.is_cpu or logits.requires_grad:
-        from tokendex.processors.device import mask_on_device
+        from tokendex.processors.masking.device import mask_on_device
 
         return mask_on_device(logits, masks)
     banned = torch.finfo(logits.dtype).min

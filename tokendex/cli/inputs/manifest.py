@@ -8,8 +8,8 @@ import tomllib
 from collections.abc import Mapping
 from typing import Any
 
-from tokendex.cli.inputs import SYNTAXES, InputError, locate, read_text
-from tokendex.cli.plan import PatternSpec, Plan, TokenizerSpec
+from tokendex.cli.inputs.files import SYNTAXES, InputError, locate, read_text
+from tokendex.cli.inputs.plan import PatternSpec, Plan, TokenizerSpec
 
 # The keys of each table, and what their values may be.
 _TEXT, _SWITCH, _NUMBER = "a string", "true or false", "an integer"

@@ -22,9 +22,9 @@ from tokendex.cache import (
     warmed_entry,
 )
 from tokendex.cli import output
+from tokendex.cli.inputs.plan import Job
 from tokendex.cli.options import limit_options, make_plan, open_cache, plan_options, report_options
 from tokendex.cli.output import BAD_INPUT, FAILED, FINE
-from tokendex.cli.plan import Job
 from tokendex.errors import FormatError, TokendexError
 from tokendex.expression import Limits
 from tokendex.index import Index, likely_mistakes

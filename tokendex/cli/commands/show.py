@@ -9,16 +9,16 @@ import click
 
 from tokendex.cache import reason
 from tokendex.cli import output
-from tokendex.cli.inputs import InputError
+from tokendex.cli.inputs.files import InputError
+from tokendex.cli.inspection.symbols import Symbols, described
 from tokendex.cli.options import limit_options, make_plan, open_cache, plan_options, report_options
 from tokendex.cli.output import BAD_INPUT, FAILED, FINE
-from tokendex.cli.symbols import Symbols, described
 from tokendex.errors import TokendexError
 from tokendex.expression import Limits
 from tokendex.index import Index, Source, state_count
 
 if TYPE_CHECKING:
-    from tokendex.cli.probes import Trace
+    from tokendex.cli.inspection.probes import Trace
 
 _SAMPLES = 3
 _CONTEXT = 50  # Characters shown before the mark.
@@ -63,7 +63,7 @@ def show(text: str | None, dot: str | None, cache_dir: str | None, as_json: bool
 def _show(
     index: Index, source: Source, limits: Limits | None, text: str | None, dot: str | None, as_json: bool
 ) -> int:
-    from tokendex.cli import probes
+    from tokendex.cli.inspection import probes
 
     trace = None
     if dot is not None or text is not None:
@@ -85,7 +85,7 @@ def _show(
 
 
 def _write_graph(symbols: Symbols, path: str) -> None:
-    from tokendex.cli.graphviz import dot_lines
+    from tokendex.cli.inspection.graphviz import dot_lines
 
     try:
         file = click.open_file(path, "w", encoding="utf-8")

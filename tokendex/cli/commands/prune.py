@@ -23,8 +23,8 @@ from tokendex.cache import (
     with_unused_vocabularies,
 )
 from tokendex.cli import output
-from tokendex.cli.inputs import InputError
-from tokendex.cli.listing import describe, read_entries
+from tokendex.cli.commands.list_entries import describe, read_entries
+from tokendex.cli.inputs.files import InputError
 from tokendex.cli.options import open_store, report_options
 from tokendex.cli.output import FAILED, FINE
 from tokendex.errors import FormatError, TokenizerError

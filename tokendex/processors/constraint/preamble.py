@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from tokendex.errors import UsageError
 from tokendex.index import Index, least_tokens, state_after, too_few_tokens
-from tokendex.processors.marker import marker_for
+from tokendex.processors.constraint.marker import marker_for
 from tokendex.tokenizers import Vocabulary, token_text
 
 # Templates write one or two. With no bound, a model that is kept from its next word could go on with them.

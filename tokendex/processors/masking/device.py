@@ -117,7 +117,7 @@ _kernel_failed = threading.Event()
 def _fused_or_plain(logits: torch.Tensor, table: torch.Tensor, slots: torch.Tensor) -> torch.Tensor:
     if not _kernel_failed.is_set():
         try:
-            from tokendex.processors.kernel import apply_with_triton
+            from tokendex.processors.masking.kernel import apply_with_triton
 
             return apply_with_triton(logits, table, slots)
         except torch.cuda.OutOfMemoryError:

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator
 
-from tokendex.cli.outline import Edge, outline
+from tokendex.cli.inspection.outline import Edge, outline
+from tokendex.cli.inspection.symbols import Symbols
 from tokendex.cli.output import printable
-from tokendex.cli.symbols import Symbols
 
 
 def dot_lines(symbols: Symbols) -> Iterator[str]:

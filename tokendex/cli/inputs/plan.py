@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
-from tokendex.cli.inputs import (
+from tokendex.cli.inputs.files import (
     InputError,
     load_grammar,
     load_schema,

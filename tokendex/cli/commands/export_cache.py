@@ -9,7 +9,7 @@ import click
 
 from tokendex.cache import INDEX, reason
 from tokendex.cli import output
-from tokendex.cli.inputs import InputError
+from tokendex.cli.inputs.files import InputError
 from tokendex.cli.options import open_store, report_options
 from tokendex.cli.output import FAILED, FINE
 

@@ -13,8 +13,8 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Literal, NamedTuple, TypeAlias
 
-from tokendex.cli.deadline import Deadline
-from tokendex.cli.symbols import SPECIAL, Symbols, character_regex, described
+from tokendex.cli.inspection.deadline import Deadline
+from tokendex.cli.inspection.symbols import SPECIAL, Symbols, character_regex, described
 from tokendex.errors import LimitError
 from tokendex.expression import CharSet, charsets
 from tokendex.index import state_after

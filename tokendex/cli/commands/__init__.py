@@ -1,0 +1,1 @@
+"""A module for each command. It imports what is slow to load only when it runs."""
