@@ -8,7 +8,7 @@ import click
 
 from tokendex.cache import LookUp, Parts, Tiers, read_log, reason
 from tokendex.cli import output
-from tokendex.cli.commands.list_entries import read_entries
+from tokendex.cli.entries import read_entries
 from tokendex.cli.inputs.files import InputError
 from tokendex.cli.options import given, make_plan, open_cache, plan_options, report_options
 from tokendex.cli.output import BAD_INPUT, FAILED, FINE

@@ -1,9 +1,8 @@
-"""`tokendex export` and `tokendex import`."""
+"""`tokendex export`."""
 
 from __future__ import annotations
 
 import os
-from typing import TYPE_CHECKING
 
 import click
 
@@ -11,10 +10,7 @@ from tokendex.cache import INDEX, reason
 from tokendex.cli import output
 from tokendex.cli.inputs.files import InputError
 from tokendex.cli.options import open_store, report_options
-from tokendex.cli.output import FAILED, FINE
-
-if TYPE_CHECKING:
-    from tokendex.cache import Transfer
+from tokendex.cli.reports import say_transfer
 
 
 @click.command("export", short_help="Write the cache to one file.")
@@ -38,33 +34,4 @@ def export_cache(file: str, cache_dir: str | None, as_json: bool) -> int:
         transfer = export_bundle(store, path, output.progress)
     except OSError as error:
         raise click.ClickException(f"Cannot write {file}: {reason(error)}.") from None
-    return _report(transfer, f"Exported {output.entries(transfer.entries)} to {file}.", as_json)
-
-
-@click.command("import", short_help="Add an exported file to the cache.")
-@click.argument("file")
-@report_options
-def import_cache(file: str, cache_dir: str | None, as_json: bool) -> int:
-    """Verify what FILE holds, and add to the cache all of it that is sound."""
-    from tokendex.cache import import_bundle
-
-    store = open_store(cache_dir, writable=True)
-    try:
-        transfer = import_bundle(store, file, output.progress)
-    except OSError as error:
-        raise click.ClickException(f"Cannot store in {store.directory}: {reason(error)}.") from None
-    for name in [name for name in transfer.names if store.size_of(name) is None]:
-        transfer.names.remove(name)
-        transfer.refused[name] = "It does not fit. Raise TOKENDEX_MAX_SIZE."
-    return _report(transfer, f"Imported {output.entries(transfer.entries)} from {file}.", as_json)
-
-
-def _report(transfer: Transfer, summary: str, as_json: bool) -> int:
-    for name, problem in transfer.refused.items():
-        output.complain(f"{name} is left out. {problem}")
-    if as_json:
-        failed = output.problem_fields(transfer.refused)
-        output.say_json({"entries": transfer.entries, "files": len(transfer.names), "failed": failed})
-    else:
-        output.say(summary)
-    return FAILED if transfer.refused else FINE
+    return say_transfer(transfer, f"Exported {output.entries(transfer.entries)} to {file}.", as_json)

@@ -1,8 +1,7 @@
-"""`tokendex clear`, `prune` and `verify`."""
+"""`tokendex prune`."""
 
 from __future__ import annotations
 
-import contextlib
 import re
 import time
 
@@ -10,35 +9,23 @@ import click
 
 from tokendex.cache import (
     ALIAS,
-    COUNTER_FILES,
-    INDEX,
     FileStore,
     Stored,
     over_bound,
     parse_size,
     read_alias,
-    read_entry,
-    reason,
     vocabulary_name,
     with_unused_vocabularies,
 )
-from tokendex.cli import output
-from tokendex.cli.commands.list_entries import describe, read_entries
+from tokendex.cli.entries import read_entries
 from tokendex.cli.inputs.files import InputError
 from tokendex.cli.options import open_store, report_options
-from tokendex.cli.output import FAILED, FINE
+from tokendex.cli.reports import say_removed
 from tokendex.errors import FormatError, TokenizerError
 from tokendex.tokenizers import resolve_vocabulary, vocabulary_digests
 
 _SECONDS_IN = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 _SHORTEST_FINGERPRINT = 12  # Fewer digits could match by chance.
-
-
-@click.command(short_help="Remove everything.")
-@report_options
-def clear(cache_dir: str | None, as_json: bool) -> None:
-    """Remove tokendex's own files, and the counts. Other files and a shared store are left alone."""
-    _report_removed(open_store(cache_dir, writable=True).clear(also=COUNTER_FILES), as_json)
 
 
 @click.command(short_help="Remove entries by tokenizer, age or size.")
@@ -76,43 +63,7 @@ def prune(
     going += _dangling_aliases(set(files).difference(going), store)
     store.remove([file.name for file in going])
     store.tidy()
-    _report_removed(going, as_json)
-
-
-@click.command(short_help="Check every file.")
-@click.option("--rebuild", is_flag=True, help="Also compile each entry again, and compare.")
-@click.option("--fix", is_flag=True, help="Remove what fails.")
-@report_options
-def verify(rebuild: bool, fix: bool, cache_dir: str | None, as_json: bool) -> int:
-    """Check every file against its checksums and its key."""
-    from tokendex.cache import Auditor
-
-    store = open_store(cache_dir, writable=fix)
-    names, problems = sorted(file.name for file in store.scan()), {}
-    auditor = Auditor(lambda name: store.get(name, touch=False), names)
-    for name in output.progress(names):
-        data = None
-        try:
-            if (data := store.get(name, touch=False)) is not None:
-                auditor.check(name, data, rebuild=rebuild)
-        except (FormatError, OSError) as error:
-            problems[name] = f"{output.one_line(reason(error))}."
-            with contextlib.suppress(FormatError):
-                entry = read_entry(name, data or b"")
-                problems[name] += f" It is {describe(entry)} for {entry.parts.tokenizer}."
-    if fix:
-        store.remove(problems)
-        store.tidy()
-    if as_json:
-        failed = output.problem_fields(problems)
-        output.say_json({"checked": len(names), "failed": failed, "removed": len(problems) if fix else 0})
-    else:
-        for name, problem in problems.items():
-            output.say(f"{'removed' if fix else 'failed'}  {name}: {problem}")
-        remedy = " and removed" if fix else ". `tokendex verify --fix` removes what fails"
-        verdict = f"{len(problems):,} failed{remedy}" if problems else "all are sound"
-        output.say(f"Checked {output.counted(len(names), 'file')}: {verdict}.")
-    return FAILED if problems and not fix else FINE
+    say_removed(going, as_json)
 
 
 def _parse_age(text: str) -> float:
@@ -152,12 +103,3 @@ def _dangling_aliases(files: set[Stored], store: FileStore) -> list[Stored]:
             return True
 
     return [file for file in files if file.name.endswith(ALIAS) and dangles(file.name)]
-
-
-def _report_removed(files: list[Stored], as_json: bool) -> None:
-    entries = sum(file.name.endswith(INDEX) for file in files)
-    freed = sum(file.size for file in files)
-    if as_json:
-        output.say_json({"entries": entries, "files": len(files), "size": freed})
-    else:
-        output.say(f"Removed {output.entries(entries)}, and freed {output.size(freed)}.")
