@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from tokendex.cache import keys
 from tokendex.cache.audit import Auditor
+from tokendex.cache.entry import read_entry
 from tokendex.cache.faults import reason
 from tokendex.cache.locks import remove_quietly
 from tokendex.cache.stores import LAYOUT
@@ -18,6 +19,8 @@ from tokendex.errors import FormatError
 
 # The member that marks a bundle, and gives its version.
 _MARK = "tokendex-bundle"
+# The member that names all the others, one on a line, so that a lost one is noticed. Release 0.1 wrote none.
+_CONTENTS, _MOST_CONTENTS_BYTES = "tokendex-contents", 1 << 27
 _ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError, ValueError)
 
 Progress = Callable[[list[str]], Iterable[str]]
@@ -36,16 +39,19 @@ def export_bundle(store: FileStore, path: str, progress: Progress = iter) -> Tra
     """The same files give the same bundle. `@cache` values stay out: they are signed for one user."""
     temporary = f"{path}.{os.urandom(6).hex()}.tmp"
     names = [file.name for file in store.scan() if not file.name.endswith(keys.VALUE)]
+    is_for_first_release = True
     try:
         with zipfile.ZipFile(temporary, "x") as bundle:
 
             def add(name: str, data: bytes) -> None:
-                member = zipfile.ZipInfo(name)
-                member.create_system, member.external_attr = 3, 0o644 << 16
-                bundle.writestr(member, data, zipfile.ZIP_DEFLATED)
+                nonlocal is_for_first_release
+                is_for_first_release = is_for_first_release and _first_release_reads(name, data)
+                _write(bundle, name, data)
 
-            add(_MARK, LAYOUT.encode())
+            _write(bundle, _MARK, LAYOUT.encode())
             transfer = _copy(names, lambda name: store.get(name, touch=False), add, progress)
+            if not is_for_first_release:  # Its `import` fails on a member that it does not know.
+                _write(bundle, _CONTENTS, "\n".join(transfer.names).encode())
         os.replace(temporary, path)
     finally:
         remove_quietly(temporary)
@@ -56,6 +62,7 @@ def import_bundle(store: FileStore, path: str, progress: Progress = iter) -> Tra
     """Raises FormatError if this is no bundle, and OSError if the store cannot be written."""
     with _open(path) as bundle:
         members = {member.filename: member for member in bundle.infolist() if member.filename != _MARK}
+        contents = members.pop(_CONTENTS, None)
 
         def read(name: str) -> bytes | None:
             return _read(bundle, members[name], store.max_size) if name in members else None
@@ -63,6 +70,8 @@ def import_bundle(store: FileStore, path: str, progress: Progress = iter) -> Tra
         # Only a name of ours is ever written, and such a name has no separator in it.
         names = [name for name in members if keys.is_stored_name(name) and not name.endswith(keys.VALUE)]
         transfer = _copy(names, read, store.put, progress)
+        if contents is not None:
+            transfer.refused.update(_lost(bundle, contents))
     transfer.refused.update(
         dict.fromkeys(sorted(members.keys() - names), "This does not belong in a bundle.")
     )
@@ -76,6 +85,23 @@ def is_bundle(path: str) -> bool:
             return _MARK in bundle.namelist()
     except (OSError, *_ZIP_ERRORS):
         return False
+
+
+def _first_release_reads(name: str, data: bytes) -> bool:
+    if name.endswith(keys.INDEX):
+        return read_entry(name, data).parts.compiler == keys.FIRST_COMPILER
+    return name.endswith((keys.VOCABULARY, keys.ALIAS))
+
+
+def _lost(bundle: zipfile.ZipFile, contents: zipfile.ZipInfo) -> dict[str, str]:
+    try:
+        listed = _read(bundle, contents, _MOST_CONTENTS_BYTES).decode(errors="replace").split()
+    except (FormatError, OSError) as error:
+        return {
+            _CONTENTS: f"{reason(error)}. Without it, a lost file goes unnoticed. Export the bundle again."
+        }
+    lost = sorted(set(listed).difference(bundle.namelist()))
+    return dict.fromkeys(lost, "It is missing from the bundle. Export the bundle again.")
 
 
 def _copy(
@@ -116,6 +142,12 @@ def _open(path: str) -> zipfile.ZipFile:
     if bundle is not None:
         bundle.close()
     raise FormatError(f"Cannot import {path}: {problem}.")
+
+
+def _write(bundle: zipfile.ZipFile, name: str, data: bytes) -> None:
+    member = zipfile.ZipInfo(name)
+    member.create_system, member.external_attr = 3, 0o644 << 16
+    bundle.writestr(member, data, zipfile.ZIP_DEFLATED)
 
 
 def _read(bundle: zipfile.ZipFile, member: zipfile.ZipInfo, max_size: int) -> bytes:
