@@ -4,7 +4,7 @@ from tokendex.expression import charsets
 from tokendex.expression.builder import ANY_SYMBOL, ANYTHING, EMPTY, NOTHING, Builder, Expr
 from tokendex.expression.charsets import CHARACTERS, QUOTED, CharSet
 from tokendex.expression.free_text import text_before, text_without
-from tokendex.expression.limits import REGEX_WORK, SCHEMA_WORK, Limits
+from tokendex.expression.limits import MAX_LENGTH, REGEX_WORK, SCHEMA_WORK, Limits, check_length
 from tokendex.expression.special_tokens import SpecialTokens
 from tokendex.expression.template import Template
 
@@ -13,6 +13,7 @@ __all__ = [
     "ANY_SYMBOL",
     "CHARACTERS",
     "EMPTY",
+    "MAX_LENGTH",
     "NOTHING",
     "QUOTED",
     "REGEX_WORK",
@@ -24,6 +25,7 @@ __all__ = [
     "SpecialTokens",
     "Template",
     "charsets",
+    "check_length",
     "text_before",
     "text_without",
 ]

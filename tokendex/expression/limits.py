@@ -5,11 +5,15 @@ from __future__ import annotations
 from dataclasses import dataclass
 from numbers import Integral
 
+from tokendex.errors import LimitError
+
 # A unit of work is about a microsecond of a desktop core, and holds at most about 200 bytes.
 REGEX_WORK = 1_500_000
 SCHEMA_WORK = 4_200_000
 # States are numbered in 32 bits, and so are their edges.
 _MOST_STATES = 2**26
+# Of a schema, a grammar or a structure. Work is counted only once it is read, and reading has a cost too.
+MAX_LENGTH = 32 << 20
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -29,6 +33,14 @@ class Limits:
             object.__setattr__(self, "max_work", _positive("max_work", self.max_work))
         if self.max_states > _MOST_STATES:
             raise ValueError(f"max_states can be at most {_MOST_STATES}, not {self.max_states}.")
+
+
+def check_length(length: int, noun: str) -> None:
+    if length > MAX_LENGTH:
+        raise LimitError(
+            f"The {noun} is longer than the limit, {MAX_LENGTH >> 20} MiB of text. Leave out what is not "
+            "used, and write a part that repeats only once, under a name that the other places refer to."
+        )
 
 
 def _positive(name: str, value: object) -> int:

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Literal, TypeAlias
 
-from tokendex.errors import GrammarError
-from tokendex.expression import Builder, Expr, SpecialTokens
+from tokendex.errors import GrammarError, excerpt
+from tokendex.expression import Builder, Expr, SpecialTokens, check_length
 
 __all__ = ["Syntax", "describe_grammar", "translate_grammar"]
 
@@ -16,12 +16,13 @@ Syntax: TypeAlias = Literal["gbnf", "lark"]
 def describe_grammar(grammar: str, syntax: str) -> str:
     """The text that keys its index: with no byte order mark, and with line feeds for line ends."""
     if not isinstance(syntax, str) or syntax not in ("gbnf", "lark"):
-        raise GrammarError(f'syntax must be "gbnf" or "lark", not {syntax!r:.80}.')
+        raise GrammarError(f'syntax must be "gbnf" or "lark", not {excerpt(syntax)}.')
     if not isinstance(grammar, str):
         raise GrammarError(
-            f"A grammar is a str, not {type(grammar).__name__}: {grammar!r:.80}. "
+            f"A grammar is a str, not {type(grammar).__name__}: {excerpt(grammar)}. "
             'Pass its text, such as path.read_text(encoding="utf-8").'
         )
+    check_length(len(grammar), "grammar")
     text = str.__str__(grammar).lstrip("\ufeff")  # A subclass may print as other text.
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 

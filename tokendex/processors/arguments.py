@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, Union
 import numpy as np
 from numpy.typing import NDArray
 
-from tokendex.errors import UsageError
+from tokendex.errors import UsageError, excerpt
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -49,7 +49,7 @@ def token_array(tokens: Any) -> NDArray[np.int64]:
             "The rows of token ids differ in length. Pad them, or pass one at a time."
         ) from error
     if array.ndim == 0 or (array.dtype.kind not in "iu" and array.size):
-        raise UsageError(f"Expected a sequence of token ids, which are integers; got {tokens!r:.80}.")
+        raise UsageError(f"Expected a sequence of token ids, which are integers; got {excerpt(tokens)}.")
     return array.astype(np.int64, copy=False)
 
 
@@ -58,7 +58,7 @@ def checked_marker(value: object) -> str | None:
         return value
     raise UsageError(
         f'start_after must be a text such as "</think>", of 1 to {_LONGEST_MARKER} characters; '
-        f"got {value!r:.80}."
+        f"got {excerpt(value)}."
     )
 
 
@@ -66,4 +66,4 @@ def checked_switch(name: str, value: object) -> bool:
     """0 and 1 pass too, as vLLM's HTTP server turns a boolean into one of them."""
     if isinstance(value, int) and value in (0, 1):
         return bool(value)
-    raise UsageError(f"{name} must be True or False; got {value!r:.80}.")
+    raise UsageError(f"{name} must be True or False; got {excerpt(value)}.")

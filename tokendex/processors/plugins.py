@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Unpack, cast
 import numpy as np
 
 from tokendex.cache import IndexCache, default_cache, get_source_index
-from tokendex.errors import UsageError, whole_number
+from tokendex.errors import UsageError, excerpt, whole_number
 from tokendex.index import Index, regex_source, schema_source
 from tokendex.processors.arguments import Logits, Tokens, check_logits, token_array
 from tokendex.processors.constraint import Constraint, Cut
@@ -171,7 +171,7 @@ def _through_cache(
 def _checked_index(value: object) -> Index:
     if not isinstance(value, Index):
         raise UsageError(
-            f"Expected an Index; got {value!r:.80}. Get one from get_structure_index, get_grammar_index, "
+            f"Expected an Index; got {excerpt(value)}. Get one from get_structure_index, get_grammar_index, "
             "get_json_index or get_index."
         )
     return value

@@ -7,10 +7,12 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from tokendex.expression import Builder, Expr, SpecialTokens
 from tokendex.schema.describe import describe_schema, read_json
 from tokendex.schema.options import SchemaOptions
+from tokendex.schema.size import check_size
 
 __all__ = [
     "STYLES",
     "SchemaOptions",
+    "check_size",
     "describe_schema",
     "reached_documents",
     "read_json",

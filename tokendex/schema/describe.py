@@ -10,9 +10,10 @@ from os import PathLike
 from typing import NamedTuple
 from weakref import WeakKeyDictionary, ref
 
-from tokendex.errors import SchemaError
+from tokendex.errors import SchemaError, excerpt
 from tokendex.schema.annotations import refers_to_annotations, without_annotations
 from tokendex.schema.options import changed_options
+from tokendex.schema.size import check_size
 
 _encode = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":")).encode
 _MOST_MEMO_BYTES, _BYTES_OF_AN_ENTRY = 8 << 20, 200
@@ -52,8 +53,10 @@ def describe_schema(schema: object, options: Mapping[str, object]) -> tuple[str,
     """The canonical text of a schema, and that of its options. Together they decide the index."""
     changed = changed_options(options) if options else {}
     try:
-        text, keeps_annotations = _remembered(schema)
         if documents := changed.get("documents"):
+            check_size((schema, documents), "schema with its documents")
+        text, keeps_annotations = _remembered(schema)
+        if documents:
             bare = {uri: _bare_document(uri, each) for uri, each in documents.items()}
             keeps_annotations |= any(each.refers_to_annotations for each in bare.values())
             changed["documents"] = {  # As text, a number keeps all its digits.
@@ -103,6 +106,7 @@ def _remembered_type(model: type) -> _Bare:
 
 
 def _bare(schema: object) -> _Bare:
+    check_size(schema, "schema")
     text = _write(without_annotations(_value(schema)))
     return _Bare(text, refers_to_annotations(text))
 
@@ -170,7 +174,8 @@ def _build_of(model: type) -> object:
 def _schema_of_type(annotation: object) -> object:
     if annotation is None or isinstance(annotation, int | float | list | tuple | PathLike):
         raise SchemaError(
-            f"A schema is a dict, a boolean, JSON text or a type that Pydantic takes, not {annotation!r:.80}."
+            "A schema is a dict, a boolean, JSON text or a type that Pydantic takes, "
+            f"not {excerpt(annotation)}."
         )
     try:
         from tokendex.schema.pydantic import tight_schema

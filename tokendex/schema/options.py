@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping
 from typing import Any, Literal, TypedDict, TypeVar
 
-from tokendex.errors import SchemaError
+from tokendex.errors import SchemaError, excerpt
 
 T = TypeVar("T")
 
@@ -75,7 +75,7 @@ def _checked(name: str, value: object) -> object:
         expected = f"an integer from {least} up"
         if value is DEFAULTS[name] or (type(value) is int and value >= least):
             return value
-    raise SchemaError(f"The schema option {name} must be {expected}, not {value!r:.80}.")
+    raise SchemaError(f"The schema option {name} must be {expected}, not {excerpt(value)}.")
 
 
 def named_documents(documents: Mapping[str, T]) -> dict[str, T]:

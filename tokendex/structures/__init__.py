@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 
 from tokendex.expression import Builder, Expr, SpecialTokens
 from tokendex.structures.describe import describe_structure as describe_structure
+from tokendex.structures.documents import structure_documents as structure_documents
 
 __all__: list[str] = []
 

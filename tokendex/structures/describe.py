@@ -11,8 +11,8 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
 
-from tokendex.errors import SchemaError
-from tokendex.schema import describe_schema, read_json
+from tokendex.errors import SchemaError, excerpt
+from tokendex.schema import check_size, describe_schema, read_json
 from tokendex.structures.pointers import within
 
 _encode = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":")).encode
@@ -27,18 +27,26 @@ def describe_structure(structure: object, options: Mapping[str, object]) -> tupl
     return text, describe_schema(True, options)[1] if options else "{}"
 
 
-def _describe(structure: Any) -> str:
+def schemas_of(structure: object) -> dict[str, str]:
+    """The canonical text of each schema in it, by its pointer."""
+    schemas: dict[str, str] = {}
+    _describe(structure, schemas)
+    return schemas
+
+
+def _describe(structure: Any, schemas: dict[str, str] | None = None) -> str:
     try:
+        check_size(structure, "structure")
         if isinstance(structure, str | bytes | bytearray):
             structure = read_json(structure, "structure")
         elif hasattr(structure, "model_dump") and not isinstance(structure, type):  # XGrammar's own classes.
             structure = structure.model_dump(by_alias=True)
         if not isinstance(structure, Mapping):
             raise SchemaError(
-                f"A structure is a dict or JSON text of one, not {structure!r:.80}. "
+                f"A structure is a dict or JSON text of one, not {excerpt(structure)}. "
                 'Write {"type": "structural_tag", "format": ...}, or use tokendex.structures.'
             )
-        return _encode(_with_schemas_as_text(structure, "#"))
+        return _encode(_with_schemas_as_text(structure, "#", schemas))
     except RecursionError:
         raise SchemaError("The structure at # holds itself, or nests too deeply. Flatten it.") from None
     except (TypeError, ValueError) as error:
@@ -48,19 +56,23 @@ def _describe(structure: Any) -> str:
 _remembered = lru_cache(maxsize=32)(_describe)
 
 
-def _with_schemas_as_text(value: Any, pointer: str) -> Any:
+def _with_schemas_as_text(value: Any, pointer: str, schemas: dict[str, str] | None) -> Any:
     if type(value) is not dict:
         if isinstance(value, list | tuple):
-            return [_with_schemas_as_text(item, f"{pointer}/{place}") for place, item in enumerate(value)]
+            return [
+                _with_schemas_as_text(item, f"{pointer}/{place}", schemas) for place, item in enumerate(value)
+            ]
         if not isinstance(value, Mapping):
             return value
     described = dict(value)
     for field, argument in value.items():
         if field in _HOLD_FORMATS:
-            described[field] = _with_schemas_as_text(argument, f"{pointer}/{field}")
+            described[field] = _with_schemas_as_text(argument, f"{pointer}/{field}", schemas)
         elif field in _HOLD_SCHEMAS:
             try:
                 described[field] = describe_schema(argument, {})[0]
             except SchemaError as error:
                 raise SchemaError(within(f"{pointer}/{field}", str(error))) from None
+            if schemas is not None:
+                schemas[f"{pointer}/{field}"] = described[field]
     return described

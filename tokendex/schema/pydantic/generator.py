@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import TypeAdapter
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaMode, JsonSchemaValue
 
-from tokendex.errors import SchemaError
+from tokendex.errors import SchemaError, excerpt
 from tokendex.schema.extensions import NOTE, NUMERAL
 from tokendex.schema.pydantic.demands import attach, merged
 from tokendex.schema.pydantic.gaps import SIZE_KEYWORDS, added_constraints, alternatives, gaps
@@ -33,7 +33,7 @@ def tight_schema(annotation: Any) -> JsonSchemaValue:
     except Exception as error:  # It runs the user's own hooks, which may raise anything.
         cause = str(error).strip().partition("\n")[0]
         raise SchemaError(
-            f"Pydantic gives no JSON Schema for {annotation!r:.80}: {cause} Pass a dict, JSON text, "
+            f"Pydantic gives no JSON Schema for {excerpt(annotation)}: {cause} Pass a dict, JSON text, "
             "or a type that TypeAdapter(...).json_schema() takes."
         ) from error
 
