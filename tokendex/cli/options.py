@@ -102,8 +102,11 @@ def given(options: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value not in (None, ()) and value is not False}
 
 
-def make_plan(options: dict[str, Any], manifest: str | None = None) -> Plan:
-    """What `plan_options` and `limit_options` ask for, added to a manifest if there is one."""
+def make_plan(options: dict[str, Any], manifest: str | None = None, *, has_log: bool = False) -> Plan:
+    """What `plan_options` and `limit_options` ask for, added to a manifest if there is one.
+
+    A log brings patterns and tokenizers of its own, so beside one the plan may be empty.
+    """
     options = given(options)
     _require(options, ["revision", "eos"], "tokenizer")
     for name in options:
@@ -118,13 +121,12 @@ def make_plan(options: dict[str, Any], manifest: str | None = None) -> Plan:
     def pick(*names: str) -> dict[str, Any]:
         return {name: options[name] for name in names if name in options}
 
-    for name in options.get("tokenizer", ()):
-        plan.tokenizers.append(TokenizerSpec(name, name, options.get("revision"), options.get("eos")))
+    plan.tokenizers.extend(given_tokenizers(options))
     for kind, names in _OPTIONS_OF.items():
         plan.patterns.extend(PatternSpec(kind, text, pick(*names)) for text in options.get(kind, ()))
-    if not plan.tokenizers:
+    if not plan.tokenizers and (plan.patterns or not has_log):
         raise InputError(f"{manifest} lists no `tokenizers`." if manifest else "Give a --tokenizer.")
-    if not plan.patterns:
+    if not plan.patterns and not has_log:
         missing = f"{manifest} has nothing under [regex], [schema], [grammar] or [structure]."
         raise InputError(missing if manifest else "Give a --regex, a --schema, a --grammar or a --structure.")
     if limits := pick("max_states", "max_work"):
@@ -133,6 +135,11 @@ def make_plan(options: dict[str, Any], manifest: str | None = None) -> Plan:
         except ValueError as error:
             raise InputError(str(error)) from None
     return plan
+
+
+def given_tokenizers(options: dict[str, Any]) -> list[TokenizerSpec]:
+    revision, eos = options.get("revision"), options.get("eos") or None
+    return [TokenizerSpec(name, name, revision, eos) for name in options.get("tokenizer", ())]
 
 
 def _require(options: dict[str, Any], names: list[str], *needed: str) -> None:

@@ -6,10 +6,12 @@ from typing import Any, NamedTuple
 
 import click
 
-from tokendex.cache import LookUp, Parts, Tiers, read_log, reason
+from tokendex.cache import Parts, Tiers
 from tokendex.cli import output
 from tokendex.cli.entries import read_entries
 from tokendex.cli.inputs.files import InputError
+from tokendex.cli.inputs.logs import read_look_ups
+from tokendex.cli.inputs.plan import Loader
 from tokendex.cli.options import given, make_plan, open_cache, plan_options, report_options
 from tokendex.cli.output import BAD_INPUT, FAILED, FINE
 
@@ -63,7 +65,8 @@ def check(
 
 
 def _check_plan(cache: Tiers, options: dict[str, Any], manifest: str | None) -> _Findings:
-    jobs, errors = make_plan(options, manifest).jobs(cache.disk)
+    loader = Loader(cache.disk)
+    jobs, errors = loader.load(make_plan(options, manifest)), loader.errors
     if cache.settings.disable:
         output.complain("TOKENDEX_DISABLE is set, so every look-up is a miss.")
     misses = []
@@ -74,18 +77,8 @@ def _check_plan(cache: Tiers, options: dict[str, Any], manifest: str | None) -> 
 
 
 def _check_log(path: str) -> _Findings:
-    look_ups: list[LookUp] = []
-    error = None
-    try:
-        with open(path, "rb") as lines:
-            look_ups, unreadable = read_log(lines)
-        if unreadable:  # The line that is lost may be the miss.
-            error = f"{path}, line {unreadable[0]}: this is not a look-up that tokendex logged."
-        elif not look_ups:
-            error = f"{path} holds no look-ups. Was TOKENDEX_LOG set for the run?"
-    except OSError as cause:
-        error = f"Cannot read {path}: {reason(cause)}. Was TOKENDEX_LOG set for the run?"
-    if error:
+    look_ups, error = read_look_ups(path)
+    if error:  # A line that is lost may be the miss.
         output.complain(error)
     misses = [
         (output.shortened(parts.source.text), parts) for outcome, parts in look_ups if outcome == "miss"

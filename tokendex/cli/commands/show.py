@@ -10,8 +10,16 @@ import click
 from tokendex.cache import reason
 from tokendex.cli import output
 from tokendex.cli.inputs.files import InputError
+from tokendex.cli.inputs.plan import Loader, Plan, TokenizerSpec
 from tokendex.cli.inspection.symbols import Symbols, described
-from tokendex.cli.options import limit_options, make_plan, open_cache, plan_options, report_options
+from tokendex.cli.options import (
+    given_tokenizers,
+    limit_options,
+    make_plan,
+    open_cache,
+    plan_options,
+    report_options,
+)
 from tokendex.cli.output import BAD_INPUT, FAILED, FINE
 from tokendex.errors import TokendexError
 from tokendex.expression import Limits
@@ -31,6 +39,8 @@ _VERDICTS = {
 
 
 @click.command(short_help="Look inside an index.")
+@click.argument("manifest", required=False)
+@click.argument("name", required=False)
 @plan_options
 @limit_options
 @click.option("--text", help="Mark where this text stops matching, and say what could come next.")
@@ -42,15 +52,27 @@ _VERDICTS = {
     help="Write the automaton as a Graphviz graph, to FILE or else as the only output.",
 )
 @report_options
-def show(text: str | None, dot: str | None, cache_dir: str | None, as_json: bool, **options: Any) -> int:
-    """Print the states, the size, the notes and sample outputs of one pattern for one tokenizer."""
-    plan, cache = make_plan(options), open_cache(cache_dir)
+def show(
+    manifest: str | None,
+    name: str | None,
+    text: str | None,
+    dot: str | None,
+    cache_dir: str | None,
+    as_json: bool,
+    **options: Any,
+) -> int:
+    """Print the states, the size, the notes and sample outputs of one pattern for one tokenizer.
+
+    The pattern comes from the options, or is the entry NAME of a MANIFEST.
+    """
+    plan, cache = make_plan(options, manifest), open_cache(cache_dir)
+    if manifest is not None:
+        plan = _one_entry(plan, manifest, name, given_tokenizers(options))
     if len(plan.tokenizers) > 1 or len(plan.patterns) > 1:
         raise InputError("Give one --tokenizer, and one --regex, --schema, --grammar or --structure.")
     if dot == "-" and (as_json or text is not None):
         raise InputError("--dot takes a FILE when it goes with --text or --json.")
-    jobs, errors = plan.jobs(cache.disk)
-    if errors:
+    if not (jobs := Loader(cache.disk).load(plan)):
         return BAD_INPUT
     (job,) = jobs
     try:
@@ -58,6 +80,26 @@ def show(text: str | None, dot: str | None, cache_dir: str | None, as_json: bool
     except TokendexError as error:
         raise InputError(job.pattern.explain(error)) from None
     return _show(index, job.source, plan.limits, text, dot, as_json)
+
+
+def _one_entry(plan: Plan, manifest: str, name: str | None, given: list[TokenizerSpec]) -> Plan:
+    """A --tokenizer that the manifest lists has its revision and its EOS from there by default."""
+    from tokendex.cli.inputs.manifest import pattern_named
+
+    if any(not pattern.folder for pattern in plan.patterns):
+        raise InputError("Give either a manifest, or one --regex, --schema, --grammar or --structure.")
+    pattern = pattern_named(name, plan.patterns, manifest)
+    if not given and len(plan.tokenizers) > 1:
+        output.say(f"This is for {plan.tokenizers[0].shown}. Choose another with --tokenizer.", err=True)
+    listed = {each.shown: each for each in reversed(plan.tokenizers)}
+    tokenizers = [
+        listed[each.shown]._replace(
+            revision=each.revision or listed[each.shown].revision,
+            eos_token_ids=each.eos_token_ids or listed[each.shown].eos_token_ids,
+        )
+        for each in given
+    ]
+    return Plan(tokenizers or plan.tokenizers[:1], [pattern], plan.limits)
 
 
 def _show(

@@ -22,8 +22,16 @@ from tokendex.cache import (
     warmed_entry,
 )
 from tokendex.cli import output
-from tokendex.cli.inputs.plan import Job
-from tokendex.cli.options import limit_options, make_plan, open_cache, plan_options, report_options
+from tokendex.cli.inputs.logs import logged_jobs
+from tokendex.cli.inputs.plan import Job, Loader
+from tokendex.cli.options import (
+    given_tokenizers,
+    limit_options,
+    make_plan,
+    open_cache,
+    plan_options,
+    report_options,
+)
 from tokendex.cli.output import BAD_INPUT, FAILED, FINE
 from tokendex.errors import FormatError, TokendexError
 from tokendex.expression import Limits
@@ -48,20 +56,39 @@ class _Result(NamedTuple):
 
 @click.command(short_help="Compile what the cache lacks.")
 @click.argument("manifest", required=False)
+@click.option(
+    "--log",
+    "logs",
+    multiple=True,
+    metavar="FILE",
+    help="Warm what a run with TOKENDEX_LOG=FILE asked for. Repeatable.",
+)
 @plan_options
 @limit_options
 @click.option("--jobs", type=click.IntRange(min=1), help="How many compiles at once. By default, all cores.")
 @report_options
-def warm(manifest: str | None, jobs: int | None, cache_dir: str | None, as_json: bool, **options: Any) -> int:
+def warm(
+    manifest: str | None,
+    logs: tuple[str, ...],
+    jobs: int | None,
+    cache_dir: str | None,
+    as_json: bool,
+    **options: Any,
+) -> int:
     """Compile every pattern for every tokenizer, unless the cache has it, and work out its masks ahead.
 
-    They come from a TOML MANIFEST, from the options, or from both.
+    They come from a TOML MANIFEST, from the options and from logs.
     """
-    plan, cache = make_plan(options, manifest), open_cache(cache_dir)
+    plan, cache = make_plan(options, manifest, has_log=bool(logs)), open_cache(cache_dir)
     if (disk := cache.disk) is None:
         cause = "TOKENDEX_DISABLE is set" if cache.settings.disable else "there is no cache directory"
         raise click.ClickException(f"Nothing can be stored, because {cause}.")
-    work, errors = plan.jobs(disk)
+    loader = Loader(disk)
+    work, errors = loader.load(plan), loader.errors
+    if logs:
+        planned = set(map(_name, work))
+        logged = logged_jobs(logs, given_tokenizers(options), loader, disk)
+        work += [job for job in logged if _name(job) not in planned]
     results = []
     for result in output.progress(_run(cache, disk, work, plan.limits, jobs), len(work), unit="entry"):
         results.append(result)

@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import Any, get_origin
 
 from tokendex.cache import reason
-from tokendex.errors import TokendexError
+from tokendex.errors import LimitError, TokendexError
+from tokendex.expression import MAX_LENGTH, check_length
 
 SYNTAXES = ("gbnf", "lark")
 
@@ -24,9 +25,15 @@ def read_text(path: str) -> str:
     """UTF-8, UTF-16 or UTF-32, with or without a byte order mark, and with any line ends."""
     try:
         with open(path, "rb") as file:
-            data = file.read()
+            data = file.read(MAX_LENGTH + 1)
     except OSError as error:
+        if isinstance(error, FileNotFoundError) and is_glob(path):
+            raise InputError(f"No file matches {path}. Correct it. Only a manifest takes globs.") from None
         raise InputError(f"Cannot read {path}: {reason(error)}.") from None
+    try:
+        check_length(len(data), f"file {path}")
+    except LimitError as error:
+        raise InputError(str(error)) from None
     try:
         text = data.decode(json.detect_encoding(data))
     except UnicodeDecodeError as error:
@@ -34,6 +41,10 @@ def read_text(path: str) -> str:
         problem = f"this is not {error.encoding.upper()}"
         raise InputError(f"{path}, line {line}: {problem}. Save it as UTF-8.") from None
     return re.sub(r"\r\n?", "\n", text.lstrip("\ufeff"))
+
+
+def is_glob(name: str) -> bool:
+    return not set(name).isdisjoint("*?[")
 
 
 def locate(path: str, folder: str) -> str:
@@ -50,8 +61,13 @@ def load_schema(name: str, folder: str) -> Any:
     return _read_json(path)
 
 
-def load_structure(name: str, folder: str) -> str:
-    return _read_json(locate(name, folder))
+def load_structure(name: str, folder: str, options: Mapping[str, Any]) -> tuple[str, dict[str, str]]:
+    """A file's JSON text and its documents: those that the options name, and those that its schemas reach."""
+    from tokendex.structures import structure_documents
+
+    text = _read_json(path := locate(name, folder))
+    files = _document_files(folder, options)
+    return text, structure_documents(text, path, files, options.get("ignore", ()), _read_json)
 
 
 def load_grammar(name: str, folder: str, syntax: str | None) -> tuple[str, str]:
@@ -66,18 +82,13 @@ def load_grammar(name: str, folder: str, syntax: str | None) -> tuple[str, str]:
     return text, syntax
 
 
-def named_documents(folder: str, options: Mapping[str, Any]) -> dict[str, str]:
-    """The text of each file that the options name."""
-    return {uri: _read_json(file) for uri, file in _document_files(folder, options).items()}
-
-
 def schema_documents(schema: object, name: str, folder: str, options: Mapping[str, Any]) -> dict[str, str]:
     """The files that the options name and, for a schema in a file, those that its references reach."""
     from tokendex.schema import reached_documents
 
-    if not isinstance(schema, str):
-        return named_documents(folder, options)
     files = _document_files(folder, options)
+    if not isinstance(schema, str):
+        return {uri: _read_json(file) for uri, file in files.items()}
     return reached_documents(schema, locate(name, folder), files, options.get("ignore", ()), _read_json)
 
 

@@ -1,15 +1,18 @@
-"""The TOML manifest that `warm` and `check` read."""
+"""The TOML manifest that `warm`, `check` and `show` read."""
 
 from __future__ import annotations
 
 import difflib
+import glob
 import os
 import tomllib
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
-from tokendex.cli.inputs.files import SYNTAXES, InputError, locate, read_text
+from tokendex.cli.inputs.files import SYNTAXES, InputError, is_glob, locate, read_text
 from tokendex.cli.inputs.plan import PatternSpec, Plan, TokenizerSpec
+from tokendex.cli.output import shortened
 
 # The keys of each table, and what their values may be.
 _TEXT, _SWITCH, _NUMBER = "a string", "true or false", "an integer"
@@ -63,8 +66,38 @@ def _plan(manifest: dict[str, Any], folder: str) -> Plan:
             if title == "tokenizers" and isinstance(value, list):
                 raise ValueError(f"'tokenizers' stands under [{kind}]. Move it to the top of the file.")
             options = _entry(value, keys, f"{kind}.{title}")
-            patterns.append(PatternSpec(kind, options.pop(next(iter(keys))), options, title, folder))
+            patterns += _matches(PatternSpec(kind, options.pop(next(iter(keys))), options, title, folder))
     return Plan(tokenizers, patterns)
+
+
+def _matches(pattern: PatternSpec) -> list[PatternSpec]:
+    """An entry for each file that a glob matches. One that matches none is left to fail as it loads."""
+    name, folder = os.path.expanduser(pattern.text), pattern.folder
+    if pattern.kind == "regex" or not is_glob(name) or "\0" in name or os.path.exists(locate(name, folder)):
+        return [pattern]
+    fixed = next(place for place, part in enumerate(Path(name).parts) if is_glob(part))
+    return [
+        pattern._replace(text=file, title="/".join([pattern.title, *Path(file).parts[fixed:]]))
+        for file in sorted(set(glob.glob(name, root_dir=folder, recursive=True)))
+        if not os.path.isdir(os.path.join(folder, file))
+    ] or [pattern]
+
+
+def pattern_named(name: str | None, patterns: list[PatternSpec], path: str) -> PatternSpec:
+    """By its title, or as `table.title`. The only one needs no name."""
+    titled = [each for each in patterns if name in (None, each.title)]
+    found = titled or [each for each in patterns if name == f"{each.kind}.{each.title}"]
+    if len(found) == 1:
+        return found[0]
+    if name and found:
+        choices = " or ".join(f"{each.kind}.{each.title}" for each in found)
+        raise InputError(f"{path} has {name!r} in several tables. Name {choices}.")
+    titles = [each.title for each in patterns]
+    close = difflib.get_close_matches(name or "", titles, 1)
+    remedy = f"Did you mean {close[0]!r}?" if close else f"Its names are {shortened(', '.join(titles), 300)}."
+    raise InputError(
+        f"{path} has no entry {name!r}. {remedy}" if name else f"Name an entry of {path}. {remedy}"
+    )
 
 
 def _tokenizer(entry: dict[str, Any], folder: str) -> TokenizerSpec:

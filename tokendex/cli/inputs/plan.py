@@ -11,7 +11,6 @@ from tokendex.cli.inputs.files import (
     load_grammar,
     load_schema,
     load_structure,
-    named_documents,
     schema_documents,
 )
 from tokendex.cli.output import complain, one_line, shortened
@@ -39,7 +38,7 @@ class TokenizerSpec(NamedTuple):
 
 class PatternSpec(NamedTuple):
     kind: str  # "regex", "schema", "grammar" or "structure"
-    text: str  # the regex, or else a file's name; for a schema also `module:Model`
+    text: str  # the regex, or else a file's name, `module:Model`, or the start of a logged text
     options: dict[str, Any]
     title: str = ""  # its name in a manifest
     folder: str = ""  # what a file's name is relative to
@@ -55,8 +54,8 @@ class PatternSpec(NamedTuple):
         if self.kind == "grammar":
             return grammar_source(*load_grammar(name, folder, options.get("syntax")))
         if self.kind == "structure":
-            options["documents"] = named_documents(folder, options)
-            return structure_source(load_structure(name, folder), **options)
+            structure, options["documents"] = load_structure(name, folder, options)
+            return structure_source(structure, **options)
         schema = load_schema(name, folder)
         options["documents"] = schema_documents(schema, name, folder, options)
         return schema_source(schema, **options)
@@ -85,24 +84,42 @@ class Plan(NamedTuple):
     patterns: list[PatternSpec]
     limits: Limits | None = None
 
-    def jobs(self, shelf: VocabularyShelf | None) -> tuple[list[Job], list[str]]:
-        """All that can be loaded. What cannot is reported at once, and is also given back."""
-        errors: list[str] = []
 
-        def attempt(load: Callable[[], T], explain: Callable[[TokendexError], str]) -> T | None:
-            try:
-                return load()
-            except TokendexError as error:
-                errors.append(explain(error))
-                complain(errors[-1])
-                return None
+class Loader:
+    """Loads all that can be loaded. What cannot is reported at once, and is kept in `errors`."""
 
-        sources = [(each, attempt(each.load, each.explain)) for each in self.patterns]
-        vocabularies = [(each, attempt(partial(each.load, shelf), each.explain)) for each in self.tokenizers]
-        jobs = [
-            Job(pattern, source, tokenizer, vocabulary)
-            for tokenizer, vocabulary in vocabularies
-            for pattern, source in sources
-            if vocabulary is not None and source is not None
-        ]
-        return jobs, errors
+    def __init__(self, shelf: VocabularyShelf | None) -> None:
+        self._shelf = shelf
+        self.errors: list[str] = []
+
+    def load(self, plan: Plan) -> list[Job]:
+        sources = [(each, self.attempt(each.load, each.explain)) for each in plan.patterns]
+        return every_pair(sources, self.vocabularies(plan.tokenizers))
+
+    def vocabularies(self, tokenizers: list[TokenizerSpec]) -> list[tuple[TokenizerSpec, Vocabulary | None]]:
+        return [(each, self.attempt(partial(each.load, self._shelf), each.explain)) for each in tokenizers]
+
+    def attempt(self, load: Callable[[], T], explain: Callable[[TokendexError], str]) -> T | None:
+        try:
+            return load()
+        except TokendexError as error:
+            self.fail(explain(error))
+            return None
+
+    def fail(self, message: str) -> None:
+        if message not in self.errors:
+            self.errors.append(message)
+            complain(message)
+
+
+def every_pair(
+    sources: list[tuple[PatternSpec, Source | None]],
+    vocabularies: list[tuple[TokenizerSpec, Vocabulary | None]],
+) -> list[Job]:
+    """None stands for what could not be loaded."""
+    return [
+        Job(pattern, source, tokenizer, vocabulary)
+        for tokenizer, vocabulary in vocabularies
+        for pattern, source in sources
+        if vocabulary is not None and source is not None
+    ]
