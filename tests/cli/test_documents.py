@@ -99,3 +99,24 @@ def test_a_bad_table_is_refused(documents):
         f"tokenizers = ['{ONE}']\nschema.a = {{ source = 'a', documents = {documents} }}"
     )
     assert "'documents' in schema.a must be a table of files" in refusal("warm", "m.toml")
+
+
+def test_a_structure_s_schemas_reach_files_as_a_schema_does(project):
+    turn = {"type": "structural_tag", "format": {"type": "json_schema", "json_schema": TRIP}}
+    save("api/turn.json", turn)
+    arguments = "warm", "--tokenizer", ONE, "--structure", "api/turn.json"
+    assert tokendex(*arguments).status == 0
+    server = IndexCache()
+    server.get_structure_index(turn, project / ONE, documents=DOCUMENTS)
+    assert (server.stats.disk_hits, server.stats.misses) == (1, 0)
+    Path("api/parts/place.json").unlink()
+    assert "'$ref' at #/format/json_schema/properties/to" in refusal(*arguments)
+
+
+@pytest.mark.parametrize("flag", ["--schema", "--structure", "--grammar"])
+def test_a_vast_file_is_refused_unread(flag):
+    with open("vast.gbnf", "wb") as file:
+        file.truncate(50_000_000)
+    assert "vast.gbnf is longer than the limit, 32 MiB" in refusal(
+        "warm", "--tokenizer", ONE, flag, "vast.gbnf"
+    )

@@ -7,8 +7,8 @@ is malformed stays so, for the translator to name.
 from __future__ import annotations
 
 import json
+import marshal
 from collections.abc import Mapping
-from functools import lru_cache
 from typing import Any
 
 from tokendex.errors import SchemaError, excerpt
@@ -18,13 +18,13 @@ from tokendex.structures.pointers import within
 _encode = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":")).encode
 _HOLD_SCHEMAS = frozenset({"json_schema", "schema"})
 _HOLD_FORMATS = frozenset({"format", "content", "elements", "tags", "rules", "structures"})
-_LONGEST_REMEMBERED = 1 << 18
+_LONGEST_REMEMBERED, _MOST_REMEMBERED = 1 << 18, 32
+
+_texts: dict[str | bytes, str] = {}  # By a structure's content, so that a hit neither measures nor walks it.
 
 
 def describe_structure(structure: object, options: Mapping[str, object]) -> tuple[str, str]:
-    is_short_text = type(structure) is str and len(structure) <= _LONGEST_REMEMBERED
-    text = _remembered(structure) if is_short_text else _describe(structure)
-    return text, describe_schema(True, options)[1] if options else "{}"
+    return _remembered(structure), describe_schema(True, options)[1] if options else "{}"
 
 
 def schemas_of(structure: object) -> dict[str, str]:
@@ -32,6 +32,24 @@ def schemas_of(structure: object) -> dict[str, str]:
     schemas: dict[str, str] = {}
     _describe(structure, schemas)
     return schemas
+
+
+def _remembered(structure: Any) -> str:
+    if type(structure) not in (str, dict):
+        return _describe(structure)
+    try:
+        content = structure if type(structure) is str else marshal.dumps(structure)
+    except ValueError:
+        return _describe(structure)
+    if len(content) > _LONGEST_REMEMBERED:
+        return _describe(structure)
+    if (text := _texts.get(content)) is None:
+        text = _describe(structure)
+        if len(_texts) >= _MOST_REMEMBERED:
+            _texts.clear()
+        if len(text) <= 2 * _LONGEST_REMEMBERED:  # A dict that shares its children is shorter than its text.
+            _texts[content] = text
+    return text
 
 
 def _describe(structure: Any, schemas: dict[str, str] | None = None) -> str:
@@ -51,9 +69,6 @@ def _describe(structure: Any, schemas: dict[str, str] | None = None) -> str:
         raise SchemaError("The structure at # holds itself, or nests too deeply. Flatten it.") from None
     except (TypeError, ValueError) as error:
         raise SchemaError(f"The structure at # holds what JSON cannot: {error}. Write JSON values.") from None
-
-
-_remembered = lru_cache(maxsize=32)(_describe)
 
 
 def _with_schemas_as_text(value: Any, pointer: str, schemas: dict[str, str] | None) -> Any:
