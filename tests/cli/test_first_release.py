@@ -10,7 +10,7 @@ from tests.cache.support import FIXTURES, PHONE, entry_files, masks_on_walks, ti
 from tests.cli.support import tokendex
 from tokendex import IndexCache, Vocabulary, compile_index
 from tokendex.cache.entry import pack_entry, read_entry
-from tokendex.cache.shared import open_store
+from tokendex.cache.stores.shared import open_store
 
 ONE = "one/tokenizer.json"
 REGEXES = PHONE, "(?:yes|é)+"
@@ -75,7 +75,7 @@ def test_warm_adds_a_new_entry_beside_each_old_one(old):
 
 def test_warm_adds_a_new_entry_to_a_shared_store_too(old, shared):
     entries = tokendex("warm", *PLAN, "--jobs", 2, "--json").json["entries"]
-    assert [shared.get(entry["key"])[:8] for entry in entries] == [b"TDXENTR2"] * 2
+    assert [read_entry(each["key"], shared.get(each["key"])).is_warmed for each in entries] == [True] * 2
     assert {path: shared.get(path.name) for path in old} == old
 
 

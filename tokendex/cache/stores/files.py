@@ -8,9 +8,11 @@ import os
 import re
 import stat
 import time
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 
-from tokendex.cache.eviction import (
+from tokendex.cache.keys import STORED_NAME
+from tokendex.cache.stores import LAYOUT
+from tokendex.cache.stores.eviction import (
     BLOCK,
     Stored,
     blocks,
@@ -19,9 +21,15 @@ from tokendex.cache.eviction import (
     over_bound,
     with_unused_vocabularies,
 )
-from tokendex.cache.keys import STORED_NAME
-from tokendex.cache.locks import BINARY, NO_LINKS, NO_WAIT, file_claim, opened, remove_quietly, try_lock
-from tokendex.cache.stores import LAYOUT
+from tokendex.cache.stores.locks import (
+    BINARY,
+    NO_LINKS,
+    NO_WAIT,
+    file_claim,
+    opened,
+    remove_quietly,
+    try_lock,
+)
 
 _READ = os.O_RDONLY | BINARY | NO_WAIT
 _APPEND = os.O_WRONLY | os.O_APPEND | os.O_CREAT | BINARY | NO_WAIT
@@ -51,6 +59,7 @@ class FileStore:
         self._work = os.path.join(self.root, "work", "")
         self._private = private
         self._next_tidy = 0.0
+        self.on_eviction: Callable[[int], None] = lambda files: None
 
     def get(self, name: str, *, touch: bool = True) -> bytes | None:
         try:
@@ -241,6 +250,7 @@ class FileStore:
                 if status.st_mtime_ns == int(line[1]):  # It has not been used since it was queued.
                     os.unlink(self.root + line[2])
                     freed += blocks(status.st_size)
+                    self.on_eviction(1)
         self._adjust_usage(-freed)
         return freed >= excess
 
@@ -249,6 +259,7 @@ class FileStore:
         files = self.scan()
         victims = over_bound(files, self.max_size, newest)
         self._unlink([_QUEUE, *(file.name for file in victims)])
+        self.on_eviction(len(victims))
         self._adjust_usage((footprint(files) - footprint(victims)) // BLOCK - counted)
         if victims:
             queued = next_to_go(set(files).difference(victims))
