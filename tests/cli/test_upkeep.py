@@ -1,5 +1,6 @@
 """`stats`, `list`, `clear`, `prune`, `verify`, `export` and `import`."""
 
+import gc
 import os
 import random
 import zipfile
@@ -260,3 +261,12 @@ def test_an_entry_of_a_later_release_is_listed_and_cannot_be_rebuilt(project, so
     IndexCache()._disk.write_entry(parts.name, pack_entry(parts, payload, 0), TOY)
     assert [entry["damaged"] for entry in tokendex("list", "--json").json["entries"]] == [False]
     assert (tokendex("verify").status, tokendex("verify", "--rebuild").status) == (0, 1)
+
+
+def test_stats_counts_failed_compiles_and_the_time_of_all(warmed):
+    refusal("warm", "--tokenizer", "one/tokenizer.json", "--regex", "a(")
+    gc.collect()  # A cache writes its counts as it goes.
+    report = tokendex("stats", "--json").json
+    assert [report[name] for name in ("failed_compiles", "evictions", "store_faults")] == [1, 0, 0]
+    assert report["seconds_compiling"] > 0
+    assert "failed compiles  1\n" in tokendex("stats").out

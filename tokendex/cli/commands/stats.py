@@ -15,7 +15,7 @@ from tokendex.cli.options import open_store, report_options
 @click.command(short_help="Show hits, misses, size and time saved.")
 @report_options
 def stats(cache_dir: str | None, as_json: bool) -> None:
-    """Show the hits, misses and compile time saved of all processes since the last `clear`, and the size."""
+    """Show the hits, misses, compile time and faults of all processes since the last `clear`, and the size."""
     store = open_store(cache_dir)
     totals, files = read_totals(store), store.scan()
     look_ups = totals.hits + totals.misses
@@ -23,6 +23,10 @@ def stats(cache_dir: str | None, as_json: bool) -> None:
         "directory": store.directory,
         "hits": totals.hits,
         **dataclasses.asdict(totals),
+        "seconds_compiling": totals.seconds_compiling,
+        "failed_compiles": totals.failed_compiles,
+        "evictions": totals.evictions,
+        "store_faults": totals.store_faults,
         "hit_rate": totals.hits / look_ups if look_ups else None,
         **{
             label: sum(file.name.endswith(ending) for file in files)
@@ -42,6 +46,10 @@ def stats(cache_dir: str | None, as_json: bool) -> None:
             ["misses", f"{totals.misses:,}"],
             ["hit rate", f"{report['hit_rate']:.1%}" if look_ups else "-"],
             ["time saved", output.duration(totals.seconds_saved)],
+            ["time compiling", output.duration(totals.seconds_compiling)],
+            ["failed compiles", f"{totals.failed_compiles:,}"],
+            ["evictions", f"{totals.evictions:,}"],
+            ["store faults", f"{totals.store_faults:,}"],
             *([label, f"{report[label]:,}"] for label in ("entries", "vocabularies", "values")),
             ["size", f"{output.size(report['size'])} of {output.size(store.max_size)}"],
         ]
