@@ -15,7 +15,7 @@ from tokendex.cli.options import open_store, report_options
 @click.command(short_help="Show hits, misses, size and time saved.")
 @report_options
 def stats(cache_dir: str | None, as_json: bool) -> None:
-    """Show the hits, misses, compile time and faults of all processes since the last `clear`, and the size."""
+    """Show the size, and the counts and the compile time of all processes since the last `clear`."""
     store = open_store(cache_dir)
     totals, files = read_totals(store), store.scan()
     look_ups = totals.hits + totals.misses
