@@ -233,3 +233,18 @@ def test_the_time_of_a_compile_leaves_out_its_worker_s_start(project):
     warmed = tokendex("warm", "tokendex.toml", "--jobs", 2, "--json").json["entries"]
     listed = tokendex("list", "--json").json["entries"]
     assert {e["key"]: e["seconds"] for e in warmed} == {e["key"]: e["compile_seconds"] for e in listed}
+
+
+def test_no_worker_outlives_a_command_that_is_killed():
+    script = """if True:
+        import os
+        from tokendex import Vocabulary
+        from tokendex.cli.workers import Workers
+        from tokendex.index import regex_source
+
+        workers = Workers()
+        workers.compile(regex_source("a"), Vocabulary([b"a", b"<eos>"], [1], [1]), None)
+        os._exit(0)
+    """
+    # A worker holds the output open for as long as it lives.
+    subprocess.run([sys.executable, "-c", script], capture_output=True, check=True, timeout=120)
