@@ -42,7 +42,12 @@ def milliseconds(directory, *turns):
 
 
 def main():
-    times = {"one tool": [], "100 new tools": [], "one new tool of 100": [], "the same, in another process": []}
+    times = {
+        "one tool": [],
+        "100 new tools": [],
+        "one new tool of 100": [],
+        "the same, in another process": [],
+    }
     pool = ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1)
     with tempfile.TemporaryDirectory() as directory, pool:
         for first in range(0, 1000 * ROUNDS, 1000):

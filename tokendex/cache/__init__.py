@@ -48,7 +48,6 @@ from tokendex.cache.stores.files import FileStore as FileStore
 
 __all__ = ["PrometheusCollector", "cache"]
 
-Parts = KeyParts
 
 if TYPE_CHECKING:
     from tokendex.cache.admin.audit import Auditor as Auditor

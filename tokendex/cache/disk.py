@@ -18,7 +18,7 @@ _ALIAS_MAGIC = b"TDXALIA1"
 
 
 class Disk:
-    """It is also the `VocabularyShelf`. Only `write_entry` and `write_vocabulary` raise."""
+    """It is also the `VocabularyStore`. Only `write_entry` and `write_vocabulary` raise."""
 
     def __init__(self, store: FileStore, on_fault: Callable[[], None]) -> None:
         self.store, self._on_fault = store, on_fault

@@ -223,7 +223,7 @@ class IndexCache:
         eos_token_ids: TokenIds | None = None,
         limits: Limits | None = None,
     ) -> Index:
-        vocabulary = resolve_vocabulary(tokenizer, eos_token_ids, shelf=self._disk)
+        vocabulary = resolve_vocabulary(tokenizer, eos_token_ids, store=self._disk)
         found = self._look_up(source, vocabulary, limits)
         if found[2] != MEMORY:
             warn_of_mistakes(source, found[0])

@@ -17,7 +17,7 @@ from tokendex.tokenizers.access import (
 from tokendex.tokenizers.digest import digest_parts
 from tokendex.tokenizers.ids import TokenIds, sorted_ids
 from tokendex.tokenizers.text import TokenText
-from tokendex.tokenizers.vocabulary import TokenizerLike, Vocabulary, VocabularyShelf, resolve_vocabulary
+from tokendex.tokenizers.vocabulary import TokenizerLike, Vocabulary, VocabularyStore, resolve_vocabulary
 
 __all__ = [
     "TokenIds",
@@ -25,7 +25,7 @@ __all__ = [
     "TokenText",
     "TokenizerLike",
     "Vocabulary",
-    "VocabularyShelf",
+    "VocabularyStore",
     "digest_parts",
     "resolve_vocabulary",
     "sorted_ids",

@@ -32,7 +32,7 @@ _VERSION = 1
 _HEADER = struct.Struct("<8s5I32s")
 _UINT32 = np.dtype("<u4")
 
-# Part of every shelf digest. Raise it when the same tokenizer comes to give another vocabulary.
+# Part of every stored digest. Raise it when the same tokenizer comes to give another vocabulary.
 _READER_REVISION = 1
 
 # Apart, so that a download holds up no tokenizer that is already loaded.
@@ -190,7 +190,7 @@ class Vocabulary:
         self._fingerprint = digest_parts(*self._digests.values()).hex()
 
 
-class VocabularyShelf(Protocol):
+class VocabularyStore(Protocol):
     """Keeps vocabularies between processes, under digests of their tokenizers. Neither method raises."""
 
     def recall(self, digest: str) -> Vocabulary | None: ...
@@ -203,9 +203,9 @@ def resolve_vocabulary(
     eos_token_ids: TokenIds | None = None,
     *,
     revision: str | None = None,
-    shelf: VocabularyShelf | None = None,
+    store: VocabularyStore | None = None,
 ) -> Vocabulary:
-    """Look in this process's memo, then on the shelf, then read the tokenizer.
+    """Look in this process's memo, then in the store, then read the tokenizer.
 
     `revision` is a branch, tag or commit of a hub name. As in transformers, a local path ignores it.
     """
@@ -217,7 +217,7 @@ def resolve_vocabulary(
         return known
     if isinstance(tokenizer, (str, os.PathLike)):
         return resolve_name(
-            _names, tokenizer, eos, revision, lambda reader, name: _read(reader, eos, shelf, name)
+            _names, tokenizer, eos, revision, lambda reader, name: _read(reader, eos, store, name)
         )
     with _objects.lock:
         if known := _objects.get(key, tokenizer, eos):
@@ -228,11 +228,11 @@ def resolve_vocabulary(
 
         reader = reader_for(tokenizer)
         return _objects.put(
-            key, tokenizer, eos, reader.watch(), lambda: _read(reader, eos, shelf, reader.label())
+            key, tokenizer, eos, reader.watch(), lambda: _read(reader, eos, store, reader.label())
         )
 
 
-def _read(reader: Reader, eos: Eos, shelf: VocabularyShelf | None, label: str) -> Vocabulary:
+def _read(reader: Reader, eos: Eos, store: VocabularyStore | None, label: str) -> Vocabulary:
     if eos is None:
         own = reader.eos_token_ids()
         if own is None:
@@ -241,15 +241,15 @@ def _read(reader: Reader, eos: Eos, shelf: VocabularyShelf | None, label: str) -
                 "with the id of the token that ends a text."
             )
         eos = sorted_ids(own, "The tokenizer's EOS")
-    content = None if shelf is None else reader.content()
-    if shelf is None or content is None:
+    content = None if store is None else reader.content()
+    if store is None or content is None:
         vocabulary = _build(reader, eos)
     else:
         digest = digest_parts(f"{_READER_REVISION} {eos}".encode(), *content).hex()
-        recalled = shelf.recall(digest)
+        recalled = store.recall(digest)
         vocabulary = _build(reader, eos) if recalled is None else recalled
         if recalled is None:
-            shelf.remember(digest, vocabulary._with_label(label))
+            store.remember(digest, vocabulary._with_label(label))
     # Equal vocabularies share their arrays, and so the trie that the engine builds on them.
     vocabulary = _alive.get(vocabulary.fingerprint, vocabulary)._with_label(label)
     _alive.setdefault(vocabulary.fingerprint, vocabulary)

@@ -23,7 +23,7 @@ import numpy as np
 
 from tokendex.errors import TokenizerError
 from tokendex.index import Index
-from tokendex.tokenizers import Vocabulary, VocabularyShelf, digest_parts, resolve_vocabulary
+from tokendex.tokenizers import Vocabulary, VocabularyStore, digest_parts, resolve_vocabulary
 
 # Exact types only: a subclass may carry state that these forms would miss.
 _TOLD_BY_REPR = {
@@ -45,8 +45,8 @@ class Unstable(Exception):
 class Digester:
     """Equal digests mean values of the same types with the same contents."""
 
-    def __init__(self, shelf: VocabularyShelf | None = None) -> None:
-        self._shelf = shelf
+    def __init__(self, store: VocabularyStore | None = None) -> None:
+        self._store = store
         self._enclosing: list[int] = []
 
     def digest(self, value: Any) -> bytes:
@@ -75,7 +75,7 @@ class Digester:
         if any(kind.__name__ == "ProcessorMixin" for kind in type(value).__mro__):
             return value  # It holds more than a tokenizer, such as the settings for images.
         try:
-            return resolve_vocabulary(value, shelf=self._shelf)
+            return resolve_vocabulary(value, store=self._store)
         except TokenizerError as error:
             raise Unstable(f"an object of type {type(value).__qualname__} ({error})") from error
 

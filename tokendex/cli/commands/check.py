@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import click
 
-from tokendex.cache import Parts, Tiers
+from tokendex.cache import KeyParts, Tiers
 from tokendex.cli import output
 from tokendex.cli.entries import read_entries
 from tokendex.cli.inputs.files import InputError
@@ -18,7 +18,7 @@ from tokendex.cli.output import BAD_INPUT, FAILED, FINE
 
 class _Findings(NamedTuple):
     hits: int
-    misses: list[tuple[str, Parts]]  # each with the name that the user knows it by
+    misses: list[tuple[str, KeyParts]]  # each with the name that the user knows it by
     errors: list[str]
     status: int = FINE  # of the errors
 
@@ -72,7 +72,7 @@ def _check_plan(cache: Tiers, options: dict[str, Any], manifest: str | None) -> 
     misses = []
     for job in output.progress(jobs, unit="entry"):
         if not any(tier(job.source, job.vocabulary) for tier in (cache.from_disk, cache.from_shared)):
-            misses.append((job.pattern.shown, Parts.of(job.source, job.vocabulary, job.pattern.title)))
+            misses.append((job.pattern.shown, KeyParts.of(job.source, job.vocabulary, job.pattern.title)))
     return _Findings(len(jobs) - len(misses), misses, errors, BAD_INPUT if errors else FINE)
 
 
@@ -86,7 +86,7 @@ def _check_log(path: str) -> _Findings:
     return _Findings(len(look_ups) - len(misses), misses, [error] if error else [], FAILED if error else FINE)
 
 
-def _explain(misses: list[tuple[str, Parts]], cache: Tiers, *, from_log: bool) -> list[dict[str, Any]]:
+def _explain(misses: list[tuple[str, KeyParts]], cache: Tiers, *, from_log: bool) -> list[dict[str, Any]]:
     from tokendex.cache import Neighbours, changed_parts
 
     store = cache.disk.store if cache.disk and misses else None

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterable
 from functools import partial
 
-from tokendex.cache import Disk, LookUp, Parts, read_log, reason, vocabulary_name
+from tokendex.cache import Disk, KeyParts, LookUp, read_log, reason, vocabulary_name
 from tokendex.cli.inputs.files import InputError
 from tokendex.cli.inputs.plan import Job, Loader, PatternSpec, TokenizerSpec, every_pair
 from tokendex.cli.output import one_line, shortened
@@ -33,7 +33,7 @@ def read_look_ups(path: str) -> tuple[list[LookUp], str | None]:
 
 def logged_jobs(paths: Iterable[str], given: list[TokenizerSpec], loader: Loader, disk: Disk) -> list[Job]:
     """Each source of the logs: for the given tokenizers or, with none, for the vocabulary that was logged."""
-    by_vocabulary: dict[str, dict[Source, Parts]] = {}
+    by_vocabulary: dict[str, dict[Source, KeyParts]] = {}
     for path in paths:
         look_ups, error = read_look_ups(path)
         if error:
@@ -52,7 +52,7 @@ def logged_jobs(paths: Iterable[str], given: list[TokenizerSpec], loader: Loader
     return jobs
 
 
-def _sources(asked: Iterable[Parts], loader: Loader) -> list[tuple[PatternSpec, Source | None]]:
+def _sources(asked: Iterable[KeyParts], loader: Loader) -> list[tuple[PatternSpec, Source | None]]:
     patterns: dict[Source | None, PatternSpec] = {}  # Two sources of another compiler may now be one.
     for parts in asked:
         pattern = PatternSpec(parts.source.kind, shortened(parts.source.text), {})
@@ -60,7 +60,7 @@ def _sources(asked: Iterable[Parts], loader: Loader) -> list[tuple[PatternSpec, 
     return [(pattern, source) for source, pattern in patterns.items()]
 
 
-def _present_source(parts: Parts) -> Source:
+def _present_source(parts: KeyParts) -> Source:
     """What the same request asks for now. Release 0.1 kept a schema's descriptions in its key."""
     kind, text, options = parts.source
     if parts.compiler == str(COMPILER_REVISION) or kind not in _DESCRIBE:
@@ -71,7 +71,7 @@ def _present_source(parts: Parts) -> Source:
         raise FormatError(f"The log has the options {shortened(options)}, which no {kind} takes.") from None
 
 
-def _logged_vocabulary(parts: Parts, tokenizer: TokenizerSpec, disk: Disk) -> Vocabulary:
+def _logged_vocabulary(parts: KeyParts, tokenizer: TokenizerSpec, disk: Disk) -> Vocabulary:
     """The cache's own copy, or else the tokenizer of that name if it has not changed."""
     if re.fullmatch("[0-9a-f]{64}", parts.fingerprint):
         with contextlib.suppress(FormatError):

@@ -17,7 +17,7 @@ from tokendex.cli.output import complain, one_line, shortened
 from tokendex.errors import TokendexError
 from tokendex.expression import Limits
 from tokendex.index import Source, grammar_source, regex_source, schema_source, structure_source
-from tokendex.tokenizers import TokenIds, Vocabulary, VocabularyShelf, resolve_vocabulary, with_label
+from tokendex.tokenizers import TokenIds, Vocabulary, VocabularyStore, resolve_vocabulary, with_label
 
 T = TypeVar("T")
 
@@ -28,8 +28,8 @@ class TokenizerSpec(NamedTuple):
     revision: str | None = None
     eos_token_ids: TokenIds | None = None
 
-    def load(self, shelf: VocabularyShelf | None) -> Vocabulary:
-        vocabulary = resolve_vocabulary(self.name, self.eos_token_ids, revision=self.revision, shelf=shelf)
+    def load(self, store: VocabularyStore | None) -> Vocabulary:
+        vocabulary = resolve_vocabulary(self.name, self.eos_token_ids, revision=self.revision, store=store)
         return with_label(vocabulary, self.shown)
 
     def explain(self, error: TokendexError) -> str:
@@ -88,8 +88,8 @@ class Plan(NamedTuple):
 class Loader:
     """Loads all that can be loaded. What cannot is reported at once, and is kept in `errors`."""
 
-    def __init__(self, shelf: VocabularyShelf | None) -> None:
-        self._shelf = shelf
+    def __init__(self, store: VocabularyStore | None) -> None:
+        self._store = store
         self.errors: list[str] = []
 
     def load(self, plan: Plan) -> list[Job]:
@@ -97,7 +97,7 @@ class Loader:
         return every_pair(sources, self.vocabularies(plan.tokenizers))
 
     def vocabularies(self, tokenizers: list[TokenizerSpec]) -> list[tuple[TokenizerSpec, Vocabulary | None]]:
-        return [(each, self.attempt(partial(each.load, self._shelf), each.explain)) for each in tokenizers]
+        return [(each, self.attempt(partial(each.load, self._store), each.explain)) for each in tokenizers]
 
     def attempt(self, load: Callable[[], T], explain: Callable[[TokendexError], str]) -> T | None:
         try:

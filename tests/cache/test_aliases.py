@@ -9,20 +9,20 @@ from tokendex import IndexCache, Vocabulary
 OTHER = Vocabulary([*TOKENS, b"more"], EOS)
 
 
-def shelf(folder, **settings):
+def store(folder, **settings):
     return IndexCache(folder, **settings)._disk
 
 
 def test_what_is_remembered_is_recalled(folder):
-    shelf(folder).remember("aa", TOY)
-    assert shelf(folder).recall("aa") == TOY
-    assert shelf(folder).recall("bb") is None
+    store(folder).remember("aa", TOY)
+    assert store(folder).recall("aa") == TOY
+    assert store(folder).recall("bb") is None
 
 
 @pytest.mark.parametrize("ending", ["alias", "vocabulary"])
 @pytest.mark.parametrize("damage", ["flipped", "truncated", "swapped", "missing"])
 def test_a_damaged_or_misplaced_file_is_a_miss_and_is_replaced(folder, ending, damage):
-    disk = shelf(folder)
+    disk = store(folder)
     disk.remember("aa", TOY)
     (path,) = folder.glob(f"*/*.{ending}")
     disk.remember("bb", OTHER)
@@ -38,10 +38,10 @@ def test_a_damaged_or_misplaced_file_is_a_miss_and_is_replaced(folder, ending, d
     assert disk.recall("aa") == TOY
 
 
-def test_a_shelf_that_cannot_write_raises_nothing(folder, tmp_path):
+def test_a_store_that_cannot_write_raises_nothing(folder, tmp_path):
     (tmp_path / "file").touch()
     before = snapshot(tmp_path)
-    for disk in shelf(folder, read_only=True), shelf(tmp_path / "file"), shelf(folder, max_size=10):
+    for disk in store(folder, read_only=True), store(tmp_path / "file"), store(folder, max_size=10):
         disk.remember("aa", TOY)
         assert disk.recall("aa") is None
     assert snapshot(tmp_path) == before

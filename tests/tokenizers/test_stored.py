@@ -15,7 +15,7 @@ from tokendex.tokenizers import resolve_vocabulary
 from tokendex.tokenizers import vocabulary as vocabulary_module
 
 
-class Shelf(dict):
+class Store(dict):
     def recall(self, digest):
         return Vocabulary._from_bytes(self[digest]) if digest in self else None
 
@@ -61,51 +61,51 @@ def test_tokenizers_that_differ_in_any_way_never_get_each_others_vocabulary():
         lambda: unigram(pieces, 1),
         lambda: unigram(["<eos>", "Ġb", "a"], 0),
     ]
-    shelf = Shelf()
+    store = Store()
     for _ in range(2):
         for make in makers:
             for eos in (0, [0, 1]):
-                assert resolve_vocabulary(make(), eos, shelf=shelf) == Vocabulary.from_tokenizer(make(), eos)
-    assert len(shelf) >= 2 * (len(makers) - 1)
+                assert resolve_vocabulary(make(), eos, store=store) == Vocabulary.from_tokenizer(make(), eos)
+    assert len(store) >= 2 * (len(makers) - 1)
 
 
 @pytest.mark.parametrize("family", ["gpt2", "t5", "sentencepiece"])
 def test_a_shelved_vocabulary_spares_the_reading(family, monkeypatch):
-    shelf, expected = Shelf(), families.vocabulary(family)
-    assert resolve_vocabulary(copy.copy(families.tokenizer(family)), shelf=shelf) == expected
+    store, expected = Store(), families.vocabulary(family)
+    assert resolve_vocabulary(copy.copy(families.tokenizer(family)), store=store) == expected
     monkeypatch.delattr(vocabulary_module, "_build")
-    recalled = resolve_vocabulary(copy.copy(families.tokenizer(family)), shelf=shelf)
-    assert (recalled, recalled._label, len(shelf)) == (expected, expected._label, 1)
+    recalled = resolve_vocabulary(copy.copy(families.tokenizer(family)), store=store)
+    assert (recalled, recalled._label, len(store)) == (expected, expected._label, 1)
 
 
 def test_the_digest_is_blind_to_padding_truncation_and_names():
-    shelf, plain, padded = Shelf(), toys.fast(), toys.fast()
+    store, plain, padded = Store(), toys.fast(), toys.fast()
     padded.pad_token, padded.name_or_path = "!", "another"
     padded(["a", "abab"], padding=True, truncation=True, max_length=2)
-    assert resolve_vocabulary(plain, shelf=shelf) == resolve_vocabulary(padded, shelf=shelf)
-    assert len(shelf) == 1
+    assert resolve_vocabulary(plain, store=store) == resolve_vocabulary(padded, store=store)
+    assert len(store) == 1
 
 
 def test_a_tokenizer_whose_code_decides_the_bytes_is_not_shelved():
-    shelf = Shelf()
-    resolve_vocabulary(toys.python(), shelf=shelf)
-    assert not shelf
+    store = Store()
+    resolve_vocabulary(toys.python(), store=store)
+    assert not store
 
 
 def test_another_process_has_the_same_digest_and_loads_no_library_that_it_does_not_use(tmp_path):
     file = tmp_path / "tokenizer.json"
     families.tokenizer("smollm2").backend_tokenizer.save(str(file))
-    shelf = Shelf()
-    resolve_vocabulary(file, 2, shelf=shelf)
+    store = Store()
+    resolve_vocabulary(file, 2, store=store)
     script = """
 import sys
 from tokendex.tokenizers import resolve_vocabulary
-class Shelf:
+class Store:
     recall = print
     def remember(self, digest, vocabulary): pass
-resolve_vocabulary(sys.argv[1], 2, shelf=Shelf())
+resolve_vocabulary(sys.argv[1], 2, store=Store())
 print(*{"torch", "transformers", "tiktoken", "sentencepiece", "mistral_common"} & sys.modules.keys())
 """
     environment = os.environ | {"PYTHONHASHSEED": "7"}
     output = subprocess.check_output([sys.executable, "-c", script, file], env=environment, text=True)
-    assert output.split() == list(shelf)
+    assert output.split() == list(store)
