@@ -1,4 +1,4 @@
-"""What a turn costs when one of its 100 tools is new, beside a turn of one tool and a turn of 100 new ones."""
+"""What a turn costs when one of its 100 tools is new, beside turns of one tool and of 100 new ones."""
 
 import random
 import statistics

@@ -7,7 +7,7 @@ import pytest
 from pydantic import BaseModel, Field
 
 from tokendex import SchemaError, TokendexError, Vocabulary, compile_structure_index
-from tokendex.structures import choice, response_format
+from tokendex.structures import choice, response_format, tool_calls
 
 BYTES = Vocabulary([*(bytes([byte]) for byte in range(256)), b""], [256])
 SCHEMA = {"type": "object", "properties": {"a": {"type": "integer"}}, "required": ["a"]}
@@ -89,3 +89,12 @@ tokendex.structures.tool_calls([{"name": "f", "parameters": {"type": "object"}}]
 assert not {"pydantic", "tokendex.structures.formats", "tokendex.schema.translate"} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+def test_an_error_quotes_only_the_start_of_a_value_that_shares_its_children():
+    vast = {}
+    for _ in range(60):
+        vast = {"a": vast, "b": vast}
+    for build in lambda: tool_calls([vast]), lambda: response_format(vast), lambda: choice([vast]):
+        with pytest.raises(TokendexError, match="'a': .'a'"):
+            build()

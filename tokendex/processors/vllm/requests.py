@@ -9,7 +9,7 @@ from decimal import Decimal
 from typing import Any
 
 from tokendex.cache import default_cache, get_source_index
-from tokendex.errors import UsageError, whole_number
+from tokendex.errors import UsageError, excerpt, whole_number
 from tokendex.index import regex_source, schema_source
 from tokendex.processors.arguments import checked_marker, checked_switch
 from tokendex.processors.constraint import Constraint
@@ -70,7 +70,7 @@ def _schema_options(given: object) -> dict[str, Any]:
     if not isinstance(options, dict):
         raise UsageError(
             "tokendex_schema_options must be a dict or its JSON text, such as "
-            f'{{"key_order": "any"}}; got {given!r:.80}.'
+            f'{{"key_order": "any"}}; got {excerpt(given)}.'
         )
     for name in options:
         if name not in (known := SchemaOptions.__annotations__):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Set
 from typing import Any
 
-from tokendex.errors import SchemaError, UsageError
+from tokendex.errors import SchemaError, UsageError, excerpt
 from tokendex.structures.builders.tags import any_text, either, json_schema, plain_schema, structural_tag
 
 
@@ -28,7 +28,7 @@ def response_format(envelope: object) -> dict[str, Any]:
             return dict(envelope)
     raise SchemaError(
         "A response format is a dict whose 'type' is text, json_object, json_schema or structural_tag, "
-        f"not {envelope!r:.80}. Pass a schema itself to get_json_index."
+        f"not {excerpt(envelope)}. Pass a schema itself to get_json_index."
     )
 
 
@@ -44,12 +44,16 @@ def _of_schema(schema: object) -> dict[str, Any]:
 def choice(strings: Iterable[str]) -> dict[str, Any]:
     """The structure of exactly one of the strings, each taken literally."""
     if isinstance(strings, str | bytes) or not isinstance(strings, Iterable):
-        raise UsageError(f'choice takes several strings, not {strings!r:.80}. Pass a list, as ["yes", "no"].')
+        raise UsageError(
+            f'choice takes several strings, not {excerpt(strings)}. Pass a list, as ["yes", "no"].'
+        )
     options = list(strings)
     if not options:
         raise UsageError("choice got no strings, so nothing could be written. Pass at least one.")
     for option in options:
         if not isinstance(option, str):
-            raise UsageError(f"choice takes only strings, not {option!r:.80}. Pass the text to be written.")
+            raise UsageError(
+                f"choice takes only strings, not {excerpt(option)}. Pass the text to be written."
+            )
     # A set's order differs between processes, and so would the key.
     return structural_tag(either(*(sorted(options) if isinstance(strings, Set) else dict.fromkeys(options))))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Literal
 
-from tokendex.errors import UsageError
+from tokendex.errors import UsageError, excerpt
 from tokendex.structures.builders.tags import structural_tag
 from tokendex.structures.builders.tool_choice import read_tool_choice
 from tokendex.structures.builders.tools import read_tools
@@ -28,14 +28,14 @@ def tool_calls(
     """
     if not isinstance(format, str) or format not in FORMATS:
         raise UsageError(
-            f"There is no format {format!r:.80}. Pass one of {', '.join(FORMATS)}. "
+            f"There is no format {excerpt(format)}. Pass one of {', '.join(FORMATS)}. "
             "Qwen 2.5 and Qwen 3 write hermes, and gpt-oss writes harmony."
         )
     if not isinstance(reasoning, bool) and reasoning != "open":
-        raise UsageError(f'reasoning must be True, False or "open", not {reasoning!r:.80}.')
+        raise UsageError(f'reasoning must be True, False or "open", not {excerpt(reasoning)}.')
     for name, flag in ("parallel_tool_calls", parallel_tool_calls), ("any_order", any_order):
         if not isinstance(flag, bool):
-            raise UsageError(f"{name} must be True or False, not {flag!r:.80}.")
+            raise UsageError(f"{name} must be True or False, not {excerpt(flag)}.")
     schemas = read_tools(tools)
     mode, names = read_tool_choice(tool_choice, schemas)
     turn = Turn(

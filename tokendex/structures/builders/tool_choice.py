@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection
 from typing import Literal, NamedTuple
 
-from tokendex.errors import UsageError
+from tokendex.errors import UsageError, excerpt
 from tokendex.structures.builders.tools import field
 
 
@@ -27,7 +27,7 @@ def read_tool_choice(choice: object, names: Collection[str]) -> ToolChoice:
     mode, tools = field(allowed, "mode"), field(allowed, "tools")
     if mode not in ("auto", "required") or not isinstance(tools, list | tuple) or not tools:
         raise UsageError(
-            f"tool_choice is {choice!r:.80}. Give 'allowed_tools' a 'mode' of auto or required, "
+            f"tool_choice is {excerpt(choice)}. Give 'allowed_tools' a 'mode' of auto or required, "
             "and a list of at least one of the 'tools'."
         )
     chosen = {_name(tool, names) for tool in tools}
@@ -38,7 +38,7 @@ def _name(choice: object, names: Collection[str]) -> str:
     name = choice if isinstance(choice, str) else field(field(choice, "function") or choice, "name")
     if not isinstance(name, str) or name not in names:
         raise UsageError(
-            f"tool_choice names none of the tools: {choice!r:.80}. "
+            f"tool_choice names none of the tools: {excerpt(choice)}. "
             f'Pass "auto", "required", "none" or one of {", ".join(map(repr, names)):.200}.'
         )
     return name

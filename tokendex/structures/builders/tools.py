@@ -6,7 +6,7 @@ import inspect
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from tokendex.errors import SchemaError
+from tokendex.errors import SchemaError, excerpt
 from tokendex.schema import describe_schema, read_json
 from tokendex.structures.builders.tags import plain_schema
 
@@ -26,7 +26,7 @@ def read_tools(tools: object) -> dict[str, object]:
         tools = listed
     is_one = isinstance(tools, str | bytes | Mapping) or hasattr(tools, "model_dump")
     if is_one or not isinstance(tools, Iterable):
-        raise SchemaError(f"tools must be a list, not {tools!r:.80}. Put even a single tool in one.")
+        raise SchemaError(f"tools must be a list, not {excerpt(tools)}. Put even a single tool in one.")
     schemas: dict[str, object] = {}
     for place, tool in enumerate(tools):
         try:
@@ -48,11 +48,11 @@ def _read_tool(tool: object) -> tuple[str, object]:
     if callable(tool) and hasattr(tool, "__wrapped__"):  # As functools.cache returns.
         return _read_tool(tool.__wrapped__)
     if (kind := field(tool, "type")) not in (None, "function"):
-        raise SchemaError(f"Its 'type' is {kind!r:.80}, and only a function can be called. Pass {_KINDS}.")
+        raise SchemaError(f"Its 'type' is {excerpt(kind)}, and only a function can be called. Pass {_KINDS}.")
     record = field(tool, "function") or tool
     is_record = isinstance(record, Mapping) or any(hasattr(record, key) for key in _HOLD_THE_SCHEMA)
     if not is_record or not isinstance(name := field(record, "name"), str) or not name:
-        raise SchemaError(f"{tool!r:.80} is no tool that has a name. Pass {_KINDS}.")
+        raise SchemaError(f"{excerpt(tool)} is no tool that has a name. Pass {_KINDS}.")
     for key in _HOLD_THE_SCHEMA:
         if (schema := field(record, key)) not in (None, {}):
             return name, _arguments(schema)
@@ -83,7 +83,7 @@ def _as_object(schema: object) -> object:
         return schema
     if not isinstance(schema, dict) or not isinstance(kind, list) or "object" not in kind:
         raise SchemaError(
-            f"A tool's arguments are an object, but these are {kind!r:.80}. "
+            f"A tool's arguments are an object, but these are {excerpt(kind)}. "
             "Give each argument a name, as a property or as a parameter that takes a keyword."
         )
     return {**schema, "type": "object"}
