@@ -96,5 +96,5 @@ def test_an_error_quotes_only_the_start_of_a_value_that_shares_its_children():
     for _ in range(60):
         vast = {"a": vast, "b": vast}
     for build in lambda: tool_calls([vast]), lambda: response_format(vast), lambda: choice([vast]):
-        with pytest.raises(TokendexError, match="'a': .'a'"):
+        with pytest.raises(TokendexError, match=r"'a': .'a'"):
             build()
