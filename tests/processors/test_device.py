@@ -18,10 +18,10 @@ from tokendex.processors import (
     JSONLogitsProcessor,
     RegexLogitsProcessor,
     Sampler,
-    device,
     history,
     plugins,
 )
+from tokendex.processors.masking import device
 
 # A kernel that fails would otherwise hide behind plain torch.
 pytestmark = pytest.mark.filterwarnings("error:tokendex cannot run")
