@@ -40,6 +40,7 @@ from tokendex.cache.log import read_log as read_log
 from tokendex.cache.memoize.decorator import cache
 from tokendex.cache.settings import DIRECTORY_VARIABLE as DIRECTORY_VARIABLE
 from tokendex.cache.settings import parse_size as parse_size
+from tokendex.cache.settings import parse_switch as parse_switch
 from tokendex.cache.settings import read_settings as read_settings
 from tokendex.cache.stores.eviction import Stored as Stored
 from tokendex.cache.stores.eviction import over_bound as over_bound

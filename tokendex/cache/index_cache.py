@@ -144,7 +144,7 @@ class IndexCache:
         **options: Unpack[SchemaOptions],
     ) -> Index:
         """The index of a structural tag: what `compile_structure_index` gives. Each tool is compiled once."""
-        source = structure_source(structure, leading_space=False, **options)
+        source = structure_source(structure, **options)
         return self._get(source, tokenizer, eos_token_ids, limits)
 
     aget_index = awaitable(get_index)
@@ -411,7 +411,7 @@ def get_structure_index(
     **options: Unpack[SchemaOptions],
 ) -> Index:
     """`get_index` for a structural tag, as a dict or JSON text. The options are for each schema in it."""
-    source = structure_source(structure, leading_space=False, **options)
+    source = structure_source(structure, **options)
     return default_cache()._get(source, tokenizer, eos_token_ids, limits)
 
 

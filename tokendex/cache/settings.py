@@ -56,7 +56,7 @@ def _seconds(value: Any) -> float:
     raise ValueError(f"must be a number of seconds, above 0 and below a million; got {value!r}")
 
 
-def _switch(value: Any) -> bool:
+def parse_switch(value: Any) -> bool:
     word = str(value).strip().lower()
     if word not in ("1", "true", "yes", "on", "0", "false", "no", "off"):
         raise ValueError(f"must be 1 or 0, true or false; got {value!r}")
@@ -88,12 +88,12 @@ _PARSERS: dict[str, Callable[[Any], Any]] = {
     "directory": _path,
     "max_size": parse_size,
     "max_memory": parse_size,
-    "read_only": _switch,
+    "read_only": parse_switch,
     "shared": _shared,
     "shared_timeout": _seconds,
     "lock_timeout": _seconds,
     "log": _path,
-    "disable": _switch,
+    "disable": parse_switch,
 }
 
 

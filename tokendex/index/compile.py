@@ -70,7 +70,7 @@ def compile_structure_index(
     **options: Unpack[SchemaOptions],
 ) -> Index:
     """The index of a structural tag, as a dict or JSON text. The options are for each schema in it."""
-    source = structure_source(structure, leading_space=False, **options)
+    source = structure_source(structure, **options)
     return _compile_and_warn(source, Vocabulary.from_tokenizer(tokenizer, eos_token_ids), limits)
 
 

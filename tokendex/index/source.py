@@ -82,17 +82,13 @@ def schema_source(schema: Any, *, leading_space: bool = False, **options: Unpack
     return Source("schema", text, _with_leading_space(described, leading_space))
 
 
-def grammar_source(grammar: str, syntax: str = "gbnf", *, leading_space: bool = False) -> Source:
+def grammar_source(grammar: str, syntax: str = "gbnf") -> Source:
     from tokendex.grammar import describe_grammar
 
-    text = describe_grammar(grammar, syntax)
-    return Source("grammar", text, _with_leading_space(f'{{"syntax":"{syntax}"}}', leading_space))
+    return Source("grammar", describe_grammar(grammar, syntax), f'{{"syntax":"{syntax}"}}')
 
 
-def structure_source(
-    structure: Any, *, leading_space: bool = False, **options: Unpack[SchemaOptions]
-) -> Source:
+def structure_source(structure: Any, **options: Unpack[SchemaOptions]) -> Source:
     from tokendex.structures import describe_structure
 
-    text, described = describe_structure(structure, options)
-    return Source("structure", text, _with_leading_space(described, leading_space))
+    return Source("structure", *describe_structure(structure, options))

@@ -6,12 +6,12 @@ import os
 from dataclasses import dataclass
 from typing import Any
 
+from tokendex.cache import parse_switch
 from tokendex.errors import SchemaError, UsageError
 from tokendex.schema import describe_schema, read_json
 
 OPTIONS_VARIABLE = "TOKENDEX_SCHEMA_OPTIONS"
 CLOSE_VARIABLE = "TOKENDEX_CLOSE_WITHIN_MAX_TOKENS"
-_ON, _OFF = ("1", "true", "yes", "on"), ("0", "false", "no", "off")
 
 
 @dataclass(frozen=True)
@@ -23,9 +23,11 @@ class Settings:
 def read_settings() -> Settings:
     """A bad value raises, so that it stops the server as it starts and not each request."""
     word = os.environ.get(CLOSE_VARIABLE, "").strip().lower() or "1"
-    if word not in _ON + _OFF:
-        raise UsageError(f"{CLOSE_VARIABLE} must be 1 or 0; got {word!r:.80}.")
-    return Settings(_schema_options(os.environ.get(OPTIONS_VARIABLE, "").strip() or "{}"), word in _ON)
+    try:
+        closes = parse_switch(word)
+    except ValueError:
+        raise UsageError(f"{CLOSE_VARIABLE} must be 1 or 0; got {word!r:.80}.") from None
+    return Settings(_schema_options(os.environ.get(OPTIONS_VARIABLE, "").strip() or "{}"), closes)
 
 
 def _schema_options(text: str) -> dict[str, Any]:

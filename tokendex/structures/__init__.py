@@ -5,9 +5,9 @@ Only the names in `__all__` are public. Describing a structure is light; the tra
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from importlib import import_module
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING
 
 from tokendex.expression import Builder, Expr, SpecialTokens
 from tokendex.structures.describe import describe_structure as describe_structure
@@ -17,6 +17,7 @@ __all__ = ["choice", "response_format", "tool_calls"]
 
 if TYPE_CHECKING:
     from tokendex.structures.builders import choice, response_format, tool_calls
+    from tokendex.structures.contents import LinkSchema
 else:
 
     def __getattr__(name: str) -> object:
@@ -24,10 +25,6 @@ else:
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         return getattr(import_module("tokendex.structures.builders"), name)
-
-
-# From a described schema and its options, `style` and `excludes` among them, to its texts and its notes.
-LinkSchema: TypeAlias = Callable[[str, Mapping[str, Any]], tuple[Expr, tuple[str, ...]]]
 
 
 def translate_structure(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, TypeAlias
 
 from tokendex.errors import LIKELY_MISTAKE, GrammarError, LimitError, PatternError, SchemaError
 from tokendex.expression import Builder, Expr, SpecialTokens
@@ -12,6 +12,9 @@ from tokendex.regex import parse_ecma
 from tokendex.schema import STYLES
 from tokendex.structures.fields import Value
 from tokendex.structures.pointers import within
+
+# From a described schema and its options, `style` and `excludes` among them, to its texts and its notes.
+LinkSchema: TypeAlias = Callable[[str, Mapping[str, Any]], tuple[Expr, tuple[str, ...]]]
 
 # Elsewhere that is a likely mistake. Here it is how a tool says that it has no arguments.
 _NO_ARGUMENTS = f"{LIKELY_MISTAKE}'properties' at #: it lists no key"
@@ -23,7 +26,7 @@ class Contents:
         builder: Builder,
         options: Mapping[str, object],
         specials: SpecialTokens,
-        link: Callable[[str, Mapping[str, Any]], tuple[Expr, tuple[str, ...]]],
+        link: LinkSchema,
     ) -> None:
         self._builder, self._options, self._specials, self._link = builder, options, specials, link
         self.notes: list[str] = []

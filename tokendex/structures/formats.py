@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from tokendex.errors import SchemaError
 from tokendex.expression import EMPTY, NOTHING, Builder, Expr, SpecialTokens
-from tokendex.structures.contents import Contents
+from tokendex.structures.contents import Contents, LinkSchema
 from tokendex.structures.dispatch import dispatch, free_text
 from tokendex.structures.fields import Value
 from tokendex.structures.tokens import Tokens
@@ -35,7 +35,7 @@ def translate(
     text: str,
     options: Mapping[str, object],
     specials: SpecialTokens,
-    link: Callable[[str, Mapping[str, Any]], tuple[Expr, tuple[str, ...]]],
+    link: LinkSchema,
 ) -> tuple[Expr, tuple[str, ...]]:
     builder.spend(len(text) // 64)
     contents = Contents(builder, options, specials, link)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import partial
 
 from tokendex.cache import Disk, KeyParts, LookUp, read_log, reason, vocabulary_name
@@ -16,7 +16,7 @@ from tokendex.errors import FormatError, TokendexError
 from tokendex.index import COMPILER_REVISION, Source, schema_source, structure_source
 from tokendex.tokenizers import Vocabulary, vocabulary_digests, vocabulary_from_bytes, with_label
 
-_DESCRIBE = {"schema": schema_source, "structure": structure_source}
+_DESCRIBE: dict[str, Callable[..., Source]] = {"schema": schema_source, "structure": structure_source}
 
 
 def read_look_ups(path: str) -> tuple[list[LookUp], str | None]:
