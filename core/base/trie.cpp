@@ -60,9 +60,8 @@ Trie::Trie(const TokenTexts& texts, const std::vector<TokenId>& tokens) {
 }
 
 TrieIndex Trie::child(TrieIndex node, uint8_t byte) const {
-  const auto last = bytes_.begin() + nodes_[node + 1].first_child;
-  const auto found = std::lower_bound(bytes_.begin() + nodes_[node].first_child, last, byte);
-  return found != last && *found == byte ? static_cast<TrieIndex>(found - bytes_.begin()) : kRoot;
+  const auto found = children_between(node, byte, byte);
+  return found.empty() ? kRoot : found.front();
 }
 
 }  // namespace tokendex

@@ -39,6 +39,15 @@ class Trie {
     return {nodes_[node].first_child, nodes_[node + 1].first_child};
   }
 
+  [[nodiscard]] std::ranges::iota_view<TrieIndex, TrieIndex> children_between(TrieIndex node, uint8_t first,
+                                                                              uint8_t last) const {
+    const TrieIndex stop = nodes_[node + 1].first_child;
+    const TrieIndex from = first_from(nodes_[node].first_child, stop, first);
+    TrieIndex to = from;
+    while (to < stop && bytes_[to] <= last) ++to;
+    return {from, to};
+  }
+
   // Those that end at the node. Several tokens may have the same bytes.
   [[nodiscard]] std::span<const TokenId> tokens(TrieIndex node) const {
     const uint32_t first = nodes_[node].first_token;
@@ -53,6 +62,15 @@ class Trie {
     TrieIndex first_child;
     uint32_t first_token;
   };
+
+  // The first of these siblings whose byte is at least this one. No branch depends on their bytes.
+  [[nodiscard]] TrieIndex first_from(TrieIndex first, TrieIndex stop, uint8_t byte) const {
+    if (first == stop) return stop;
+    for (uint32_t count = stop - first; count > 1; count -= count / 2) {
+      first += bytes_[first + count / 2 - 1] < byte ? count / 2 : 0;
+    }
+    return first + uint32_t{bytes_[first] < byte};
+  }
 
   std::vector<TrieNode> nodes_;  // And one more.
   std::vector<uint8_t> bytes_;   // [node] -> the byte that leads to it

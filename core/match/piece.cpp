@@ -1,6 +1,7 @@
 #include "match/piece.hpp"
 
 #include <bitset>
+#include <utility>
 
 namespace tokendex {
 namespace {
@@ -45,9 +46,15 @@ void write_by_characters(MaskWriter& mask, const Group& group, Counts counts, co
 
 }  // namespace
 
-Words Exits::pack(const std::vector<Exit>& exits) {
-  Words words(kHeader);
+Words Exits::pack(std::vector<Exit> exits) {
+  const auto order = [](const Exit& exit) {
+    return std::pair(uint64_t{exit.byte} << 32 | exit.node, exit.ticks);
+  };
+  std::ranges::sort(exits, {}, order);
+  exits.erase(std::ranges::unique(exits, {}, order).begin(), exits.end());
+  Words words;
   words.reserve(kHeader + 2 * exits.size());
+  words.resize(kHeader);
   for (const Exit& exit : exits) {
     words.push_back(exit.node);
     words.push_back(exit.ticks << 8 | exit.byte);
@@ -64,9 +71,12 @@ Words Exits::pack(const std::vector<Exit>& exits) {
 bool Exits::is_sound(WordSpan words, const Trie& trie) {
   if (words.empty()) return true;
   if (words.size() <= kHeader || (words.size() - kHeader) % 2 != 0) return false;
-  TrieIndex last = 0;
-  Exits(words).for_each([&](const Exit& exit) { last = std::max(last, exit.node); });
-  return last < trie.size();
+  bool is_sound = true;
+  uint8_t byte = 0;
+  Exits(words).for_each([&](const Exit& exit) {
+    is_sound &= exit.node < trie.size() && std::exchange(byte, exit.byte) <= exit.byte;
+  });
+  return is_sound;
 }
 
 size_t Piece::bytes() const {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <memory>
+#include <ranges>
 #include <vector>
 
 #include "base/counts.hpp"
@@ -23,12 +24,13 @@ struct Exit {
   uint8_t byte;
 };
 
-// Exits as words: their hash, their most ticks, and then two words for each. No exits take no words.
+// Exits as words: their hash, their most ticks, and then two words for each, in the order of their bytes. No
+// exits take no words.
 class Exits {
  public:
   Exits() = default;
   explicit Exits(WordSpan words) : words_(words) {}
-  static Words pack(const std::vector<Exit>& exits);
+  static Words pack(std::vector<Exit> exits);
   static bool is_sound(WordSpan words, const Trie& trie);
 
   [[nodiscard]] bool empty() const { return words_.empty(); }
@@ -40,13 +42,26 @@ class Exits {
 
   template <class Visit>
   void for_each(Visit visit) const {
-    for (size_t at = kHeader; at < words_.size(); at += 2) {
-      visit(Exit{words_[at], words_[at + 1] >> 8, static_cast<uint8_t>(words_[at + 1])});
-    }
+    for (size_t place = 0; place < size(); ++place) visit(at(place));
+  }
+
+  template <class Visit>
+  void for_each_between(uint8_t first, uint8_t last, Visit visit) const {
+    const auto places = std::views::iota(uint32_t{0}, size());
+    auto place = std::ranges::partition_point(places, [&](uint32_t each) { return at(each).byte < first; });
+    for (; place != places.end() && at(*place).byte <= last; ++place) visit(at(*place));
   }
 
  private:
   static constexpr size_t kHeader = 5;
+
+  [[nodiscard]] uint32_t size() const {
+    return empty() ? 0 : static_cast<uint32_t>((words_.size() - kHeader) / 2);
+  }
+  [[nodiscard]] Exit at(size_t place) const {
+    const WordSpan words = words_.subspan(kHeader + 2 * place, 2);
+    return {words[0], words[1] >> 8, static_cast<uint8_t>(words[1])};
+  }
 
   WordSpan words_;
 };
@@ -69,9 +84,9 @@ struct Rest {
 // Tokens of a counted or unordered frame that are allowed or not by the same test.
 struct Group {
   TokenSet tokens;
-  WordSpan lengths;  // Of the node at which they leave the frame.
-  uint32_t ticks;    // In a piece `by_characters`, those beyond a token's characters, modulo 2^32.
-  uint32_t most_characters;
+  WordSpan lengths;          // Of the node at which they leave the frame.
+  uint32_t ticks;            // In a piece `by_characters`, those beyond a token's characters, modulo 2^32.
+  uint32_t most_characters;  // 0 in any other piece.
 };
 
 struct Piece {

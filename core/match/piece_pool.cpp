@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "base/errors.hpp"
-
 namespace tokendex {
 namespace {
 
@@ -12,18 +10,23 @@ namespace {
 constexpr size_t kPieceWords = 7;
 constexpr size_t kGroupWords = 6;
 
-TokenSet tokens_at(const Words& pool, WordSpan record, const Lexicon& lexicon) {
-  const TokenSet tokens{array_at(pool, record[0]), array_at(pool, record[1]), array_at(pool, record[2])};
-  if (!tokens.dense.empty()) {
-    const uint32_t spare = (32 - lexicon.size() % 32) % 32;
-    require_sound(tokens.dense.size() == lexicon.mask_words() &&
-                  static_cast<uint32_t>(std::countl_zero(tokens.dense.back())) >= spare);
-  }
-  TokenId last = 0;
-  for (const TokenId token : tokens.removed) last = std::max(last, token);
-  for (const TokenId token : tokens.added) last = std::max(last, token);
-  require_sound(last < lexicon.size());
-  return tokens;
+TokenSet tokens_at(WordSpan pool, WordSpan record) {
+  return {array_at(pool, record[0]), array_at(pool, record[1]), array_at(pool, record[2])};
+}
+
+// The record of a piece or a group begins with the positions of four arrays.
+bool has_sound_tokens(WordSpan pool, WordSpan record, const Lexicon& lexicon) {
+  if (!std::ranges::all_of(record.first(4), [&](uint32_t each) { return is_sound_array(pool, each); }))
+    return false;
+  const auto [dense, removed, added] = tokens_at(pool, record);
+  const uint32_t size = lexicon.size();
+  uint32_t beyond = 0;
+  for (const TokenId token : removed) beyond |= uint32_t{token >= size};
+  for (const TokenId token : added) beyond |= uint32_t{token >= size};
+  if (beyond != 0 || dense.empty()) return beyond == 0;
+  const uint32_t spare = (32 - size % 32) % 32;
+  return dense.size() == lexicon.mask_words() &&
+         static_cast<uint32_t>(std::countl_zero(dense.back())) >= spare;
 }
 
 }  // namespace
@@ -39,7 +42,9 @@ uint32_t PoolWriter::add(WordSpan array) {
 }
 
 void PoolWriter::add_to(Words& record, const TokenSet& tokens) {
-  for (const WordSpan array : {tokens.dense, tokens.removed, tokens.added}) record.push_back(add(array));
+  const auto [mask, is_new] = masks_.insert(Hash{}.with(reinterpret_cast<uintptr_t>(tokens.dense.data())));
+  if (is_new) *mask = add(tokens.dense);
+  record.insert(record.end(), {*mask, add(tokens.removed), add(tokens.added)});
 }
 
 uint32_t PoolWriter::add(const Piece& piece) {
@@ -55,25 +60,39 @@ uint32_t PoolWriter::add(const Piece& piece) {
   return add(record);
 }
 
-WordSpan array_at(const Words& pool, uint32_t position) {
-  require_sound(position < pool.size() && pool[position] < pool.size() - position);
-  return WordSpan(pool).subspan(position + 1, pool[position]);
+bool is_sound_array(WordSpan pool, uint32_t position) {
+  return position < pool.size() && pool[position] < pool.size() - position;
 }
 
-Piece piece_at(const std::shared_ptr<const Words>& pool, uint32_t position, const Lexicon& lexicon) {
-  const WordSpan record = array_at(*pool, position);
-  require_sound(record.size() >= kPieceWords && (record.size() - kPieceWords) % kGroupWords == 0);
-  Piece piece;
-  piece.tokens = tokens_at(*pool, record, lexicon);
-  piece.exits = Exits(array_at(*pool, record[3]));
-  require_sound(Exits::is_sound(piece.exits.words(), lexicon.trie()));
+bool is_sound_piece(WordSpan pool, uint32_t position, const Lexicon& lexicon) {
+  if (!is_sound_array(pool, position)) return false;
+  const WordSpan record = array_at(pool, position);
+  if (record.size() < kPieceWords || (record.size() - kPieceWords) % kGroupWords != 0) return false;
+  for (WordSpan rest = record.subspan(kPieceWords); !rest.empty(); rest = rest.subspan(kGroupWords)) {
+    if (!has_sound_tokens(pool, rest, lexicon) || !Lengths::is_sound(array_at(pool, rest[3])) ||
+        rest[5] > lexicon.most_characters())
+      return false;
+  }
+  return has_sound_tokens(pool, record, lexicon) &&
+         Exits::is_sound(array_at(pool, record[3]), lexicon.trie());
+}
+
+WordSpan view_piece(WordSpan pool, uint32_t position, Piece& piece) {
+  const WordSpan record = array_at(pool, position);
+  piece.tokens = tokens_at(pool, record);
+  piece.exits = Exits(array_at(pool, record[3]));
   piece.reach = record[4];
   piece.closing_bytes = record[5];
   piece.by_characters = record[6] != 0;
-  for (WordSpan rest = record.subspan(kPieceWords); !rest.empty(); rest = rest.subspan(kGroupWords)) {
-    const Group group{tokens_at(*pool, rest, lexicon), array_at(*pool, rest[3]), rest[4], rest[5]};
-    require_sound(Lengths::is_sound(group.lengths) && group.most_characters <= lexicon.most_characters());
-    piece.groups.push_back(group);
+  return record.subspan(kPieceWords);
+}
+
+Piece piece_at(const std::shared_ptr<const Words>& pool, uint32_t position) {
+  Piece piece;
+  WordSpan rest = view_piece(*pool, position, piece);
+  piece.groups.reserve(rest.size() / kGroupWords);
+  for (; !rest.empty(); rest = rest.subspan(kGroupWords)) {
+    piece.groups.push_back({tokens_at(*pool, rest), array_at(*pool, rest[3]), rest[4], rest[5]});
   }
   piece.lender = pool;
   return piece;

@@ -13,7 +13,7 @@ namespace tokendex {
 
 class PoolWriter {
  public:
-  // These give a position in the pool.
+  // These give a position in the pool. A piece must outlive the writer.
   uint32_t add(WordSpan array);
   uint32_t add(const Piece& piece);
 
@@ -24,10 +24,19 @@ class PoolWriter {
 
   Words words_{0};
   HashTable<uint32_t> positions_;
+  HashTable<uint32_t> masks_;  // By their addresses. Many pieces borrow one mask, which is long to hash.
 };
 
-// Nothing in the pool is checked until it is asked for. Both throw FormatError.
-WordSpan array_at(const Words& pool, uint32_t position);
-Piece piece_at(const std::shared_ptr<const Words>& pool, uint32_t position, const Lexicon& lexicon);
+// Nothing in the pool is checked until it is asked for.
+bool is_sound_array(WordSpan pool, uint32_t position);
+bool is_sound_piece(WordSpan pool, uint32_t position, const Lexicon& lexicon);
+
+// These take only what is sound.
+inline WordSpan array_at(WordSpan pool, uint32_t position) {
+  return pool.subspan(position + 1, pool[position]);
+}
+Piece piece_at(const std::shared_ptr<const Words>& pool, uint32_t position);
+// Sets all of the piece but its groups and owners, and gives the words of the groups.
+WordSpan view_piece(WordSpan pool, uint32_t position, Piece& piece);
 
 }  // namespace tokendex

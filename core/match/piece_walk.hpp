@@ -1,4 +1,4 @@
-// Works a piece out, by a walk of the trie.
+// Works out any frame's piece, by a walk of the trie beside a lazy automaton.
 #pragma once
 
 #include <cstdint>
@@ -7,7 +7,7 @@
 
 #include "base/lexicon.hpp"
 #include "match/dfa.hpp"
-#include "match/piece.hpp"
+#include "match/piece_collector.hpp"
 
 namespace tokendex {
 
@@ -31,8 +31,6 @@ class PieceWalk {
   // A counted or unordered frame must have a tally in place of its counts.
   PieceWalk(const Program& program, const Lexicon& lexicon, const Frame& frame);
 
-  // Whether the frame can begin with so many bytes that a walk may take long.
-  bool is_broad();
   // Another frame, which loops, and which most tokens soon lead to: the free text after a list of names.
   std::optional<Frame> find_loop();
 
@@ -43,30 +41,18 @@ class PieceWalk {
   [[nodiscard]] uint64_t work() const { return dfa_.work(); }
 
  private:
-  // A way in which the frame with the tally may stand, under whatever it has called.
-  struct Outcome {
-    LengthsId lengths;
-    uint32_t ticks;
+  struct Ending {
+    Outcome outcome;
     bool returns;
-    uint32_t takes;  // A member, or kNever.
 
-    auto operator<=>(const Outcome&) const = default;
-  };
-  struct OpenGroup {
-    LengthsId lengths = 0;
-    uint32_t ticks = 0;
-    uint32_t most_characters = 0;
-    TokenCollector tokens;
+    auto operator<=>(const Ending&) const = default;
   };
 
+  // Whether the frame can begin with so many bytes that a walk may take long.
+  bool is_broad();
   bool ticks_by_character();
   Dfa::State usual_successor(Dfa::State state);
-  void visit_counted(TrieIndex node, Dfa::Place place);
-  const std::vector<Outcome>& outcomes(Dfa::State state);
-  [[nodiscard]] Outcome outcome(const Frame& frame, bool returns) const;
-  OpenGroup& group(LengthsId lengths, uint32_t ticks);
-  void add_exits(TrieIndex parent, uint32_t ticks, std::vector<Exit>& exits) const;
-  void finish();
+  const std::vector<Ending>& endings(Dfa::State state);
 
   const Program& program_;
   const Lexicon& lexicon_;
@@ -75,13 +61,7 @@ class PieceWalk {
   const ByteSet& follow_;
   Dfa dfa_;
   Dfa::State start_;
-
-  Piece piece_;
-  std::vector<Exit> exits_;
-  std::vector<std::vector<Outcome>> outcomes_;  // [state]
-  std::vector<OpenGroup> groups_;
-  HashTable<uint32_t> group_ids_;
-  uint32_t latest_group_ = 0;
+  std::vector<std::vector<Ending>> endings_;  // [state]
 };
 
 }  // namespace tokendex

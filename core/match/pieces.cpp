@@ -1,11 +1,9 @@
 #include "match/pieces.hpp"
 
 #include <algorithm>
-#include <iterator>
 #include <optional>
 
-#include "base/errors.hpp"
-#include "match/piece_pool.hpp"
+#include "match/narrow_walk.hpp"
 #include "match/piece_walk.hpp"
 
 namespace tokendex {
@@ -15,20 +13,13 @@ constexpr uint64_t kWorthSharing = 1000;  // Nodes of the trie.
 constexpr uint64_t kWorkOfAnyPiece = 100;
 constexpr uint64_t kMostWorkInGather = 1'000'000;
 
-bool is_small(const Piece& piece) {
-  constexpr size_t kFewWords = 64;
-  const TokenSet& tokens = piece.tokens;
-  return piece.groups.empty() &&
-         tokens.added.size() + tokens.removed.size() + piece.exits.words().size() <= kFewWords;
-}
-
 Hash key_of(const Rest& rest, const Frame& frame) { return rest.hash().with(frame.node, frame.spelling); }
 
 // A stack whose threads are to read a rest.
 struct Task {
   const Stack* stack = nullptr;
   Rest rest;
-  PiecePtr owner;          // Of the rest.
+  PiecePtr owner;          // Of the rest, unless that is stored.
   StackPtr made;           // What keeps the stack, if the state does not.
   bool may_return = true;  // Not if its rule was called here, and has read nothing.
 };
@@ -44,12 +35,17 @@ class Tasks {
     }
   }
 
-  // With no stack once all are done.
-  Task pop() {
-    if (next_.stack != nullptr || others_.empty()) return std::exchange(next_, {});
-    Task task = std::move(others_.back());
+  // False once all are done.
+  bool pop(Task& task) {
+    if (next_.stack != nullptr) {
+      task = std::move(next_);
+      next_.stack = nullptr;
+      return true;
+    }
+    if (others_.empty()) return false;
+    task = std::move(others_.back());
     others_.pop_back();
-    return task;
+    return true;
   }
 
  private:
@@ -59,16 +55,17 @@ class Tasks {
 };
 
 // What goes on after each key that a token passes.
-void add_members(const Program& program, const Thread& thread, const PiecePtr& piece, Tasks& tasks) {
+void add_members(const Program& program, const Thread& thread, Exits exits, const PiecePtr& owner,
+                 Tasks& tasks) {
   Words met{0};
-  piece->exits.for_each([&](const Exit& exit) {
+  exits.for_each([&](const Exit& exit) {
     if (exit.ticks == met.back() || std::ranges::find(met, exit.ticks) != met.end()) return;
     met.push_back(exit.ticks);
     Thread after = thread;
     after.frame.spelling = kSpelt;
     if (!program.take(after.frame, exit.ticks - 1)) return;
     const auto made = std::make_shared<const Stack>(program, Threads{std::move(after)});
-    tasks.add({made.get(), {piece->exits, {exit.ticks, exit.ticks}}, piece, made});
+    tasks.add({made.get(), {exits, {exit.ticks, exit.ticks}}, owner, made});
   });
 }
 
@@ -94,43 +91,6 @@ void add_calls(const Program& program, const Thread& thread, const Task& task, T
 
 }  // namespace
 
-StoredPieces::StoredPieces(ByteSpan data) {
-  if (data.empty()) return;
-  Reader reader(data);
-  keys_ = reader.array<Key>();
-  pool_ = std::make_shared<const Words>(reader.array<uint32_t>());
-  require_sound(reader.at_end() && std::ranges::is_sorted(keys_, {}, &Key::value));
-}
-
-Words StoredPieces::store(const std::vector<std::pair<Hash, PiecePtr>>& pieces) {
-  PoolWriter pool;
-  std::vector<Key> keys;
-  keys.reserve(pieces.size());
-  for (const auto& [key, piece] : pieces) {
-    keys.push_back({static_cast<uint32_t>(key.low >> 32), static_cast<uint32_t>(key.low), pool.add(*piece)});
-  }
-  std::ranges::sort(keys, {}, &Key::value);
-  Words words;
-  append_array(words, keys);
-  append_array(words, pool.words());
-  return words;
-}
-
-PiecePtr StoredPieces::find(Hash key, const Lexicon& lexicon) const {
-  // Keys are spread evenly, so a key's own value says about where it is.
-  auto found = keys_.begin() + static_cast<ptrdiff_t>((key.low >> 32) * keys_.size() >> 32);
-  while (found != keys_.begin() && std::prev(found)->value() >= key.low) --found;
-  while (found != keys_.end() && found->value() < key.low) ++found;
-  if (found == keys_.end() || found->value() != key.low) return nullptr;
-  try {
-    return std::make_shared<const Piece>(piece_at(pool_, found->position, lexicon));
-  } catch (const FormatError&) {
-    return nullptr;
-  }
-}
-
-size_t StoredPieces::bytes() const { return keys_.size() * sizeof(Key) + (pool_ ? 4 * pool_->size() : 0); }
-
 void Harvest::add(Hash key, const PiecePtr& piece, uint64_t walked) {
   work += walked;
   if (!keys.insert(key)) return;
@@ -142,8 +102,7 @@ PiecePtr Pieces::find(Hash key) {
   PiecePtr piece = memo_.find(key);
   if (piece) return piece;
   piece = stored_.find(key, library_.lexicon());
-  // Most are a few tokens that a generation needs once, and are quicker checked again than kept.
-  if (piece && !is_small(*piece)) memo_.insert(key, piece, piece->bytes());
+  if (piece) memo_.insert(key, piece, piece->bytes());
   return piece;
 }
 
@@ -159,38 +118,34 @@ PiecePtr Pieces::get(const Rest& rest, const Frame& frame, uint64_t& work) {
 }
 
 template <class Walk>
-PiecePtr Pieces::from_library(const Frame& frame, const PieceWalk& walker, Walk walk) {
-  std::optional<Words> description = describe(program_, frame);
+PiecePtr Pieces::from_library_or(Walk walk, const Frame& frame, bool is_whole, uint64_t& work) {
+  std::optional<Words> description = is_whole ? describe(program_, frame) : std::nullopt;
   PiecePtr piece = description ? library_.find(*description) : nullptr;
   if (piece) return piece;
-  piece = std::make_shared<const Piece>(walk());
+  PieceWalk walker(program_, library_.lexicon(), frame);
+  piece = std::make_shared<const Piece>(walk(walker));
+  work += walker.work();
   if (description && walker.work() >= kWorthSharing) library_.insert(std::move(*description), piece);
   return piece;
 }
 
 PiecePtr Pieces::make(const Rest& rest, const Frame& frame, uint64_t& work) {
-  PieceWalk walker(program_, library_.lexicon(), frame);
-  PiecePtr piece;
-  if (rest.is_whole() && walker.is_broad()) {
-    piece = from_library(frame, walker, [&] {
-      const std::optional loop = walker.find_loop();
-      return loop ? walker.walk_beside(*loop, loop_piece(*loop, work)) : walker.walk(rest);
-    });
-  } else {
-    piece = std::make_shared<const Piece>(walker.walk(rest));
+  if (std::optional narrow = walk_narrow(program_, library_.lexicon(), frame, rest, work)) {
+    return std::make_shared<const Piece>(std::move(*narrow));
   }
-  work += walker.work();
-  return piece;
+  const auto walk = [&](PieceWalk& walker) {
+    const std::optional loop = rest.is_whole() ? walker.find_loop() : std::nullopt;
+    return loop ? walker.walk_beside(*loop, loop_piece(*loop, work)) : walker.walk(rest);
+  };
+  return from_library_or(walk, frame, rest.is_whole(), work);
 }
 
 PiecePtr Pieces::loop_piece(const Frame& loop, uint64_t& work) {
   const Hash key = key_of({}, loop);
   PiecePtr piece = find(key);
   if (piece) return piece;
-  PieceWalk walker(program_, library_.lexicon(), loop);
-  piece = from_library(loop, walker, [&] { return walker.walk({}); });
+  piece = from_library_or([](PieceWalk& walker) { return walker.walk({}); }, loop, true, work);
   memo_.insert(key, piece, piece->bytes());
-  work += walker.work();
   return piece;
 }
 
@@ -210,7 +165,9 @@ std::optional<uint64_t> Pieces::gather(const Stack& state, MaskWriter& mask, Har
   Tasks tasks;
   uint64_t closing = 0;
   uint64_t work = 0;
-  for (Task task{&state, {}, nullptr, nullptr}; task.stack != nullptr; task = tasks.pop()) {
+  Piece stored;
+  Task task{&state, {}, nullptr, nullptr};
+  for (bool has_task = true; has_task; has_task = tasks.pop(task)) {
     for (const Thread& thread : task.stack->threads()) {
       const auto& [frame, below] = thread;
       if (work > kMostWorkInGather) return std::nullopt;
@@ -222,23 +179,29 @@ std::optional<uint64_t> Pieces::gather(const Stack& state, MaskWriter& mask, Har
         add_calls(program_, thread, task, tasks);
         continue;
       }
-      const uint64_t before = work;
-      PiecePtr piece = get(task.rest, frame, work);
-      if (harvest != nullptr) harvest->add(key_of(task.rest, frame), piece, work - before);
+      const Hash key = key_of(task.rest, frame);
+      const Piece* piece = &stored;
+      PiecePtr owner;
+      if (harvest != nullptr || !stored_.view(key, library_.lexicon(), stored)) {
+        const uint64_t before = work;
+        owner = get(task.rest, frame, work);
+        piece = owner.get();
+        if (harvest != nullptr) harvest->add(key, owner, work - before);
+      }
       if (!piece->tokens.empty()) {
         closing = std::max(closing, write(*piece, frame, mask) + (below ? below->closing_bytes() : 0));
       }
       if (piece->exits.empty()) continue;
       if (program_.has_members(frame)) {
         ++work;  // Forged exits need not move on in the trie.
-        if (piece->exits.most_ticks() > 0) add_members(program_, thread, piece, tasks);
+        if (piece->exits.most_ticks() > 0) add_members(program_, thread, piece->exits, owner, tasks);
         // Ahead of a request, the same frame also stands for one that has all its members.
         if (below && (harvest != nullptr || program_.taken_in(frame).is_whole())) {
-          tasks.add({below.get(), {piece->exits, {0, 0}}, piece, task.made});
+          tasks.add({below.get(), {piece->exits, {0, 0}}, owner, task.made});
         }
       } else if (below && frame.counts.least <= piece->exits.most_ticks()) {
         const Rest rest = Rest::after(piece->exits, frame.counts);
-        tasks.add({below.get(), rest, std::move(piece), task.made});
+        tasks.add({below.get(), rest, std::move(owner), task.made});
       }
     }
   }

@@ -1,4 +1,4 @@
-// The pieces of one index: remembered, stored with it, shared by its vocabulary, or worked out, in that
+// The pieces of one index: stored with it, remembered, shared by its vocabulary, or worked out, in that
 // order.
 #pragma once
 
@@ -12,35 +12,9 @@
 #include "match/memo.hpp"
 #include "match/piece.hpp"
 #include "match/stack.hpp"
+#include "match/stored_pieces.hpp"
 
 namespace tokendex {
-
-class PieceWalk;
-
-// Pieces that were worked out ahead, in the form in which a cache entry holds them.
-class StoredPieces {
- public:
-  StoredPieces() = default;
-  // Throws FormatError if the data is cut short. A piece is checked when it is first used.
-  explicit StoredPieces(ByteSpan data);
-  static Words store(const std::vector<std::pair<Hash, PiecePtr>>& pieces);
-
-  // Null also if it is out of bounds.
-  [[nodiscard]] PiecePtr find(Hash key, const Lexicon& lexicon) const;
-  [[nodiscard]] size_t bytes() const;
-
- private:
-  struct Key {
-    uint32_t high;
-    uint32_t low;
-    uint32_t position;
-
-    [[nodiscard]] uint64_t value() const { return uint64_t{high} << 32 | low; }
-  };
-
-  std::vector<Key> keys_;  // Sorted.
-  std::shared_ptr<const Words> pool_;
-};
 
 // What is learnt while masks are gathered ahead of any request.
 struct Harvest {
@@ -73,7 +47,7 @@ class Pieces {
   PiecePtr make(const Rest& rest, const Frame& frame, uint64_t& work);
   PiecePtr loop_piece(const Frame& loop, uint64_t& work);
   template <class Walk>
-  PiecePtr from_library(const Frame& frame, const PieceWalk& walker, Walk walk);
+  PiecePtr from_library_or(Walk walk, const Frame& frame, bool is_whole, uint64_t& work);
 
   const Program& program_;
   Library& library_;

@@ -1,6 +1,7 @@
 #include "match/token_set.hpp"
 
 #include <algorithm>
+#include <cstring>
 #include <utility>
 
 namespace tokendex {
@@ -52,7 +53,7 @@ Mask MaskWriter::cleared() {
 
 void MaskWriter::add(const TokenSet& tokens) {
   if (!tokens.dense.empty() && std::exchange(is_stale_, false)) {
-    std::ranges::copy(tokens.dense.first(mask_.size()), mask_.begin());
+    std::memcpy(mask_.data(), tokens.dense.first(mask_.size()).data(), mask_.size_bytes());
     for (const TokenId token : tokens.removed) clear_bit(mask_, token);
   } else if (!tokens.dense.empty()) {
     Words absent;

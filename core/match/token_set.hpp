@@ -31,6 +31,7 @@ class TokenCollector {
       set_bit(words_, token);
       return;
     }
+    if (words_.empty()) words_.reserve(kFewTokens);
     words_.push_back(token);
     if (words_.size() > mask_words_ / 4) turn_dense();
   }
@@ -39,6 +40,8 @@ class TokenCollector {
   TokenSet finish(std::vector<Words>& owner);
 
  private:
+  static constexpr size_t kFewTokens = 14;
+
   void turn_dense();
 
   uint32_t mask_words_;

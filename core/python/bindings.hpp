@@ -24,6 +24,7 @@ struct NumberedIndex {
 };
 
 void bind_index(nb::module_& module);
+void bind_annotations(nb::module_& module);
 void bind_builder(nb::module_& module);
 void bind_matcher(nb::module_& module);
 

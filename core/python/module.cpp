@@ -31,6 +31,7 @@ NB_MODULE(_core, module) {
   nanobind::register_exception_translator(tokendex::translate);
   tokendex::on_long_work(tokendex::MayReleaseGil::release);
   tokendex::bind_index(module);
+  tokendex::bind_annotations(module);
   tokendex::bind_builder(module);
   tokendex::bind_matcher(module);
 }

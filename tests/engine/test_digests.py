@@ -50,9 +50,9 @@ DIGESTS = {
         "numbers": "b0fa84c46b37a45c",
         "strings": "3af32c8050a420e7",
         "distinct items": "88fa6d393370d4da",
-        "recursion": "cf7c1fcc747c48be",
+        "recursion": "749a85eff91a4ffd",
         "grammar": "a1d668fb45e88124",
-        "structure": "6accf431c3c0ffdf",
+        "structure": "f8f8a701520b51b9",
     }
 }
 

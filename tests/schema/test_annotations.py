@@ -10,10 +10,11 @@ from pydantic import BaseModel, Field
 
 from tests.oracles import BYTES
 from tests.schema.generators import random_schema
-from tests.schema.support import check
+from tests.schema.support import check, refused
 from tokendex import IndexCache
 from tokendex.index import schema_source
 from tokendex.schema import describe
+from tokendex.schema.annotations import text_without_annotations, without_annotations
 
 INTEGER = {"type": "integer"}
 ANNOTATIONS = {
@@ -50,6 +51,41 @@ def test_annotations_anywhere_leave_the_key_and_the_schema_alone():
         texts = {schema_source(form).text for form in (schema, json.dumps(schema), plain)}
         assert texts == {json.dumps(plain, ensure_ascii=False, separators=(",", ":"))}
         assert schema == before
+
+
+ODD_STRINGS = ["", "é€😀", '"\\/', "\b\f\n\r\t\0\x1f\x7f", "\u2028", "title", "schemas", "\ud800", "\udc00"]
+ODD_KEYS = [*ODD_STRINGS, *ANNOTATIONS, "properties", "items", "anyOf", "$defs", "components", "const"]
+ODD_SCALARS = [*ODD_STRINGS, None, True, False, 0, -12, 10**30, 0.5, -0.0, 1e-7, 1e22, float("inf")]
+
+
+def odd_value(rng, depth):
+    if depth == 0 or rng.random() < 0.2:
+        return rng.choice(ODD_SCALARS)
+    if rng.random() < 0.25:
+        return [odd_value(rng, depth - 1) for _ in range(rng.randrange(3))]
+    return {rng.choice(ODD_KEYS): odd_value(rng, depth - 1) for _ in range(rng.randrange(4))}
+
+
+def test_the_core_drops_annotations_from_a_text_as_python_does_from_its_value():
+    rng, copied = random.Random(0), 0
+    for _ in range(4000):
+        layout = {"ensure_ascii": rng.random() < 0.5, "indent": rng.choice([None, 1, "\t"])}
+        text = json.dumps(odd_value(rng, 4), **layout).replace("/", rng.choice(["/", "\\/", "\\u002F"]))
+        if rng.random() < 0.3:
+            at = rng.randrange(len(text))
+            text = text[:at] + rng.choice(["", *'-0.eE+,:"\\{}[]u \n\0']) + text[at + rng.randrange(2) :]
+        if (bare := text_without_annotations(text)) is not None:
+            value = without_annotations(json.loads(text))
+            assert bare == json.dumps(value, ensure_ascii=False, separators=(",", ":")), text
+            copied += 1
+    assert copied > 1500
+
+
+@pytest.mark.parametrize(
+    "text", ["", "{} {}", '{"title": "a",}', '{"default": 01}', '{"title": "\\x"}', "{}\0"]
+)
+def test_a_mistake_in_an_annotation_or_after_the_text_is_still_no_json(text):
+    refused(text, "is not JSON")
 
 
 def test_editing_a_description_is_a_hit(tmp_path):

@@ -25,7 +25,7 @@ _OPENING = b'{"pieces":%12d,"warmed":%d,'
 _HEADER_AND_OPENING = struct.Struct(_HEADER.format + "10s12s10xc")
 
 # How far ahead pieces are worked out, in nodes of the trie: about a millisecond, and about a second.
-MISS_WORK, WARM_WORK = 60_000, 60_000_000
+MISS_WORK, WARM_WORK = 10_000, 60_000_000
 
 
 class KeyParts(NamedTuple):

@@ -7,9 +7,11 @@ that a `const`, an `enum` or an unknown keyword holds.
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Mapping
 from typing import Any
 
+from tokendex._core import Annotations
 from tokendex.schema.keywords import (
     HOLD_DEFINITIONS,
     HOLD_MAPS,
@@ -18,7 +20,7 @@ from tokendex.schema.keywords import (
     VALUE_ANNOTATIONS,
 )
 
-# What a keyword holds. OpenAPI keeps its definitions at `components/schemas`.
+# What a keyword holds, as the core numbers it. OpenAPI keeps its definitions at `components/schemas`.
 _TEXT, _VALUE, _SCHEMA, _MAP, _COMPONENTS = range(5)
 _HOLDS = {
     **dict.fromkeys(TEXT_ANNOTATIONS, _TEXT),
@@ -27,8 +29,18 @@ _HOLDS = {
     **dict.fromkeys(HOLD_MAPS | HOLD_DEFINITIONS, _MAP),
     "components": _COMPONENTS,
 }
-_BEFORE_A_REFERENCE = 'ef":"'  # In compact JSON, after '$ref', '$dynamicRef' and '$recursiveRef'.
+_drop_from_text = Annotations(_HOLDS).drop
+# In compact JSON, the argument of a '$ref', '$dynamicRef' or '$recursiveRef' that names no plain definition.
+_OTHER_REFERENCE = re.compile(r'ef":(?="(?!#/(?:definitions|\$defs)/[^/"%]*+(?<!\\)"))')
 _read_string = json.JSONDecoder().raw_decode
+
+
+def text_without_annotations(text: str) -> str | None:
+    """The compact JSON of `without_annotations`, with no value built. None if the text is not usual JSON."""
+    if (found := _drop_from_text(text)) is None:
+        return None
+    bare, decimals = found
+    return None if decimals and [repr(float(each)) for each in decimals] != decimals else bare
 
 
 def without_annotations(schema: Any) -> Any:
@@ -66,7 +78,7 @@ def _each(schemas: Any) -> Any:
 
 def refers_to_annotations(text: str) -> bool:
     """Whether a reference in this compact JSON may read what `without_annotations` drops."""
-    references = {_read_string(f'"{rest}')[0] for rest in text.split(_BEFORE_A_REFERENCE)[1:]}
+    references = {_read_string(text, found.end())[0] for found in _OTHER_REFERENCE.finditer(text)}
     return any(map(_may_read_annotations, references))
 
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from weakref import WeakKeyDictionary, ref
 
 from tokendex.errors import SchemaError, excerpt
-from tokendex.schema.annotations import refers_to_annotations, without_annotations
+from tokendex.schema.annotations import refers_to_annotations, text_without_annotations, without_annotations
 from tokendex.schema.options import changed_options
 from tokendex.schema.size import check_size
 
@@ -31,7 +31,7 @@ class _Bare(NamedTuple):
 
 
 class _Memo(dict[str | bytes, _Bare]):
-    """By a schema's content. Dropping annotations is a walk in Python, which a hit should not pay for."""
+    """By a schema's content. Dropping annotations reads all of it, which a memory hit should not pay for."""
 
     size = 0
 
@@ -107,7 +107,8 @@ def _remembered_type(model: type) -> _Bare:
 
 def _bare(schema: object) -> _Bare:
     check_size(schema, "schema")
-    text = _write(without_annotations(_value(schema)))
+    text = text_without_annotations(schema) if isinstance(schema, str) else None
+    text = text or _write(without_annotations(_value(schema)))
     return _Bare(text, refers_to_annotations(text))
 
 

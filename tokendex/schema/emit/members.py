@@ -128,7 +128,7 @@ class _Members:
         listed, extra, ending = self._last(self._extras.needs(TRUE))
         for key, value in zip(reversed(self._keys), reversed(values), strict=True):
             after = syntax.after_element(ending, builder.choice((listed, extra)))
-            member = syntax.keyed(key, builder.concat(self._write(value), syntax.after_value(key, after)))
+            member = syntax.keyed(key, syntax.after_key(key, self._write(value), after))
             if key in required:
                 if member == NOTHING:
                     return _DEAD
@@ -177,8 +177,7 @@ class _Members:
                 for target, parts in values.items():
                     if (onward := later.get(target, _DEAD)) != _DEAD:
                         after = syntax.after_element(onward.ending, builder.choice(onward[:2]))
-                        after = syntax.after_value(key, after)
-                        options.append(builder.concat(self._write(formulas.any(parts)), after))
+                        options.append(syntax.after_key(key, self._write(formulas.any(parts)), after))
                 onward = later.get(without, _DEAD)
                 member = syntax.keyed(key, builder.choice(options))
                 if member != NOTHING:

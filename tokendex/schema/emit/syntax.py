@@ -116,12 +116,15 @@ class Syntax:
         return builder.concat(self.quote, builder.literal(text, True, builder.concat(self.quote, tail)))
 
     def keyed(self, key: str, rest: Expr) -> Expr:
-        """A listed key, and then the rest, which begins with its value."""
-        return self.word(key, self.builder.concat(self.colon, rest))
+        """A listed key, and then the rest."""
+        return self.word(key, rest)
 
-    def after_value(self, key: str, rest: Expr) -> Expr:
-        """What follows the value of a listed key."""
-        return rest
+    def after_key(self, key: str, value: Expr, rest: Expr = EMPTY) -> Expr:
+        """The colon and the value of a listed key, and then the rest.
+
+        As a rule, they have the same states after every key with such a value. The masks there are costly.
+        """
+        return self.builder.concat(self.builder.rule(self.builder.concat(self.colon, value)), rest)
 
     def writable_keys(self, keys: Formula, texts: Expr) -> Expr:
         """Those of the texts that can be an unlisted key of this set."""
@@ -163,7 +166,7 @@ class Syntax:
         return builder.sequence(parts)
 
     def member(self, key: str, value: Expr) -> Member:
-        return Member(self.word(key), self.builder.concat(self.colon, value))
+        return Member(self.word(key), self.after_key(key, value))
 
     def in_any_order(
         self, values: Mapping[str, Expr], required: Collection[str], extra: Member | None

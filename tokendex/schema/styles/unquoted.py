@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from tokendex.expression import CHARACTERS, EMPTY, NOTHING, Expr, charsets
-from tokendex.schema.emit import Member
 from tokendex.schema.logic import TRUE, Formula, Kind
 from tokendex.schema.styles.notation import Notation, Setting
 from tokendex.schema.values import ARRAY
@@ -29,8 +28,8 @@ class Unquoted(Notation):
     def keyed(self, key: str, rest: Expr) -> Expr:
         return self.builder.concat(self.before_key, super().keyed(key, rest))
 
-    def member(self, key: str, value: Expr) -> Member:
-        return super().member(key, self.builder.concat(value, self.after_value(key, EMPTY)))
+    def after_key(self, key: str, value: Expr, rest: Expr = EMPTY) -> Expr:
+        return self.builder.sequence([self.colon, value, rest])
 
     def writable_keys(self, keys: Formula, texts: Expr) -> Expr:
         """Identifiers, as in XGrammar, unless the schema says what its keys look like."""

@@ -53,7 +53,7 @@ class Xml(Unquoted):
         return self.opened(domain, self.builder.sequence([self._padding, text, self._padding, self._closing]))
 
     def item(self, value: Expr) -> Expr:
-        rest = self.builder.concat(value, self.after_value(ITEM, EMPTY))
+        rest = self.builder.concat(value, self._tag_name(ITEM, EMPTY))
         return self.setting.framing(self._tags.before_item, rest)
 
     def can_write_key(self, key: str) -> bool:
@@ -64,7 +64,11 @@ class Xml(Unquoted):
             return NOTHING
         return self.builder.literal(text.translate(self._escapes), False, tail)
 
-    def after_value(self, key: str, rest: Expr) -> Expr:
+    def after_key(self, key: str, value: Expr, rest: Expr = EMPTY) -> Expr:
+        return super().after_key(key, value, self._tag_name(key, rest))
+
+    def _tag_name(self, key: str, rest: Expr) -> Expr:
+        """The end of a closing tag that repeats its key."""
         return self.builder.literal(f"{key}>", False, rest) if self._tags.marker else rest
 
     def writable_keys(self, keys: Formula, texts: Expr) -> Expr:

@@ -1,0 +1,74 @@
+#include "match/piece_collector.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace tokendex {
+
+Outcome Outcome::of(const Program& program, const Frame& frame) {
+  const std::span edges = program.edges_of(frame.node);
+  const bool takes = frame.spelling == kSpelt && !edges.empty() && edges[0].kind() == EdgeKind::kTake;
+  return {program.nodes[frame.node].lengths, frame.counts.least, takes ? edges[0].label() : kNever};
+}
+
+void add_exits(const Trie& trie, TrieIndex node, const ByteSet& follow, uint32_t ticks,
+               std::vector<Exit>& exits) {
+  for (const TrieIndex child : trie.children(node)) {
+    if (follow.contains(trie.byte(child))) exits.push_back({child, ticks, trie.byte(child)});
+  }
+}
+
+PieceCollector::PieceCollector(const Program& program, const Lexicon& lexicon, const Frame& frame,
+                               bool by_characters)
+    : program_(program),
+      lexicon_(lexicon),
+      follow_(program.rule_of(frame.node).follow),
+      by_characters_(by_characters),
+      tokens_(lexicon.mask_words()) {}
+
+void PieceCollector::add_outcome(TrieIndex node, const Outcome& outcome) {
+  const Trie& trie = lexicon_.trie();
+  if (outcome.takes != kNever) tokendex::add_exits(trie, node, ByteSet::all(), outcome.takes + 1, exits_);
+  for (const TokenId token : trie.tokens(node)) {
+    const uint32_t characters = by_characters_ ? lexicon_.characters(token) : 0;
+    OpenGroup& open = group(outcome.lengths, outcome.ticks - characters);
+    open.tokens.add(token);
+    open.most_characters = std::max(open.most_characters, characters);
+  }
+}
+
+void PieceCollector::add_exits(TrieIndex node, uint32_t ticks) {
+  tokendex::add_exits(lexicon_.trie(), node, follow_, ticks, exits_);
+}
+
+PieceCollector::OpenGroup& PieceCollector::group(LengthsId lengths, uint32_t ticks) {
+  if (groups_.empty() || groups_[latest_group_].lengths != lengths || groups_[latest_group_].ticks != ticks) {
+    const auto [id, is_new] =
+        group_ids_.insert(hash_of(lengths, ticks), static_cast<uint32_t>(groups_.size()));
+    if (is_new) groups_.push_back({lengths, ticks, 0, TokenCollector(lexicon_.mask_words())});
+    latest_group_ = *id;
+  }
+  return groups_[latest_group_];
+}
+
+Piece PieceCollector::finish(uint64_t closing_bytes) {
+  Piece piece;
+  piece.arrays.reserve(2 + 2 * groups_.size());
+  piece.tokens = tokens_.finish(piece.arrays);
+  piece.closing_bytes = static_cast<uint32_t>(std::min<uint64_t>(closing_bytes, kFar));
+  piece.by_characters = by_characters_;
+  if (!exits_.empty()) piece.exits = Exits(piece.arrays.emplace_back(Exits::pack(std::move(exits_))));
+  piece.groups.reserve(groups_.size());
+  for (OpenGroup& open : groups_) {
+    const Lengths lengths = program_.lengths[open.lengths];
+    const WordSpan row = piece.arrays.emplace_back(lengths.row().begin(), lengths.row().end());
+    piece.groups.push_back({open.tokens.finish(piece.arrays), row, open.ticks, open.most_characters});
+    const uint32_t ticks = open.ticks + open.most_characters;
+    const uint64_t reach = uint64_t{ticks} + lengths.excess(0);
+    piece.reach = std::max(piece.reach, static_cast<uint32_t>(std::min<uint64_t>(reach, kUnbounded)));
+  }
+  std::ranges::partition(piece.groups, [](const Group& group) { return !group.tokens.dense.empty(); });
+  return piece;
+}
+
+}  // namespace tokendex
