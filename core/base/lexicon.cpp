@@ -51,8 +51,13 @@ Lexicon::Lexicon(TokenTexts texts)
     : texts_(checked(std::move(texts))), trie_(texts_, text_tokens(texts_, [](TokenId) { return true; })) {
   for (TrieIndex node = 1; node < trie_.size(); ++node) held_.add(trie_.byte(node));
   characters_.resize(size());
+  short_texts_.resize(size());
   for (TokenId token = 0; token < size(); ++token) {
-    const ByteSpan bytes = text(token);
+    const ByteSpan bytes = texts_[token];
+    if (ShortText& text = short_texts_[token]; bytes.size() <= text.bytes.size()) {
+      std::ranges::copy(bytes, text.bytes.begin());
+      text.size = static_cast<uint8_t>(bytes.size());
+    }
     if (bytes.empty()) continue;
     const auto length = static_cast<uint32_t>(bytes.size());
     const auto begun = std::ranges::count_if(bytes, [](uint8_t byte) { return (byte & 0xC0) != 0x80; });

@@ -18,7 +18,10 @@ class Lexicon {
 
   [[nodiscard]] uint32_t size() const { return texts_.size(); }
   [[nodiscard]] uint32_t mask_words() const { return (size() + 31) / 32; }
-  [[nodiscard]] ByteSpan text(TokenId token) const { return texts_[token]; }
+  [[nodiscard]] ByteSpan text(TokenId token) const {
+    const ShortText& text = short_texts_[token];
+    return text.size <= text.bytes.size() ? ByteSpan(text.bytes).first(text.size) : texts_[token];
+  }
   [[nodiscard]] const Trie& trie() const { return trie_; }
   [[nodiscard]] uint32_t longest() const { return longest_; }  // In bytes: no token sees further.
 
@@ -43,10 +46,17 @@ class Lexicon {
   [[nodiscard]] const Trie& atoms() const;
 
  private:
+  // A step's token is seldom in the processor's cache. Most then cost one fetch from memory, and not two.
+  struct ShortText {
+    std::array<uint8_t, 7> bytes{};
+    uint8_t size = UINT8_MAX;  // If the text is longer.
+  };
+
   void find_characters();
   [[nodiscard]] bool is_atom(TokenId token) const;
 
   TokenTexts texts_;
+  std::vector<ShortText> short_texts_;
   Trie trie_;
   uint32_t longest_ = 1;
   ByteSet held_;

@@ -55,7 +55,7 @@ void walk(Index& index, const Allowance& allowance, WordSpan choices) {
     Words allowed{choice};
     for_each_bit(mask, [&](TokenId token) { allowed.push_back(token); });
     if (allowed.size() > 1 && allowed.back() >= index.lexicon().size()) __builtin_trap();
-    matcher = matcher.after(allowed[choice % allowed.size()]).value_or(matcher);
+    matcher.advance(allowed[choice % allowed.size()]);
     if (!numbers.state(numbers.number(matcher.state()))) __builtin_trap();
   }
   static_cast<void>(matcher.was_cut());

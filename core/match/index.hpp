@@ -1,6 +1,7 @@
 // A program and a vocabulary: which tokens a state allows, and where each leads. Any thread may ask.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -20,8 +21,8 @@ struct Allowance {
   std::shared_ptr<const Plan> plan;  // If it began with too few for the closing text.
 
   [[nodiscard]] bool is_bounded() const { return tokens != kUnbounded; }
-  [[nodiscard]] Allowance after_one() const {
-    return {is_bounded() && tokens > 0 ? tokens - 1 : tokens, plan};
+  [[nodiscard]] Allowance after(uint32_t taken) const {
+    return {is_bounded() ? tokens - std::min(tokens, taken) : tokens, plan};
   }
 };
 

@@ -146,7 +146,7 @@ void Library::load(ByteSpan data) {
   for (size_t i = 0; i < positions.size(); i += 2) {
     require_sound(is_sound_array(*pool, positions[i]) && is_sound_piece(*pool, positions[i + 1], lexicon_));
     const WordSpan description = array_at(*pool, positions[i]);
-    auto piece = std::make_shared<const Piece>(piece_at(pool, positions[i + 1]));
+    auto piece = std::make_shared<const OwnedPiece>(piece_at(pool, positions[i + 1]));
     bytes += viewed_bytes(*piece) + description.size_bytes();
     require_sound(bytes <= kMostBytes);
     entries.emplace_back(Words(description.begin(), description.end()), std::move(piece));

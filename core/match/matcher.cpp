@@ -8,59 +8,79 @@
 
 namespace tokendex {
 
-Matcher::Step::~Step() { release_link(std::move(previous)); }
+Matcher::Checkpoint::~Checkpoint() { release_link(std::move(previous)); }
 
-Matcher::Matcher(Index& index, StatePtr state, Allowance allowance) : index_(&index) {
-  auto first = std::make_shared<Step>();
-  first->state = std::move(state);
+Matcher::Matcher(Index& index, StatePtr state, Allowance allowance)
+    : index_(&index), state_(std::move(state)) {
+  auto first = std::make_shared<Checkpoint>();
+  first->state = state_;
   first->allowance = std::move(allowance);
   first->cut = Cut::kNo;
-  step_ = std::move(first);
+  checkpoint_ = std::move(first);
 }
 
 std::vector<TokenId> Matcher::tokens() const {
-  std::vector<TokenId> tokens(step_->count);
-  for (const Step* step = step_.get(); step->previous; step = step->previous.get()) {
-    tokens[step->count - 1] = step->token;
+  std::vector<TokenId> tokens(count());
+  auto end = std::ranges::copy_backward(recent_.tokens(), tokens.end()).out;
+  for (const Checkpoint* each = checkpoint_.get(); each != nullptr; each = each->previous.get()) {
+    end = std::ranges::copy_backward(each->since_previous.tokens(), end).out;
   }
   return tokens;
 }
 
-std::optional<Matcher> Matcher::after(int64_t token) const {
-  std::optional state = index_->next(step_->state, step_->allowance, token);
-  if (!state) return std::nullopt;
-  auto step = std::make_shared<Step>();
-  step->state = std::move(*state);
-  step->allowance = step_->allowance.after_one();
-  step->previous = step_;
-  step->count = step_->count + 1;
-  step->token = static_cast<TokenId>(token);
-  return Matcher(*index_, std::move(step));
+bool Matcher::advance(int64_t token) {
+  std::optional after = index_->next(state_, allowance(), token);
+  if (!after) return false;
+  const bool was_costly = state_ && (state_->is_monitored() || state_->stack.threads().size() > 2);
+  state_ = std::move(*after);
+  recent_.ids[recent_.size++] = static_cast<TokenId>(token);
+  if (was_costly || recent_.size == recent_.ids.size()) add_checkpoint();
+  return true;
+}
+
+void Matcher::add_checkpoint() {
+  auto next = std::make_shared<Checkpoint>();
+  next->state = state_;
+  next->allowance = allowance();
+  next->count = count();
+  next->previous = std::move(checkpoint_);
+  next->since_previous = std::exchange(recent_, {});
+  checkpoint_ = std::move(next);
 }
 
 Matcher Matcher::before(uint64_t tokens) const {
-  const std::shared_ptr<const Step>* step = &step_;
-  for (; tokens > 0; --tokens) step = &(*step)->previous;
-  return {*index_, *step};
+  const uint64_t wanted = count() - tokens;
+  const CheckpointPtr* from = &checkpoint_;
+  const Stretch* stretch = &recent_;
+  for (; (*from)->count > wanted; from = &(*from)->previous) stretch = &(*from)->since_previous;
+  Matcher matcher(*index_, *from);
+  for (const TokenId token : stretch->tokens().first(wanted - (*from)->count)) matcher.advance(token);
+  return matcher;
+}
+
+bool Matcher::is_cut_along(const CheckpointPtr& from, const Stretch& stretch) const {
+  Matcher matcher(*index_, from);
+  Words free(index_->lexicon().mask_words());
+  Words bounded(free.size());
+  return std::ranges::any_of(stretch.tokens(), [&](TokenId token) {
+    index_->fill(matcher.state_, {}, free);
+    matcher.fill(bounded);
+    matcher.advance(token);
+    return free != bounded;
+  });
 }
 
 bool Matcher::was_cut() const {
-  if (!step_->allowance.is_bounded()) return false;
-  std::vector<const Step*> unknown;
-  const Step* known = step_.get();
+  if (!checkpoint_->allowance.is_bounded()) return false;
+  std::vector<const Checkpoint*> unknown;
+  const Checkpoint* known = checkpoint_.get();
   for (; known->cut == Cut::kUnknown; known = known->previous.get()) unknown.push_back(known);
   bool is_cut = known->cut == Cut::kYes;
-  Words free(index_->lexicon().mask_words());
-  Words bounded(free.size());
-  for (const Step* step : std::views::reverse(unknown)) {
-    if (!is_cut) {
-      index_->fill(step->previous->state, {}, free);
-      index_->fill(step->previous->state, step->previous->allowance, bounded);
-      is_cut = free != bounded;
-    }
-    step->cut = is_cut ? Cut::kYes : Cut::kNo;
+  for (const Checkpoint* each : std::views::reverse(unknown)) {
+    is_cut = is_cut || is_cut_along(each->previous, each->since_previous);
+    each->cut = is_cut ? Cut::kYes : Cut::kNo;
   }
-  return is_cut;
+  return is_cut || is_cut_along(checkpoint_, recent_);
 }
 
 }  // namespace tokendex

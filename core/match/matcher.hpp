@@ -1,11 +1,13 @@
-// One generation. A matcher is a value: a step gives another, which shares the history. So a copy costs
-// nothing, and the index keeps nothing of it.
+// One generation. A matcher is a value, and its copies share their history. The index keeps nothing of it.
+//
+// The history is the tokens, and a state for every few of them. A rollback reads those few again.
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <cstdint>
 #include <memory>
-#include <optional>
+#include <span>
 #include <vector>
 
 #include "match/index.hpp"
@@ -17,13 +19,13 @@ class Matcher {
   // The index must outlive it.
   Matcher(Index& index, StatePtr state, Allowance allowance);
 
-  [[nodiscard]] const StatePtr& state() const { return step_->state; }
-  [[nodiscard]] uint64_t count() const { return step_->count; }
+  [[nodiscard]] const StatePtr& state() const { return state_; }
+  [[nodiscard]] uint64_t count() const { return checkpoint_->count + recent_.size; }
   [[nodiscard]] std::vector<TokenId> tokens() const;
 
-  void fill(Mask mask) const { index_->fill(step_->state, step_->allowance, mask); }
-  // Nothing if the token is not allowed.
-  [[nodiscard]] std::optional<Matcher> after(int64_t token) const;
+  void fill(Mask mask) const { index_->fill(state_, allowance(), mask); }
+  // False, and nothing changes, if the token is not allowed.
+  bool advance(int64_t token);
   // At most `count` tokens.
   [[nodiscard]] Matcher before(uint64_t tokens) const;
   // Whether, on the way here, the allowance forbade a token that the index allows.
@@ -32,26 +34,41 @@ class Matcher {
  private:
   enum class Cut : uint8_t { kUnknown, kNo, kYes };
 
-  struct Step {
-    StatePtr state;
-    Allowance allowance;
-    std::shared_ptr<const Step> previous;
-    uint64_t count = 0;
-    TokenId token = 0;
-    mutable std::atomic<Cut> cut = Cut::kUnknown;  // Few ask, so it is worked out then.
+  struct Stretch {
+    std::array<TokenId, 11> ids{};
+    uint32_t size = 0;
 
-    Step() = default;
-    Step(const Step&) = delete;
-    Step(Step&&) = delete;
-    Step& operator=(const Step&) = delete;
-    Step& operator=(Step&&) = delete;
-    ~Step();
+    [[nodiscard]] std::span<const TokenId> tokens() const { return std::span(ids).first(size); }
   };
 
-  Matcher(Index& index, std::shared_ptr<const Step> step) : index_(&index), step_(std::move(step)) {}
+  struct Checkpoint {
+    StatePtr state;
+    Allowance allowance;
+    std::shared_ptr<const Checkpoint> previous;
+    Stretch since_previous;
+    uint64_t count = 0;
+    mutable std::atomic<Cut> cut = Cut::kUnknown;  // Few ask, so it is worked out then.
+
+    Checkpoint() = default;
+    Checkpoint(const Checkpoint&) = delete;
+    Checkpoint(Checkpoint&&) = delete;
+    Checkpoint& operator=(const Checkpoint&) = delete;
+    Checkpoint& operator=(Checkpoint&&) = delete;
+    ~Checkpoint();
+  };
+  using CheckpointPtr = std::shared_ptr<const Checkpoint>;
+
+  Matcher(Index& index, const CheckpointPtr& checkpoint)
+      : index_(&index), checkpoint_(checkpoint), state_(checkpoint->state) {}
+
+  [[nodiscard]] Allowance allowance() const { return checkpoint_->allowance.after(recent_.size); }
+  void add_checkpoint();
+  [[nodiscard]] bool is_cut_along(const CheckpointPtr& from, const Stretch& stretch) const;
 
   Index* index_;
-  std::shared_ptr<const Step> step_;
+  CheckpointPtr checkpoint_;
+  StatePtr state_;
+  Stretch recent_;  // Since the checkpoint.
 };
 
 }  // namespace tokendex

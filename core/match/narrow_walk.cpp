@@ -48,7 +48,7 @@ class NarrowWalk {
         start_{frame, nullptr},
         collector_(program, lexicon, frame, false) {}
 
-  std::optional<Piece> walk(const Rest& rest) {
+  std::optional<OwnedPiece> walk(const Rest& rest) {
     if (rest.is_whole()) {
       follow(start_, Children{trie_, Trie::kRoot}, Trie::kRoot);
     } else {
@@ -141,8 +141,8 @@ class NarrowWalk {
 
 }  // namespace
 
-std::optional<Piece> walk_narrow(const Program& program, const Lexicon& lexicon, const Frame& frame,
-                                 const Rest& rest, uint64_t& work) {
+std::optional<OwnedPiece> walk_narrow(const Program& program, const Lexicon& lexicon, const Frame& frame,
+                                      const Rest& rest, uint64_t& work) {
   NarrowWalk walk(program, lexicon, frame);
   std::optional piece = walk.walk(rest);
   work += walk.work();

@@ -14,7 +14,7 @@ namespace tokendex {
 
 // Nothing if the frame turns out broad or ambiguous. A counted or unordered one must have a tally in place of
 // its counts. It adds to `work`, in nodes of the trie.
-std::optional<Piece> walk_narrow(const Program& program, const Lexicon& lexicon, const Frame& frame,
-                                 const Rest& rest, uint64_t& work);
+std::optional<OwnedPiece> walk_narrow(const Program& program, const Lexicon& lexicon, const Frame& frame,
+                                      const Rest& rest, uint64_t& work);
 
 }  // namespace tokendex

@@ -79,8 +79,9 @@ bool Exits::is_sound(WordSpan words, const Trie& trie) {
   return is_sound;
 }
 
-size_t Piece::bytes() const {
-  size_t total = sizeof(Piece) + groups.capacity() * sizeof(Group) + arrays.capacity() * sizeof(Words);
+size_t OwnedPiece::bytes() const {
+  size_t total =
+      sizeof(OwnedPiece) + own_groups.capacity() * sizeof(Group) + arrays.capacity() * sizeof(Words);
   for (const Words& array : arrays) total += array.capacity() * sizeof(uint32_t);
   return total;
 }

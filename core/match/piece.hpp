@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <memory>
 #include <ranges>
+#include <span>
 #include <vector>
 
 #include "base/counts.hpp"
@@ -89,22 +90,27 @@ struct Group {
   uint32_t most_characters;  // 0 in any other piece.
 };
 
+// It views words that others own.
 struct Piece {
-  TokenSet tokens;            // All that stay inside, if the counts allow.
-  std::vector<Group> groups;  // The same again, if the frame is counted or unordered.
+  TokenSet tokens;                // All that stay inside, if the counts allow.
+  std::span<const Group> groups;  // The same again, if the frame is counted or unordered.
   Exits exits;
   uint32_t reach = 0;          // A counter with so many ticks left, and none due, forbids no token.
   uint32_t closing_bytes = 0;  // So many finish the frame after any of the tokens, what is due aside.
   bool by_characters = false;
 
-  // The owners of the words that it views.
-  std::vector<Words> arrays;
-  std::shared_ptr<const void> lender;
-
-  [[nodiscard]] size_t bytes() const;
   void write(MaskWriter& mask, Counts counts, const Lexicon& lexicon) const;
   void write(MaskWriter& mask, const Taken& taken) const;
 };
-using PiecePtr = std::shared_ptr<const Piece>;
+
+// A piece with the owners of what it views. A move keeps the views valid.
+struct OwnedPiece : Piece {
+  std::vector<Group> own_groups{};
+  std::vector<Words> arrays{};
+  std::shared_ptr<const void> lender{};
+
+  [[nodiscard]] size_t bytes() const;
+};
+using PiecePtr = std::shared_ptr<const OwnedPiece>;
 
 }  // namespace tokendex

@@ -51,23 +51,24 @@ PieceCollector::OpenGroup& PieceCollector::group(LengthsId lengths, uint32_t tic
   return groups_[latest_group_];
 }
 
-Piece PieceCollector::finish(uint64_t closing_bytes) {
-  Piece piece;
+OwnedPiece PieceCollector::finish(uint64_t closing_bytes) {
+  OwnedPiece piece;
   piece.arrays.reserve(2 + 2 * groups_.size());
   piece.tokens = tokens_.finish(piece.arrays);
   piece.closing_bytes = static_cast<uint32_t>(std::min<uint64_t>(closing_bytes, kFar));
   piece.by_characters = by_characters_;
   if (!exits_.empty()) piece.exits = Exits(piece.arrays.emplace_back(Exits::pack(std::move(exits_))));
-  piece.groups.reserve(groups_.size());
+  piece.own_groups.reserve(groups_.size());
   for (OpenGroup& open : groups_) {
     const Lengths lengths = program_.lengths[open.lengths];
     const WordSpan row = piece.arrays.emplace_back(lengths.row().begin(), lengths.row().end());
-    piece.groups.push_back({open.tokens.finish(piece.arrays), row, open.ticks, open.most_characters});
+    piece.own_groups.push_back({open.tokens.finish(piece.arrays), row, open.ticks, open.most_characters});
     const uint32_t ticks = open.ticks + open.most_characters;
     const uint64_t reach = uint64_t{ticks} + lengths.excess(0);
     piece.reach = std::max(piece.reach, static_cast<uint32_t>(std::min<uint64_t>(reach, kUnbounded)));
   }
-  std::ranges::partition(piece.groups, [](const Group& group) { return !group.tokens.dense.empty(); });
+  std::ranges::partition(piece.own_groups, [](const Group& group) { return !group.tokens.dense.empty(); });
+  piece.groups = piece.own_groups;
   return piece;
 }
 

@@ -35,7 +35,7 @@ class PieceCollector {
   void add_exits(TrieIndex node, uint32_t ticks);
 
   [[nodiscard]] size_t exit_count() const { return exits_.size(); }
-  Piece finish(uint64_t closing_bytes);
+  OwnedPiece finish(uint64_t closing_bytes);
 
  private:
   struct OpenGroup {

@@ -77,23 +77,22 @@ bool is_sound_piece(WordSpan pool, uint32_t position, const Lexicon& lexicon) {
          Exits::is_sound(array_at(pool, record[3]), lexicon.trie());
 }
 
-WordSpan view_piece(WordSpan pool, uint32_t position, Piece& piece) {
-  const WordSpan record = array_at(pool, position);
-  piece.tokens = tokens_at(pool, record);
-  piece.exits = Exits(array_at(pool, record[3]));
-  piece.reach = record[4];
-  piece.closing_bytes = record[5];
-  piece.by_characters = record[6] != 0;
-  return record.subspan(kPieceWords);
+bool has_groups(WordSpan pool, uint32_t position) { return pool[position] > kPieceWords; }
+
+Piece piece_without_groups(WordSpan pool, uint32_t position) {
+  const WordSpan record = pool.subspan(position + 1, kPieceWords);
+  return {tokens_at(pool, record), {}, Exits(array_at(pool, record[3])), record[4], record[5],
+          record[6] != 0};
 }
 
-Piece piece_at(const std::shared_ptr<const Words>& pool, uint32_t position) {
-  Piece piece;
-  WordSpan rest = view_piece(*pool, position, piece);
-  piece.groups.reserve(rest.size() / kGroupWords);
+OwnedPiece piece_at(const std::shared_ptr<const Words>& pool, uint32_t position) {
+  OwnedPiece piece{piece_without_groups(*pool, position)};
+  WordSpan rest = array_at(*pool, position).subspan(kPieceWords);
+  piece.own_groups.reserve(rest.size() / kGroupWords);
   for (; !rest.empty(); rest = rest.subspan(kGroupWords)) {
-    piece.groups.push_back({tokens_at(*pool, rest), array_at(*pool, rest[3]), rest[4], rest[5]});
+    piece.own_groups.push_back({tokens_at(*pool, rest), array_at(*pool, rest[3]), rest[4], rest[5]});
   }
+  piece.groups = piece.own_groups;
   piece.lender = pool;
   return piece;
 }

@@ -35,8 +35,8 @@ bool is_sound_piece(WordSpan pool, uint32_t position, const Lexicon& lexicon);
 inline WordSpan array_at(WordSpan pool, uint32_t position) {
   return pool.subspan(position + 1, pool[position]);
 }
-Piece piece_at(const std::shared_ptr<const Words>& pool, uint32_t position);
-// Sets all of the piece but its groups and owners, and gives the words of the groups.
-WordSpan view_piece(WordSpan pool, uint32_t position, Piece& piece);
+OwnedPiece piece_at(const std::shared_ptr<const Words>& pool, uint32_t position);
+bool has_groups(WordSpan pool, uint32_t position);
+Piece piece_without_groups(WordSpan pool, uint32_t position);
 
 }  // namespace tokendex

@@ -66,7 +66,7 @@ std::optional<Frame> PieceWalk::find_loop() {
   return std::nullopt;
 }
 
-Piece PieceWalk::walk(const Rest& rest) {
+OwnedPiece PieceWalk::walk(const Rest& rest) {
   const bool by_characters = program_.rule_of(frame_.node).stride != 0 && ticks_by_character();
   PieceCollector collector(program_, lexicon_, frame_, by_characters);
   const bool may_leave = follow_ != ByteSet{};
@@ -85,7 +85,7 @@ Piece PieceWalk::walk(const Rest& rest) {
   return collector.finish(dfa_.most_closing_bytes());
 }
 
-Piece PieceWalk::walk_beside(const Frame& loop, const PiecePtr& base) {
+OwnedPiece PieceWalk::walk_beside(const Frame& loop, const PiecePtr& base) {
   struct Pair {
     TrieIndex node;
     Dfa::Place own;
@@ -115,7 +115,7 @@ Piece PieceWalk::walk_beside(const Frame& loop, const PiecePtr& base) {
     }
   }
 
-  Piece piece;
+  OwnedPiece piece;
   const TokenSet& tokens = base->tokens;
   if (tokens.added.empty() && tokens.removed.empty() &&
       added.size() + removed.size() <= lexicon_.mask_words() / 4) {

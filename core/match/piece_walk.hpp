@@ -34,9 +34,9 @@ class PieceWalk {
   // Another frame, which loops, and which most tokens soon lead to: the free text after a list of names.
   std::optional<Frame> find_loop();
 
-  Piece walk(const Rest& rest);
+  OwnedPiece walk(const Rest& rest);
   // The piece of all tokens, from the loop's. It walks only where the two frames have not yet met.
-  Piece walk_beside(const Frame& loop, const PiecePtr& base);
+  OwnedPiece walk_beside(const Frame& loop, const PiecePtr& base);
 
   [[nodiscard]] uint64_t work() const { return dfa_.work(); }
 

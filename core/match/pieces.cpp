@@ -20,19 +20,23 @@ struct Task {
   const Stack* stack = nullptr;
   Rest rest;
   PiecePtr owner;          // Of the rest, unless that is stored.
-  StackPtr made;           // What keeps the stack, if the state does not.
   bool may_return = true;  // Not if its rule was called here, and has read nothing.
 };
 
-// Most states are one thread over one stack, and need neither the list nor the set.
 class Tasks {
  public:
   void add(Task task) {
-    if (next_.stack == nullptr && seen_.size() == 0) {
+    if (next_.stack == nullptr && !more_) {
       next_ = std::move(task);
-    } else if (seen_.insert(task.stack->hash().with(task.rest.hash()).with(uint64_t{task.may_return}))) {
-      others_.push_back(std::move(task));
+    } else if (more().seen.insert(
+                   task.stack->hash().with(task.rest.hash()).with(uint64_t{task.may_return}))) {
+      more_->tasks.push_back(std::move(task));
     }
+  }
+
+  // A stack of one thread that the state does not hold. It lasts as long as the tasks.
+  StackPtr make_stack(const Program& program, Thread thread) {
+    return more().stacks.emplace_back(std::make_shared<const Stack>(program, Threads{std::move(thread)}));
   }
 
   // False once all are done.
@@ -42,16 +46,27 @@ class Tasks {
       next_.stack = nullptr;
       return true;
     }
-    if (others_.empty()) return false;
-    task = std::move(others_.back());
-    others_.pop_back();
+    if (!more_ || more_->tasks.empty()) return false;
+    task = std::move(more_->tasks.back());
+    more_->tasks.pop_back();
     return true;
   }
 
  private:
+  // Most states are one thread over one stack, and need none of this.
+  struct More {
+    std::vector<Task> tasks;
+    HashSet seen;
+    std::vector<StackPtr> stacks;
+  };
+
+  More& more() {
+    if (!more_) more_ = std::make_unique<More>();
+    return *more_;
+  }
+
   Task next_;
-  std::vector<Task> others_;
-  HashSet seen_;
+  std::unique_ptr<More> more_;
 };
 
 // What goes on after each key that a token passes.
@@ -64,8 +79,7 @@ void add_members(const Program& program, const Thread& thread, Exits exits, cons
     Thread after = thread;
     after.frame.spelling = kSpelt;
     if (!program.take(after.frame, exit.ticks - 1)) return;
-    const auto made = std::make_shared<const Stack>(program, Threads{std::move(after)});
-    tasks.add({made.get(), {exits, {exit.ticks, exit.ticks}}, owner, made});
+    tasks.add({tasks.make_stack(program, std::move(after)).get(), {exits, {exit.ticks, exit.ticks}}, owner});
   });
 }
 
@@ -80,12 +94,12 @@ bool is_left_to_callees(const Program& program, const Frame& frame, const Rest& 
 
 void add_calls(const Program& program, const Thread& thread, const Task& task, Tasks& tasks) {
   for (const Edge& edge : program.edges_of(thread.frame.node)) {
-    auto made = std::make_shared<const Stack>(program, Threads{{{edge.target, kSpelt, {}}, thread.below}});
+    StackPtr made = tasks.make_stack(program, {{edge.target, kSpelt, {}}, thread.below});
     if (edge.kind() == EdgeKind::kCall) {
       const Call& call = program.calls[edge.label()];
-      made = std::make_shared<const Stack>(program, Threads{{{call.start, kSpelt, call.counts}, made}});
+      made = tasks.make_stack(program, {{call.start, kSpelt, call.counts}, made});
     }
-    tasks.add({made.get(), task.rest, task.owner, made, false});
+    tasks.add({made.get(), task.rest, task.owner, false});
   }
 }
 
@@ -123,7 +137,7 @@ PiecePtr Pieces::from_library_or(Walk walk, const Frame& frame, bool is_whole, u
   PiecePtr piece = description ? library_.find(*description) : nullptr;
   if (piece) return piece;
   PieceWalk walker(program_, library_.lexicon(), frame);
-  piece = std::make_shared<const Piece>(walk(walker));
+  piece = std::make_shared<const OwnedPiece>(walk(walker));
   work += walker.work();
   if (description && walker.work() >= kWorthSharing) library_.insert(std::move(*description), piece);
   return piece;
@@ -131,7 +145,7 @@ PiecePtr Pieces::from_library_or(Walk walk, const Frame& frame, bool is_whole, u
 
 PiecePtr Pieces::make(const Rest& rest, const Frame& frame, uint64_t& work) {
   if (std::optional narrow = walk_narrow(program_, library_.lexicon(), frame, rest, work)) {
-    return std::make_shared<const Piece>(std::move(*narrow));
+    return std::make_shared<const OwnedPiece>(std::move(*narrow));
   }
   const auto walk = [&](PieceWalk& walker) {
     const std::optional loop = rest.is_whole() ? walker.find_loop() : std::nullopt;
@@ -165,14 +179,13 @@ std::optional<uint64_t> Pieces::gather(const Stack& state, MaskWriter& mask, Har
   Tasks tasks;
   uint64_t closing = 0;
   uint64_t work = 0;
-  Piece stored;
-  Task task{&state, {}, nullptr, nullptr};
+  Task task{&state, {}, nullptr};
   for (bool has_task = true; has_task; has_task = tasks.pop(task)) {
     for (const Thread& thread : task.stack->threads()) {
       const auto& [frame, below] = thread;
       if (work > kMostWorkInGather) return std::nullopt;
       if (below && task.may_return && program_.can_return(frame)) {
-        tasks.add({below.get(), task.rest, task.owner, task.made});
+        tasks.add({below.get(), task.rest, task.owner});
       }
       if (is_left_to_callees(program_, frame, task.rest)) {
         work += kWorkOfAnyPiece;  // Forged calls need not come to an end.
@@ -180,28 +193,26 @@ std::optional<uint64_t> Pieces::gather(const Stack& state, MaskWriter& mask, Har
         continue;
       }
       const Hash key = key_of(task.rest, frame);
-      const Piece* piece = &stored;
-      PiecePtr owner;
-      if (harvest != nullptr || !stored_.view(key, library_.lexicon(), stored)) {
-        const uint64_t before = work;
-        owner = get(task.rest, frame, work);
-        piece = owner.get();
-        if (harvest != nullptr) harvest->add(key, owner, work - before);
+      const uint32_t stored = harvest == nullptr ? stored_.find_plain(key, library_.lexicon()) : 0;
+      const uint64_t before = work;
+      PiecePtr owner = stored == 0 ? get(task.rest, frame, work) : nullptr;
+      if (harvest != nullptr) harvest->add(key, owner, work - before);
+      const Piece piece =
+          owner ? Piece(*owner) : stored_.plain_at(stored);  // NOLINT(cppcoreguidelines-slicing)
+      if (!piece.tokens.empty()) {
+        closing = std::max(closing, write(piece, frame, mask) + (below ? below->closing_bytes() : 0));
       }
-      if (!piece->tokens.empty()) {
-        closing = std::max(closing, write(*piece, frame, mask) + (below ? below->closing_bytes() : 0));
-      }
-      if (piece->exits.empty()) continue;
+      if (piece.exits.empty()) continue;
       if (program_.has_members(frame)) {
         ++work;  // Forged exits need not move on in the trie.
-        if (piece->exits.most_ticks() > 0) add_members(program_, thread, piece->exits, owner, tasks);
+        if (piece.exits.most_ticks() > 0) add_members(program_, thread, piece.exits, owner, tasks);
         // Ahead of a request, the same frame also stands for one that has all its members.
         if (below && (harvest != nullptr || program_.taken_in(frame).is_whole())) {
-          tasks.add({below.get(), {piece->exits, {0, 0}}, owner, task.made});
+          tasks.add({below.get(), {piece.exits, {0, 0}}, owner});
         }
-      } else if (below && frame.counts.least <= piece->exits.most_ticks()) {
-        const Rest rest = Rest::after(piece->exits, frame.counts);
-        tasks.add({below.get(), rest, std::move(owner), task.made});
+      } else if (below && frame.counts.least <= piece.exits.most_ticks()) {
+        const Rest rest = Rest::after(piece.exits, frame.counts);
+        tasks.add({below.get(), rest, std::move(owner)});
       }
     }
   }

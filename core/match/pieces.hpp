@@ -52,7 +52,7 @@ class Pieces {
   const Program& program_;
   Library& library_;
   StoredPieces stored_;
-  Memo<Piece> memo_;
+  Memo<OwnedPiece> memo_;
 };
 
 }  // namespace tokendex

@@ -5,17 +5,40 @@
 
 #include "base/errors.hpp"
 #include "base/threads.hpp"
+#include "match/lone_thread.hpp"
 
 namespace tokendex {
 namespace {
 
 constexpr size_t kFewThreads = 12;
-constexpr int kMostEagerCalls = 8;
 constexpr uint64_t kLongestTask = 1U << 28;
 
 Hash thread_hash(const Thread& thread) { return with_frame(hash_below(thread), thread.frame); }
 
+void leave_finished(const Program& program, Threads& threads) {
+  for (size_t i = 0, count = threads.size(); i < count; ++i) {
+    if (!threads[i].below || !program.must_return(threads[i].frame)) continue;
+    const StackPtr below = std::move(threads[i].below);
+    threads[i] = below->threads()[0];
+    threads.insert(threads.end(), below->threads().begin() + 1, below->threads().end());
+    if (threads.size() > count + Stepper::kMostThreads) return;  // The next `expand` meets the rest.
+  }
+}
+
+StackPtr stack_of_callers(const Program& program, Threads callers) {
+  leave_finished(program, callers);
+  normalise(program, callers);
+  return std::make_shared<const Stack>(program, std::move(callers));
+}
+
 }  // namespace
+
+StackPtr stack_below(const Program& program, Thread caller) {
+  if (program.must_return(caller.frame) && !caller.frame.counts.is_tally()) return std::move(caller.below);
+  Threads callers;
+  callers.push_back(std::move(caller));
+  return stack_of_callers(program, std::move(callers));
+}
 
 void Stepper::spend(size_t threads) {
   add_work(spent_, threads);
@@ -95,47 +118,18 @@ Threads Stepper::enter_calls() {
     callers.push_back(std::move(calls_[i].second));
     if (i + 1 < calls_.size() && calls_[i + 1].first == calls_[i].first) continue;
     const Call& call = program_.calls[calls_[i].first];
-    StackPtr below = stack_below(std::exchange(callers, {}));
+    StackPtr below = callers.size() == 1 ? stack_below(program_, std::move(callers[0]))
+                                         : stack_of_callers(program_, callers);
+    callers.clear();
     callees.push_back({{call.start, kSpelt, call.counts}, std::move(below)});
   }
   calls_.clear();
   return callees;
 }
 
-// A call that ends its caller takes the caller's place, so right recursion does not grow the stack.
-StackPtr Stepper::stack_below(Threads callers) const {
-  const Frame& first = callers[0].frame;
-  if (callers.size() == 1 && program_.must_return(first) && !first.counts.is_tally()) return callers[0].below;
-  leave_finished(callers);
-  normalise(program_, callers);
-  return std::make_shared<const Stack>(program_, std::move(callers));
-}
-
-void Stepper::leave_finished(Threads& threads) const {
-  for (size_t i = 0, count = threads.size(); i < count; ++i) {
-    if (!threads[i].below || !program_.must_return(threads[i].frame)) continue;
-    const StackPtr below = std::move(threads[i].below);
-    threads[i] = below->threads()[0];
-    threads.insert(threads.end(), below->threads().begin() + 1, below->threads().end());
-    if (threads.size() > count + kMostThreads) return;  // The next `expand` meets the rest.
-  }
-}
-
-// The frame's only way on, if that is a call or a take.
-const Edge* Stepper::only_edge(const Frame& frame) const {
-  if (frame.spelling != kSpelt || program_.nodes[frame.node].accepts()) return nullptr;
-  const std::span edges = program_.edges_of(frame.node);
-  if (edges.size() != 1 || edges[0].ticks()) return nullptr;
-  return edges[0].kind() == EdgeKind::kCall || edges[0].kind() == EdgeKind::kTake ? edges.data() : nullptr;
-}
-
-bool Stepper::is_settled(const Thread& thread) const {
-  return only_edge(thread.frame) == nullptr && !(thread.below && program_.must_return(thread.frame));
-}
-
 void Stepper::take_members(Threads& threads) {
   for (Thread& thread : threads) {
-    const Edge* edge = only_edge(thread.frame);
+    const Edge* edge = only_edge(program_, thread.frame);
     if (edge != nullptr && edge->kind() == EdgeKind::kTake && program_.take(thread.frame, edge->label())) {
       spend(program_.diagram_of(thread.frame.node).arcs.size() / 16);
     }
@@ -143,12 +137,12 @@ void Stepper::take_members(Threads& threads) {
 }
 
 Threads Stepper::settle(Threads threads) {
-  leave_finished(threads);
+  leave_finished(program_, threads);
   if (!program_.diagrams.empty()) take_members(threads);
   calls_.clear();
   for (int round = 0; round < kMostEagerCalls; ++round) {
     std::erase_if(threads, [&](const Thread& thread) {
-      const Edge* call = only_edge(thread.frame);
+      const Edge* call = only_edge(program_, thread.frame);
       if (call == nullptr || call->kind() != EdgeKind::kCall) return false;
       calls_.emplace_back(call->label(), thread).second.frame.node = call->target;
       return true;
@@ -220,38 +214,10 @@ bool Stepper::ends_with(const Moves& moves, TokenId eos) const {
   });
 }
 
-// The usual step: one edge reads the byte, and there is nothing else to follow. False changes nothing.
-bool Stepper::read_alone(Thread& thread, uint8_t byte) const {
-  Frame& frame = thread.frame;
-  if (frame.spelling != kSpelt) {
-    const SpellingId rest = program_.spellings.next(frame.spelling, byte);
-    if (rest != kNever) frame.spelling = rest;
-    return rest != kNever;
-  }
-  if (thread.below && program_.can_return(frame)) return false;
-  const Edge* found = nullptr;
-  SpellingId spelling = kNever;
-  for (const Edge& edge : program_.edges_of(frame.node)) {
-    if (edge.takes_token()) continue;
-    if (edge.kind() != EdgeKind::kRead) return false;
-    const SpellingId rest = program_.spellings.next(edge.label(), byte);
-    if (rest == kNever) continue;
-    if (found != nullptr) return false;
-    found = &edge;
-    spelling = rest;
-  }
-  Counts counts;
-  if (found == nullptr || !program_.count(frame, *found, counts)) return false;
-  frame.node = found->target;
-  frame.spelling = spelling;
-  frame.counts = counts;
-  return true;
-}
-
 Threads Stepper::advance(Threads threads, ByteSpan bytes) {
   for (const uint8_t byte : bytes) {
-    if (threads.size() == 1 && read_alone(threads[0], byte)) {
-      if (!is_settled(threads[0])) threads = settle(std::move(threads));
+    if (threads.size() == 1 && read_alone(program_, threads[0], byte)) {
+      if (!settle_alone(program_, threads[0])) threads = settle(std::move(threads));
     } else {
       threads = read(expand(threads), byte);
       if (threads.empty()) break;

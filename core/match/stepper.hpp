@@ -47,15 +47,10 @@ class Stepper {
  private:
   void visit(const Thread& thread);
   void follow_edges(const Thread& thread, Moves& moves);
-  bool read_alone(Thread& thread, uint8_t byte) const;
-  [[nodiscard]] const Edge* only_edge(const Frame& frame) const;
-  [[nodiscard]] bool is_settled(const Thread& thread) const;
-  void leave_finished(Threads& threads) const;
   void take_members(Threads& threads);
   void unite_callers(Threads& threads);
   // One thread for each rule in `calls_`, with all its callers below it.
   Threads enter_calls();
-  [[nodiscard]] StackPtr stack_below(Threads callers) const;
 
   const Program& program_;
   uint64_t spent_ = 0;
@@ -65,6 +60,20 @@ class Stepper {
 };
 
 Stack start_of(const Program& program);
+
+inline constexpr int kMostEagerCalls = 8;
+
+// The frame's only way on, if that is a call or a take.
+inline const Edge* only_edge(const Program& program, const Frame& frame) {
+  if (frame.spelling != kSpelt || program.nodes[frame.node].accepts()) return nullptr;
+  const std::span edges = program.edges_of(frame.node);
+  if (edges.size() != 1 || edges[0].ticks()) return nullptr;
+  return edges[0].kind() == EdgeKind::kCall || edges[0].kind() == EdgeKind::kTake ? edges.data() : nullptr;
+}
+
+// What lies below a call. One that ends its caller takes the caller's place, so right recursion does not grow
+// the stack.
+StackPtr stack_below(const Program& program, Thread caller);
 
 // That of the heaviest guard by which one of the moves reads the byte, or 0.
 uint32_t guard_weight(const Program& program, std::span<const Move> moves, uint8_t byte);

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "base/hash.hpp"
-#include "match/piece.hpp"
+#include "match/piece_pool.hpp"
 
 namespace tokendex {
 
@@ -22,24 +22,22 @@ class StoredPieces {
 
   // Null if it is missing.
   [[nodiscard]] PiecePtr find(Hash key, const Lexicon& lexicon) const;
-  // Makes `piece`, which has no groups, a view that lasts as long as this does. It takes no lock and
-  // allocates nothing. False if the piece is missing or has groups.
-  bool view(Hash key, const Lexicon& lexicon, Piece& piece) const;
+  // The position of a piece that has no groups, or 0. These two take no lock and allocate nothing.
+  [[nodiscard]] uint32_t find_plain(Hash key, const Lexicon& lexicon) const;
+  [[nodiscard]] Piece plain_at(uint32_t position) const { return piece_without_groups(*pool_, position); }
   [[nodiscard]] size_t bytes() const;
 
  private:
-  struct Key {
-    uint32_t high;
-    uint32_t low;
-    uint32_t position;
-
-    [[nodiscard]] uint64_t value() const { return uint64_t{high} << 32 | low; }
+  struct Slot {
+    uint32_t high = 0;
+    uint32_t low = 0;
+    uint32_t position = 0;  // 0 if it is free.
   };
 
-  // Null if it is missing.
-  [[nodiscard]] const Key* checked(Hash key, const Lexicon& lexicon) const;
+  // 0 if it is missing.
+  [[nodiscard]] uint32_t position_of(Hash key, const Lexicon& lexicon) const;
 
-  std::vector<Key> keys_;  // Sorted.
+  std::vector<Slot> slots_;  // A hash table with linear probing.
   mutable std::vector<std::atomic<bool>> is_checked_;
   std::shared_ptr<const Words> pool_;
 };

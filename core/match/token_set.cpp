@@ -4,6 +4,10 @@
 #include <cstring>
 #include <utility>
 
+#if defined(__x86_64__) && defined(__GNUC__)
+#include <immintrin.h>
+#endif
+
 namespace tokendex {
 namespace {
 
@@ -18,7 +22,35 @@ inline void merge_words(Mask mask, uint32_t keep, WordSpan first, WordSpan secon
 [[gnu::target("avx2")]] void merge_wide(Mask mask, uint32_t keep, WordSpan first, WordSpan second) {
   merge_words(mask, keep, first, second);
 }
+
+constexpr size_t kLineWords = 16;
+
+// By whole cache lines, which takes two thirds of the time of `memset`. The mask is a line or longer.
+[[gnu::target("avx512f")]] void clear_wide(Mask mask) {
+  // NOLINTBEGIN(portability-simd-intrinsics)
+  __m512i zeros = _mm512_setzero_si512();
+  asm("" : "+v"(zeros));  // Or the compiler turns the loop back into `memset`.
+  uint32_t* const last = mask.last(kLineWords).data();
+  _mm512_storeu_si512(mask.data(), zeros);
+  _mm512_storeu_si512(last, zeros);
+  const size_t skew = reinterpret_cast<uintptr_t>(mask.data()) / sizeof(uint32_t) % kLineWords;
+  for (uint32_t* line = mask.data() + (kLineWords - skew); line < last; line += kLineWords) {
+    _mm512_storeu_si512(line, zeros);
+  }
+  // NOLINTEND(portability-simd-intrinsics)
+}
 #endif
+
+void clear(Mask mask) {
+#if defined(__x86_64__) && defined(__GNUC__)
+  // Processors older than this extension slow their clock for such stores.
+  if (mask.size() >= kLineWords && __builtin_cpu_supports("avx512vbmi2")) {
+    clear_wide(mask);
+    return;
+  }
+#endif
+  std::ranges::fill(mask, 0U);
+}
 
 void merge(Mask mask, uint32_t keep, WordSpan first, WordSpan second) {
   first = first.first(mask.size());
@@ -47,7 +79,7 @@ TokenSet TokenCollector::finish(std::vector<Words>& owner) {
 }
 
 Mask MaskWriter::cleared() {
-  if (std::exchange(is_stale_, false)) std::ranges::fill(mask_, 0U);
+  if (std::exchange(is_stale_, false)) clear(mask_);
   return mask_;
 }
 

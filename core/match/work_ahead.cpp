@@ -1,5 +1,6 @@
 #include "match/work_ahead.hpp"
 
+#include <algorithm>
 #include <deque>
 #include <utility>
 
@@ -12,6 +13,7 @@ namespace {
 
 constexpr uint64_t kWorkPerThread = 50;
 constexpr int kFramesInOutline = 3;  // Few tokens leave more rules than that.
+constexpr uint32_t kFewTicks = 13;   // Nearer than this to a bound, the count decides which tokens can leave.
 
 // States with the same outline mostly have the same pieces.
 Hash outline(const Threads& threads) {
@@ -19,8 +21,9 @@ Hash outline(const Threads& threads) {
   for (const Thread& top : threads) {
     const Thread* thread = &top;
     for (int level = 0; level < kFramesInOutline && thread != nullptr; ++level) {
-      hash = hash.with(thread->frame.node,
-                       thread->frame.spelling << 1 | uint32_t{thread->frame.counts.least > 0});
+      const auto& [node, spelling, counts, taken] = thread->frame;
+      hash =
+          hash.with(node, spelling).with(std::min(counts.least, kFewTicks), std::min(counts.most, kFewTicks));
       thread = thread->below ? thread->below->threads().data() : nullptr;
     }
   }

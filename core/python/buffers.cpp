@@ -6,6 +6,27 @@
 namespace tokendex {
 namespace {
 
+// How a NumPy array begins, by NumPy's binary interface. To ask for its buffer takes a tenth of a step.
+struct ArrayFields {
+  PyObject head;
+  uint8_t* data;
+  int dimensions;
+  const Py_ssize_t* shape;
+  const Py_ssize_t* strides;
+  PyObject* base;
+  PyObject* dtype;
+  int flags;
+
+  static constexpr int kPlain = 0x0501;  // Writeable, aligned and contiguous.
+
+  static const ArrayFields& of(nb::handle array) {
+    return *reinterpret_cast<const ArrayFields*>(array.ptr());
+  }
+};
+
+const PyTypeObject* array_type = nullptr;
+const PyObject* int32_dtype = nullptr;
+
 [[noreturn]] void refuse(nb::handle object) {
   const nb::str message("A {} cannot be filled here. Pass a NumPy int32 array.");
   throw nb::value_error(message.format(object.type().attr("__name__")).c_str());
@@ -22,10 +43,10 @@ nb::object lender_of(nb::handle object) {
   refuse(object);
 }
 
-Buffer memory_of(nb::handle object) {
+std::unique_ptr<const Buffer> memory_of(nb::handle object) {
   const nb::object lender = lender_of(object);
   try {
-    return {lender, PyBUF_RECORDS_RO};
+    return std::make_unique<const Buffer>(lender, PyBUF_RECORDS_RO);
   } catch (const nb::python_error&) {
     refuse(object);
   }
@@ -57,38 +78,54 @@ Buffer::Buffer(nb::handle object, int flags) {
   if (PyObject_GetBuffer(object.ptr(), &view_, flags) != 0) throw nb::python_error();
 }
 
-Bitmask::Bitmask(nb::handle object, size_t mask_words, std::optional<size_t> rows)
-    : buffer_(memory_of(object)) {
-  if (!holds_int32(buffer_) || buffer_->ndim != (rows ? 2 : 1) || width() < mask_words ||
-      static_cast<size_t>(buffer_->shape[0]) < rows.value_or(0)) {
+void Bitmask::meet_numpy() {
+  const nb::object array = nb::module_::import_("numpy").attr("zeros")(1, "int32");
+  int32_dtype = nb::object(array.attr("dtype")).release().ptr();
+  if (ArrayFields::of(array).dtype == int32_dtype) array_type = Py_TYPE(array.ptr());
+}
+
+bool Bitmask::take_plain_array(nb::handle object, size_t mask_words, std::optional<size_t> rows) {
+  if (Py_TYPE(object.ptr()) != array_type) return false;
+  const ArrayFields& array = ArrayFields::of(object);
+  if (array.dtype != int32_dtype || (array.flags & ArrayFields::kPlain) != ArrayFields::kPlain ||
+      array.dimensions != (rows ? 2 : 1))
+    return false;
+  start_ = array.data;
+  width_ = static_cast<size_t>(array.shape[array.dimensions - 1]);
+  row_stride_ = static_cast<Py_ssize_t>(4 * width_);
+  return width_ >= mask_words && static_cast<size_t>(array.shape[0]) >= rows.value_or(0);
+}
+
+Bitmask::Bitmask(nb::handle object, size_t mask_words, std::optional<size_t> rows) {
+  if (take_plain_array(object, mask_words, rows)) return;
+  buffer_ = memory_of(object);
+  const Buffer& buffer = *buffer_;
+  width_ = buffer->ndim > 0 ? static_cast<size_t>(buffer->shape[buffer->ndim - 1]) : 0;
+  if (!holds_int32(buffer) || buffer->ndim != (rows ? 2 : 1) || width_ < mask_words ||
+      static_cast<size_t>(buffer->shape[0]) < rows.value_or(0)) {
     const nb::object array =
-        nb::module_::import_("numpy").attr("asarray")(nb::steal(PyMemoryView_FromObject(buffer_->obj)));
+        nb::module_::import_("numpy").attr("asarray")(nb::steal(PyMemoryView_FromObject(buffer->obj)));
     const std::string wanted = rows ? std::to_string(*rows) + " rows" : "a row";
     const nb::str message("The bitmask is {} of shape {}. Pass {} of {} int32 or more.");
     throw nb::value_error(
         message.format(array.attr("dtype"), array.attr("shape"), wanted.c_str(), mask_words).c_str());
   }
-  if (buffer_->readonly != 0) throw nb::value_error("The bitmask is read-only. Pass a copy of it.");
-}
-
-// An exporter may leave the strides out if its memory is contiguous.
-uint8_t* Bitmask::start_of(size_t row) const {
-  const Py_ssize_t stride =
-      buffer_->strides != nullptr ? buffer_->strides[0] : static_cast<Py_ssize_t>(4 * width());
-  return static_cast<uint8_t*>(buffer_->buf) + static_cast<Py_ssize_t>(row) * stride;
+  if (buffer->readonly != 0) throw nb::value_error("The bitmask is read-only. Pass a copy of it.");
+  start_ = static_cast<uint8_t*>(buffer->buf);
+  // An exporter may leave the strides out if its memory is contiguous.
+  row_stride_ = buffer->strides != nullptr ? buffer->strides[0] : static_cast<Py_ssize_t>(4 * width_);
+  if (buffer->strides != nullptr) word_stride_ = buffer->strides[buffer->ndim - 1];
 }
 
 Mask Bitmask::in_place(size_t row) const {
   void* start = start_of(row);
-  const bool is_packed = buffer_->strides == nullptr || buffer_->strides[buffer_->ndim - 1] == 4;
-  if (!is_packed || reinterpret_cast<uintptr_t>(start) % alignof(uint32_t) != 0) return {};
-  return {static_cast<uint32_t*>(start), width()};
+  if (word_stride_ != 4 || reinterpret_cast<uintptr_t>(start) % alignof(uint32_t) != 0) return {};
+  return {static_cast<uint32_t*>(start), width_};
 }
 
 void Bitmask::scatter(size_t row, WordSpan words) const {
-  const Py_ssize_t stride = buffer_->strides != nullptr ? buffer_->strides[buffer_->ndim - 1] : 4;
   for (size_t i = 0; i < words.size(); ++i) {
-    std::memcpy(start_of(row) + static_cast<Py_ssize_t>(i) * stride, &words[i], 4);
+    std::memcpy(start_of(row) + static_cast<Py_ssize_t>(i) * word_stride_, &words[i], 4);
   }
 }
 

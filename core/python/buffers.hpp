@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <cstring>
+#include <memory>
 #include <optional>
 #include <vector>
 
@@ -50,6 +51,9 @@ std::vector<Value> copy_of(nb::handle object) {
 // A user's row of int32, or table of them. Its rows may be wider than a mask, and have any strides.
 class Bitmask {
  public:
+  // The module calls it once, as it loads.
+  static void meet_numpy();
+
   // With no `rows` it is one row. Raises ValueError if the object will not do.
   Bitmask(nb::handle object, size_t mask_words, std::optional<size_t> rows = std::nullopt);
 
@@ -67,14 +71,21 @@ class Bitmask {
     }
   }
 
-  [[nodiscard]] size_t width() const { return static_cast<size_t>(buffer_->shape[buffer_->ndim - 1]); }
+  [[nodiscard]] size_t width() const { return width_; }
 
  private:
-  [[nodiscard]] uint8_t* start_of(size_t row) const;
+  bool take_plain_array(nb::handle object, size_t mask_words, std::optional<size_t> rows);
+  [[nodiscard]] uint8_t* start_of(size_t row) const {
+    return start_ + static_cast<Py_ssize_t>(row) * row_stride_;
+  }
   [[nodiscard]] Mask in_place(size_t row) const;
   void scatter(size_t row, WordSpan words) const;
 
-  Buffer buffer_;
+  std::unique_ptr<const Buffer> buffer_;
+  uint8_t* start_ = nullptr;
+  size_t width_ = 0;
+  Py_ssize_t row_stride_ = 0;
+  Py_ssize_t word_stride_ = 4;
 };
 
 }  // namespace tokendex

@@ -45,10 +45,10 @@ void fill_bitmask(const Generation& self, nb::handle out) {
 
 bool advance(Generation& self, nb::handle token_id) {
   const int64_t token = integer_of(token_id).value_or(-1);
-  const Matcher matcher = self.matcher;
-  std::optional after = in_core([&] { return matcher.after(token); });
-  if (after) self.matcher = std::move(*after);
-  return after.has_value();
+  Matcher matcher = self.matcher;
+  if (!in_core([&] { return matcher.advance(token); })) return false;
+  self.matcher = std::move(matcher);
+  return true;
 }
 
 size_t validate(const Generation& self, const nb::typed<nb::iterable, nb::object>& token_ids) {
@@ -68,7 +68,8 @@ void rollback(Generation& self, nb::handle count) {
         "Cannot roll back {0!r} tokens: the matcher has taken {1}. Pass a count from 0 to {1}.");
     throw nb::value_error(message.format(count, self.matcher.count()).c_str());
   }
-  self.matcher = self.matcher.before(tokens);
+  const Matcher matcher = self.matcher;
+  self.matcher = in_core([&] { return matcher.before(tokens); });
 }
 
 nb::bytes forced(const Generation& self) {

@@ -3,6 +3,7 @@
 #include "base/errors.hpp"
 #include "base/threads.hpp"
 #include "python/bindings.hpp"
+#include "python/buffers.hpp"
 #include "python/gil.hpp"
 
 namespace tokendex {
@@ -30,6 +31,7 @@ NB_MODULE(_core, module) {
   nanobind::set_leak_warnings(false);  // Caches hold indexes until the process ends.
   nanobind::register_exception_translator(tokendex::translate);
   tokendex::on_long_work(tokendex::MayReleaseGil::release);
+  tokendex::Bitmask::meet_numpy();
   tokendex::bind_index(module);
   tokendex::bind_annotations(module);
   tokendex::bind_builder(module);
