@@ -3,8 +3,9 @@
     pip install apache-tvm-ffi && pip install --no-deps xgrammar
     python benchmarks/processors.py
 
-Exits 0 if ours is no slower on every pattern at each batch size, and if step 2,000 costs at most
-twice step 20. XGrammar overwrites its input, and we return a new tensor: `copy` is the price of that.
+XGrammar's overwrites its input, as our `in_place` does. A plain call of ours returns a new tensor, and
+`copy` is torch's price for one. Times are CPU times, in µs. Exits 0 if `in_place` is no slower on every
+pattern at each batch size, and if step 2,000 costs at most twice step 20.
 """
 
 import itertools
@@ -36,6 +37,7 @@ CASES = {
     ),
     "string": (STRING, f'"{SENTENCE}"'),
     "line": (r"[^\n]*", SENTENCE),
+    "anything": (r"[\s\S]*", SENTENCE),
 }
 
 
@@ -46,9 +48,9 @@ def step_times(processor, tokens, batch, width):
     logits = torch.randn(batch, width)
     for step, token in enumerate(tokens):
         ids, scores = sequences[:, : PROMPT_LENGTH + step].clone(), logits.clone()
-        start = time.perf_counter()
+        start = time.thread_time()
         result = processor(ids, scores)
-        yield time.perf_counter() - start
+        yield time.thread_time() - start
         assert result[-1, token] == logits[-1, token]
         assert processor is copy or result[-1, 0] == -torch.inf
 
@@ -58,6 +60,7 @@ def copy(ids, scores):
 
 
 def main(cache):
+    torch.set_num_threads(1)
     tokenizer = tekken()
     vocabulary = Vocabulary.from_tokenizer(tokenizer)
     width, specials = len(vocabulary), tokenizer.num_special_tokens
@@ -65,25 +68,28 @@ def main(cache):
     compiler = xgrammar.GrammarCompiler(xgrammar.TokenizerInfo(pieces, stop_token_ids=[tokenizer.eos_id]))
     met = True
 
-    print(f"{'case':8}{'batch':>6}{'tokendex µs':>14}{'XGrammar µs':>14}{'copy µs':>10}{'ratio':>8}")
+    columns = "batch", "a call", "in_place", "XGrammar", "copy", "call / XG", "in_pl. / XG"
+    print(f"{'case':9}" + "".join(f"{column:>12}" for column in columns))
     for batch in BATCHES:
         for name, (regex, text) in CASES.items():
             tokens, grammar = tokenizer.encode(text, bos=False, eos=True), compiler.compile_regex(regex)
-            runs = [], [], []
+            runs = [], [], [], []
             for _ in range(REPEATS):
                 processors = (
                     RegexLogitsProcessor(regex, vocabulary, cache=cache),
+                    RegexLogitsProcessor(regex, vocabulary, cache=cache).in_place,
                     LogitsProcessor(grammar),
                     copy,
                 )
                 for times, processor in zip(runs, processors, strict=True):
                     times.append(list(step_times(processor, tokens, batch, width)))
             # Each step counts with its median over the repeats, which drops the machine's interruptions.
-            ours, theirs, floor = (
+            call, in_place, theirs, floor = (
                 statistics.mean(map(statistics.median, zip(*times, strict=True))) * 1e6 for times in runs
             )
-            print(f"{name:8}{batch:6}{ours:14.0f}{theirs:14.0f}{floor:10.0f}{ours / theirs:8.2f}")
-            met &= ours <= theirs
+            figures = "".join(f"{figure:12.0f}" for figure in (batch, call, in_place, theirs, floor))
+            print(f"{name:9}{figures}{call / theirs:12.2f}{in_place / theirs:12.2f}")
+            met &= in_place <= theirs
 
     print(f"\n{'batch':>6}{'step 20 µs':>14}{'step 2,000 µs':>16}{'ratio':>8}")
     tokens = tokenizer.encode(" ".join([SENTENCE] * 130), bos=False, eos=False)[:2011]

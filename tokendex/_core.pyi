@@ -218,3 +218,11 @@ def fill_bitmasks(matchers: Iterable[Matcher | None], out: object) -> None:
     """
     Fill a row of `out` for each matcher. The row of a None allows every token.
     """
+
+def mask_scores(scores: object, out: object, masks: tuple[bytes | None, ...], special_scores: object) -> None:
+    """
+    Write contiguous scores to `out`, which may be themselves, with each row's mask applied.
+
+    None frees a row. The special scores are minus infinity, the lowest finite score, and the
+    one that a row's allowed columns get if they are all at those two.
+    """

@@ -26,5 +26,6 @@ struct NumberedIndex {
 void bind_index(nb::module_& module);
 void bind_builder(nb::module_& module);
 void bind_matcher(nb::module_& module);
+void bind_scores(nb::module_& module);
 
 }  // namespace tokendex

@@ -33,4 +33,5 @@ NB_MODULE(_core, module) {
   tokendex::bind_index(module);
   tokendex::bind_builder(module);
   tokendex::bind_matcher(module);
+  tokendex::bind_scores(module);
 }

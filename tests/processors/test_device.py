@@ -41,8 +41,10 @@ MODES = {
 def tensors_take_the_device_path(monkeypatch):
     on_host = plugins.masked
 
-    def masked(logits, masks):
-        return (device.mask_on_device if torch.is_tensor(logits) else on_host)(logits, masks)
+    def masked(logits, masks, overwrite):
+        if torch.is_tensor(logits):
+            return device.mask_on_device(logits, masks)
+        return on_host(logits, masks, overwrite)
 
     if DEVICE.type == "cpu":
         monkeypatch.setattr(plugins, "masked", masked)

@@ -56,6 +56,12 @@ def test_a_left_padded_batch_matches(phone, mode):
     assert_match(PHONE, generate(GPT2, PROMPTS, phone, **options), 2 * each)
 
 
+@pytest.mark.parametrize("mode", ["greedy", "beams"])
+def test_masking_in_place_gives_the_same_texts(phone, mode):
+    outputs = generate(GPT2, PROMPTS, phone.in_place, **MODES[mode][0])
+    assert outputs == generate(GPT2, PROMPTS, phone, **MODES[mode][0])
+
+
 @pytest.mark.parametrize("mode", ["sampling", "beams"])
 def test_json_validates(tokenizer, mode):
     options, each = MODES[mode]
@@ -86,6 +92,7 @@ def test_drafts_change_nothing(tokenizer, assistant, draft):
     plain = generate(GPT2, prompts, processor)
     assert_match(pattern, plain, 1)
     assert generate(GPT2, prompts, processor, **options) == plain
+    assert generate(GPT2, prompts, processor.in_place, **options) == plain
     longer = [prompts[0] + plain[0][:-1]]  # the last call has seen all of this prompt
     assert_match(pattern, generate(GPT2, longer, processor, do_sample=True, **options), 1)
 

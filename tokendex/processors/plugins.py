@@ -182,6 +182,16 @@ class _LogitsProcessor(_Plugin):
 
     def __call__(self, input_ids: Tokens, scores: Logits) -> Logits:
         """New scores, with -inf for each token that may not come next. Takes one row or a batch."""
+        return self._masked(input_ids, scores, overwrite=False)
+
+    def in_place(self, input_ids: Tokens, scores: Logits) -> Logits:
+        """A call that saves the copy: it overwrites contiguous scores on the CPU, and returns them.
+
+        Any other scores are left as they are, so use the result. It spoils `generate`'s `output_logits`.
+        """
+        return self._masked(input_ids, scores, overwrite=True)
+
+    def _masked(self, input_ids: Tokens, scores: Logits, overwrite: bool) -> Logits:
         check_logits(scores)
         ids: Any = input_ids if _is_slow_to_fetch(input_ids) else token_array(input_ids)
         shape = tuple(scores.shape)
@@ -202,7 +212,8 @@ class _LogitsProcessor(_Plugin):
                     f"The logits have {shape[-1]:,} columns, but the match needs token {needed:,}. "
                     "Check that the tokenizer and the model belong together."
                 )
-        return cast(Logits, masked(scores, masks) if batched else masked(scores[None], masks)[0])
+        out = masked(scores if batched else scores[None], masks, overwrite)
+        return cast(Logits, out if batched else out[0])
 
     def apply(self, logits: Logits, context: Tokens) -> Logits:
         """The same as a call, as `Sampler` makes it. `context` is the prompt and the generated tokens."""

@@ -4,53 +4,58 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tokendex.processors.masks import RESCUE_SCORE, Mask, first_allowed, to_flags
+from tokendex import _core
+from tokendex.processors.masks import RESCUE_SCORE, Mask
 
-# Up to this share of a row, copying the allowed columns one by one beats a pass over the whole row.
-_FEW = 1 / 16
+if TYPE_CHECKING:
+    import torch
 
 
-def mask_on_host(logits: NDArray[Any], masks: Sequence[Mask | None], banned: float) -> NDArray[Any]:
-    out = np.empty(logits.shape, logits.dtype)
-    width = logits.shape[1]
-    for number, mask in enumerate(masks):
-        row, target = logits[number], out[number]
-        if mask is None:
-            target[:] = row
-            continue
-        witness, allowed = _plan(mask, width)
-        doubtful = row.item(witness) <= banned
-        if allowed is None:
-            # One pass, which is no slower than a plain copy.
-            np.fmin(row, _ceiling(mask, width, logits.dtype), target)
-        else:
-            target.fill(-np.inf)
-            target[allowed] = row[allowed]
-        if doubtful and target.max() <= banned:
-            target[to_flags(mask, width)] = RESCUE_SCORE
+def mask_array(logits: NDArray[Any], masks: Sequence[Mask | None], overwrite: bool) -> NDArray[Any]:
+    if not logits.dtype.isnative:
+        native = logits.astype(logits.dtype.newbyteorder())
+        return mask_array(native, masks, overwrite=True).astype(logits.dtype)
+    return _mask(logits, masks, _special_scores(logits.dtype), overwrite)
+
+
+def mask_tensor(logits: torch.Tensor, masks: Sequence[Mask | None], overwrite: bool) -> torch.Tensor:
+    import torch
+
+    # NumPy lacks most of the narrow types, so they go through it as integers.
+    stand_in, special_scores = _for_numpy(logits.dtype)
+    array = (logits if stand_in is None else logits.view(stand_in)).numpy()
+    out = _mask(array, masks, special_scores, overwrite)
+    if out is array:
+        return logits
+    return torch.from_numpy(out) if stand_in is None else torch.from_numpy(out).view(logits.dtype)
+
+
+def _mask(
+    scores: NDArray[Any], masks: Sequence[Mask | None], special_scores: bytes, overwrite: bool
+) -> NDArray[Any]:
+    if not scores.flags.carray:  # Contiguous, aligned and writable.
+        out = scores = np.array(scores, order="C")
+    else:
+        out = scores if overwrite else np.empty(scores.shape, scores.dtype)
+    _core.mask_scores(scores, out, tuple(masks), special_scores)
     return out
 
 
-@functools.lru_cache(maxsize=512)
-def _plan(mask: Mask, width: int) -> tuple[int, NDArray[np.intp] | None]:
-    """One allowed column, and all of them if they are few."""
-    flags = to_flags(mask, width)
-    few = np.count_nonzero(flags) <= width * _FEW
-    return min(first_allowed(mask), width - 1), np.flatnonzero(flags) if few else None
-
-
-@functools.lru_cache(maxsize=64)
-def _ceiling(mask: Mask, width: int, dtype: np.dtype[Any]) -> NDArray[Any]:
-    """For each column: -inf, or NaN, which `fmin` passes over."""
-    octets = np.frombuffer(mask.ljust(-(-width // 8), b"\0"), np.uint8)
-    return _octet_ceilings(dtype).take(octets, axis=0).ravel()[:width]
+@functools.cache
+def _special_scores(dtype: np.dtype[Any]) -> bytes:
+    return np.array([-np.inf, np.finfo(dtype).min, RESCUE_SCORE], dtype).tobytes()
 
 
 @functools.cache
-def _octet_ceilings(dtype: np.dtype[Any]) -> NDArray[Any]:
-    return np.where(to_flags(bytes(range(256)), 8 * 256), np.nan, -np.inf).astype(dtype).reshape(256, 8)
+def _for_numpy(dtype: torch.dtype) -> tuple[torch.dtype | None, bytes]:
+    """The integer type that stands in for it, if it needs one, and its special scores."""
+    import torch
+
+    scores = torch.tensor([-np.inf, torch.finfo(dtype).min, RESCUE_SCORE], dtype=torch.float64, device="cpu")
+    stand_in = {1: torch.int8, 2: torch.int16}.get(dtype.itemsize)
+    return stand_in, scores.to(dtype).view(torch.uint8).numpy().tobytes()
