@@ -5,7 +5,7 @@ import string
 import sys
 import time
 
-from inputs import WARM_UP, tekken, workload
+from inputs import WARM_UP, read_lines, tekken
 
 from tokendex import Vocabulary, compile_index, compile_json_index
 
@@ -33,7 +33,8 @@ def cases():
     """Name -> a function from a size to a job, and the smaller size."""
     vocabulary = Vocabulary.from_tokenizer(tekken())
     compile_index(WARM_UP, vocabulary)
-    large, order = Vocabulary.from_tokenizer("FacebookAI/xlm-roberta-base"), workload()["json_order"][0]
+    large = Vocabulary.from_tokenizer("FacebookAI/xlm-roberta-base")
+    order = next(line.source for line in read_lines() if line.name == "json_order")
 
     def on_tekken(compile, make):
         return lambda size: lambda pattern=make(size): compile(pattern, vocabulary)  # noqa: B008

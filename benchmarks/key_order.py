@@ -6,7 +6,7 @@ Exits with 1 if a ratio is over its target.
 
 import argparse
 import contextlib
-import gzip
+import itertools
 import json
 import statistics
 import sys
@@ -15,20 +15,14 @@ import time
 import warnings
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
+from pathlib import Path
 
 import numpy as np
-from inputs import WARM_UP, tekken
+from inputs import WARM_UP, encode, read_lines, tekken
 
 from tokendex import IndexCache, TokendexError, Vocabulary
 
 TARGET = 2
-
-
-def read_requests(path, count):
-    with (gzip.open if path.endswith(".gz") else open)(path, "rt", encoding="utf-8") as lines:
-        for row, _ in zip(map(json.loads, lines), range(count), strict=False):
-            if valid := [test["data"] for test in row["tests"] if test["valid"]]:
-                yield json.dumps(row["schema"]), json.dumps(valid[0], ensure_ascii=False)
 
 
 def record(count):
@@ -46,7 +40,7 @@ def serve(requests, directory, key_order):
     cache.get_json_index({}, vocabulary)
     row = np.empty(tekken().n_words // 32, np.int32)
     for number, (schema, text) in enumerate(requests):
-        tokens, start = tekken().encode(text, bos=False, eos=False), time.perf_counter()
+        tokens, start = encode(text), time.perf_counter()
         with contextlib.suppress(TokendexError):
             matcher = cache.get_json_index(schema, vocabulary, key_order=key_order).matcher()
             ready = time.perf_counter()
@@ -64,10 +58,11 @@ def miss_and_hit(requests, key_order):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("file")
+    parser.add_argument("file", type=Path)
     parser.add_argument("--count", type=int, default=400)
     arguments = parser.parse_args()
-    requests = [*read_requests(arguments.file, arguments.count), record(8), record(80)]
+    lines = itertools.islice(read_lines(arguments.file, "schema"), arguments.count)
+    requests = [*((line.source, line.texts[0]) for line in lines), record(8), record(80)]
     ordered, unordered, is_met = miss_and_hit(requests, "schema"), miss_and_hit(requests, "any"), True
     for name, before, after in zip(("miss", "hit"), ordered, unordered, strict=True):
         ratios = [after[number][0] / before[number][0] for number in before if number in after]

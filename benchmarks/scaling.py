@@ -16,7 +16,7 @@ from pathlib import Path
 from resource import getpagesize
 
 import numpy as np
-from inputs import WARM_UP, tekken
+from inputs import WARM_UP, encode, tekken
 
 from tokendex import IndexCache, Vocabulary, compile_index, compile_json_index
 
@@ -39,10 +39,6 @@ def words(count):
 def tree(depth):
     kids = [tree(depth - 1) for _ in range(rng.choice([0, 1, 1, 2]) if depth else 0)]
     return {"name": words(rng.randint(0, 3)), "kids": kids}
-
-
-def encode(text):
-    return tekken().encode(text, bos=False, eos=False)
 
 
 def walk(matcher, tokens):

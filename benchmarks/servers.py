@@ -15,11 +15,12 @@ import sys
 import tempfile
 import time
 import warnings
+from pathlib import Path
 from types import SimpleNamespace
 from unittest.mock import patch
 
 import torch
-from key_order import read_requests
+from inputs import read_lines
 from transformers import AutoTokenizer
 
 from tokendex.servers.settings import read_settings
@@ -119,7 +120,7 @@ def seconds_per_step(make, step, requests, size, bitmask):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("server", choices=["vllm", "sglang"])
-    parser.add_argument("file")
+    parser.add_argument("file", type=Path)
     parser.add_argument("--count", type=int, default=100)
     parser.add_argument("--tokenizer", default="HuggingFaceTB/SmolLM2-135M-Instruct")
     arguments = parser.parse_args()
@@ -129,8 +130,8 @@ def main():
     *makers, step = (vllm_backends if arguments.server == "vllm" else sglang_backends)(tokenizer)
     bitmask = torch.zeros(max(BATCHES), -(-len(tokenizer) // 32), dtype=torch.int32)
     texts = [
-        (schema, [*tokenizer.encode(text, add_special_tokens=False), tokenizer.eos_token_id])
-        for schema, text in read_requests(arguments.file, arguments.count)
+        (line.source, [*tokenizer.encode(line.texts[0], add_special_tokens=False), tokenizer.eos_token_id])
+        for line in itertools.islice(read_lines(arguments.file, "schema"), arguments.count)
     ]
     served = list(served_by_both(texts, makers, step, bitmask))
     print(f"{len(served)} of {len(texts)} schemas, {len(tokenizer):,} tokens. Microseconds for a step:")

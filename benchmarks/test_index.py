@@ -2,11 +2,11 @@
 
 import numpy as np
 import pytest
-from inputs import WARM_UP, tekken, workload
+from inputs import WARM_UP, encode, read_lines, tekken
 
 from tokendex import IndexCache, Vocabulary, compile_index
 
-CASES = workload()
+CASES = {line.name: (line.source, list(map(encode, line.texts))) for line in read_lines(kind="regex")}
 each_case = pytest.mark.parametrize(("regex", "samples"), CASES.values(), ids=CASES)
 
 

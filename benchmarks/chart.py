@@ -1,0 +1,61 @@
+"""The README's chart: a bar to each median and a paler one to each p99, for requests and for steps."""
+
+from __future__ import annotations
+
+import math
+import statistics
+from collections.abc import Iterator
+from html import escape
+
+from figures import Figures, Run, number, p99
+
+WIDTH, LABELS, PANEL, LONGEST_BAR, TOP, ROW = 820, 150, 335, 225, 36, 24
+OURS, PEERS, INK, FAINT = "#d9480f", "#5c6670", "#1f2328", "#d8dce0"
+
+
+def draw(figures: Figures) -> str:
+    """An SVG document."""
+    runs, keys = figures.comparable()
+    height = TOP + ROW * len(runs) + 48
+    caption = (
+        f"Median and, paler, p99. Logarithmic; shorter is better. {len(keys)} lines of {figures.file}, "
+        f"each text served once, on {figures.vocabulary_size:,} tokens."
+    )
+    parts = [
+        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {WIDTH} {height}" width="{WIDTH}" '
+        f'font-family="Helvetica, Arial, sans-serif" font-size="13" fill="{INK}">',
+        f'<rect width="{WIDTH}" height="{height}" rx="6" fill="#fff"/>',
+        *(_text(14, TOP + ROW * row + 16, run.label) for row, run in enumerate(runs)),
+        *_panel(LABELS, "A whole request, ms", runs, [run.requests_ms(keys) for run in runs]),
+        *_panel(LABELS + PANEL, "One step, µs", runs, [run.steps_us(keys) for run in runs]),
+        _text(14, height - 10, caption, f'font-size="11" fill="{PEERS}"'),
+        "</svg>\n",
+    ]
+    return "\n".join(parts)
+
+
+def _panel(left: int, title: str, runs: list[Run], samples: list[list[float]]) -> Iterator[str]:
+    medians, tails = list(map(statistics.median, samples)), list(map(p99, samples))
+    # The axis begins at a power of ten, far enough down that the shortest bar shows.
+    low, high = math.floor(math.log10(min(medians) / 1.5)), math.log10(max(tails))
+    bottom = TOP + ROW * len(runs)
+
+    def length(value: float) -> int:
+        return round(LONGEST_BAR * (math.log10(value) - low) / (high - low))
+
+    yield _text(left, TOP - 12, title, 'font-weight="bold"')
+    for tick in (10**power for power in range(low, math.floor(high) + 1)):
+        x = left + length(tick)
+        yield f'<path d="M{x} {TOP}V{bottom}" stroke="{FAINT}"/>'
+        yield _text(x, bottom + 14, f"{tick:,g}", f'font-size="11" text-anchor="middle" fill="{PEERS}"')
+    for row, (run, median, tail) in enumerate(zip(runs, medians, tails, strict=True)):
+        y = TOP + ROW * row
+        bar = f'x="{left}" y="{y + 4}" height="16" fill="{OURS if run.engine == "tokendex" else PEERS}"'
+        yield f'<rect {bar} width="{length(tail)}" opacity=".3"/>'
+        yield f'<rect {bar} width="{length(median)}"/>'
+        yield _text(left + LONGEST_BAR + 40, y + 16, number(median), 'text-anchor="end" font-weight="bold"')
+        yield _text(left + LONGEST_BAR + 48, y + 16, number(tail), f'fill="{PEERS}"')
+
+
+def _text(x: int, y: int, content: str, attributes: str = "") -> str:
+    return f'<text x="{x}" y="{y}" {attributes}>{escape(content)}</text>'
