@@ -4,6 +4,7 @@
 #include <bit>
 #include <cstring>
 #include <optional>
+#include <type_traits>
 #include <vector>
 
 #include "base/threads.hpp"
@@ -62,6 +63,16 @@ void forbid_one_by_one(const Score* from, Score* to, size_t width, ByteSpan mask
   }
 }
 
+// A mixed mask defeats branch prediction. Compilers vectorise the plain form only up to 32 bits.
+template <class Score>
+Score choose(bool condition, Score then, Score otherwise) {
+  if constexpr (std::is_same_v<Score, uint64_t>) {
+    return otherwise ^ ((otherwise ^ then) & (Score{0} - Score{condition}));
+  } else {
+    return condition ? then : otherwise;
+  }
+}
+
 template <class Score>
 void forbid_word_by_word(const Score* from, Score* to, size_t width, ByteSpan mask, Score forbidden) {
   for (size_t column = 0; column < width; column += kWordBits) {
@@ -72,10 +83,7 @@ void forbid_word_by_word(const Score* from, Score* to, size_t width, ByteSpan ma
       continue;
     }
     if (to != from) std::memcpy(scores, from + column, kWordBits * sizeof(Score));
-    for (size_t i = 0; i < kWordBits; ++i) {
-      const Score score = scores[i];
-      scores[i] = (word & kBit[i]) == 0 ? forbidden : score;
-    }
+    for (size_t i = 0; i < kWordBits; ++i) scores[i] = choose((word & kBit[i]) == 0, forbidden, scores[i]);
   }
 }
 
