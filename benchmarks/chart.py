@@ -9,7 +9,7 @@ from html import escape
 
 from figures import Figures, Run, number, p99
 
-WIDTH, LABELS, PANEL, LONGEST_BAR, TOP, ROW = 820, 150, 335, 225, 36, 24
+WIDTH, LABELS, PANEL, LONGEST_BAR, TOP, ROW = 840, 170, 335, 225, 36, 24
 OURS, PEERS, INK, FAINT = "#d9480f", "#5c6670", "#1f2328", "#d8dce0"
 
 
@@ -38,12 +38,14 @@ def _panel(left: int, title: str, runs: list[Run], samples: list[list[float]]) -
     medians, tails = list(map(statistics.median, samples)), list(map(p99, samples))
     # The axis begins at a power of ten, far enough down that the shortest bar shows.
     low, high = math.floor(math.log10(min(medians) / 1.5)), math.log10(max(tails))
-    bottom = TOP + ROW * len(runs)
+    bottom, numbers = TOP + ROW * len(runs), left + LONGEST_BAR + 44
 
     def length(value: float) -> int:
         return round(LONGEST_BAR * (math.log10(value) - low) / (high - low))
 
     yield _text(left, TOP - 12, title, 'font-weight="bold"')
+    yield _text(numbers, TOP - 2, "median", f'font-size="11" text-anchor="end" fill="{PEERS}"')
+    yield _text(numbers + 8, TOP - 2, "p99", f'font-size="11" fill="{PEERS}"')
     for tick in (10**power for power in range(low, math.floor(high) + 1)):
         x = left + length(tick)
         yield f'<path d="M{x} {TOP}V{bottom}" stroke="{FAINT}"/>'
@@ -53,8 +55,8 @@ def _panel(left: int, title: str, runs: list[Run], samples: list[list[float]]) -
         bar = f'x="{left}" y="{y + 4}" height="16" fill="{OURS if run.engine == "tokendex" else PEERS}"'
         yield f'<rect {bar} width="{length(tail)}" opacity=".3"/>'
         yield f'<rect {bar} width="{length(median)}"/>'
-        yield _text(left + LONGEST_BAR + 40, y + 16, number(median), 'text-anchor="end" font-weight="bold"')
-        yield _text(left + LONGEST_BAR + 48, y + 16, number(tail), f'fill="{PEERS}"')
+        yield _text(numbers, y + 16, number(median), 'text-anchor="end" font-weight="bold"')
+        yield _text(numbers + 8, y + 16, number(tail), f'fill="{PEERS}"')
 
 
 def _text(x: int, y: int, content: str, attributes: str = "") -> str:

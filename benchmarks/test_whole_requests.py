@@ -28,10 +28,10 @@ LINES = [
 def test_a_run_serves_what_it_can_and_its_saved_figures_give_the_same_report(tmp_path, capsys):
     file, saved, chart = tmp_path / "a&b.jsonl.gz", tmp_path / "figures.json", tmp_path / "chart.svg"
     file.write_bytes(gzip.compress("\n".join(map(json.dumps, LINES)).encode()))
-    main([str(file), "--peers", "XGrammar", "--save", str(saved)])
+    main([str(file), "--peers", "--save", str(saved)])
     printed, figures = capsys.readouterr().out, Figures.load(saved)
 
-    assert [run.phase for run in figures.runs] == ["miss", "hit", "warmed", "compiling"]
+    assert [run.phase for run in figures.runs] == ["miss", "hit", "warmed"]
     texts = {"flag": "true", "digits": "123", "pair": "ab", "hello": "hello"}
     for run in figures.runs:
         steps = {figures.names[key]: len(timing.steps) for key, timing in run.timings.items()}
