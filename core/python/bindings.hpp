@@ -27,5 +27,6 @@ void bind_index(nb::module_& module);
 void bind_annotations(nb::module_& module);
 void bind_builder(nb::module_& module);
 void bind_matcher(nb::module_& module);
+void bind_scores(nb::module_& module);
 
 }  // namespace tokendex
