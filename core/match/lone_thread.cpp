@@ -81,14 +81,35 @@ class OnlyWay {
 };
 // NOLINTEND(misc-no-recursion)
 
-}  // namespace
+// Most bytes, those of keys and strings, are read at a node that can only read.
+bool read_at_once(const Program& program, Frame& frame, uint8_t byte) {
+  const std::span edges = program.edges_of(frame.node);
+  if (program.nodes[frame.node].accepts()) return false;
+  const Edge* found = nullptr;
+  SpellingId rest = kNever;
+  for (const Edge& edge : edges) {
+    if (edge.kind() != EdgeKind::kRead) return false;
+    const SpellingId next = program.spellings.next(edge.label(), byte);
+    if (next == kNever) continue;
+    if (std::exchange(found, &edge) != nullptr) return false;
+    rest = next;
+  }
+  Counts counts;
+  if (found == nullptr || !program.count(frame, *found, counts)) return false;
+  frame.node = found->target;
+  frame.spelling = rest;
+  frame.counts = counts;
+  return true;
+}
 
+// False changes nothing.
 bool read_alone(const Program& program, Thread& thread, uint8_t byte) {
   if (thread.frame.spelling != kSpelt) {
     const SpellingId rest = program.spellings.next(thread.frame.spelling, byte);
     if (rest != kNever) thread.frame.spelling = rest;
     return rest != kNever;
   }
+  if (read_at_once(program, thread.frame, byte)) return true;
   OnlyWay way(program, byte);
   return way.search_thread(thread) && way.move(thread);
 }
@@ -105,6 +126,19 @@ bool settle_alone(const Program& program, Thread& thread) {
     const Call& call = program.calls[edge->label()];
     StackPtr below = stack_below(program, std::move(thread));
     thread = {{call.start, kSpelt, call.counts}, std::move(below)};
+  }
+  return true;
+}
+
+}  // namespace
+
+bool advance_alone(const Program& program, Threads& threads, ByteSpan& bytes) {
+  if (threads.size() != 1) return true;
+  Thread& thread = threads[0];
+  while (!bytes.empty() && read_alone(program, thread, bytes[0])) {
+    bytes = bytes.subspan(1);
+    const std::span edges = program.edges_of(thread.frame.node);
+    if ((edges.empty() || edges[0].kind() != EdgeKind::kRead) && !settle_alone(program, thread)) return false;
   }
   return true;
 }

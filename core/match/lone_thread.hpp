@@ -1,15 +1,13 @@
-// The usual step: one thread reads a byte in one way. These do in place what `Stepper` does with lists.
+// The usual step: one thread reads a byte in one way. This does in place what `Stepper` does with lists.
 #pragma once
 
-#include <cstdint>
-
+#include "base/words.hpp"
 #include "match/stack.hpp"
 
 namespace tokendex {
 
-// False, and nothing changes, unless a short search finds exactly one way.
-bool read_alone(const Program& program, Thread& thread, uint8_t byte);
-// False if `Stepper::settle` has more to do.
-bool settle_alone(const Program& program, Thread& thread);
+// Takes bytes off the front for as long as the threads are one, and a short search finds exactly one way.
+// False if `Stepper::settle` then has more to do.
+bool advance_alone(const Program& program, Threads& threads, ByteSpan& bytes);
 
 }  // namespace tokendex

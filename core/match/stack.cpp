@@ -58,10 +58,11 @@ Stack::~Stack() {
 }
 
 Hash hash_of(std::span<const Thread> threads) {
-  Hash hash;
-  for (const Thread& thread : threads) {
-    hash = with_frame(hash, thread.frame);
-    if (thread.below) hash = hash.with(thread.below->hash());
+  if (threads.empty()) return {};
+  Hash hash = with_frame(hash_below(threads[0]), threads[0].frame);
+  for (const Thread& thread : threads.subspan(1)) {
+    // No frame begins with this mark, so the threads so far never pass for the stack below this one.
+    hash = with_frame(hash.with(UINT64_MAX), thread.frame).with(hash_below(thread));
   }
   return hash;
 }

@@ -215,12 +215,12 @@ bool Stepper::ends_with(const Moves& moves, TokenId eos) const {
 }
 
 Threads Stepper::advance(Threads threads, ByteSpan bytes) {
-  for (const uint8_t byte : bytes) {
-    if (threads.size() == 1 && read_alone(program_, threads[0], byte)) {
-      if (!settle_alone(program_, threads[0])) threads = settle(std::move(threads));
-    } else {
-      threads = read(expand(threads), byte);
-      if (threads.empty()) break;
+  while (!bytes.empty() && !threads.empty()) {
+    if (!advance_alone(program_, threads, bytes)) {
+      threads = settle(std::move(threads));
+    } else if (!bytes.empty()) {
+      threads = read(expand(threads), bytes[0]);
+      bytes = bytes.subspan(1);
     }
   }
   return threads;
