@@ -116,6 +116,15 @@ bool Lexicon::is_atom(TokenId token) const {
   return !spelt.back();
 }
 
+const Subtrees& Lexicon::subtrees() const {
+  if (const auto lock = lock_tables(); subtrees_) return *subtrees_;
+  begin_long_work();
+  auto made = std::make_unique<const Subtrees>(trie_);
+  const auto lock = lock_tables();
+  if (!subtrees_) subtrees_ = std::move(made);
+  return *subtrees_;
+}
+
 const Trie& Lexicon::atoms() const {
   if (const auto lock = lock_tables(); atoms_) return *atoms_;
   begin_long_work();

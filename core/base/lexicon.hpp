@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/byte_set.hpp"
+#include "base/subtrees.hpp"
 #include "base/trie.hpp"
 
 namespace tokendex {
@@ -44,6 +45,8 @@ class Lexicon {
 
   // The tokens that no others spell together. They spell all that the vocabulary can, and are few.
   [[nodiscard]] const Trie& atoms() const;
+  // Of the trie.
+  [[nodiscard]] const Subtrees& subtrees() const;
 
  private:
   // A step's token is seldom in the processor's cache. Most then cost one fetch from memory, and not two.
@@ -68,6 +71,7 @@ class Lexicon {
   uint32_t most_characters_ = 0;
   Words up_to_;
   mutable std::unique_ptr<const Trie> atoms_;
+  mutable std::unique_ptr<const Subtrees> subtrees_;
 };
 
 }  // namespace tokendex

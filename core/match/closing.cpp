@@ -5,6 +5,7 @@
 #include <ranges>
 #include <tuple>
 
+#include "match/loops.hpp"
 #include "match/piece_walk.hpp"
 
 namespace tokendex {
@@ -49,9 +50,10 @@ std::vector<Successor> successors(const Program& program, const Trie& trie, cons
   std::vector<bool> met;
   dfa.walk(trie, Trie::kRoot, {dfa.add(state.threads())}, [&](TrieIndex node, Dfa::Place place) {
     if (place.state >= met.size()) met.resize(dfa.size());
-    if (met[place.state] || trie.tokens(node).empty()) return;
+    if (met[place.state] || trie.tokens(node).empty()) return true;
     met[place.state] = true;
     found.push_back({trie.tokens(node)[0], dfa[place.state]});
+    return true;
   });
   Stepper stepper(program);
   const Moves moves = stepper.expand(state.threads());
@@ -259,18 +261,21 @@ std::shared_ptr<const Closings::Survey> Closings::survey(const Stack& state, con
   if (auto known = surveys_.find(key)) return known;
   const Trie& trie = lexicon_.trie();
   Dfa dfa(program_);
+  Loops loops(lexicon_, dfa, {}, 0);
   std::map<uint32_t, TokenCollector> levels;
   std::vector<TokenCollector*> level_of;  // [state]
   walk_rest(dfa, trie, rest, dfa.add(state.threads()), [&](TrieIndex node, Dfa::Place place) {
     if (place.state >= level_of.size()) level_of.resize(dfa.size());
     TokenCollector*& level = level_of[place.state];
-    for (const TokenId token : trie.tokens(node)) {
-      if (level == nullptr) {
-        const uint32_t count = counts_tokens ? tokens(dfa[place.state]) : 0;
-        level = &levels.try_emplace(count, lexicon_.mask_words()).first->second;
-      }
-      level->add(token);
+    const Subtree* covered = trie.has_children(node) ? loops.covered(place.state, node) : nullptr;
+    if (covered == nullptr && trie.tokens(node).empty()) return true;
+    if (level == nullptr) {
+      const uint32_t count = counts_tokens ? tokens(dfa[place.state]) : 0;
+      level = &levels.try_emplace(count, lexicon_.mask_words()).first->second;
     }
+    level->add(trie.tokens(node));
+    if (covered != nullptr) level->add(loops.tokens(*covered));
+    return covered == nullptr;
   });
   levels.erase(kNever);
   const auto made = std::make_shared<Survey>();

@@ -46,7 +46,8 @@ class Dfa {
     return {entry >> 1, from.ticks + (entry & 1)};
   }
 
-  // Calls `visit(node, place)` for each node below `root` whose bytes can be read from `from`.
+  // Calls `visit(node, place)` for each node below `root` whose bytes can be read from `from`. If that gives
+  // false, it leaves out what is below the node.
   template <class Visit>
   void walk(const Trie& trie, TrieIndex root, Place from, Visit visit);
 
@@ -111,7 +112,10 @@ void Dfa::walk(const Trie& trie, TrieIndex root, Place from, Visit visit) {
         count += size_t{place.state != kDead};
       }
     }
-    for (const auto& [node, place] : std::span(level_).first(count)) visit(node, place);
+    for (const Pending each : std::span(level_).first(std::exchange(count, 0))) {
+      level_[count] = each;
+      count += size_t{visit(each.node, each.place)};
+    }
     if (has_forgotten) forget_all_but(std::span(level_).first(count));
   }
 }

@@ -37,6 +37,13 @@ void PieceCollector::add_outcome(TrieIndex node, const Outcome& outcome) {
   }
 }
 
+void PieceCollector::add_outcome(std::span<const TokenId> tokens, uint32_t most_characters,
+                                 const Outcome& outcome) {
+  OpenGroup& open = group(outcome.lengths, outcome.ticks);
+  open.tokens.add(tokens);
+  if (by_characters_) open.most_characters = std::max(open.most_characters, most_characters);
+}
+
 void PieceCollector::add_exits(TrieIndex node, uint32_t ticks) {
   tokendex::add_exits(lexicon_.trie(), node, follow_, ticks, exits_);
 }

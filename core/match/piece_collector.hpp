@@ -31,6 +31,10 @@ class PieceCollector {
   }
   // They do so under the frame's counts or members, as far as those allow the outcome.
   void add_outcome(TrieIndex node, const Outcome& outcome);
+  // The same two for the tokens of a subtree. In a piece by characters, the outcome's ticks are those beyond
+  // a token's characters.
+  void add_tokens(std::span<const TokenId> tokens) { tokens_.add(tokens); }
+  void add_outcome(std::span<const TokenId> tokens, uint32_t most_characters, const Outcome& outcome);
   // The frame can return at the node.
   void add_exits(TrieIndex node, uint32_t ticks);
 

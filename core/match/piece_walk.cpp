@@ -3,11 +3,14 @@
 #include <algorithm>
 #include <utility>
 
+#include "match/loops.hpp"
+
 namespace tokendex {
 namespace {
 
 constexpr uint32_t kManyBytes = 24;
 constexpr int kMostStepsToLoop = 4;
+constexpr size_t kTokensPerNode = 8;  // So many are taken unread in the time that one node is read.
 
 }  // namespace
 
@@ -69,18 +72,32 @@ std::optional<Frame> PieceWalk::find_loop() {
 OwnedPiece PieceWalk::walk(const Rest& rest) {
   const bool by_characters = program_.rule_of(frame_.node).stride != 0 && ticks_by_character();
   PieceCollector collector(program_, lexicon_, frame_, by_characters);
+  Loops loops(lexicon_, dfa_, follow_, uint32_t{by_characters});
   const bool may_leave = follow_ != ByteSet{};
   walk_rest(dfa_, trie_, rest, start_, [&](TrieIndex node, Dfa::Place place) {
     collector.add_tokens(node);
+    bool takes = false;
     if (frame_.counts.is_tally()) {
       for (auto [outcome, returns] : endings(place.state)) {
         outcome.ticks += place.ticks;
         collector.add_outcome(node, outcome);
         if (returns) collector.add_exits(node, outcome.ticks);
+        takes |= outcome.takes != kNever;
       }
     } else if (may_leave && dfa_[place.state].accepts()) {
       collector.add_exits(node, 0);
     }
+    if (!trie_.has_children(node)) return false;
+    const Subtree* covered = takes ? nullptr : loops.covered(place.state, node);
+    if (covered == nullptr) return true;
+    collector.add_tokens(loops.tokens(*covered));
+    dfa_.spend(covered->token_count / kTokensPerNode);
+    if (!frame_.counts.is_tally()) return false;
+    for (auto [outcome, returns] : endings(place.state)) {
+      outcome.ticks += place.ticks - (by_characters ? covered->characters : 0);
+      collector.add_outcome(loops.tokens(*covered), covered->most_characters, outcome);
+    }
+    return false;
   });
   return collector.finish(dfa_.most_closing_bytes());
 }

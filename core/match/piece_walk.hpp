@@ -11,7 +11,7 @@
 
 namespace tokendex {
 
-// Calls `visit(node, place)` for each node of the rest that can be read from `start`.
+// `Dfa::walk` for the nodes of the rest.
 template <class Visit>
 void walk_rest(Dfa& dfa, const Trie& trie, const Rest& rest, Dfa::State start, Visit visit) {
   if (rest.is_whole()) dfa.walk(trie, Trie::kRoot, {start}, visit);
@@ -20,8 +20,7 @@ void walk_rest(Dfa& dfa, const Trie& trie, const Rest& rest, Dfa::State start, V
     if (!rest.window.holds(exit.ticks)) return;
     const Dfa::Place place = dfa.next({start}, exit.byte);
     if (place.state == Dfa::kDead) return;
-    visit(exit.node, place);
-    dfa.walk(trie, exit.node, place, visit);
+    if (visit(exit.node, place)) dfa.walk(trie, exit.node, place, visit);
   });
 }
 

@@ -36,6 +36,16 @@ class TokenCollector {
     if (words_.size() > mask_words_ / 4) turn_dense();
   }
 
+  void add(std::span<const TokenId> tokens) {
+    if (!is_dense_ && words_.size() + tokens.size() > mask_words_ / 4) turn_dense();
+    if (!is_dense_) {
+      for (const TokenId token : tokens) add(token);
+      return;
+    }
+    const Mask mask(words_);
+    for (const TokenId token : tokens) set_bit(mask, token);
+  }
+
   // Hands the words over to `owner`.
   TokenSet finish(std::vector<Words>& owner);
 
