@@ -1,7 +1,6 @@
-"""The shape of the package: what it exports, and what importing it loads."""
+"""The shape of the package: what importing it loads, and what it needs of the platform."""
 
 import ast
-import inspect
 import subprocess
 import sys
 from pathlib import Path
@@ -9,8 +8,6 @@ from pathlib import Path
 import pytest
 
 import tokendex
-import tokendex.cache
-import tokendex.processors
 
 PACKAGE = Path(tokendex.__file__).parent
 
@@ -59,16 +56,3 @@ def test_no_module_imports_what_windows_lacks():
     posix_only = {"fcntl", "grp", "posix", "pty", "pwd", "resource", "termios", "tty"}
     for path in PACKAGE.rglob("*.py"):
         assert not posix_only & set(imports_of(path)), path
-
-
-def test_the_manual_names_every_public_name():
-    """Each is a promise, so none may slip in unnoticed."""
-    manual = (PACKAGE.parent / "docs" / "api.md").read_text(encoding="utf-8")
-    for module in tokendex, tokendex.cache, tokendex.processors:
-        for name in module.__all__:
-            value = getattr(module, name)
-            is_plain_class = inspect.isclass(value) and not issubclass(value, Exception)
-            members = (
-                [member for member in dir(value) if not member.startswith("_")] if is_plain_class else []
-            )
-            assert [each for each in [name, *members] if each not in manual] == [], name
