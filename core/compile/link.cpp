@@ -1,6 +1,7 @@
 #include "compile/link.hpp"
 
 #include <algorithm>
+#include <iterator>
 #include <numeric>
 #include <vector>
 
