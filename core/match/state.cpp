@@ -1,6 +1,7 @@
 #include "match/state.hpp"
 
 #include <algorithm>
+#include <iterator>
 #include <map>
 #include <utility>
 
