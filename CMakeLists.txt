@@ -20,6 +20,8 @@ add_compile_definitions(_GLIBCXX_ASSERTIONS _LIBCPP_HARDENING_MODE=_LIBCPP_HARDE
 
 if(MSVC)
   set(warnings /W3)
+  # Otherwise sources are read in the system's code page.
+  add_compile_options(/utf-8)
 else()
   set(warnings -Wall -Wextra)
 endif()

@@ -52,6 +52,8 @@ def first_suitable(names: Iterable[str], *flags: str) -> str | None:
 
 @functools.cache
 def system_compiler() -> str | None:
+    if os.name == "nt":
+        return None  # CMake finds Visual Studio, which is not on the path. A g++ there would be MinGW's.
     return os.environ.get("CXX") or first_suitable(["c++", "g++", "clang++"])
 
 
@@ -61,7 +63,6 @@ def sanitizing_compiler() -> str | None:
 
 
 def needs_zig() -> bool:
-    # On Windows, CMake finds Visual Studio, which is not on the path.
     return os.name == "posix" and system_compiler() is None
 
 
