@@ -89,6 +89,7 @@ def test_sentinels_name_the_master_and_then_the_one_that_follows_it(start_server
     cache = IndexCache(shared=url, shared_timeout=30, max_size=0)
     cache.get_index("before", TOY)
     assert ask_all(url, ["before"]).shared_hits == 1
+    wait_until(lambda: second.ask("DBSIZE"))  # Replication lags, and a failover loses what has not arrived.
 
     def has_failed_over():
         with contextlib.suppress(redis.ResponseError):  # It has yet to meet the replica, or has begun.
