@@ -10,6 +10,8 @@ import pytest
 import tokendex
 
 PACKAGE = Path(tokendex.__file__).parent
+# Python 3.15 writes the second as it is built, and leaves it out of its list.
+STANDARD_LIBRARY = {*sys.stdlib_module_names, "_missing_stdlib_info"}
 
 
 def imports_of(path):
@@ -23,7 +25,7 @@ def imports_of(path):
 def modules_after(code):
     script = f"import sys\nbefore = set(sys.modules)\n{code}\nprint(*set(sys.modules) - before)"
     names = subprocess.check_output([sys.executable, "-c", script], text=True).split()
-    return {name.split(".")[0] for name in names} - set(sys.stdlib_module_names)
+    return {name.split(".")[0] for name in names} - STANDARD_LIBRARY
 
 
 @pytest.mark.parametrize(
