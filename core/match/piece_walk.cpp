@@ -10,7 +10,8 @@ namespace {
 
 constexpr uint32_t kManyBytes = 24;
 constexpr int kMostStepsToLoop = 4;
-constexpr size_t kTokensPerNode = 8;  // So many are taken unread in the time that one node is read.
+constexpr uint32_t kMostParentsBeside = 8000;  // With more, a walk of its own is quicker.
+constexpr size_t kTokensPerNode = 8;           // So many are taken unread in the time that one node is read.
 
 }  // namespace
 
@@ -81,7 +82,7 @@ OwnedPiece PieceWalk::walk(const Rest& rest) {
       for (auto [outcome, returns] : endings(place.state)) {
         outcome.ticks += place.ticks;
         collector.add_outcome(node, outcome);
-        if (returns) collector.add_exits(node, outcome.ticks);
+        if (returns && may_leave) collector.add_exits(node, outcome.ticks);
         takes |= outcome.takes != kNever;
       }
     } else if (may_leave && dfa_[place.state].accepts()) {
@@ -102,7 +103,7 @@ OwnedPiece PieceWalk::walk(const Rest& rest) {
   return collector.finish(dfa_.most_closing_bytes());
 }
 
-OwnedPiece PieceWalk::walk_beside(const Frame& loop, const PiecePtr& base) {
+std::optional<PieceWalk::Difference> PieceWalk::walk_beside_loop() {
   struct Pair {
     TrieIndex node;
     Dfa::Place own;
@@ -111,12 +112,13 @@ OwnedPiece PieceWalk::walk_beside(const Frame& loop, const PiecePtr& base) {
   const auto accepts = [&](Dfa::Place place) {
     return place.state != Dfa::kDead && dfa_[place.state].accepts();
   };
-  Words added;
-  Words removed;
-  std::vector<Exit> exits;
-  std::vector<Exit> lost;
+  const std::optional found = find_loop();
+  if (!found) return std::nullopt;
+  Difference difference{*found};
+  auto& [loop, added, removed, exits, lost] = difference;
   std::vector<Pair> pending{{Trie::kRoot, {start_}, {dfa_.add({{loop, nullptr}})}}};
-  while (!pending.empty()) {
+  for (uint32_t parents = 0; !pending.empty(); ++parents) {
+    if (parents == kMostParentsBeside) return std::nullopt;
     const Pair parent = pending.back();
     pending.pop_back();
     dfa_.spend(2);
@@ -131,7 +133,11 @@ OwnedPiece PieceWalk::walk_beside(const Frame& loop, const PiecePtr& base) {
       if (trie_.has_children(node)) pending.push_back({node, own, other});
     }
   }
+  return difference;
+}
 
+OwnedPiece PieceWalk::amended(const PiecePtr& base, Difference difference) const {
+  auto& [loop, added, removed, exits, lost] = difference;
   OwnedPiece piece;
   const TokenSet& tokens = base->tokens;
   if (tokens.added.empty() && tokens.removed.empty() &&
@@ -152,8 +158,9 @@ OwnedPiece PieceWalk::walk_beside(const Frame& loop, const PiecePtr& base) {
     piece.exits = base->exits;
   } else {
     std::ranges::sort(lost, {}, &Exit::node);
-    base->exits.for_each([&](const Exit& exit) {
-      if (!std::ranges::binary_search(lost, exit.node, {}, &Exit::node)) exits.push_back(exit);
+    base->exits.for_each([&difference](const Exit& exit) {
+      if (!std::ranges::binary_search(difference.lost_exits, exit.node, {}, &Exit::node))
+        difference.exits.push_back(exit);
     });
     if (!exits.empty()) piece.exits = Exits(piece.arrays.emplace_back(Exits::pack(std::move(exits))));
   }

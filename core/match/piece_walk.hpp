@@ -30,12 +30,22 @@ class PieceWalk {
   // A counted or unordered frame must have a tally in place of its counts.
   PieceWalk(const Program& program, const Lexicon& lexicon, const Frame& frame);
 
-  // Another frame, which loops, and which most tokens soon lead to: the free text after a list of names.
-  std::optional<Frame> find_loop();
+  // How the frame's piece differs from that of another frame, which loops.
+  struct Difference {
+    Frame loop;
+    Words added{};
+    Words removed{};
+    std::vector<Exit> exits{};
+    std::vector<Exit> lost_exits{};
+  };
+
+  // Nothing unless most tokens soon lead to such a frame, as to the free text after a list of names. It walks
+  // only where the two frames have not yet met.
+  std::optional<Difference> walk_beside_loop();
+  // The piece of all tokens, from the loop's.
+  [[nodiscard]] OwnedPiece amended(const PiecePtr& base, Difference difference) const;
 
   OwnedPiece walk(const Rest& rest);
-  // The piece of all tokens, from the loop's. It walks only where the two frames have not yet met.
-  OwnedPiece walk_beside(const Frame& loop, const PiecePtr& base);
 
   [[nodiscard]] uint64_t work() const { return dfa_.work(); }
 
@@ -49,6 +59,7 @@ class PieceWalk {
 
   // Whether the frame can begin with so many bytes that a walk may take long.
   bool is_broad();
+  std::optional<Frame> find_loop();
   bool ticks_by_character();
   Dfa::State usual_successor(Dfa::State state);
   const std::vector<Ending>& endings(Dfa::State state);

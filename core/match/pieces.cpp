@@ -148,8 +148,10 @@ PiecePtr Pieces::make(const Rest& rest, const Frame& frame, uint64_t& work) {
     return std::make_shared<const OwnedPiece>(std::move(*narrow));
   }
   const auto walk = [&](PieceWalk& walker) {
-    const std::optional loop = rest.is_whole() ? walker.find_loop() : std::nullopt;
-    return loop ? walker.walk_beside(*loop, loop_piece(*loop, work)) : walker.walk(rest);
+    std::optional difference = rest.is_whole() ? walker.walk_beside_loop() : std::nullopt;
+    if (!difference) return walker.walk(rest);
+    const PiecePtr base = loop_piece(difference->loop, work);
+    return walker.amended(base, std::move(*difference));
   };
   return from_library_or(walk, frame, rest.is_whole(), work);
 }

@@ -1,6 +1,7 @@
 import copy
 import gc
 import pickle
+import random
 import threading
 import weakref
 
@@ -51,6 +52,26 @@ def test_an_eos_finishes_and_can_be_rolled_back():
     assert not matcher.is_accepting() and matcher.forced_bytes() == b"a"
 
 
+@pytest.mark.parametrize("budget", [None, 70])
+@pytest.mark.parametrize("distinct", [False, True])
+def test_any_rollback_of_a_long_generation_returns_to_that_place(budget, distinct):
+    schema = {"type": "array", "items": {"type": "string", "maxLength": 9}, "uniqueItems": distinct}
+    text, rng = b'["one", "two", "three", "abcdefghi", "", "four", "five", "six", "x"]', random.Random(0)
+    matcher, places = compile_json_index(schema, BYTES).matcher(budget), []
+    for byte in text:
+        places.append((allowed(matcher, BYTES), matcher.was_cut()))
+        assert matcher.advance(byte)
+    taken = len(text)
+    for _ in range(200):
+        matcher.rollback(back := rng.randint(1, taken))
+        taken -= back
+        assert (allowed(matcher, BYTES), matcher.was_cut()) == places[taken]
+        assert allowed(pickle.loads(pickle.dumps(matcher)), BYTES) == places[taken][0]
+        onward = text[taken : rng.randint(taken + 1, len(text))]
+        assert all(map(matcher.advance, onward))
+        taken += len(onward)
+
+
 def test_a_rollback_gives_the_budget_back():
     matcher = matcher_after("a+", b"aa", 3)
     assert allowed(matcher, BYTES) == [BYTE_EOS]
@@ -78,6 +99,16 @@ def test_a_copy_goes_on_by_itself(clone):
     assert (allowed(twin, BYTES), allowed(matcher, BYTES)) == ([A], [B, C, BYTE_EOS])
 
 
+@pytest.mark.parametrize("tokens", [500, 512, 513, 1100])
+def test_a_mask_is_written_to_its_row_alone_wherever_that_begins(tokens):
+    matcher = compile_index("0", toy(*map(str, range(tokens - 1)))).matcher()
+    words = -(-tokens // 32)
+    for start in range(1, 18):
+        memory = np.full(words + 40, 7, np.int32)
+        matcher.fill_bitmask(memory[start : start + words])
+        assert memory.tolist() == [7] * start + [1] + [0] * (words - 1) + [7] * (40 - start)
+
+
 def test_a_matcher_keeps_its_index_and_then_gives_it_back():
     index = compile_index("ab", BYTES)
     matcher, held = index.matcher(), weakref.ref(index)
@@ -92,6 +123,7 @@ def test_a_matcher_keeps_its_index_and_then_gives_it_back():
     "make",
     [
         lambda: np.full((3, 9), 7, np.int32),
+        lambda: np.full((3, 12), 7, np.dtype("<i4", metadata={})),
         lambda: np.full((12, 3), 7, np.int32).T,
         lambda: np.full((8, 12), 7, np.int32)[::-2],
         lambda: np.frombuffer(bytearray(b"\7" * 145), np.int32, offset=1).reshape(3, 12),
