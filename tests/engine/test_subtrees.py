@@ -6,7 +6,7 @@ import random
 import pytest
 
 from tests.engine.support import allowed
-from tests.oracles import NaiveIndex, random_pattern, toy
+from tests.oracles import NaiveIndex, random_pattern, text_tokens, toy, walk
 from tokendex import compile_grammar_index, compile_index, compile_json_index
 
 LETTERS = "abcdefghijklmnopqrstuvwxyzABC"
@@ -28,8 +28,10 @@ def vocabulary():
     return toy(*sorted(tokens), b"abc", b"abc")
 
 
-def assert_walk_agrees(index, naive, rng, steps):
-    matcher, state = index.matcher(), naive.bytes.initial_state
+def assert_walk_agrees(index, naive, rng, steps, prefix=b""):
+    matcher, state = index.matcher(), walk(naive.bytes, prefix)
+    ids = {data: token for token, data in text_tokens(index.vocabulary).items()}
+    assert all(matcher.advance(ids[bytes([byte])]) for byte in prefix)
     for _ in range(steps):
         expected = naive.allowed(state)
         assert allowed(matcher, index.vocabulary) == expected
@@ -44,6 +46,13 @@ def test_regexes_with_free_text_agree_with_the_oracle(vocabulary, seed):
     rng = random.Random(seed)
     for pattern in [*ATOMS[seed::2], *(random_pattern(rng, ATOMS, 1) for _ in range(10))]:
         assert_walk_agrees(compile_index(pattern, vocabulary), NaiveIndex(pattern, vocabulary), rng, 3)
+
+
+@pytest.mark.parametrize("pattern", ["(?:[a-zA-C]+,){1,90}", "(?:,[^,]*){90}", "(?:[^e]|e{40}){1,180}"])
+def test_near_a_bound_only_what_ticks_counts(vocabulary, pattern):
+    prefix = b",a" * 89 if pattern.startswith("(?:,") else b"a," * 89
+    index, naive = compile_index(pattern, vocabulary), NaiveIndex(pattern, vocabulary)
+    assert_walk_agrees(index, naive, random.Random(0), 2, prefix)
 
 
 @pytest.mark.parametrize("follower", ['","', "[é漢]", "[a-c]"])
