@@ -65,6 +65,13 @@ class Index:
     def byte_runs(self, state: object) -> list[tuple[int, int, int]]:
         """Each run of bytes as (first, last + 1, the state after its first)."""
 
+class Annotations:
+    def __init__(self, holds: dict[str, int]) -> None: ...
+    def drop(self, text: str) -> tuple[str, list[str]] | None:
+        """
+        The compact text and its numerals that are no integers, or None if the JSON is unusual.
+        """
+
 class Builder:
     def __init__(self, max_work: int, max_states: int) -> None: ...
     def spend(self, arg: int, /) -> None: ...

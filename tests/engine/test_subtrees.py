@@ -37,7 +37,8 @@ def assert_walk_agrees(index, naive, rng, steps, prefix=b""):
         assert allowed(matcher, index.vocabulary) == expected
         if not (onward := [token for token in expected if token in naive.moves(state)]):
             return
-        assert matcher.advance(token := rng.choice(onward))
+        token = rng.choice(onward)
+        assert matcher.advance(token)
         state = naive.moves(state)[token]
 
 

@@ -24,7 +24,7 @@ _SEALED_FROM = 24
 _OPENING = b'{"pieces":%12d,"warmed":%d,'
 _HEADER_AND_OPENING = struct.Struct(_HEADER.format + "10s12s10xc")
 
-# How far ahead pieces are worked out, in nodes of the trie: about a millisecond, and about a second.
+# How far ahead pieces are worked out, in nodes of the trie: about 0.2 ms, and about a second.
 MISS_WORK, WARM_WORK = 10_000, 60_000_000
 
 
@@ -90,11 +90,6 @@ def compile_timed(
     start = time.perf_counter_ns()
     index = compile_source(source, vocabulary, limits, parts)
     return index, time.perf_counter_ns() - start
-
-
-def miss_work(source: Source) -> int:
-    """A turn calls few of its tools, so little of a structure is worth working out ahead."""
-    return MISS_WORK // 8 if source.kind == "structure" else MISS_WORK
 
 
 def pack_entry(

@@ -7,11 +7,11 @@ import time
 import weakref
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 
 from tokendex.cache.counters import COUNTER_FILES, DISK, MEMORY, MISS, SHARED, Counters, Stats
 from tokendex.cache.disk import Disk
-from tokendex.cache.entry import KeyParts, compile_timed, load_index, miss_work, pack_entry
+from tokendex.cache.entry import MISS_WORK, KeyParts, compile_timed, load_index, pack_entry
 from tokendex.cache.faults import reason, warn_once
 from tokendex.cache.keys import index_name, index_names
 from tokendex.cache.log import log_look_up
@@ -48,9 +48,12 @@ if TYPE_CHECKING:
 Compiler = Callable[[Source, Vocabulary, Limits | None], tuple[Index, int]]
 
 
-# An index, the name of its entry, where it came from, the nanoseconds of compiling that this saved, and why
-# it could not be stored. It is a plain tuple because every hit makes one.
-Found = tuple[Index, str, int, int, Exception | None]
+class Found(NamedTuple):
+    index: Index
+    name: str  # Of its entry.
+    outcome: int
+    saved_ns: int = 0  # Of compiling.
+    store_error: Exception | None = None
 
 
 class IndexCache:
@@ -196,7 +199,7 @@ class IndexCache:
         max_memory = 0 if settings.disable else settings.max_memory
         self._settings = settings
         self._counters = counters = Counters(store)
-        self._memory: Memory[tuple[Index, str]] = Memory(max_memory)  # With the name of its entry.
+        self._memory: Memory[Found] = Memory(max_memory)
         self._refusals = Refusals(max_memory)
         self._disk = self._pieces = self._shared = None
         if store is not None:
@@ -225,9 +228,9 @@ class IndexCache:
     ) -> Index:
         vocabulary = resolve_vocabulary(tokenizer, eos_token_ids, store=self._disk)
         found = self._look_up(source, vocabulary, limits)
-        if found[2] != MEMORY:
-            warn_of_mistakes(source, found[0])
-        return found[0]
+        if found.outcome != MEMORY:
+            warn_of_mistakes(source, found.index)
+        return found.index
 
     def _look_up(
         self,
@@ -248,15 +251,13 @@ class IndexCache:
                     or self._read_shared(source, vocabulary)
                     or self._compile_and_keep(name, source, vocabulary, limits, title, compiler)
                 )
-        _, name, outcome, saved_ns, _ = found
-        self._counters.count(outcome, name, saved_ns)
+        self._counters.count(found.outcome, found.name, found.saved_ns)
         if self._settings.log is not None:
-            log_look_up(self._settings.log, outcome, name, source, vocabulary)
+            log_look_up(self._settings.log, found.outcome, found.name, source, vocabulary)
         return found
 
     def _read_memory(self, source: Source, vocabulary: Vocabulary) -> Found | None:
-        held = self._memory.get((source, vocabulary.fingerprint))
-        return held and (held[0], held[1], MEMORY, 0, None)
+        return self._memory.get((source, vocabulary.fingerprint))
 
     def _read_disk(self, source: Source, vocabulary: Vocabulary, names: Sequence[str] = ()) -> Found | None:
         if self._disk is None or self._pieces is None:
@@ -264,8 +265,9 @@ class IndexCache:
         self._pieces.load(vocabulary)
         for name in names or index_names(source, vocabulary):
             if loaded := self._disk.load(name, vocabulary):
-                self._write_memory(name, source, vocabulary, loaded[0])
-                return loaded[0], name, DISK, loaded[1], None
+                index, compile_ns = loaded
+                self._write_memory(name, source, vocabulary, index)
+                return Found(index, name, DISK, compile_ns)
         return None
 
     def _read_again(self, name: str, source: Source, vocabulary: Vocabulary) -> Found | None:
@@ -275,7 +277,8 @@ class IndexCache:
         if (fetched := self._fetch(source, vocabulary)) is None:
             return None
         name, data, index, compile_ns = fetched
-        return index, name, SHARED, compile_ns, self._keep(SHARED, name, data, source, vocabulary, index)
+        error = self._keep(SHARED, name, data, source, vocabulary, index)
+        return Found(index, name, SHARED, compile_ns, error)
 
     def _fetch(self, source: Source, vocabulary: Vocabulary) -> tuple[str, bytes, Index, int] | None:
         if self._shared is None:
@@ -299,15 +302,15 @@ class IndexCache:
     ) -> Found:
         index, compile_ns = self._compile(source, vocabulary, limits, compiler)
         if self._settings.disable:
-            return index, name, MISS, 0, None
-        parts, pieces = KeyParts.of(source, vocabulary, title), work_ahead(index, miss_work(source))
+            return Found(index, name, MISS)
+        parts, pieces = KeyParts.of(source, vocabulary, title), work_ahead(index, MISS_WORK)
         data = pack_entry(parts, index.to_bytes(), compile_ns, limits, pieces)
         error = self._keep(MISS, name, data, source, vocabulary, index)
         if self._shared is not None:
             self._shared.put(name, data)
         if self._pieces is not None:
             self._pieces.save_at_times()
-        return index, name, MISS, 0, error
+        return Found(index, name, MISS, store_error=error)
 
     def _compile(
         self, source: Source, vocabulary: Vocabulary, limits: Limits | None, compiler: Compiler | None
@@ -333,9 +336,8 @@ class IndexCache:
         return self._write_disk(name, data, vocabulary)
 
     def _write_memory(self, name: str, source: Source, vocabulary: Vocabulary, index: Index) -> None:
-        self._memory.put(
-            (source, vocabulary.fingerprint), (index, name), most_bytes(index) + len(source.text)
-        )
+        size = most_bytes(index) + len(source.text)
+        self._memory.put((source, vocabulary.fingerprint), Found(index, name, MEMORY), size)
 
     def _write_disk(self, name: str, data: bytes, vocabulary: Vocabulary) -> Exception | None:
         if self._disk is not None and not self._settings.read_only:

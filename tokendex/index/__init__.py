@@ -19,7 +19,15 @@ from tokendex.index.compile import (
     compile_source,
     compile_structure_index,
 )
-from tokendex.index.index import FINISHED, Index, state_count, tokens_in, too_few_tokens
+from tokendex.index.index import (
+    ENDLESS,
+    FINISHED,
+    Index,
+    checked_budget,
+    state_count,
+    tokens_in,
+    too_few_tokens,
+)
 from tokendex.index.mistakes import likely_mistakes, warn_of_mistakes
 from tokendex.index.parts import Part, PartCache
 from tokendex.index.source import (
@@ -37,6 +45,7 @@ if sys.byteorder != "little":  # Masks and files are read as they lie in memory.
 
 __all__ = [
     "COMPILER_REVISION",
+    "ENDLESS",
     "FINISHED",
     "Characters",
     "Index",
@@ -45,6 +54,7 @@ __all__ = [
     "PartCache",
     "RegexLike",
     "Source",
+    "checked_budget",
     "compile_grammar_index",
     "compile_index",
     "compile_json_index",

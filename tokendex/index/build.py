@@ -9,7 +9,7 @@ from tokendex.errors import FormatError, GrammarError, LimitError, PatternError,
 from tokendex.expression import REGEX_WORK, SCHEMA_WORK, Builder, Expr, Limits, SpecialTokens
 from tokendex.index.collector import collector_paused
 from tokendex.index.format import Compiled
-from tokendex.index.parts import Linker, PartCache
+from tokendex.index.parts import Linker, PartCache, cannot_spell
 from tokendex.index.source import Source
 from tokendex.tokenizers import Vocabulary, token_text
 
@@ -73,10 +73,7 @@ def _build(
     if core is None:
         noun = "regex" if kind is _REGEX else source.kind
         eos = " An EOS can stand only at the end." if source.kind in ("grammar", "structure") else ""
-        raise kind.error(
-            f"This vocabulary's tokens cannot spell any match of the {noun}. "
-            f"Use characters that the tokenizer has, or a tokenizer with byte tokens.{eos}"
-        )
+        raise kind.error(cannot_spell(noun) + eos)
     return Compiled(core, notes)
 
 

@@ -14,7 +14,7 @@ from tokendex.index import format as stored
 from tokendex.tokenizers import TokenizerLike, Vocabulary, token_text
 
 FINISHED, INITIAL = 1, 2
-_ENDLESS = 2**62  # As good as any greater budget.
+ENDLESS = 2**62  # As good as any greater budget.
 
 
 class Index:
@@ -43,8 +43,7 @@ class Index:
 
     def matcher(self, max_new_tokens: int | None = None) -> Matcher:
         """Begin a generation. With a budget, the match and its EOS always fit in so many tokens."""
-        if max_new_tokens is not None:
-            max_new_tokens = min(whole_number("max_new_tokens", max_new_tokens, least=1), _ENDLESS)
+        max_new_tokens = checked_budget(max_new_tokens)
         matcher = _core.begin(self, self._core, INITIAL, max_new_tokens)
         if matcher is None:
             least = self._core.least_tokens(INITIAL, search=True)
@@ -107,6 +106,12 @@ class Index:
 def state_count(index: Index) -> int:
     """Those that the compile worked out. A counter or a stack adds none."""
     return index._core.node_count - (INITIAL if index._version1 else 0)
+
+
+def checked_budget(max_new_tokens: int | None) -> int | None:
+    if max_new_tokens is None:
+        return None
+    return min(whole_number("max_new_tokens", max_new_tokens, least=1), ENDLESS)
 
 
 def too_few_tokens(budget: int | None, least: float, first: str = "") -> UsageError:

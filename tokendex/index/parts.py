@@ -43,6 +43,13 @@ class Linker:
         return self._linked[source]
 
 
+def cannot_spell(noun: str) -> str:
+    return (
+        f"This vocabulary's tokens cannot spell any match of the {noun}. "
+        "Use characters that the tokenizer has, or a tokenizer with byte tokens."
+    )
+
+
 def compile_part(source: Source, vocabulary: Vocabulary, limits: Limits | None) -> Part:
     from tokendex.schema import translate_arguments
 
@@ -52,8 +59,5 @@ def compile_part(source: Source, vocabulary: Vocabulary, limits: Limits | None) 
         builder, source.text, options, style, excludes, SpecialTokens.of(vocabulary)
     )
     if (program := builder.part(root, token_text(vocabulary).library)) is None:
-        raise SchemaError(
-            "This vocabulary's tokens cannot spell any match of the schema at #. "
-            "Use characters that the tokenizer has, or a tokenizer with byte tokens."
-        )
+        raise SchemaError(cannot_spell("schema at #"))
     return Part(program, notes, builder.work_done)

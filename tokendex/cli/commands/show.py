@@ -76,7 +76,7 @@ def show(
         return BAD_INPUT
     (job,) = jobs
     try:
-        index = cache.look_up(job.source, job.vocabulary, plan.limits)[0]
+        index = cache.look_up(job.source, job.vocabulary, plan.limits).index
     except TokendexError as error:
         raise InputError(job.pattern.explain(error)) from None
     return _show(index, job.source, plan.limits, text, dot, as_json)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from xxhash import xxh3_128_digest
 
 from tokendex.errors import LimitError, UsageError, whole_number
-from tokendex.index import FINISHED, Index, least_tokens, matcher_at
+from tokendex.index import ENDLESS, FINISHED, Index, checked_budget, least_tokens, matcher_at
 from tokendex.processors import masks
 from tokendex.processors.arguments import checked_marker, checked_switch
 from tokendex.processors.constraint.preamble import Preamble, Room, fitting_preamble, state_at
@@ -25,7 +25,6 @@ from tokendex.tokenizers import token_text
 Cursor: TypeAlias = tuple[Trail | int | str, int]
 
 _MEMO_BYTES = 16 << 20
-_ENDLESS = 2**62
 
 
 @dataclass(frozen=True)
@@ -50,8 +49,7 @@ class Constraint:
         max_thinking_tokens: int | None = None,
         blank_lines: bool = False,
     ) -> None:
-        if max_new_tokens is not None:
-            max_new_tokens = min(whole_number("max_new_tokens", max_new_tokens, least=1), _ENDLESS)
+        max_new_tokens = checked_budget(max_new_tokens)
         if max_thinking_tokens is not None:
             max_thinking_tokens = whole_number("max_thinking_tokens", max_thinking_tokens, least=0)
         start_after, blank_lines = checked_marker(start_after), checked_switch("blank_lines", blank_lines)
@@ -160,7 +158,7 @@ class Constraint:
 
     def _room(self, preamble: Preamble, place: int, generated: int) -> Room:
         is_overdue = self._thinking_budget is not None and generated >= self._thinking_budget
-        return preamble.room(place, (self._budget or _ENDLESS) - generated, is_overdue)
+        return preamble.room(place, (self._budget or ENDLESS) - generated, is_overdue)
 
     def _trail(self, place: Trail | int, generated: int) -> Trail:
         if not isinstance(place, int):
