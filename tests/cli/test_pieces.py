@@ -40,6 +40,12 @@ def fresh(folder="wide"):
     return vocabulary_from_bytes(vocabulary_to_bytes(Vocabulary.from_tokenizer(f"{folder}/tokenizer.json")))
 
 
+def serve_and_exit(folder, vocabulary):
+    cache = IndexCache(folder)
+    masks_on_walks(cache.get_json_index(FORM, vocabulary))
+    cache._pieces.save()
+
+
 def only_entry(folder="cache"):
     (path,) = entry_files(folder)
     return read_entry(path.name, path.read_bytes())
@@ -82,7 +88,7 @@ def test_a_read_only_warm_leaves_an_entry_as_it_is(monkeypatch):
 
 
 def test_where_the_warmed_entry_does_not_fit_the_other_stays_with_a_warning(monkeypatch, caplog):
-    IndexCache().get_json_index(FORM, fresh())
+    serve_and_exit("cache", fresh())
     sizes = [path.stat().st_size for path in Path("cache").glob("*/*.*")]
     monkeypatch.setenv("TOKENDEX_MAX_SIZE", str(sum(sizes) + 4096))
     assert (tokendex(*WARM).status, only_entry().is_warmed) == (0, False)
@@ -112,7 +118,7 @@ def test_verify_finds_damaged_pieces_and_warm_replaces_them():
 def test_only_a_rebuild_finds_wrong_pieces_with_right_checksums(place):
     save_tokenizer("other", *WORDS[::-1])  # The same trie, with other ids.
     tokendex(*WARM)
-    IndexCache("others").get_json_index(FORM, fresh("other"))
+    serve_and_exit("others", fresh("other"))
     if place == "file":
         (path,) = pieces_files("cache")
         sealed = path.read_bytes()[24:56] + pieces_files("others")[0].read_bytes()[56:]

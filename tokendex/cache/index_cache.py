@@ -49,7 +49,7 @@ Compiler = Callable[[Source, Vocabulary, Limits | None], tuple[Index, int]]
 
 
 class Found(NamedTuple):
-    index: Index
+    index: Index  # type: ignore[assignment]  # It hides the method of tuples.
     name: str  # Of its entry.
     outcome: int
     saved_ns: int = 0  # Of compiling.
