@@ -132,7 +132,7 @@ class Spellings {
   [[nodiscard]] uint32_t heaviest_guard() const;
 
   template <class Visit>
-  void for_each_range(SpellingId state, Visit visit) const {
+  void for_each_range(SpellingId state, Visit visit) const {  // NOLINT(misc-no-recursion): `visit` may.
     if (state >= kFirstSpelling) {
       for (const ByteRange& range : stored(state)) visit(range);
     } else {

@@ -53,9 +53,9 @@ constexpr auto kRuns = std::to_array<Run>({
 constexpr auto kAsciiKinds = [] {
   std::array<uint8_t, 0x80> kinds{};
   kinds.fill(kControl);
-  std::fill(kinds.begin() + 'a', kinds.begin() + 'z' + 1, kLower);
-  std::fill(kinds.begin() + 'A', kinds.begin() + 'Z' + 1, kUpper);
-  std::fill(kinds.begin() + '0', kinds.begin() + '9' + 1, kDigit);
+  std::fill_n(&kinds['a'], 26, kLower);
+  std::fill_n(&kinds['A'], 26, kUpper);
+  std::fill_n(&kinds['0'], 10, kDigit);
   for (size_t i = 0; i < kMarks.size(); ++i)
     kinds[static_cast<uint8_t>(kMarks[i])] = static_cast<uint8_t>(kFirstMark + i);
   return kinds;

@@ -1,6 +1,7 @@
 #include "match/narrow_walk.hpp"
 
 #include <algorithm>
+#include <type_traits>
 
 #include "match/piece_collector.hpp"
 
@@ -16,6 +17,8 @@ struct Place {
   Frame frame;
   const Place* below;
 };
+
+// NOLINTBEGIN(misc-no-recursion): kMostDepth bounds it.
 
 // The two kinds of places at which a walk goes on. `between` visits those whose byte is in a range.
 struct Children {
@@ -39,7 +42,6 @@ struct ExitsInWindow {
   }
 };
 
-// NOLINTBEGIN(misc-no-recursion): kMostDepth bounds it.
 class NarrowWalk {
  public:
   NarrowWalk(const Program& program, const Lexicon& lexicon, const Frame& frame)

@@ -27,7 +27,7 @@ constexpr size_t kLineWords = 16;
 
 // By whole cache lines, which takes two thirds of the time of `memset`. The mask is a line or longer.
 [[gnu::target("avx512f")]] void clear_wide(Mask mask) {
-  // NOLINTBEGIN(portability-simd-intrinsics)
+  // NOLINTBEGIN(portability-simd-intrinsics, portability-no-assembler)
   __m512i zeros = _mm512_setzero_si512();
   asm("" : "+v"(zeros));  // Or the compiler turns the loop back into `memset`.
   uint32_t* const last = mask.last(kLineWords).data();
@@ -37,7 +37,7 @@ constexpr size_t kLineWords = 16;
   for (uint32_t* line = mask.data() + (kLineWords - skew); line < last; line += kLineWords) {
     _mm512_storeu_si512(line, zeros);
   }
-  // NOLINTEND(portability-simd-intrinsics)
+  // NOLINTEND(portability-simd-intrinsics, portability-no-assembler)
 }
 #endif
 
