@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <span>
 #include <utility>
 
 namespace tokendex {
@@ -95,13 +96,16 @@ class Copier {
 
   bool copy_members(Holds outer, int depth) {
     const size_t first = out_.size();
+    const size_t outer_keys = keys_.size();
     for (bool has_more = true; has_more; has_more = next() == ',' && skip(",")) {
       const size_t start = out_.size();
       const size_t decimals = decimals_.size();
       if (start > first) out_ += ',';
       const size_t key = out_.size() + 1;
       if (!copy_string()) return false;
-      const Holds holds = held_by(std::string_view(out_).substr(key, out_.size() - 1 - key), outer);
+      const std::string_view name = std::string_view(out_).substr(key, out_.size() - 1 - key);
+      const Holds holds = held_by(name, outer);
+      keys_.push_back(std::hash<std::string_view>()(name));
       if (!copy_mark(':')) return false;
       const bool is_annotation = holds == Holds::kValue || (holds == Holds::kText && next() == '"');
       if (!copy_value(holds, depth)) return false;
@@ -110,7 +114,11 @@ class Copier {
         decimals_.resize(decimals);
       }
     }
-    return copy_mark('}');
+    const std::span keys = std::span(keys_).subspan(outer_keys);
+    std::ranges::sort(keys);
+    const bool may_repeat = std::ranges::adjacent_find(keys) != keys.end();
+    keys_.resize(outer_keys);
+    return !may_repeat && copy_mark('}');
   }
 
   bool copy_string() {
@@ -171,6 +179,7 @@ class Copier {
   const Keywords& keywords_;
   std::string out_;
   std::vector<std::string> decimals_;
+  std::vector<size_t> keys_;  // The hashes of those of the open objects.
 };
 // NOLINTEND(misc-no-recursion)
 

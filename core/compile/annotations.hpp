@@ -21,7 +21,8 @@ struct BareSchema {
   std::vector<std::string> decimals;  // The numerals with a point or an exponent, which stay as written.
 };
 
-// The text is UTF-8. Nothing unless it is strict JSON, with no lone surrogate, vast integer or deep nesting.
+// The text is UTF-8. Nothing unless it is strict JSON, with no repeated key, lone surrogate, vast integer or
+// deep nesting.
 std::optional<BareSchema> without_annotations(std::string_view text, const Keywords& keywords);
 
 }  // namespace tokendex

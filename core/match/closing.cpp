@@ -5,8 +5,8 @@
 #include <ranges>
 #include <tuple>
 
-#include "match/loops.hpp"
 #include "match/piece_walk.hpp"
+#include "match/subtree_skipper.hpp"
 
 namespace tokendex {
 namespace {
@@ -261,20 +261,20 @@ std::shared_ptr<const Closings::Survey> Closings::survey(const Stack& state, con
   if (auto known = surveys_.find(key)) return known;
   const Trie& trie = lexicon_.trie();
   Dfa dfa(program_);
-  Loops loops(lexicon_, dfa, {}, 0);
+  SubtreeSkipper skipper(lexicon_, dfa, {}, 0);
   std::map<uint32_t, TokenCollector> levels;
   std::vector<TokenCollector*> level_of;  // [state]
   walk_rest(dfa, trie, rest, dfa.add(state.threads()), [&](TrieIndex node, Dfa::Place place) {
     if (place.state >= level_of.size()) level_of.resize(dfa.size());
     TokenCollector*& level = level_of[place.state];
-    const Subtree* covered = trie.has_children(node) ? loops.covered(place.state, node) : nullptr;
+    const Subtree* covered = trie.has_children(node) ? skipper.covered(place.state, node) : nullptr;
     if (covered == nullptr && trie.tokens(node).empty()) return true;
     if (level == nullptr) {
       const uint32_t count = counts_tokens ? tokens(dfa[place.state]) : 0;
       level = &levels.try_emplace(count, lexicon_.mask_words()).first->second;
     }
     level->add(trie.tokens(node));
-    if (covered != nullptr) level->add(loops.tokens(*covered));
+    if (covered != nullptr) level->add(skipper.tokens(*covered));
     return covered == nullptr;
   });
   levels.erase(kNever);

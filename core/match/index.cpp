@@ -14,8 +14,9 @@ constexpr size_t kLeastMemo = size_t{2} << 20;
 constexpr size_t kMostMemo = size_t{48} << 20;
 constexpr size_t kMemoPerNode = 2048;
 constexpr size_t kMemoPerTrieNode = 128;
-constexpr uint32_t kManyBytes = 10;
+constexpr uint32_t kBytesOfDenseMask = 10;
 constexpr int kFreeText = 24;
+constexpr uint64_t kThreadsOfQuickStep = 16;
 
 // Room for a few small pieces at each node, for whole masks where an edge reads many bytes, and for exits all
 // over the trie where free text can follow a rule that may also go on.
@@ -25,7 +26,7 @@ size_t suitable_memo(const Program& program, const Lexicon& lexicon) {
     uint32_t bytes = 0;
     program.spellings.for_each_range(id,
                                      [&](const ByteRange& range) { bytes += range.last - range.first + 1; });
-    is_broad[id] = bytes >= kManyBytes;
+    is_broad[id] = bytes >= kBytesOfDenseMask;
   }
   const auto broad = static_cast<size_t>(std::ranges::count_if(program.edges, [&](const Edge& edge) {
     return edge.kind() == EdgeKind::kRead && is_broad[edge.label()];
@@ -167,7 +168,8 @@ bool Index::ends_with(const Stack& state, TokenId eos) {
   return stepper.ends_with(stepper.expand(state.threads()), eos);
 }
 
-std::optional<StatePtr> Index::next(const StatePtr& state, const Allowance& allowance, int64_t token) {
+std::optional<StatePtr> Index::next(const StatePtr& state, const Allowance& allowance, int64_t token,
+                                    bool& is_quick) {
   if (token < 0 || token >= lexicon().size()) return std::nullopt;
   const auto id = static_cast<TokenId>(token);
   const ByteSpan text = lexicon().text(id);
@@ -178,8 +180,9 @@ std::optional<StatePtr> Index::next(const StatePtr& state, const Allowance& allo
   const Plan::Step* step = planned_step(*state, allowance);
   std::optional after = step != nullptr && step->token == id
                             ? after_token(*state, id)
-                            : after_token_within(*state, id, room_in(allowance));
+                            : after_token_within(*state, id, room_in(allowance), is_quick);
   if (!after) return std::nullopt;
+  is_quick &= spells_all() && after->stack.closing_bytes() <= room_in(allowance);
   return after->hash() == state->hash() ? state : std::make_shared<const State>(std::move(*after));
 }
 
@@ -204,15 +207,17 @@ std::optional<State> Index::after_token(const State& state, TokenId token) {
 }
 
 // A mask has the token if one of its ways fits. All of them together may close by a longer text.
-std::optional<State> Index::after_token_within(const State& state, TokenId token, uint32_t room) {
+std::optional<State> Index::after_token_within(const State& state, TokenId token, uint32_t room,
+                                               bool& is_quick) {
   const auto way_fits = [&](const State& way) {
     return fits(way, room) && (!way.several || closings_.fits(way.stack, room));
   };
   if (!state.several && program_.token_ranges.empty() && !lexicon().text(token).empty()) {
-    std::optional after = read(state, lexicon().text(token));
+    std::optional after = read(state, lexicon().text(token), is_quick);
     if (after && !way_fits(*after)) after.reset();
     return after;
   }
+  is_quick = false;
   const std::vector found = ways(state, token);
   const auto fitting = std::ranges::find_if(found, way_fits);
   if (fitting == found.end()) return std::nullopt;
@@ -220,11 +225,14 @@ std::optional<State> Index::after_token_within(const State& state, TokenId token
   return fits(all, room) ? std::optional(std::move(all)) : *fitting;
 }
 
-std::optional<State> Index::read(const State& state, ByteSpan bytes) {
+std::optional<State> Index::read(const State& state, ByteSpan bytes, bool& is_quick) {
   if (!has_guards_ || (!state.is_monitored() && std::ranges::none_of(bytes, is_opener))) {
-    Threads threads = Stepper(program_).advance(state.stack.threads(), bytes);
+    Stepper stepper(program_);
+    Threads threads = stepper.advance(state.stack.threads(), bytes);
+    is_quick &= stepper.spent() <= kThreadsOfQuickStep;
     return threads.empty() ? std::nullopt : std::optional(State{{program_, std::move(threads)}});
   }
+  is_quick = false;
   constexpr size_t kBytesPerWalk = 4096;  // A walk keeps each state that it meets.
   State after = state;
   for (size_t start = 0; start < bytes.size(); start += kBytesPerWalk) {

@@ -52,12 +52,16 @@ class Index {
 
   // The mask has the lexicon's `mask_words`.
   void fill(const StatePtr& state, const Allowance& allowance, Mask mask);
-  // Nothing if the token is not allowed.
-  std::optional<StatePtr> next(const StatePtr& state, const Allowance& allowance, int64_t token);
+  // Nothing if the token is not allowed. It clears `is_quick` if the step took more than a few threads.
+  std::optional<StatePtr> next(const StatePtr& state, const Allowance& allowance, int64_t token,
+                               bool& is_quick);
   // Null if the tokens can finish no match after these bytes.
   StatePtr after_bytes(const State& state, ByteSpan bytes);
   // Nothing if the bytes cannot be read. What it gives may still be unable to finish.
-  std::optional<State> read(const State& state, ByteSpan bytes);
+  std::optional<State> read(const State& state, ByteSpan bytes) {
+    bool is_quick = true;
+    return read(state, bytes, is_quick);
+  }
   // The same for a token that is no EOS: by its text, and by the edges that take it whole.
   std::optional<State> after_token(const State& state, TokenId token);
   // How many finish a match from the state, the EOS aside, or kNever.
@@ -73,7 +77,8 @@ class Index {
   [[nodiscard]] bool may_repeat(const State& state) const;
   bool fits(const State& state, uint32_t most_tokens);
   std::vector<State> ways(const State& state, TokenId token);
-  std::optional<State> after_token_within(const State& state, TokenId token, uint32_t room);
+  std::optional<State> after_token_within(const State& state, TokenId token, uint32_t room, bool& is_quick);
+  std::optional<State> read(const State& state, ByteSpan bytes, bool& is_quick);
   uint32_t closing_tokens_of_reading(const State& state);
   void write_readings(const State& state, uint32_t room, MaskWriter& mask);
   void forbid_repeats(const State& state, uint32_t room, Mask mask);

@@ -132,15 +132,16 @@ bool settle_alone(const Program& program, Thread& thread) {
 
 }  // namespace
 
-bool advance_alone(const Program& program, Threads& threads, ByteSpan& bytes) {
-  if (threads.size() != 1) return true;
+Settled advance_alone(const Program& program, Threads& threads, ByteSpan& bytes) {
+  if (threads.size() != 1) return Settled::kYes;
   Thread& thread = threads[0];
   while (!bytes.empty() && read_alone(program, thread, bytes[0])) {
     bytes = bytes.subspan(1);
     const std::span edges = program.edges_of(thread.frame.node);
-    if ((edges.empty() || edges[0].kind() != EdgeKind::kRead) && !settle_alone(program, thread)) return false;
+    if ((edges.empty() || edges[0].kind() != EdgeKind::kRead) && !settle_alone(program, thread))
+      return Settled::kNo;
   }
-  return true;
+  return Settled::kYes;
 }
 
 }  // namespace tokendex

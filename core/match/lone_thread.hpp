@@ -6,8 +6,10 @@
 
 namespace tokendex {
 
-// Takes bytes off the front for as long as the threads are one, and a short search finds exactly one way.
-// False if `Stepper::settle` then has more to do.
-bool advance_alone(const Program& program, Threads& threads, ByteSpan& bytes);
+enum class Settled : bool { kNo, kYes };  // If not, `Stepper::settle` must follow.
+
+// Takes bytes off the front, maybe none, for as long as the threads are one and a short search finds exactly
+// one way.
+Settled advance_alone(const Program& program, Threads& threads, ByteSpan& bytes);
 
 }  // namespace tokendex

@@ -29,12 +29,12 @@ std::vector<TokenId> Matcher::tokens() const {
 }
 
 bool Matcher::advance(int64_t token) {
-  std::optional after = index_->next(state_, allowance(), token);
+  bool is_quick = true;
+  std::optional after = index_->next(state_, allowance(), token, is_quick);
   if (!after) return false;
-  const bool was_costly = state_ && (state_->is_monitored() || state_->stack.threads().size() > 2);
   state_ = std::move(*after);
   recent_.ids[recent_.size++] = static_cast<TokenId>(token);
-  if (was_costly || recent_.size == recent_.ids.size()) add_checkpoint();
+  if (!is_quick || recent_.size == recent_.ids.size()) add_checkpoint();
   return true;
 }
 

@@ -1,6 +1,7 @@
 // One generation. A matcher is a value, and its copies share their history. The index keeps nothing of it.
 //
-// The history is the tokens, and a state for every few of them. A rollback reads those few again.
+// The history is the tokens, with a state after every few and after each slow step. A rollback repeats the
+// quick steps since such a state.
 #pragma once
 
 #include <array>

@@ -10,7 +10,7 @@ namespace {
 
 constexpr uint32_t kMostWork = 4000;
 constexpr uint32_t kMostDepth = 64;  // Of the recursion.
-constexpr int kManyFirstBytes = 20;
+constexpr int kWidestFirstRange = 20;
 
 // A thread whose stack lies in the recursion.
 struct Place {
@@ -108,7 +108,7 @@ class NarrowWalk {
   void read(SpellingId spelling, Place after, const Branches& branches) {
     program_.spellings.for_each_range(spelling, [&](const ByteRange& range) {
       if constexpr (std::is_same_v<Branches, Children>) {
-        is_broad_ |= branches.parent == Trie::kRoot && range.last - range.first >= kManyFirstBytes;
+        is_broad_ |= branches.parent == Trie::kRoot && range.last - range.first >= kWidestFirstRange;
       }
       if (has_given_up()) return;
       after.frame.spelling = range.next;

@@ -11,8 +11,8 @@ Outcome Outcome::of(const Program& program, const Frame& frame) {
   return {program.nodes[frame.node].lengths, frame.counts.least, takes ? edges[0].label() : kNever};
 }
 
-void add_exits(const Trie& trie, TrieIndex node, const ByteSet& follow, uint32_t ticks,
-               std::vector<Exit>& exits) {
+void append_exits(const Trie& trie, TrieIndex node, const ByteSet& follow, uint32_t ticks,
+                  std::vector<Exit>& exits) {
   for (const TrieIndex child : trie.children(node)) {
     if (follow.contains(trie.byte(child))) exits.push_back({child, ticks, trie.byte(child)});
   }
@@ -28,7 +28,7 @@ PieceCollector::PieceCollector(const Program& program, const Lexicon& lexicon, c
 
 void PieceCollector::add_outcome(TrieIndex node, const Outcome& outcome) {
   const Trie& trie = lexicon_.trie();
-  if (outcome.takes != kNever) tokendex::add_exits(trie, node, ByteSet::all(), outcome.takes + 1, exits_);
+  if (outcome.takes != kNever) append_exits(trie, node, ByteSet::all(), outcome.takes + 1, exits_);
   for (const TokenId token : trie.tokens(node)) {
     const uint32_t characters = by_characters_ ? lexicon_.characters(token) : 0;
     OpenGroup& open = group(outcome.lengths, outcome.ticks - characters);
@@ -45,7 +45,7 @@ void PieceCollector::add_outcome(std::span<const TokenId> tokens, uint32_t most_
 }
 
 void PieceCollector::add_exits(TrieIndex node, uint32_t ticks) {
-  tokendex::add_exits(lexicon_.trie(), node, follow_, ticks, exits_);
+  append_exits(lexicon_.trie(), node, follow_, ticks, exits_);
 }
 
 PieceCollector::OpenGroup& PieceCollector::group(LengthsId lengths, uint32_t ticks) {

@@ -63,7 +63,7 @@ class PieceCollector {
 };
 
 // Adds an exit for each child of the node whose byte can follow the rule.
-void add_exits(const Trie& trie, TrieIndex node, const ByteSet& follow, uint32_t ticks,
-               std::vector<Exit>& exits);
+void append_exits(const Trie& trie, TrieIndex node, const ByteSet& follow, uint32_t ticks,
+                  std::vector<Exit>& exits);
 
 }  // namespace tokendex

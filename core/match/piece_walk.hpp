@@ -2,12 +2,10 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
-#include <vector>
 
 #include "base/lexicon.hpp"
 #include "match/dfa.hpp"
-#include "match/piece_collector.hpp"
+#include "match/piece.hpp"
 
 namespace tokendex {
 
@@ -24,54 +22,9 @@ void walk_rest(Dfa& dfa, const Trie& trie, const Rest& rest, Dfa::State start, V
   });
 }
 
-// For one piece.
-class PieceWalk {
- public:
-  // A counted or unordered frame must have a tally in place of its counts.
-  PieceWalk(const Program& program, const Lexicon& lexicon, const Frame& frame);
-
-  // How the frame's piece differs from that of another frame, which loops.
-  struct Difference {
-    Frame loop;
-    Words added{};
-    Words removed{};
-    std::vector<Exit> exits{};
-    std::vector<Exit> lost_exits{};
-  };
-
-  // Nothing unless most tokens soon lead to such a frame, as to the free text after a list of names. It walks
-  // only where the two frames have not yet met.
-  std::optional<Difference> walk_beside_loop();
-  // The piece of all tokens, from the loop's.
-  [[nodiscard]] OwnedPiece amended(const PiecePtr& base, Difference difference) const;
-
-  OwnedPiece walk(const Rest& rest);
-
-  [[nodiscard]] uint64_t work() const { return dfa_.work(); }
-
- private:
-  struct Ending {
-    Outcome outcome;
-    bool returns;
-
-    auto operator<=>(const Ending&) const = default;
-  };
-
-  // Whether the frame can begin with so many bytes that a walk may take long.
-  bool is_broad();
-  std::optional<Frame> find_loop();
-  bool ticks_by_character();
-  Dfa::State usual_successor(Dfa::State state);
-  const std::vector<Ending>& endings(Dfa::State state);
-
-  const Program& program_;
-  const Lexicon& lexicon_;
-  const Trie& trie_;
-  Frame frame_;
-  const ByteSet& follow_;
-  Dfa dfa_;
-  Dfa::State start_;
-  std::vector<std::vector<Ending>> endings_;  // [state]
-};
+// A counted or unordered frame must have a tally in place of its counts. It adds to `work`, in nodes of the
+// trie.
+OwnedPiece walk_piece(const Program& program, const Lexicon& lexicon, const Frame& frame, const Rest& rest,
+                      uint64_t& work);
 
 }  // namespace tokendex

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <optional>
 
+#include "match/loop_difference.hpp"
 #include "match/narrow_walk.hpp"
 #include "match/piece_walk.hpp"
 
@@ -131,38 +132,54 @@ PiecePtr Pieces::get(const Rest& rest, const Frame& frame, uint64_t& work) {
   return piece;
 }
 
-template <class Walk>
-PiecePtr Pieces::from_library_or(Walk walk, const Frame& frame, bool is_whole, uint64_t& work) {
-  std::optional<Words> description = is_whole ? describe(program_, frame) : std::nullopt;
-  PiecePtr piece = description ? library_.find(*description) : nullptr;
-  if (piece) return piece;
-  PieceWalk walker(program_, library_.lexicon(), frame);
-  piece = std::make_shared<const OwnedPiece>(walk(walker));
-  work += walker.work();
-  if (description && walker.work() >= kWorthSharing) library_.insert(std::move(*description), piece);
-  return piece;
-}
-
 PiecePtr Pieces::make(const Rest& rest, const Frame& frame, uint64_t& work) {
-  if (std::optional narrow = walk_narrow(program_, library_.lexicon(), frame, rest, work)) {
+  const Lexicon& lexicon = library_.lexicon();
+  if (std::optional narrow = walk_narrow(program_, lexicon, frame, rest, work)) {
     return std::make_shared<const OwnedPiece>(std::move(*narrow));
   }
-  const auto walk = [&](PieceWalk& walker) {
-    std::optional difference = rest.is_whole() ? walker.walk_beside_loop() : std::nullopt;
-    if (!difference) return walker.walk(rest);
-    const PiecePtr base = loop_piece(difference->loop, work);
-    return walker.amended(base, std::move(*difference));
-  };
-  return from_library_or(walk, frame, rest.is_whole(), work);
+  std::optional description = rest.is_whole() ? describe(program_, frame) : std::nullopt;
+  if (PiecePtr shared = description ? library_.find(*description) : nullptr) return shared;
+  uint64_t walked = 0;
+  std::optional difference =
+      rest.is_whole() ? walk_beside_loop(program_, lexicon, frame, walked) : std::nullopt;
+  const PiecePtr of_loop = difference ? loop_piece(difference->loop, work) : nullptr;
+  OwnedPiece piece = difference ? amended(of_loop, std::move(*difference), lexicon)
+                                : walk_piece(program_, lexicon, frame, rest, walked);
+  work += walked;
+  return share(std::move(piece), std::move(description), walked);
 }
 
 PiecePtr Pieces::loop_piece(const Frame& loop, uint64_t& work) {
   const Hash key = key_of({}, loop);
-  PiecePtr piece = find(key);
-  if (piece) return piece;
-  piece = from_library_or([](PieceWalk& walker) { return walker.walk({}); }, loop, true, work);
+  if (PiecePtr known = find(key)) return known;
+  std::optional description = describe(program_, loop);
+  PiecePtr piece = description ? library_.find(*description) : nullptr;
+  if (!piece) {
+    uint64_t walked = 0;
+    OwnedPiece made = walk_piece(program_, library_.lexicon(), loop, {}, walked);
+    work += walked;
+    piece = share(std::move(made), std::move(description), walked);
+  }
   memo_.insert(key, piece, piece->bytes());
   return piece;
+}
+
+PiecePtr Pieces::share(OwnedPiece made, std::optional<Words> description, uint64_t walked) {
+  auto piece = std::make_shared<const OwnedPiece>(std::move(made));
+  if (description && walked >= kWorthSharing) library_.insert(std::move(*description), piece);
+  return piece;
+}
+
+inline Piece Pieces::look_up(const Rest& rest, const Frame& frame, PiecePtr& owner, uint64_t& work,
+                             Harvest* harvest) {
+  const Hash key = key_of(rest, frame);
+  if (const uint32_t position = harvest == nullptr ? stored_.find_plain(key, library_.lexicon()) : 0) {
+    return stored_.plain_at(position);
+  }
+  const uint64_t before = work;
+  owner = get(rest, frame, work);
+  if (harvest != nullptr) harvest->add(key, owner, work - before);
+  return static_cast<const Piece&>(*owner);
 }
 
 uint64_t Pieces::write(const Piece& piece, const Frame& frame, MaskWriter& mask) const {
@@ -194,13 +211,8 @@ std::optional<uint64_t> Pieces::gather(const Stack& state, MaskWriter& mask, Har
         add_calls(program_, thread, task, tasks);
         continue;
       }
-      const Hash key = key_of(task.rest, frame);
-      const uint32_t stored = harvest == nullptr ? stored_.find_plain(key, library_.lexicon()) : 0;
-      const uint64_t before = work;
-      PiecePtr owner = stored == 0 ? get(task.rest, frame, work) : nullptr;
-      if (harvest != nullptr) harvest->add(key, owner, work - before);
-      const Piece piece =
-          owner ? Piece(*owner) : stored_.plain_at(stored);  // NOLINT(cppcoreguidelines-slicing)
+      PiecePtr owner;
+      const Piece piece = look_up(task.rest, frame, owner, work, harvest);
       if (!piece.tokens.empty()) {
         closing = std::max(closing, write(piece, frame, mask) + (below ? below->closing_bytes() : 0));
       }

@@ -46,8 +46,9 @@ class Pieces {
   PiecePtr find(Hash key);
   PiecePtr make(const Rest& rest, const Frame& frame, uint64_t& work);
   PiecePtr loop_piece(const Frame& loop, uint64_t& work);
-  template <class Walk>
-  PiecePtr from_library_or(Walk walk, const Frame& frame, bool is_whole, uint64_t& work);
+  PiecePtr share(OwnedPiece made, std::optional<Words> description, uint64_t walked);
+  // `get`, but a stored piece is viewed where it lies, and needs no owner.
+  Piece look_up(const Rest& rest, const Frame& frame, PiecePtr& owner, uint64_t& work, Harvest* harvest);
 
   const Program& program_;
   Library& library_;

@@ -216,8 +216,9 @@ bool Stepper::ends_with(const Moves& moves, TokenId eos) const {
 
 Threads Stepper::advance(Threads threads, ByteSpan bytes) {
   while (!bytes.empty() && !threads.empty()) {
-    if (!advance_alone(program_, threads, bytes)) {
+    if (advance_alone(program_, threads, bytes) == Settled::kNo) {
       threads = settle(std::move(threads));
+      spend(threads.size());
     } else if (!bytes.empty()) {
       threads = read(expand(threads), bytes[0]);
       bytes = bytes.subspan(1);

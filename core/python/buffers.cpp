@@ -78,7 +78,7 @@ Buffer::Buffer(nb::handle object, int flags) {
   if (PyObject_GetBuffer(object.ptr(), &view_, flags) != 0) throw nb::python_error();
 }
 
-void Bitmask::meet_numpy() {
+void Bitmask::find_numpy_types() {
   const nb::object array = nb::module_::import_("numpy").attr("zeros")(1, "int32");
   int32_dtype = nb::object(array.attr("dtype")).release().ptr();
   if (ArrayFields::of(array).dtype == int32_dtype) array_type = Py_TYPE(array.ptr());

@@ -52,7 +52,7 @@ std::vector<Value> copy_of(nb::handle object) {
 class Bitmask {
  public:
   // The module calls it once, as it loads.
-  static void meet_numpy();
+  static void find_numpy_types();
 
   // With no `rows` it is one row. Raises ValueError if the object will not do.
   Bitmask(nb::handle object, size_t mask_words, std::optional<size_t> rows = std::nullopt);

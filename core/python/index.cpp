@@ -96,7 +96,8 @@ std::optional<int64_t> next_state(NumberedIndex& self, nb::handle number, nb::ha
   const StatePtr state = self.state(number);
   const std::optional token = integer_of(token_id);
   if (!token) throw nb::type_error(nb::str("A token id is an integer, not {!r}.").format(token_id).c_str());
-  const std::optional after = in_core([&] { return self.index->next(state, {}, *token); });
+  bool is_quick = true;
+  const std::optional after = in_core([&] { return self.index->next(state, {}, *token, is_quick); });
   return after ? std::optional(self.numbers.number(*after)) : std::nullopt;
 }
 

@@ -31,7 +31,7 @@ NB_MODULE(_core, module) {
   nanobind::set_leak_warnings(false);  // Caches hold indexes until the process ends.
   nanobind::register_exception_translator(tokendex::translate);
   tokendex::on_long_work(tokendex::MayReleaseGil::release);
-  tokendex::Bitmask::meet_numpy();
+  tokendex::Bitmask::find_numpy_types();
   tokendex::bind_index(module);
   tokendex::bind_annotations(module);
   tokendex::bind_builder(module);

@@ -88,6 +88,13 @@ def test_a_mistake_in_an_annotation_or_after_the_text_is_still_no_json(text):
     refused(text, "is not JSON")
 
 
+@pytest.mark.parametrize(
+    "text", ['{"title": {"type": "null"}, "title": "a"}', '{"not": {"type": "null", "t\\u0079pe": "string"}}']
+)
+def test_of_a_repeated_key_the_last_value_counts(text):
+    assert schema_source(text) == schema_source(json.loads(text))
+
+
 def test_editing_a_description_is_a_hit(tmp_path):
     def tool(text):
         city = {"type": "string", "description": text}

@@ -9,10 +9,10 @@
 
 namespace tokendex {
 
-class Loops {
+class SubtreeSkipper {
  public:
   // In a loop, each character takes so many ticks.
-  Loops(const Lexicon& lexicon, Dfa& dfa, const ByteSet& follow, uint32_t ticks)
+  SubtreeSkipper(const Lexicon& lexicon, Dfa& dfa, const ByteSet& follow, uint32_t ticks)
       : lexicon_(lexicon), dfa_(dfa), follow_(follow), ticks_(ticks) {}
 
   // The node's subtree if each character in it leads from the state back to it, and none is an exit. It may

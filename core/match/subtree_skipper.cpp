@@ -1,4 +1,4 @@
-#include "match/loops.hpp"
+#include "match/subtree_skipper.hpp"
 
 #include <algorithm>
 #include <bit>
@@ -11,7 +11,7 @@ constexpr uint64_t kMostCharactersTried = 50'000;
 
 }  // namespace
 
-const Subtree* Loops::covered(Dfa::State state, TrieIndex node) {
+const Subtree* SubtreeSkipper::covered(Dfa::State state, TrieIndex node) {
   if (subtrees_ == nullptr) {
     if (++nodes_ < kShortWalk) return nullptr;
     subtrees_ = &lexicon_.subtrees();
@@ -29,7 +29,7 @@ const Subtree* Loops::covered(Dfa::State state, TrieIndex node) {
   return nullptr;
 }
 
-bool Loops::loops_on(Dfa::State state, int kind) {
+bool SubtreeSkipper::loops_on(Dfa::State state, int kind) {
   const bool may_return = dfa_[state].accepts();
   return std::ranges::all_of(subtrees_->characters(kind), [&](Subtrees::Character character) {
     if (++characters_tried_ > kMostCharactersTried) return false;
