@@ -99,19 +99,25 @@ class Counters(PerProcess):
         with self._lock:
             self._counts[place] += amount
 
+    def mark_used(self) -> None:
+        """Tell the disk which of its entries memory has served."""
+        with self._lock:
+            used, self._used = self._used, {}
+        if self._store is not None:
+            for name in used:
+                self._store.touch(name)
+
     def flush(self) -> None:
-        """Write the counts, and tell the disk which of its entries memory has served."""
+        self.mark_used()
         with self._lock:
             first, self._flush_at = not self._flush_at, time.monotonic() + _FLUSH_SECONDS
             new = [count - flushed for count, flushed in zip(self._counts, self._flushed, strict=True)]
-            used, self._used, self._flushed = self._used, {}, self._counts.copy()
+            self._flushed = self._counts.copy()
         if self._store is None:
             return
         if first and (workers := sys.modules.get("multiprocessing.util")):
             # A forked worker leaves through `os._exit`, which runs these and no `atexit` function.
             workers.Finalize(self, _flush_if_alive, (weakref.ref(self),), exitpriority=0)
-        for name in used:
-            self._store.touch(name)
         with contextlib.suppress(OSError):
             if any(new) and self._store.append(_CURRENT, _line(new)) > _FULL_BYTES:
                 _fold(self._store)

@@ -341,7 +341,7 @@ class IndexCache:
 
     def _write_disk(self, name: str, data: bytes, vocabulary: Vocabulary) -> Exception | None:
         if self._disk is not None and not self._settings.read_only:
-            self._counters.flush()  # The write may evict, so the disk must first learn what is in use.
+            self._counters.mark_used()  # The write may evict, so the disk must first learn what is in use.
             try:
                 self._disk.write_entry(name, data, vocabulary)
             except (OSError, MemoryError) as error:
