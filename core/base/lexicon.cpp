@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <stdexcept>
+#include <string_view>
 #include <utility>
 
 #include "base/threads.hpp"
@@ -114,6 +115,17 @@ bool Lexicon::is_atom(TokenId token) const {
     }
   }
   return !spelt.back();
+}
+
+std::vector<TokenId> Lexicon::holders(uint8_t byte) const {
+  const std::string_view data(reinterpret_cast<const char*>(texts_.data.data()), texts_.data.size());
+  std::vector<TokenId> tokens;
+  for (size_t at = 0; (at = data.find(static_cast<char>(byte), at)) != std::string_view::npos;) {
+    const auto end = std::ranges::upper_bound(texts_.offsets, at);
+    tokens.push_back(static_cast<TokenId>(end - texts_.offsets.begin() - 1));
+    at = *end;
+  }
+  return tokens;
 }
 
 const Subtrees& Lexicon::subtrees() const {

@@ -32,6 +32,8 @@ class Lexicon {
   [[nodiscard]] WordSpan held_characters() const { return held_characters_; }
   // Whether there are such, and each is a token too.
   [[nodiscard]] bool spells_characters() const { return spells_characters_; }
+  // The tokens that hold the byte, in order.
+  [[nodiscard]] std::vector<TokenId> holders(uint8_t byte) const;
   // The length of the longest token that only repeats the byte.
   [[nodiscard]] uint32_t longest_run(uint8_t byte) const { return runs_[byte]; }
 

@@ -9,7 +9,6 @@ namespace tokendex {
 namespace {
 
 constexpr uint32_t kCodes = 1U << 21;
-constexpr size_t kFewNodes = 1 << 16;
 constexpr uint8_t kUnfinished = UINT8_MAX;  // In place of a kind.
 constexpr uint8_t kDeepest = 250;           // A token's count of characters is exact only so far.
 
@@ -119,27 +118,28 @@ std::vector<uint8_t> Subtrees::decode(const Trie& trie) {
 
 Subtrees::Subtrees(const Trie& trie) : subtrees_(trie.size()) {
   const std::vector<uint8_t> kinds = decode(trie);
+  Words counts(trie.size());
   for (TrieIndex node = trie.size(); node-- > 0;) {
     Subtree& whole = subtrees_[node];
     for (const TrieIndex child : trie.children(node)) {
       Subtree& part = subtrees_[child];
       whole.kinds |= part.kinds | (kinds[child] == kUnfinished ? 0 : Kinds{1} << kinds[child]);
-      whole.token_count += part.token_count + static_cast<uint32_t>(trie.tokens(child).size());
+      counts[node] += counts[child] + static_cast<uint32_t>(trie.tokens(child).size());
       whole.most_characters = std::max(whole.most_characters, part.most_characters);
       if (kinds[child] == kUnfinished || kinds[child] == kIrregular) part.kinds |= Kinds{1} << kIrregular;
     }
+    whole.token_count = static_cast<uint16_t>(counts[node]);
+    if (counts[node] > UINT16_MAX) whole.kinds |= Kinds{1} << kIrregular;
   }
-  tokens_.resize(subtrees_[Trie::kRoot].token_count);
+  tokens_.resize(counts[Trie::kRoot]);
   for (TrieIndex node = Trie::kRoot; node < trie.size(); ++node) {
     uint32_t next = subtrees_[node].first_token;
     for (const TrieIndex child : trie.children(node)) {
       for (const TokenId token : trie.tokens(child)) tokens_[next++] = token;
       subtrees_[child].first_token = next;
-      next += subtrees_[child].token_count;
+      next += counts[child];
     }
   }
-  subtrees_.resize(std::min<size_t>(trie.size(), std::max<size_t>(kFewNodes, trie.size() / 3)));
-  subtrees_.shrink_to_fit();
 }
 
 }  // namespace tokendex

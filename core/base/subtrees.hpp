@@ -17,7 +17,7 @@ using Kinds = uint64_t;
 struct Subtree {
   Kinds kinds = 0;  // Of the characters that tokens have after its root. Irregular if that is inside one.
   uint32_t first_token = 0;
-  uint32_t token_count = 0;     // Those of its root aside.
+  uint16_t token_count = 0;     // Those of its root aside. With more, it is irregular.
   uint8_t characters = 0;       // Up to its root,
   uint8_t most_characters = 0;  // and of any token.
 };
@@ -33,10 +33,7 @@ class Subtrees {
 
   explicit Subtrees(const Trie& trie);
 
-  // Null for a deep node, whose subtree is as quickly walked.
-  [[nodiscard]] const Subtree* at(TrieIndex node) const {
-    return node < subtrees_.size() ? &subtrees_[node] : nullptr;
-  }
+  const Subtree& operator[](TrieIndex node) const { return subtrees_[node]; }
   [[nodiscard]] std::span<const TokenId> tokens(const Subtree& subtree) const {
     return std::span(tokens_).subspan(subtree.first_token, subtree.token_count);
   }

@@ -18,13 +18,11 @@ bool opens_an_element(std::string_view text) {
 
 }  // namespace
 
-CommaTokens::CommaTokens(const Lexicon& lexicon) {
-  for (TokenId token = 0; token < lexicon.size(); ++token) {
+CommaTokens::CommaTokens(const Lexicon& lexicon) : all_(lexicon.holders(',')) {
+  for (const TokenId token : all_) {
     const ByteSpan bytes = lexicon.text(token);
     const std::string_view text(reinterpret_cast<const char*>(bytes.data()), bytes.size());
     const size_t comma = text.rfind(',');
-    if (comma == kNowhere) continue;
-    all_.push_back(token);
     if (text.find('"') < comma) after_quote_.push_back(token);
     if (opens_an_element(text.substr(0, comma))) after_opener_.push_back(token);
   }

@@ -16,13 +16,12 @@ const Subtree* SubtreeSkipper::covered(Dfa::State state, TrieIndex node) {
     if (++nodes_ < kShortWalk) return nullptr;
     subtrees_ = &lexicon_.subtrees();
   }
-  const Subtree* subtree = subtrees_->at(node);
-  if (subtree == nullptr) return nullptr;
+  const Subtree& subtree = (*subtrees_)[node];
   if (state >= tried_.size()) tried_.resize(dfa_.size());
   Tried& tried = tried_[state];
-  while ((subtree->kinds & tried.leave) == 0) {
-    const Kinds untried = subtree->kinds & ~tried.loop;
-    if (untried == 0) return subtree;
+  while ((subtree.kinds & tried.leave) == 0) {
+    const Kinds untried = subtree.kinds & ~tried.loop;
+    if (untried == 0) return &subtree;
     const int kind = std::countr_zero(untried);
     (loops_on(state, kind) ? tried.loop : tried.leave) |= Kinds{1} << kind;
   }

@@ -122,14 +122,15 @@ class Resolver:
 
 def _contested_anchors(texts: Iterable[str]) -> frozenset[str]:
     """The names that a dynamic reference asks for and that several anchors have. Only they need a scope."""
+    if not (found := [each for text in texts for each in _DYNAMIC.findall(text)]):
+        return frozenset()
     anchors, asked = Counter[str](), {RECURSIVE}
-    for text in texts:
-        for kind, argument in _DYNAMIC.findall(text):
-            name = RECURSIVE if argument == "true" else json.loads(argument)
-            if kind == "Anchor":
-                anchors[name] += 1
-            else:
-                asked.add(unquote(name.partition("#")[2]))
+    for kind, argument in found:
+        name = RECURSIVE if argument == "true" else json.loads(argument)
+        if kind == "Anchor":
+            anchors[name] += 1
+        else:
+            asked.add(unquote(name.partition("#")[2]))
     return frozenset(name for name in asked if anchors[name] > 1)
 
 
