@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.20...4.1)
 project(tokendex LANGUAGES CXX)
 
 option(TOKENDEX_SANITIZE "Build with Clang's AddressSanitizer and UBSan, and add the fuzzer" OFF)
+option(TOKENDEX_UNITY "Compile each folder as one unit, which halves the time of a whole build" ON)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -19,7 +20,7 @@ find_package(nanobind CONFIG REQUIRED)
 add_compile_definitions(_GLIBCXX_ASSERTIONS _LIBCPP_HARDENING_MODE=_LIBCPP_HARDENING_MODE_FAST)
 
 if(MSVC)
-  set(warnings /W3)
+  set(warnings /W3 /bigobj)
   # Otherwise sources are read in the system's code page.
   add_compile_options(/utf-8)
 else()
@@ -46,6 +47,12 @@ if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
   file(CONFIGURE OUTPUT exports.map CONTENT "{ global: PyInit__core; local: *; };\n")
   target_link_options(_core PRIVATE "LINKER:--version-script=${PROJECT_BINARY_DIR}/exports.map")
 endif()
+set_target_properties(engine _core PROPERTIES UNITY_BUILD ${TOKENDEX_UNITY} UNITY_BUILD_MODE GROUP)
+foreach(source IN LISTS engine_sources module_sources)
+  cmake_path(GET source PARENT_PATH folder)
+  cmake_path(GET folder FILENAME folder)
+  set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${folder})
+endforeach()
 install(TARGETS _core LIBRARY DESTINATION tokendex)
 
 # Every build lists the fuzzer's source, so that clang-tidy has its flags.

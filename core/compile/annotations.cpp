@@ -10,7 +10,7 @@ namespace {
 
 constexpr int kMostDepth = 100;
 constexpr size_t kMostDigits = 100;
-constexpr std::string_view kEscapeLetters = "\"\\bfnrt";
+constexpr std::string_view kShortEscapes = "\"\\bfnrt";
 constexpr std::string_view kEscaped = "\"\\\b\f\n\r\t";
 
 // As Python's `json` writes it, with `ensure_ascii=False`.
@@ -18,7 +18,7 @@ void append_character(std::string& text, uint32_t code) {
   constexpr std::string_view kHex = "0123456789abcdef";
   const size_t escape = code < 0x80 ? kEscaped.find(static_cast<char>(code)) : std::string_view::npos;
   if (escape != std::string_view::npos) {
-    text += {'\\', kEscapeLetters[escape]};
+    text += {'\\', kShortEscapes[escape]};
   } else if (code < 0x20) {
     text += {'\\', 'u', '0', '0', kHex[code >> 4], kHex[code & 15]};
   } else if (code < 0x80) {
@@ -138,7 +138,7 @@ class Copier {
   std::optional<uint32_t> read_escape() {
     if (skip("/")) return '/';
     for (size_t i = 0; i < kEscaped.size(); ++i) {
-      if (skip(kEscapeLetters.substr(i, 1))) return static_cast<uint8_t>(kEscaped[i]);
+      if (skip(kShortEscapes.substr(i, 1))) return static_cast<uint8_t>(kEscaped[i]);
     }
     const std::optional high = read_code_unit("u");
     if (!high || *high < 0xD800 || *high > 0xDFFF) return high;

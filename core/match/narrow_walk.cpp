@@ -8,7 +8,7 @@
 namespace tokendex {
 namespace {
 
-constexpr uint32_t kMostWork = 4000;
+constexpr uint32_t kMostNarrowWork = 4000;
 constexpr uint32_t kMostDepth = 64;  // Of the recursion.
 constexpr int kWidestFirstRange = 20;
 
@@ -62,7 +62,9 @@ class NarrowWalk {
   [[nodiscard]] uint32_t work() const { return work_; }
 
  private:
-  [[nodiscard]] bool has_given_up() const { return is_broad_ || work_ + collector_.exit_count() > kMostWork; }
+  [[nodiscard]] bool has_given_up() const {
+    return is_broad_ || work_ + collector_.exit_count() > kMostNarrowWork;
+  }
 
   // Follows each way on from the place. `returns_at` is the node at which its frame may return, or the root
   // if that has read nothing yet.

@@ -23,7 +23,7 @@ constexpr uint64_t kRuleHint = 0xF0;
 constexpr uint64_t kCharacterHint = 0x100;
 constexpr uint64_t kMonitorHint = 0x200;
 
-constexpr uint64_t kMostSearched = 3'000'000;  // Threads.
+constexpr uint64_t kMostThreadsSearched = 3'000'000;  // Threads.
 constexpr uint64_t kWorkOfMonitor = 16;
 constexpr uint64_t kLikelyPerOther = 8;
 
@@ -128,7 +128,8 @@ StatePtr StateNumbers::search(uint64_t number) const {
       for_each_shortcut(program_, unlikely->stack, keep_threads);
   };
   const auto pass_threads = [&](Threads threads) { keep_and_pass({{program_, std::move(threads)}}); };
-  for (uint64_t turn = 1; !found && work < kMostSearched && !(likely.empty() && others.empty()); ++turn) {
+  for (uint64_t turn = 1; !found && work < kMostThreadsSearched && !(likely.empty() && others.empty());
+       ++turn) {
     std::deque<State>& queue =
         likely.empty() || (turn % kLikelyPerOther == 0 && !others.empty()) ? others : likely;
     const State& from = queue.front();

@@ -133,7 +133,9 @@ def one_at_a_time():
 def build_in_place() -> None:
     """Bring the module in tokendex/ up to date with core/."""
     with one_at_a_time():
-        built = build("release", {"CMAKE_BUILD_TYPE": "Release", **cmake_tools(BUILD)}, "_core") / MODULE
+        # File by file, for quick rebuilds and for clang-tidy.
+        variables = {"CMAKE_BUILD_TYPE": "Release", "TOKENDEX_UNITY": "OFF", **cmake_tools(BUILD)}
+        built = build("release", variables, "_core") / MODULE
         placed = ROOT / "tokendex" / MODULE
         if not placed.exists() or not filecmp.cmp(built, placed):
             # A rename, since a running process may have the old file mapped.
