@@ -2,7 +2,7 @@ cmake_minimum_required(VERSION 3.20...4.1)
 project(tokendex LANGUAGES CXX)
 
 option(TOKENDEX_SANITIZE "Build with Clang's AddressSanitizer and UBSan, and add the fuzzer" OFF)
-option(TOKENDEX_UNITY "Compile each folder as one unit, which halves the time of a whole build" ON)
+option(TOKENDEX_UNITY "Compile each folder as one unit, which takes half the time and slows a step by a tenth" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)

@@ -133,9 +133,7 @@ def one_at_a_time():
 def build_in_place() -> None:
     """Bring the module in tokendex/ up to date with core/."""
     with one_at_a_time():
-        # File by file, for quick rebuilds and for clang-tidy.
-        variables = {"CMAKE_BUILD_TYPE": "Release", "TOKENDEX_UNITY": "OFF", **cmake_tools(BUILD)}
-        built = build("release", variables, "_core") / MODULE
+        built = build("release", {"CMAKE_BUILD_TYPE": "Release", **cmake_tools(BUILD)}, "_core") / MODULE
         placed = ROOT / "tokendex" / MODULE
         if not placed.exists() or not filecmp.cmp(built, placed):
             # A rename, since a running process may have the old file mapped.
@@ -150,7 +148,8 @@ def build_sanitized(target: str) -> str:
             "This needs Clang 16 or newer with its runtimes. On Debian: clang-19 libclang-rt-19-dev llvm-19"
         )
     with one_at_a_time():
-        build("sanitized", {"CMAKE_CXX_COMPILER": compiler, "TOKENDEX_SANITIZE": "ON"}, target)
+        variables = {"CMAKE_CXX_COMPILER": compiler, "TOKENDEX_SANITIZE": "ON", "TOKENDEX_UNITY": "ON"}
+        build("sanitized", variables, target)
     return compiler
 
 
