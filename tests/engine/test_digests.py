@@ -55,6 +55,7 @@ DIGESTS = {
         "structure": "f8f8a701520b51b9",
     }
 }
+DIGESTS[4] = DIGESTS[3]
 
 
 def digest(name):

@@ -13,8 +13,9 @@ INDEX, PART, VOCABULARY, PIECES = ".index", ".part", ".vocabulary", ".pieces"
 ALIAS, VALUE = ".alias", ".value"
 # Only files with such a name are ever counted, exported or removed.
 STORED_NAME = r"(?:[0-9a-f]{16}-[0-9a-f]{64}\.(?:index|part)|[0-9a-f]{64}\.(?:vocabulary|pieces|alias|value))"
-# Its regexes allow just what ours do, so those entries still hit. It narrowed schemas by default.
 FIRST_COMPILER = "1"
+# The latest first. Their regexes allow just what ours do, so those entries still hit.
+EARLIER_COMPILERS = ("3", FIRST_COMPILER)
 
 
 def compiler() -> str:
@@ -34,7 +35,8 @@ def index_names(source: Source, vocabulary: Vocabulary) -> Iterator[str]:
     """Each name under which an entry may serve it, the present one first."""
     yield index_name(source, vocabulary)
     if source.kind in ("regex", "fsm"):
-        yield name_of_parts(source, vocabulary.fingerprint, FIRST_COMPILER, source.unicode_version)
+        for revision in EARLIER_COMPILERS:
+            yield name_of_parts(source, vocabulary.fingerprint, revision, source.unicode_version)
 
 
 def name_of_parts(source: Source, fingerprint: str, revision: str, unicode: str) -> str:

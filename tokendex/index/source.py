@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from tokendex.schema import SchemaOptions
 
 # Raise it when a pattern's tokens, notes or stored bytes change, and only then: it is part of every key.
-COMPILER_REVISION = 3
+COMPILER_REVISION = 4
 
 RegexLike: TypeAlias = Union[str, re.Pattern[str], "FSM"]
 

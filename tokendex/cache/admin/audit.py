@@ -41,7 +41,7 @@ class Auditor:
             vocabulary = self.vocabulary(entry.parts.fingerprint)
             if entry.parts.digests != vocabulary_digests(vocabulary):
                 raise FormatError("The entry names another vocabulary than its key does.")
-            if entry.parts.compiler in (keys.compiler(), keys.FIRST_COMPILER):
+            if entry.parts.compiler in (keys.compiler(), *keys.EARLIER_COMPILERS):
                 load_index(name, data, vocabulary, foreign=True)
             if rebuild:
                 _rebuild(entry, vocabulary)
@@ -94,7 +94,7 @@ class Auditor:
 
 def _rebuild(entry: Entry, vocabulary: Vocabulary) -> None:
     parts = entry.parts
-    is_old = parts.compiler == keys.FIRST_COMPILER
+    is_old = parts.compiler != keys.compiler() and parts.compiler in keys.EARLIER_COMPILERS
     for what, stored, ours in [
         ("compiler", keys.compiler() if is_old else parts.compiler, keys.compiler()),
         ("Unicode version", parts.unicode_version, parts.source.unicode_version),
@@ -108,7 +108,7 @@ def _rebuild(entry: Entry, vocabulary: Vocabulary) -> None:
     if not (is_old or rebuilt.to_bytes() == entry.payload) or not _masks_agree(
         index_with_pieces(entry.payload, entry.pieces, vocabulary),
         rebuilt,
-        may_be_narrower=is_old and parts.source.kind == "schema",
+        may_be_narrower=is_old and parts.source.kind not in ("regex", "fsm"),
     ):
         raise FormatError("A fresh compile gives another index.")
 
