@@ -8,7 +8,7 @@ import pytest
 
 from tests import families
 from tests.cache.support import EOS, PHONE, ROOT, TOKENS, TOY, entry_files, is_right, run
-from tokendex import IndexCache, Limits, Vocabulary, compile_index
+from tokendex import IndexCache, Limits, PatternError, Vocabulary, compile_index
 from tokendex.cache import keys
 from tokendex.index import Source, regex_source
 
@@ -159,3 +159,16 @@ def test_two_releases_share_a_directory_without_disturbing_each_other(folder, mo
     assert misses == [1, 1, 0, 0]
     cache.clear()
     assert future.exists()
+
+
+def test_a_regex_that_an_earlier_compiler_misread_is_no_hit(folder, monkeypatch):
+    with monkeypatch.context() as earlier:
+        earlier.setattr(keys, "COMPILER_REVISION", 3)
+        earlier.setattr("tokendex.regex.foreign.foreign_class", lambda pattern, start: None)
+        for pattern in "[[:digit:]]", "[0-9]":
+            IndexCache(folder).get_index(pattern, TOY)
+    cache = IndexCache(folder)
+    with pytest.raises(PatternError, match="POSIX"):
+        cache.get_index("[[:digit:]]", TOY)
+    cache.get_index("[0-9]", TOY)
+    assert cache.stats.disk_hits == 1

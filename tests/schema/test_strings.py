@@ -106,7 +106,7 @@ def test_patterns_follow_ecma_262(pattern, accept, reject):
     check(string(**{"not": {"pattern": pattern}}), [text for text in reject if isinstance(text, str)], accept)
 
 
-@pytest.mark.parametrize("pattern", [r"(a)\1", "(?<=ab)c", r"\p{Script=L}", "a{,3}", "(", r"\e", "[b-a]"])
+@pytest.mark.parametrize("pattern", [r"(a)\1", "(?<=ab)c", r"\p{Script=L}", "a{,3}", "(", r"\h", "[b-a]"])
 def test_a_pattern_that_cannot_be_enforced_is_refused_by_place(pattern):
     refused({"properties": {"a": {"pattern": pattern}}}, "'pattern' at #/properties/a", "ignore=")
 

@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator
 
 from tokendex.index import COMPILER_REVISION, Source
+from tokendex.regex import may_be_foreign
 from tokendex.tokenizers import Vocabulary
 
 INDEX, PART, VOCABULARY, PIECES = ".index", ".part", ".vocabulary", ".pieces"
@@ -14,7 +15,8 @@ ALIAS, VALUE = ".alias", ".value"
 # Only files with such a name are ever counted, exported or removed.
 STORED_NAME = r"(?:[0-9a-f]{16}-[0-9a-f]{64}\.(?:index|part)|[0-9a-f]{64}\.(?:vocabulary|pieces|alias|value))"
 FIRST_COMPILER = "1"
-# The latest first. Their regexes allow just what ours do, so those entries still hit.
+# The latest first. Their regexes allow just what ours do, so those entries still hit,
+# but for the regexes in another dialect, which they misread.
 EARLIER_COMPILERS = ("3", FIRST_COMPILER)
 
 
@@ -34,7 +36,7 @@ def part_name(source: Source, vocabulary: Vocabulary) -> str:
 def index_names(source: Source, vocabulary: Vocabulary) -> Iterator[str]:
     """Each name under which an entry may serve it, the present one first."""
     yield index_name(source, vocabulary)
-    if source.kind in ("regex", "fsm"):
+    if source.kind == "fsm" or (source.kind == "regex" and not may_be_foreign(source.text)):
         for revision in EARLIER_COMPILERS:
             yield name_of_parts(source, vocabulary.fingerprint, revision, source.unicode_version)
 

@@ -15,6 +15,7 @@ __all__ = [
     "Laziness",
     "category",
     "describe_fsm",
+    "may_be_foreign",
     "parse_ecma",
     "parse_fsm",
     "parse_regex",
@@ -24,6 +25,13 @@ __all__ = [
     "search_pattern",
     "with_inline_flags",
 ]
+
+
+def may_be_foreign(pattern: str) -> bool:
+    """Whether it may hold another dialect's construct, which compilers before revision 4 misread."""
+    from tokendex.regex.foreign import has_foreign_signs
+
+    return has_foreign_signs(pattern)
 
 
 def parse_regex(builder: Builder, pattern: str) -> Expr:

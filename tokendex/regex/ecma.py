@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import re
 
-from tokendex.expression import QUOTED, Builder, CharSet, Expr, charsets
+from tokendex.expression import Builder, CharSet, Expr, charsets
 from tokendex.regex.folding import fold
+from tokendex.regex.foreign import foreign_class, foreign_escape
 from tokendex.regex.parser import ASCII, DOTALL, FLAG_LETTERS, IGNORECASE, MULTILINE, RegexParser
 from tokendex.regex.properties import other_cases
 
@@ -13,11 +14,8 @@ _LINE_ENDS = charsets.of("\n\r\u2028\u2029")
 _SPACES = charsets.union(
     _LINE_ENDS, charsets.of("\t\v\f \xa0\u1680\u202f\u205f\u3000\ufeff"), charsets.between("\u2000", "\u200a")
 )
-_GROUP_NAME = re.compile(r"\?<[^=!>][^>]*>")
 _FLAGS_AFTER_CARET = re.compile(r"\^(\(\?[is]+\))")  # They mean the same before it.
 _OPEN_COUNT = re.compile(r"\\.|\[(?:[^\\\]]|\\.)*+\]?|(\{,[0-9]*\})", re.DOTALL)
-_CONTROL = re.compile(r"c([A-Za-z])")
-_BRACED = re.compile(r"u\{([0-9a-fA-F]{1,6})\}")
 _SURROGATE_PAIR = re.compile(r"u([dD][89abAB][0-9a-fA-F]{2})\\u([dD][c-fC-F][0-9a-fA-F]{2})")
 # `[]a]` and `[^]a]` are errors in ECMA-262 or match nothing, and elsewhere their first `]` is a member.
 _BRACKET_FIRST = re.compile(r"\](?:\[|(?:[^\\\[\]]|\\.)*+)\]", re.DOTALL)
@@ -34,6 +32,7 @@ class EcmaParser(RegexParser):
     """Also takes what schemas borrow from other dialects with one clear meaning, such as `\\A` and `(?i)`."""
 
     dialect = "ECMA-262"
+    is_javascript = True
 
     def __init__(self, builder: Builder, pattern: str, plane: int) -> None:
         if flags := _FLAGS_AFTER_CARET.match(pattern):
@@ -62,16 +61,10 @@ class EcmaParser(RegexParser):
     def dollar(self, flags: int) -> Expr:
         return super().dollar(flags) if flags & MULTILINE else self.builder.end()
 
-    def opening(self, start: int) -> str | None:
-        return "" if self.take(_GROUP_NAME) else super().opening(start)
-
     def escape(self, start: int) -> Expr:
-        if self.skip("z"):
-            return self.builder.end()
         if self.skip("B"):
+            self.reject(foreign_escape(self.pattern, start))
             return self.boundary(holds=False)
-        if self.skip("k<"):
-            self.refuse("A back reference", "Write out the texts that the group can match", start)
         return super().escape(start)
 
     def character(self, start: int, *, in_class: bool) -> int | CharSet:
@@ -83,12 +76,8 @@ class EcmaParser(RegexParser):
             return self.word()
         if self.skip("W"):
             return charsets.complement(self.word())
-        if found := self.take(_CONTROL):
-            return ord(found[1]) % 32
         if found := self.take(_SURROGATE_PAIR):
             return ord(bytes.fromhex(found[1] + found[2]).decode("utf-16-be"))
-        if found := self.take(_BRACED):
-            return self._code_point(int(found[1], 16), QUOTED, start)
         if self.take(_NOT_IN_ECMA):
             self.fail("An escape is unknown", start, "The syntax is that of ECMA-262")
         return super().character(start, in_class=in_class)
@@ -99,6 +88,7 @@ class EcmaParser(RegexParser):
         return self.folded(charsets.complement(chars) if negated else chars)
 
     def class_atom(self, start: int) -> Expr:
+        self.reject(foreign_class(self.pattern, start))
         negated, members = self.skip("^"), list[int | CharSet]()
         opens_with_bracket = _BRACKET_FIRST.match(self.pattern, self.position)
         while (opens_with_bracket and not members) or not self.skip("]"):

@@ -1,4 +1,7 @@
-"""A parser for the syntax of Python's `re`. It keeps its own stack, so no nesting is too deep for it."""
+"""A parser for the syntax of Python's `re`, and for what other dialects add to it with one clear meaning.
+
+It keeps its own stack, so no nesting is too deep for it.
+"""
 
 from __future__ import annotations
 
@@ -10,6 +13,7 @@ from typing import NoReturn
 
 from tokendex.errors import PatternError
 from tokendex.expression import ANYTHING, EMPTY, QUOTED, Builder, CharSet, Expr, charsets
+from tokendex.regex import foreign
 from tokendex.regex.folding import as_class
 from tokendex.regex.properties import DISPUTED, property_members
 from tokendex.regex.unicode import category, ignoring_case, with_case
@@ -23,6 +27,11 @@ _WORDS = re.compile(rf"(?:{_PLAIN.pattern}+\|)++")  # Whole branches of plain te
 _COMMENT = re.compile(r"\?#(?:[^\\)]|\\.)*+\)", re.DOTALL)
 _FLAGS = re.compile(r"\?([aiLmsux]*)(?:-([imsx]+))?([:)])")
 _GROUP_NAME = re.compile(r"\?P<([^>]*)>")
+_BORROWED_NAME = re.compile(r"\?<[^=!>][^>]*>|\?'\w+'")
+_QUOTATION = re.compile(r"Q(.*?)(?:\\E|\Z)", re.DOTALL)
+_BRACED = re.compile(r"[xuU]\{([0-9a-fA-F]{1,8})\}")
+_CONTROL = re.compile(r"c([A-Za-z])")
+_UNKNOWN_TO_RE = re.compile(r"\\(?:[pPce]|[xuU]\{)")
 _HEX = {
     "x": re.compile("[0-9a-fA-F]{2}"),
     "u": re.compile("[0-9a-fA-F]{4}"),
@@ -32,18 +41,32 @@ _OCTAL = re.compile("0[0-7]{0,2}|[0-7]{3}")
 _OCTAL_IN_CLASS = re.compile("[0-7]{1,3}")
 _CHARACTER_NAME = re.compile(r"\{([^}]*)\}")
 _PROPERTY = re.compile(r"([pP])(?:([A-Z])|\{([^}]*)\})")
-_CONTROLS = {"a": 7, "b": 8, "t": 9, "n": 10, "v": 11, "f": 12, "r": 13}
+_CONTROLS = {"a": 7, "b": 8, "t": 9, "n": 10, "v": 11, "f": 12, "r": 13, "e": 27}
 _REPEATS = {"*": (0, None), "+": (1, None), "?": (0, 1)}
 _MOST_COUNT = 2**32 - 2  # As in `re`.
 # A group or a class of at most this length is parsed once, and found again by its first characters.
 _LONGEST_REUSED, _FIRST_CHARACTERS = 200, 5
-# A name must be checked at each place, and dialects differ on where a class that begins with ']' ends.
-_NOT_REUSED = re.compile(r"\?P<|\[\^?\]")
+# A name must be checked at each place, and dialects differ on where a class with a bracket in it ends.
+_NOT_REUSED = re.compile(r"\?P<|\[\^?\]|\[[^\[\]]*+\[")
 _BACK_REFERENCE = "A back reference", "Write out the texts that the group can match"
+_CALL = "A call of a group", "Write the group out again, or use a grammar"
 _REFUSED_GROUPS = {
     "?P=": _BACK_REFERENCE,
     "?>": ("An atomic group", "Use a plain group, (?:...)"),
     "?(": ("A conditional group", "Write each case as a branch of its own"),
+    "?|": ("A branch reset group", "Use a plain group, (?:...)"),
+    **dict.fromkeys(("?R", "?&", "?P>", *(f"?{digit}" for digit in range(10))), _CALL),
+}
+_REFUSED_ESCAPES = {
+    "h": ("Engines differ on whether \\h is a space or a hex digit", "Write [ \\t] or [0-9a-fA-F]"),
+    "H": ("Engines differ on whether \\H leaves out spaces or hex digits", "Write [^ \\t] or [^0-9a-fA-F]"),
+    "R": ("Engines differ on the line ends of \\R", "Write (?:\\r\\n|[\\r\\n])"),
+    "X": ("A grapheme cluster, \\X, cannot be enforced", "Write \\P{M}\\p{M}* for a letter with its marks"),
+    "K": ("\\K only moves the start of a search's result", "Leave it out"),
+    "G": ("\\G is where an earlier search ended", "Leave it out"),
+    "Q": ("\\Q...\\E cannot stand in a class", "Put a backslash before each sign"),
+    "k": (f"{_BACK_REFERENCE[0]} cannot be enforced", _BACK_REFERENCE[1]),
+    "g": ("A back reference or a call of a group, \\g, cannot be enforced", _CALL[1]),
 }
 
 # What came last in a branch, which decides whether a repeat may follow.
@@ -77,6 +100,7 @@ class RegexParser:
     plain_if_verbose = re.compile(r"[^\\.\[{()*+?^$|# \t\n\r\v\f]+")
     ignored_if_verbose = re.compile(r"[ \t\n\r\v\f]+|#(?:[^\\\n]|\\.)*+", re.DOTALL)
     counts = re.compile(r"([0-9]+)\}|([0-9]*),([0-9]*)\}")
+    is_javascript = False
     repeats_anything = False  # Whether an anchor or a repeat can be repeated.
 
     def __init__(self, builder: Builder, pattern: str, flags: int = 0, plane: int = 0) -> None:
@@ -93,6 +117,7 @@ class RegexParser:
         """The outermost alternatives, each as the list of its parts."""
         pattern, stack, last = self.pattern, self._stack, _ANCHOR
         self.builder.spend(len(pattern) // 2)
+        self.reject(foreign.foreign_literal(pattern))
         while (start := self.position) < len(pattern):
             self.builder.spend(2)
             parts, verbose = stack[-1].branches[-1], self.flags & VERBOSE
@@ -109,6 +134,9 @@ class RegexParser:
                     stack[-1].branches += map(self._literals, words[0][:-1].split("|"))
                 stack[-1].branches.append([])
                 last = _ANCHOR
+            elif char == "\\" and (quotation := self.take(_QUOTATION)):
+                parts += self._literals(quotation[1])
+                last = _ATOM if quotation[1] else last
             elif char in "([" and (known := self._recall(start)) is not None:
                 parts.append(known)
                 last = _ATOM
@@ -157,6 +185,10 @@ class RegexParser:
     def refuse(self, construct: str, remedy: str, position: int) -> NoReturn:
         self.fail(f"{construct} cannot be enforced", position, remedy)
 
+    def reject(self, found: foreign.Foreign | None) -> None:
+        if found:
+            self.fail(*found)
+
     def chars(self, chars: CharSet) -> Expr:
         return self.builder.chars(charsets.quoted(chars) if self.plane else chars)
 
@@ -197,7 +229,7 @@ class RegexParser:
         return ignoring_case(chars, source, bool(self.flags & ASCII))
 
     def _folded_by_members(self, chars: CharSet, *, negated: bool = False) -> CharSet:
-        """For a set that holds a property, which `re` cannot read."""
+        """For a set that `re` cannot read, such as one with a property."""
         cased = with_case(charsets.complement(chars) if negated else chars)
         self.builder.spend(5 * len(cased))
         return self._folded(chars, as_class(cased, negated=negated)) if cased else chars
@@ -207,6 +239,8 @@ class RegexParser:
             return self._remember(start, self.class_atom(start))
         if char == "\\":
             return self.escape(start)
+        if char == "{":
+            self.reject(foreign.foreign_count(self.pattern, start))
         if char == ".":
             return self.chars(self.dot())
         if char == "$":
@@ -258,6 +292,8 @@ class RegexParser:
         for refused, (construct, remedy) in _REFUSED_GROUPS.items():
             if self.skip(refused):
                 self.refuse(construct, remedy, start)
+        if self.take(_BORROWED_NAME):
+            return ""
         if name := self.take(_GROUP_NAME):
             if not name[1].isidentifier() or name[1] in self._names:
                 self.fail("A group's name is malformed or taken", start, "Give each group its own identifier")
@@ -305,8 +341,9 @@ class RegexParser:
         """Read what follows a backslash outside a class."""
         if self.skip("A"):
             return self.builder.start()
-        if self.skip("Z") or (sys.version_info >= (3, 14) and self.skip("z")):
+        if self.skip("Z") or self.skip("z"):
             return self.builder.end()
+        self.reject(foreign.foreign_escape(self.pattern, start))
         if self.skip("b"):
             return self.boundary(holds=True)
         if self.skip("B"):
@@ -336,6 +373,10 @@ class RegexParser:
             return self._code_point(int(octal[0], 8), 0x100, start)
         if found := self.take(_PROPERTY):
             return self.property_set(found[2] or found[3], start, negated=found[1] == "P")
+        if found := self.take(_BRACED):
+            return self._code_point(int(found[1], 16), QUOTED, start)
+        if found := self.take(_CONTROL):
+            return ord(found[1]) % 32
         char = self.pattern[self.position : self.position + 1]
         self.position += 1
         if not char:
@@ -343,6 +384,8 @@ class RegexParser:
         if char in "dDsSwW":
             return category(char, bool(self.flags & ASCII))
         if char in _HEX and (digits := self.take(_HEX[char])):
+            if char == "u" and not self.is_javascript:
+                self.reject(foreign.foreign_to_python(self.pattern, start))
             return self._code_point(int(digits[0], 16), QUOTED, start)
         if char == "N" and (name := self.take(_CHARACTER_NAME)):
             try:
@@ -351,6 +394,8 @@ class RegexParser:
                 self.fail("No one character has this name", start, "Write its code point, as in \\u00e9")
         if char in "123456789" and not in_class:
             self.refuse(*_BACK_REFERENCE, start)
+        if char in _REFUSED_ESCAPES:
+            self.fail(_REFUSED_ESCAPES[char][0], start, _REFUSED_ESCAPES[char][1])
         if char not in _CONTROLS and char.isascii() and char.isalnum():
             self.fail("An escape is unknown or unfinished", start, f"The syntax is that of {self.dialect}")
         return _CONTROLS.get(char, ord(char))
@@ -384,11 +429,14 @@ class RegexParser:
         if not self.flags & IGNORECASE:
             return self.chars(chars)
         source = self.pattern[start : self.position]
-        if "\\p" in source.replace("\\\\", "").lower():
+        if _UNKNOWN_TO_RE.search(source.replace("\\\\", "")):
             return self.chars(self._folded_by_members(chars, negated=source.startswith("[^")))
         return self.chars(self._folded(chars, source))
 
     def _class_members(self, start: int) -> CharSet:
+        self.reject(
+            foreign.foreign_to_python(self.pattern, start) or foreign.foreign_class(self.pattern, start)
+        )
         negated, pieces = self.skip("^"), list[tuple[int, int]]()
         while not (pieces and self.skip("]")):
             here, first = self.position, self._member(start)

@@ -112,8 +112,6 @@ class RustParser(RegexParser):
 
     def escape(self, start: int) -> Expr:
         builder = self.builder
-        if self.skip("z"):
-            return builder.end()
         if self.skip("B"):
             return self.boundary(holds=False)
         if not (edge := self.take(_WORD_EDGE)):

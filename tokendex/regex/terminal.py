@@ -1,15 +1,13 @@
-"""The regexes of a Lark grammar: Python's, and what llguidance takes from Rust's with one clear meaning."""
+"""The regexes of a Lark grammar: Python's, but for the classes that llguidance reads as Rust's does."""
 
 from __future__ import annotations
 
 import re
 
-from tokendex.expression import QUOTED, Builder, CharSet, Expr
+from tokendex.expression import Builder, Expr
 from tokendex.regex.dialects import Laziness
 from tokendex.regex.parser import FLAG_LETTERS, RegexParser
 
-_BRACED = r"[xuU]\{([0-9a-fA-F]{1,8})\}"
-_GROUP_NAME = r"\?<\w+>"
 _SET_OPERATION = r"\\.|(\[:\^?[a-z]+:|&&|~~|--[\[\\])"
 
 
@@ -38,27 +36,12 @@ class TerminalParser(RegexParser):
         """A group is read again if it may hold a lazy repeat."""
         return None if self._lazy_ends else super()._recall(start)
 
-    def opening(self, start: int) -> str | None:
-        is_named = self.pattern.startswith("?<", self.position) and self.take(re.compile(_GROUP_NAME))
-        return "" if is_named else super().opening(start)
-
-    def escape(self, start: int) -> Expr:
-        return self.builder.end() if self.skip("z") else super().escape(start)
-
-    def character(self, start: int, *, in_class: bool) -> int | CharSet:
-        if self.pattern.startswith("{", self.position + 1) and (found := self.take(re.compile(_BRACED))):
-            return self._code_point(int(found[1], 16), QUOTED, start)
-        return super().character(start, in_class=in_class)
-
     def class_atom(self, start: int) -> Expr:
-        chars = self._class_members(start)
+        atom = super().class_atom(start)
         members = self.pattern[start + 1 : self.position]
         if any(sign in members for sign in ("[:", "&&", "~~", "--")) and any(
             re.findall(_SET_OPERATION, members)
         ):
             cause = "Lark and llguidance differ on a class with [:name:], &&, -- or ~~"
             self.fail(cause, start, "List its characters, each once")
-        if not self.flags & re.IGNORECASE:
-            return self.chars(chars)
-        # Folding asks `re`, which cannot read every escape that is taken here.
-        return self.chars(self._folded_by_members(chars, negated=members.startswith("^")))
+        return atom
