@@ -79,9 +79,10 @@ def _loads(text):
     return json.loads(text, parse_float=exact)
 
 
-def _untyped(text):
+def _untyped(text, style=None):
+    words = {"True": "true", "False": "false", "None": "null"} if style == "qwen_xml" else {}
     try:
-        value = _loads(text)
+        value = _loads(words.get(text.strip(), text))
     except ValueError:
         return [text]
     return [text] if isinstance(value, str) else [value, text]
@@ -99,7 +100,10 @@ def readings(style, text):
         return [_loads(text)]
     if style == "gemma":
         parts = text.split(QUOTE)
-        parts[::2] = [re.sub(r"([^:,{}\[\] ]+) ?:", lambda m: json.dumps(m[1]) + ":", p) for p in parts[::2]]
+        parts[::2] = [
+            re.sub(r"(?![ \t\r\n])([^:,{}\[\]]+?) ?:", lambda m: json.dumps(m[1]) + ":", p)
+            for p in parts[::2]
+        ]
         parts[1::2] = map(json.dumps, parts[1::2])
         return [_loads("".join(parts))]
     if style in FLAT:
@@ -116,7 +120,7 @@ def _flat(style, text):
         found = member.match(text)
         text, kind, value = text[found.end() :], found.groupdict().get("type"), found["value"]
         if kind is None:
-            yield found["key"], _untyped(value)
+            yield found["key"], _untyped(value, style)
         else:
             value = value if kind in ("string", "true") else _loads(value)
             assert _type(style, value) == kind

@@ -122,8 +122,7 @@ def test_a_valid_value_is_accepted_unless_a_note_says_why_not(style):
             values = [shuffled(rng, random_value(rng, 2, "object")) for _ in range(30)]
             values = values if is_open else [{"a": shuffled(rng, random_value(rng, 0))} for _ in values]
             validator = validator_of(schema)
-            # An unlisted key is an identifier.
-            values = [v for v in values if "'é':" not in repr(v) and validator.is_valid(v)]
+            values = list(filter(validator.is_valid, values))
             assert [v for v in values if not accepts(index, written(style, v))] == [], schema
             checked += len(values)
     assert checked > 50
@@ -159,6 +158,22 @@ def test_qwen_takes_a_value_with_its_line_ends_or_without():
 
     check("qwen_xml", tool(a=STRING | {"minLength": 2}), texts("ab", "\nab\n"), texts("\na\n", "\na", "a\n"))
     check("qwen_xml", tool(a=INTEGER), texts("3", "\n3\n"), texts("\n\n3", " 3", "\nmany\n"))
+
+
+def test_qwen_takes_a_whole_value_as_python_prints_it():
+    check_value("qwen_xml", {"type": ["boolean", "null"]}, ["True", "False", "None", True, None], ["TRUE"])
+    check_value("qwen_xml", {"enum": [True, 1]}, ["True"], ["False", "None"])
+    check_value("qwen_xml", {"type": "array"}, [[True]], ["[True]"])
+    check_value("qwen_xml", {"anyOf": [STRING, {"const": True}]}, ["True", "None", "Falsely"], ["False"])
+    check_value("glm_xml", {"type": "boolean"}, [True], ["True"])
+
+
+@pytest.mark.parametrize("style", [*FLAT, "cohere_xml", "gemma"])
+def test_an_unlisted_key_is_any_text_that_a_parser_gives_back(style):
+    keys = ["Content-Type", "città", "New York", "2031", "a.b", "x"]
+    value = dict.fromkeys(keys, 1)
+    check(style, {"type": "object"}, [value], [{key: 1} for key in ("", "\xa0a", "a\nb", "a<b")])
+    check(style, {"additionalProperties": INTEGER}, [value], [{"New York": "x"}])
 
 
 @pytest.mark.parametrize("style", DELIMITERS)

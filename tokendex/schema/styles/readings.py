@@ -13,9 +13,11 @@ from operator import or_
 from tokendex.expression import Builder, Expr
 from tokendex.regex import parse_ecma
 from tokendex.schema.logic import FALSE, TRUE, Formula, Formulas, Kind, Logic
+from tokendex.schema.styles.tags import Tags
 from tokendex.schema.values import ANY_TYPE, ARRAY, BOOLEAN, NULL, NUMBER, OBJECT, STRING, TYPES
 
 _SCALARS = {NULL: "null", BOOLEAN: "true|false", NUMBER: r"-?\d+(?:\.\d+)?(?:[eE][-+]?\d+)?"}
+_IN_PYTHON = {NULL: "None", BOOLEAN: "True|False"}
 _IN_JSON = _SCALARS | {ARRAY: r"\[[^]*", OBJECT: r"\{[^]*"}
 _IN_TAGS = _SCALARS | {ARRAY: "", OBJECT: ""}  # An empty one has no text, and no string holds a tag.
 
@@ -24,9 +26,11 @@ def _union(masks: Iterable[int]) -> int:
     return reduce(or_, masks, 0)
 
 
-def lookalikes(builder: Builder, types: int, nests_tags: bool) -> Expr:
+def lookalikes(builder: Builder, types: int, tags: Tags) -> Expr:
     """The strings that could be read as a value of one of these types."""
-    patterns = [each for domain, each in (_IN_TAGS if nests_tags else _IN_JSON).items() if types & domain]
+    spellings = [*(_IN_TAGS if tags.before_item else _IN_JSON).items()]
+    spellings += _IN_PYTHON.items() if tags.has_python_words else ()
+    patterns = [each for domain, each in spellings if types & domain]
     return parse_ecma(builder, rf"[ \t\n\r]*(?:{'|'.join(patterns)})[ \t\n\r]*")
 
 

@@ -16,6 +16,8 @@ from tokendex.schema.styles.writer import NotationWriter
 from tokendex.schema.styles.xml import ITEM, Xml
 from tokendex.schema.values import ARRAY, BOOLEAN, CONTAINERS, NULL, NUMBER, OBJECT, STRING, TYPES
 
+_PYTHON_WORDS = {"null": "None", "true": "True", "false": "False"}
+
 
 class TagWriter(NotationWriter):
     def __init__(self, setting: Setting, tags: Tags) -> None:
@@ -28,7 +30,10 @@ class TagWriter(NotationWriter):
     def _json(self, formula: Formula, domain: int, depth: int | None) -> Expr:
         """A value that is no string, as JSON. A parser finds the closing tag first, so that holds none."""
         if not domain & CONTAINERS:
-            return super()._typed(formula, domain, depth)
+            builder, texts = self._builder, super()._typed(formula, domain, depth)
+            words = _PYTHON_WORDS.items() if self._tags.has_python_words and domain != NUMBER else ()
+            others = [builder.literal(python) for json, python in words if builder.matches(texts, json)]
+            return builder.choice([texts, *others])
         self._json_writer = self._json_writer or NotationWriter(Notation(self._xml.setting))
         return self._json_writer._typed(formula, domain, depth)
 
@@ -109,7 +114,7 @@ class TagWriter(NotationWriter):
             return ANYTHING
         if not (types := rival_types(self._formulas, self._logic, formula) | self._reserved_types):
             return ANYTHING
-        others = lookalikes(self._builder, types, self._nests_tags)
+        others = lookalikes(self._builder, types, self._tags)
         if self._builder.choice(self._contents(projection, others)) == NOTHING:
             return ANYTHING
         text = (

@@ -17,6 +17,7 @@ class Tags(NamedTuple):
     escapes: Mapping[str, str] = {}  # Of the characters of a listed key.
     has_key_tag: bool = False  # A line end may then follow `after_key`.
     is_padded: bool = False  # One line end on each side of a value is no part of it.
+    has_python_words: bool = False  # A whole value may be True, False or None.
     before_item: str = ""  # With one, arrays and objects are tags at every depth. Without, they are JSON.
     marker: str = ""  # What starts every tag, if a closing tag repeats the name of its element.
 
@@ -46,7 +47,9 @@ def _deepseek(name: str) -> Tags:
 
 
 TAGS = {
-    "qwen_xml": Tags("<parameter=", "", _always(">"), "</parameter>", "<>", is_padded=True),
+    "qwen_xml": Tags(
+        "<parameter=", "", _always(">"), "</parameter>", "<>", is_padded=True, has_python_words=True
+    ),
     "minimax_xml": Tags('<parameter name="', "", _always('">'), "</parameter>", '"<>'),
     "minimax_m3_xml": Tags(
         f"{_MINIMAX}<",

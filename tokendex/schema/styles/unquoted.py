@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from tokendex.expression import CHARACTERS, EMPTY, NOTHING, Expr, charsets
-from tokendex.schema.logic import TRUE, Formula, Kind
+from tokendex.schema.logic import TRUE, Formula
 from tokendex.schema.styles.notation import Notation, Setting
 from tokendex.schema.values import ARRAY
 
-_LETTERS = charsets.union(charsets.between("a", "z"), charsets.between("A", "Z"), charsets.of("_"))
-_CONTROLS_AND_SPACE = charsets.between("\0", " ")
+_CONTROLS = charsets.between("\0", "\x1f")
+_SPACES = charsets.union(
+    charsets.of(" \x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000"), charsets.between("\u2000", "\u200a")
+)
 
 
 class Unquoted(Notation):
@@ -32,16 +34,14 @@ class Unquoted(Notation):
         return self.builder.sequence([self.colon, value, rest])
 
     def writable_keys(self, keys: Formula, texts: Expr) -> Expr:
-        """Identifiers, as in XGrammar, unless the schema says what its keys look like."""
+        """As a listed key, but with nothing that some style would have to escape."""
         builder = self.builder
-        if any(
-            atom.kind in (Kind.PATTERN, Kind.FORMAT, Kind.ENUM) for atom in self.setting.formulas.atoms(keys)
-        ):
-            reserved = charsets.union(_CONTROLS_AND_SPACE, charsets.of(self.not_in_keys + '"&<>'))
-            names = builder.repeat(builder.chars(charsets.difference(CHARACTERS, reserved)), 1, None)
-        else:
-            others = builder.chars(charsets.union(_LETTERS, charsets.between("0", "9")))
-            names = builder.concat(builder.chars(_LETTERS), builder.repeat(others, 0, None))
+        inner = charsets.difference(
+            CHARACTERS, charsets.union(_CONTROLS, charsets.of(self.not_in_keys + '"&<>'))
+        )
+        edge = builder.chars(charsets.difference(inner, _SPACES))
+        rest = builder.concat(builder.repeat(builder.chars(inner), 0, None), edge)
+        names = builder.concat(edge, builder.optional(rest))
         return super().writable_keys(keys, builder.intersection([texts, names]))
 
     def unlisted_key(self, content: Expr) -> Expr:
