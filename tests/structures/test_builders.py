@@ -1,5 +1,6 @@
 """Response formats and choices, and what importing the builders costs."""
 
+import json
 import subprocess
 import sys
 
@@ -38,6 +39,31 @@ class Envelope(BaseModel):
         ({"type": "json_schema", "name": "a", "schema": Answer}, 1),
         (Envelope(), 1),
         (Answer, 1),
+        (None, 4),
+        ("json", 2),
+        (SCHEMA, 1),
+        ({"type": "json_object", "schema": None, "json_schema": None}, 2),
+        ({"type": "json_object", "schema": {}}, 2),
+        ({"type": "json_object", "schema": SCHEMA}, 1),
+        ({"type": "json_object", "schema": json.dumps(SCHEMA)}, 1),
+        ({"type": "json_object", "schema": {"properties": SCHEMA["properties"], "required": ["a"]}}, 1),
+        ({"type": "json_object", "json_schema": SCHEMA}, 1),
+        ({"type": "json_object", "json_schema": {"name": "a", "schema": SCHEMA}}, 1),
+        ({"type": "json_schema", "json_schema": SCHEMA}, 1),
+        ({"type": "json_schema", "json_schema": {"name": "a", "schema_": SCHEMA, "strict": None}}, 1),
+        ({"type": "json_schema", "schema": {"name": "a", "schema": SCHEMA}}, 1),
+        ({"format": {"type": "json_schema", "schema": SCHEMA}, "verbosity": "low"}, 1),
+        (
+            {
+                "textFormat": {
+                    "type": "json_schema",
+                    "structure": {"jsonSchema": {"schema": json.dumps(SCHEMA)}},
+                }
+            },
+            1,
+        ),
+        ({"response_mime_type": "application/json"}, 2),
+        ({"responseMimeType": "application/json", "responseSchema": SCHEMA | {"type": "OBJECT"}}, 1),
     ],
 )
 def test_a_response_format_allows_what_it_asks_for(envelope, count):
@@ -51,11 +77,14 @@ def test_a_structural_tag_passes_through():
 @pytest.mark.parametrize(
     ("envelope", "message"),
     [
-        (SCHEMA, "Pass a schema itself to get_json_index"),
+        ({"city": "string"}, "For a schema, write"),
         ("json_object", "is a dict whose 'type'"),
-        (None, "is a dict whose 'type'"),
         ({"type": "json_schema"}, "has no 'schema'"),
-        ({"type": "json_schema", "json_schema": SCHEMA}, "has no 'schema'"),
+        ({"type": "json_schema", "json_schema": {"name": "a", "schema": None}}, "has no 'schema'"),
+        ({"type": "json_object", "properties": {"a": {}}}, "'properties' beside the type json_object"),
+        ({"type": "json_object", "output": json.dumps(SCHEMA)}, "'output' beside the type json_object"),
+        ({"type": "text", "schema": SCHEMA}, "'schema' beside the type text"),
+        ({"responseMimeType": "text/x.enum", "responseSchema": SCHEMA}, "is a dict whose 'type'"),
     ],
 )
 def test_a_bad_response_format_is_named(envelope, message):

@@ -158,6 +158,10 @@ def test_a_thought_comes_first_and_is_closed(write, tool_choice):
     [
         (hermes, "Let me see.\n" + hermes(GOOD)),
         (qwen_xml, "Let me see.\n\n" + qwen_xml(GOOD)),
+        (hermes, f"{hermes(GOOD)}{hermes(EMPTY)}\n\n"),
+        (qwen_xml, f"{qwen_xml(GOOD)}{qwen_xml(EMPTY)}\n"),
+        (llama3, '{"city": "Oslo", "name": "x"}'),
+        (harmony, '<|channel|>final <|constrain|>json<|message|>{"a": 1}<|return|>'),
         (llama3, '<|python_tag|>{"type": "function", "name": "add_none", "parameters": {}}'),
         (mistral, "Let me see.[TOOL_CALLS]add_none[CALL_ID]a1B2c3D4e[ARGS]{}"),
         (mistral_json, '[TOOL_CALLS] [{"name": "add_none", "arguments": {}, "id": "a1B2c3D4e"}]'),
@@ -166,7 +170,7 @@ def test_a_thought_comes_first_and_is_closed(write, tool_choice):
         (harmony, "<|channel|>commentary<|message|>Let me see.<|end|><|start|>assistant" + harmony(GOOD)),
     ],
 )
-def test_the_other_ways_in_which_models_write_a_call_are_allowed(write, text):
+def test_the_other_ways_in_which_models_write_a_turn_are_allowed(write, text):
     assert checker(write)(text)
 
 
@@ -177,12 +181,30 @@ def test_the_other_ways_in_which_models_write_a_call_are_allowed(write, text):
         (qwen_xml, "<function=sub>\n</function>"),
         (llama3, '\n{\n  "name": "sub", "parameters": {}}'),
         (llama3, "<|python_tag|>print(1)"),
+        (llama3, '{"id": 1, "name": "sub", "parameters": {}}'),
         (mistral, "So [TOOL_CALLS] it is"),
         (harmony, "<|channel|>final<|message|>a" + harmony(("sub", {})) + "<|return|>"),
     ],
 )
 def test_what_a_parser_would_take_for_a_call_is_never_free_text(write, text):
     assert not checker(write)(text)
+
+
+@pytest.mark.parametrize("write", [hermes, qwen_xml])
+def test_line_feeds_around_calls_force_no_call_and_cannot_loop(write):
+    for parallel in True, False:
+        accepts = checker(write, tool_choice="required", parallel_tool_calls=parallel)
+        assert accepts(f"\n{write(GOOD)}\n")
+        assert not any(map(accepts, ["\n", f"\n\n\n{write(GOOD)}", f"{write(GOOD)}\n\n\n"]))
+
+
+def test_llama_answers_with_any_object_where_it_cannot_call():
+    assert checker(llama3, tool_choice="none")('{\n  "name": "Ada"\n}')
+
+
+def test_harmony_calls_from_its_thought_only_where_it_may_think():
+    text = "<|channel|>analysis to=functions.add_none <|constrain|>json<|message|>{}<|call|>"
+    assert checker(harmony, reasoning=True)(text) and not checker(harmony)(text)
 
 
 def test_a_harmony_turn_ends_with_the_token_and_not_its_spelling():
@@ -280,7 +302,7 @@ def test_whatever_is_generated_parses_into_valid_calls(write):
     [
         ({"format": "qwen"}, "no format 'qwen'. Pass one of hermes, qwen_xml"),
         ({"format": ["hermes"]}, "no format"),
-        ({"tool_choice": "any"}, "none of the tools: 'any'.* one of 'add', 'add_none'"),
+        ({"tool_choice": "all"}, "none of the tools: 'all'.* one of 'add', 'add_none'"),
         ({"tool_choice": {"type": "function", "function": {"name": "sub"}}}, "none of the tools"),
         ({"tool_choice": ["add"]}, "none of the tools"),
         ({"tool_choice": {"type": "allowed_tools", "mode": "auto", "tools": []}}, "at least one"),

@@ -3,6 +3,7 @@
 import functools
 import json
 import random
+import re
 
 import pytest
 import xgrammar
@@ -11,7 +12,9 @@ from xgrammar import builtin_structural_tag
 from tests.engine.support import allowed
 from tests.oracles import BYTES, toy
 from tests.structures.support import const, sequence, structure, tag, triggered
+from tests.structures.test_tool_calls import hermes, llama3, mistral, mistral_json, qwen_xml
 from tokendex import compile_structure_index
+from tokendex.structures import tool_calls
 
 TOKENS = [*"abc<>", "ab", "ba", "a<", "<a", "<ab", "><", ">a", "c>", "aab", "<<"]
 
@@ -112,10 +115,22 @@ def test_xgrammar_accepts_what_we_generate_for_each_of_its_model_families(family
             index = compile_structure_index(value, BYTES)
             for budget in 400, 400, 600:
                 text = generation(index, rng, budget)
+                if "qwen" in family:  # XGrammar forbids this spelling, which Qwen's templates write.
+                    text = re.sub(rb"(?<=<parameter=long>)(\n?)(True|False)", lambda m: m[0].lower(), text)
                 theirs = xgrammar.GrammarMatcher(grammar, terminate_without_stop_token=True)
                 assert theirs.accept_string(text) and theirs.is_terminated(), text
                 count += b"wait" in text or b"weather" in text
     assert count >= 12
+
+
+@pytest.mark.parametrize("write", [hermes, qwen_xml, llama3, mistral, mistral_json])
+def test_xgrammar_reads_the_structure_of_a_turn(write):
+    value = tool_calls(TOOLS, write.__name__, tool_choice="required")
+    xgrammar.StructuralTag.model_validate(value)
+    grammar = compiler(*TOKENS).compile_structural_tag(value)
+    for arguments, is_valid in ({"city": "Oslo"}, True), ({"unit": "K"}, False):
+        theirs = xgrammar.GrammarMatcher(grammar)
+        assert (theirs.accept_string(write(("weather", arguments))) and theirs.is_completed()) == is_valid
 
 
 def generation(index, rng, budget):

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Mapping, Sequence
 
 from tokendex.expression import Builder, Expr, SpecialTokens
+from tokendex.schema import keywords
 from tokendex.schema.describe import describe_schema, read_json
 from tokendex.schema.options import SchemaOptions
 from tokendex.schema.size import check_size
@@ -14,6 +15,7 @@ __all__ = [
     "SchemaOptions",
     "check_size",
     "describe_schema",
+    "keywords",
     "reached_documents",
     "read_json",
     "translate_arguments",

@@ -48,6 +48,8 @@ class Contents:
             options["excludes"] = excludes
         if format.field("any_order", False).flag():
             options["key_order"] = "any"
+        if format.field("one_line", False).flag() and "whitespace" not in self._options:
+            options["whitespace"] = " ?"
         if format.has("max_whitespace_cnt"):
             options["whitespace"] = rf"[ \t\n\r]{{0,{format.field('max_whitespace_cnt').count()}}}"
         return options

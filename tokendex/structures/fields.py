@@ -14,7 +14,7 @@ FIELDS: dict[str, set[str]] = {
     "const_string": {"value"},
     "regex": {"pattern"},
     "grammar": {"grammar", "syntax"},
-    "json_schema": {"json_schema", "style", "any_order", "max_whitespace_cnt", "excludes"},
+    "json_schema": {"json_schema", "style", "any_order", "max_whitespace_cnt", "one_line", "excludes"},
     "qwen_xml_parameter": {"json_schema"},
     "any_text": {"excludes", "max_tokens", "max_chars"},
     "token": {"token"},

@@ -35,6 +35,10 @@ def star(part: Format) -> Format:
     return {"type": "star", "content": part}
 
 
+def plus(part: Format) -> Format:
+    return {"type": "plus", "content": part}
+
+
 def regex(pattern: str) -> Format:
     return {"type": "regex", "pattern": pattern}
 
@@ -66,7 +70,7 @@ def json_schema(schema: object, **fields: object) -> Format:
     return {"type": "json_schema", "json_schema": schema, **fields}
 
 
-def plain_schema(schema: object) -> object:
+def exact_schema(schema: object) -> object:
     """As JSON values, or as JSON text where a number has more digits than a float keeps."""
     text = describe_schema(schema, {})[0]
     value = json.loads(text)

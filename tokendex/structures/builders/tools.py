@@ -4,86 +4,103 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Iterable, Mapping
-from typing import Any
 
 from tokendex.errors import SchemaError, excerpt
-from tokendex.schema import describe_schema, read_json
-from tokendex.structures.builders.tags import plain_schema
+from tokendex.structures.builders.parameters import arguments_schema, no_arguments
+from tokendex.structures.builders.records import as_dict, field, may_hold_a_schema
 
-_HOLD_THE_SCHEMA = ("parameters", "inputSchema", "input_schema")
-_HOLD_THE_RESULT = ("outputSchema", "output_schema")
+_HOLD_THE_SCHEMA = (
+    *("parameters", "inputSchema", "input_schema", "parametersJsonSchema", "parameters_json_schema"),
+)
+_HOLD_THE_RESULT = frozenset(
+    {
+        *("outputSchema", "output_schema", "return", "returns"),
+        *("response", "responseJsonSchema", "response_json_schema"),
+    }
+)
+_HOLD_METADATA = frozenset(
+    {
+        *("description", "annotations", "_meta", "meta", "metadata", "icons", "execution", "tags"),
+        *("cache_control", "allowed_callers", "input_examples", "examples"),
+    }
+)
+_HOLD_THE_TOOL = ("function", "toolSpec")
+_HOLD_TOOLS = ("function_declarations", "functionDeclarations")
 _KINDS = "a function, a Pydantic model, or a dict with a 'name' and its 'parameters'"
-
-
-def field(holder: object, name: str) -> Any:
-    """Clients give the same record as a dict or as an object."""
-    return holder.get(name) if isinstance(holder, Mapping) else getattr(holder, name, None)
 
 
 def read_tools(tools: object) -> dict[str, object]:
     """Each tool's schema, by its name."""
-    if (listed := field(tools, "tools")) is not None:  # MCP's result of tools/list.
+    if (listed := field(tools, "tools")) is not None:  # MCP's result of tools/list, or Bedrock's toolConfig.
         tools = listed
+    elif field(tools, *_HOLD_TOOLS) is not None:
+        tools = [tools]
     is_one = isinstance(tools, str | bytes | Mapping) or hasattr(tools, "model_dump")
     if is_one or not isinstance(tools, Iterable):
         raise SchemaError(f"tools must be a list, not {excerpt(tools)}. Put even a single tool in one.")
     schemas: dict[str, object] = {}
-    for place, tool in enumerate(tools):
+    places: dict[str, int] = {}
+    for place, entry in enumerate(tools):
         try:
-            name, schema = _read_tool(tool)
+            found = list(map(_read_tool, _tools_in(entry)))
         except SchemaError as error:
             raise SchemaError(f"In tools[{place}]: {error}") from None
-        if name in schemas:
-            first = list(schemas).index(name)
-            raise SchemaError(f"tools[{first}] and tools[{place}] are both named {name!r:.80}. Rename one.")
-        schemas[name] = schema
+        for name, schema in found:
+            if name in schemas:
+                raise SchemaError(
+                    f"tools[{places[name]}] and tools[{place}] are both named {name!r:.80}. Rename one."
+                )
+            schemas[name], places[name] = schema, place
     if not schemas:
         raise SchemaError("There are no tools. Pass at least one, or generate without this constraint.")
     return schemas
 
 
+def _tools_in(entry: object) -> Iterable[object]:
+    """One of Gemini's entries holds several tools, and Bedrock's mark for its prompt cache none."""
+    if isinstance(declared := field(entry, *_HOLD_TOOLS), list | tuple):
+        for key, value in _fields(as_dict(entry)).items():
+            if key not in _HOLD_TOOLS and value is not None:
+                raise SchemaError(f"It has {key!r:.80}, and only a function can be called. Leave that out.")
+        return declared
+    return [] if isinstance(entry, Mapping) and entry.keys() == {"cachePoint"} else [entry]
+
+
 def _read_tool(tool: object) -> tuple[str, object]:
     if isinstance(tool, type) or inspect.isfunction(tool) or inspect.ismethod(tool):
-        return tool.__name__, _arguments(tool)
+        return tool.__name__, arguments_schema(tool)
     if callable(tool) and hasattr(tool, "__wrapped__"):  # As functools.cache returns.
         return _read_tool(tool.__wrapped__)
-    if (kind := field(tool, "type")) not in (None, "function"):
+    # Anthropic's custom tool is a function. OpenAI's takes free text, and has no schema.
+    is_anthropics = field(tool, "type") == "custom" and field(tool, "input_schema") is not None
+    if (kind := field(tool, "type")) not in (None, "function") and not is_anthropics:
         raise SchemaError(f"Its 'type' is {excerpt(kind)}, and only a function can be called. Pass {_KINDS}.")
-    record = field(tool, "function") or tool
+    record = field(tool, *_HOLD_THE_TOOL) or tool
     is_record = isinstance(record, Mapping) or any(hasattr(record, key) for key in _HOLD_THE_SCHEMA)
     if not is_record or not isinstance(name := field(record, "name"), str) or not name:
         raise SchemaError(f"{excerpt(tool)} is no tool that has a name. Pass {_KINDS}.")
-    for key in _HOLD_THE_SCHEMA:
-        if (schema := field(record, key)) not in (None, {}):
-            return name, _arguments(schema)
-    for key, value in record.items() if isinstance(record, Mapping) else ():
-        # Otherwise a misplaced schema would quietly make a tool that takes nothing.
-        if key == "properties" or (key not in _HOLD_THE_RESULT and field(value, "properties")):
-            raise SchemaError(f"It has {key!r:.80} but no 'parameters'. Put the whole schema under that key.")
-    return name, {"type": "object", "additionalProperties": False, "properties": {}}
+    for holder in record, tool:
+        for key in _HOLD_THE_SCHEMA:
+            if (parameters := field(holder, key)) not in (None, {}, [], ""):
+                return name, arguments_schema(parameters)
+    for holder in record, tool:
+        for key, value in _fields(holder).items():
+            # Otherwise a misplaced schema would quietly make a tool that takes nothing.
+            if value is not record and _may_be_parameters(key, value):
+                raise SchemaError(
+                    f"It has {key!r:.80} but no 'parameters'. Put the whole schema under that key, "
+                    'or write "parameters": {"type": "object", "properties": {}} if it takes none.'
+                )
+    return name, no_arguments()
 
 
-def _arguments(schema: object) -> object:
-    if type(schema) is dict:
-        return _as_object(schema)
-    return plain_schema(_as_object(read_json(describe_schema(schema, {})[0], "schema")))
+def _fields(record: object) -> Mapping[str, object]:
+    if isinstance(record, Mapping):
+        return record
+    return getattr(record, "__dict__", {}) | (getattr(record, "model_extra", None) or {})
 
 
-def _as_object(schema: object) -> object:
-    """The root stays the root, since the schema's own references start there."""
-    if schema is True:
-        return {"type": "object"}
-    if isinstance(schema, dict) and "$ref" in schema and "$schema" in schema:
-        # Up to draft 7, a 'type' beside a '$ref' is ignored.
-        schema = {**schema}
-        others = schema["allOf"] if isinstance(schema.get("allOf"), list) else []
-        schema["allOf"] = [*others, {"$ref": schema.pop("$ref")}]
-    kind = schema.get("type", ["object"]) if isinstance(schema, dict) else schema
-    if kind == "object":
-        return schema
-    if not isinstance(schema, dict) or not isinstance(kind, list) or "object" not in kind:
-        raise SchemaError(
-            f"A tool's arguments are an object, but these are {excerpt(kind)}. "
-            "Give each argument a name, as a property or as a parameter that takes a keyword."
-        )
-    return {**schema, "type": "object"}
+def _may_be_parameters(key: str, value: object) -> bool:
+    if key in _HOLD_METADATA:
+        return bool(field(value, "properties"))
+    return key not in _HOLD_THE_RESULT and may_hold_a_schema(value)

@@ -14,6 +14,7 @@ from tokendex.structures.builders.tags import (
     either,
     json_schema,
     optional,
+    plus,
     regex,
     separated,
     sequence,
@@ -37,7 +38,9 @@ class Turn(NamedTuple):
     any_order: bool
 
     def arguments(self, name: str, style: str = "json") -> Format:
-        return json_schema(self.schemas[name], style=style, any_order=self.any_order)
+        return json_schema(
+            self.schemas[name], style=style, any_order=self.any_order, one_line=style == "json"
+        )
 
     def bare_names(self, delimiters: str) -> list[str]:
         """For a format that has no way to escape what would end a name."""
@@ -54,7 +57,7 @@ def hermes(turn: Turn) -> Format:
         tag(f'<tool_call>\n{{"name": {_quoted(name)}, "arguments": ', turn.arguments(name), "}\n</tool_call>")
         for name in turn.schemas
     ]
-    return _text_then(turn, separated(calls, "\n", many=turn.parallel), _THINK, "<tool_call>", "</tool_call>")
+    return _text_then(turn, _on_lines(turn, calls), _THINK, "<tool_call>", "</tool_call>")
 
 
 def qwen_xml(turn: Turn) -> Format:
@@ -65,7 +68,7 @@ def qwen_xml(turn: Turn) -> Format:
         for name in turn.bare_names(r"[<>\r\n]")
     ]
     markers = "<tool_call>", "</tool_call>", "<function="  # Parsers take the last for a call even alone.
-    return _text_then(turn, separated(calls, "\n", many=turn.parallel), _THINK, *markers)
+    return _text_then(turn, _on_lines(turn, calls), _THINK, *markers)
 
 
 def mistral(turn: Turn) -> Format:
@@ -89,24 +92,27 @@ def mistral_json(turn: Turn) -> Format:
 
 
 def llama3(turn: Turn) -> Format:
-    """A message is one call or none. Nothing else marks a call, so an answer cannot begin as an object."""
+    """A message is one call or none. Nothing else marks a call, so an answer cannot begin as one does."""
     calls = [
         tag(f'"name": {_quoted(name)}, "parameters": ', turn.arguments(name), "}") for name in turn.schemas
     ]
     call = sequence(optional("<|python_tag|>"), "{", optional('"type": "function", '), either(*calls))
     markers = "|".join(map(re.escape, ["<|python_tag|>", *_THINK]))
-    answer = regex(rf"(?!\s*\{{)(?!.*(?:{markers})).*")
+    like_a_call = r'\s*\{.*"(?:parameters|arguments)"\s*:'
+    if turn.may_call:  # A model that begins a call in any way is led to a valid one.
+        like_a_call += r'|\s+\{|\{(?!")|\{"(?:name|type|function|parameters|arguments)"'
+    answer = regex(rf"(?!{like_a_call})(?!.*(?:{markers})).*")
     return _after_thought(turn, _answer_or(turn, answer, call), _THINK)
 
 
 def harmony(turn: Turn) -> Format:
     """A turn is several messages, and its first call ends it. The prompt has the first one's role."""
     kind = optional(either(" json", " <|constrain|>json", "<|constrain|>json"))
+    # The models call from both. Where no thought may begin, to begin one must not force a call.
+    channel = either("<|channel|>commentary", *["<|channel|>analysis"] * bool(turn.reasoning))
     calls = [
         sequence(
-            either(
-                f"<|channel|>commentary to=functions.{name}", f" to=functions.{name}<|channel|>commentary"
-            ),
+            either(sequence(channel, f" to=functions.{name}"), sequence(f" to=functions.{name}", channel)),
             kind,
             "<|message|>",
             turn.arguments(name),
@@ -123,12 +129,21 @@ def harmony(turn: Turn) -> Format:
         before.append(star(sequence(either(*(f"<|channel|>{each}<|message|>" for each in channels)), rest)))
     # An end that is spelt out would need an EOS after it, which OpenAI's parser refuses.
     call = sequence(either(*calls), token("<|call|>"))
-    answer = sequence("<|channel|>final<|message|>", text, token("<|return|>"))
+    answer = sequence("<|channel|>final", kind, "<|message|>", text, token("<|return|>"))
     return sequence(*before, _answer_or(turn, answer, call))
 
 
 def _quoted(name: str) -> str:
     return json.dumps(name, ensure_ascii=False)
+
+
+def _on_lines(turn: Turn, calls: list[Format]) -> Format:
+    """Templates differ in the line feeds around calls. If one after a call had to lead to another call, a
+    model that ends its turn with one would be made to invent that call."""
+    line_feeds = optional(either("\n", "\n\n"))
+    call = sequence(separated(calls, "", many=False), line_feeds)
+    some = plus(call) if turn.parallel else call
+    return some if turn.may_answer else sequence(line_feeds, some)
 
 
 def _answer_or(turn: Turn, answer: Format, call: Format) -> Format:
