@@ -36,8 +36,8 @@ def generate(tokenizer):
         output = model.generate(**inputs, do_sample=False, **arguments)
         return tokenizer.decode(output[0, inputs["input_ids"].shape[1] :], skip_special_tokens=True)
 
-    processor = JSONLogitsProcessor(SCHEMA, tokenizer, max_new_tokens=48)
-    constrained = answer(max_new_tokens=48, logits_processor=[processor])
+    processor = JSONLogitsProcessor(SCHEMA, tokenizer, eos_token_ids=model.generation_config.eos_token_id)
+    constrained = answer(max_new_tokens=200, logits_processor=[processor])
     print(f"\nquestion:    {QUESTION}\nfree:        {answer(max_new_tokens=16)} ...")
     print(f"schema:      {json.dumps(SCHEMA)}\nconstrained: {constrained}")
     if not json.loads(constrained).keys() >= set(SCHEMA["required"]):

@@ -18,8 +18,16 @@ def present():
     return surface.describe()
 
 
+# Each default that changed on purpose: how the names that have it begin, and its old and new values.
+NEW_DEFAULTS = [("tokendex.processors.JSON", "leading_space=False", "leading_space=True")]
+
+
 def read_release(path):
-    return json.loads(path.read_text(encoding="utf-8"))
+    release = json.loads(path.read_text(encoding="utf-8"))
+    for start, old, new in NEW_DEFAULTS:
+        for name, words in release.items():
+            words[:] = [new if word == old and name.startswith(start) else word for word in words]
+    return release
 
 
 def test_every_released_name_is_there_and_takes_every_released_call(present):

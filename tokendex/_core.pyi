@@ -221,6 +221,9 @@ class Matcher:
 def begin(owner: object, index: Index, state: int, budget: int | None) -> Matcher | None:
     """A matcher in the state, or None if no match fits the budget."""
 
+def fill_without_budget(matcher: Matcher, out: object) -> None:
+    """The bitmask that the matcher would give if it had no budget."""
+
 def fill_bitmasks(matchers: Iterable[Matcher | None], out: object) -> None:
     """
     Fill a row of `out` for each matcher. The row of a None allows every token.

@@ -63,7 +63,7 @@ bool Matcher::is_cut_along(const CheckpointPtr& from, const Stretch& stretch) co
   Words free(index_->lexicon().mask_words());
   Words bounded(free.size());
   return std::ranges::any_of(stretch.tokens(), [&](TokenId token) {
-    index_->fill(matcher.state_, {}, free);
+    matcher.fill_without_budget(free);
     matcher.fill(bounded);
     matcher.advance(token);
     return free != bounded;

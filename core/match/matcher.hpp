@@ -25,6 +25,7 @@ class Matcher {
   [[nodiscard]] std::vector<TokenId> tokens() const;
 
   void fill(Mask mask) const { index_->fill(state_, allowance(), mask); }
+  void fill_without_budget(Mask mask) const { index_->fill(state_, {}, mask); }
   // False, and nothing changes, if the token is not allowed.
   bool advance(int64_t token);
   // At most `count` tokens.

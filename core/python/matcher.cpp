@@ -43,6 +43,12 @@ void fill_bitmask(const Generation& self, nb::handle out) {
   in_core([&] { bitmask.fill(0, self.mask_words(), [&](Mask mask) { matcher.fill(mask); }); });
 }
 
+void fill_without_budget(const Generation& self, nb::handle out) {
+  const Bitmask bitmask(out, self.mask_words());
+  const Matcher matcher = self.matcher;
+  in_core([&] { bitmask.fill(0, self.mask_words(), [&](Mask mask) { matcher.fill_without_budget(mask); }); });
+}
+
 bool advance(Generation& self, nb::handle token_id) {
   const int64_t token = integer_of(token_id).value_or(-1);
   Matcher matcher = self.matcher;
@@ -143,6 +149,8 @@ void bind_matcher(nb::module_& module) {
       });
   module.def("begin", begin, "owner"_a, "index"_a, "state"_a, "budget"_a.none(),
              "A matcher in the state, or None if no match fits the budget.");
+  module.def("fill_without_budget", fill_without_budget, "matcher"_a, "out"_a,
+             "The bitmask that the matcher would give if it had no budget.");
   module.def(
       "fill_bitmasks", fill_bitmasks, "matchers"_a, "out"_a.none(),
       nb::sig("def fill_bitmasks(matchers: collections.abc.Iterable[Matcher | None], out: object) -> None"),

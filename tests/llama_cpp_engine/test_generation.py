@@ -3,6 +3,8 @@ import re
 import sys
 
 import pytest
+from llama_cpp import Llama
+from llama_cpp.llama_speculative import LlamaPromptLookupDecoding
 from pydantic import BaseModel, Field
 
 from tokendex import IndexCache
@@ -64,6 +66,47 @@ def test_json_closes_within_a_tight_budget(llama):
         choice = complete(llama, processor, "A long story, as JSON: ", max_tokens=16, seed=seed)
         assert choice["finish_reason"] == "stop"
         Story.model_validate(json.loads(choice["text"]))
+
+
+@pytest.fixture(scope="module")
+def drafting(model_file):
+    options = {"n_ctx": 256, "n_threads": 1, "n_threads_batch": 1, "logits_all": True, "verbose": False}
+    return Llama(str(model_file), draft_model=LlamaPromptLookupDecoding(), **options)
+
+
+@pytest.mark.parametrize("budget", [None, 9])
+def test_drafts_change_nothing(llama, drafting, budget):
+    prompt = "Ann: 555-0199 or 555-01, Bob: 555-0134 (home). Again, Ann: "
+    processor = RegexLogitsProcessor(PHONE, llama, max_new_tokens=budget)
+    plain = complete(llama, processor, prompt, temperature=0)["text"]
+    assert complete(drafting, processor, prompt, temperature=0)["text"] == plain == "555-0199"
+    for seed in range(3):
+        assert re.fullmatch(PHONE, complete(drafting, processor, prompt, seed=seed, temperature=1.5)["text"])
+
+
+def test_a_prompt_that_looks_like_a_step_starts_a_new_match(llama):
+    processor = RegexLogitsProcessor("[0-9]{2}-[0-9]", llama)
+    first = complete(llama, processor, "Room 1", temperature=0)["text"]
+    for prompt in "Room 10", f"Room 1{first[:2]}", f"Room 1{first}":
+        assert re.fullmatch("[0-9]{2}-[0-9]", complete(llama, processor, prompt, temperature=0)["text"])
+
+
+@pytest.mark.parametrize("engine", ["llama", "drafting"])
+@pytest.mark.parametrize(("budget", "text"), [(None, "48250"), (6, "48250"), (5, "4825"), (3, "48")])
+def test_a_budget_warns_only_when_it_overrides_the_model(request, caplog, engine, budget, text):
+    llama = request.getfixturevalue(engine)
+    processor = RegexLogitsProcessor("[0-9]+", llama, max_new_tokens=budget)
+
+    def ends_after_the_number(ids, scores):  # A base text has no EOS there.
+        scores[llama.token_eos()] = scores[llama.tokenize(b".", add_bos=False)[0]]
+        return scores
+
+    prompt = "The total is 48250. Yes, the total is 48250. Again, the total is "
+    reply = llama(prompt, logits_processor=[ends_after_the_number, processor], temperature=0)
+    usage = reply["usage"]
+    (cut,) = processor.cuts(llama.input_ids[: usage["total_tokens"]], usage["prompt_tokens"])
+    assert reply["choices"][0]["text"] == text
+    assert cut.answer == len(caplog.messages) == (text != "48250")
 
 
 def test_an_index_compiled_for_the_file_is_a_hit_for_the_model(llama, model_file, tmp_path):

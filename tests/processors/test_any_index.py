@@ -107,7 +107,9 @@ def test_a_prompt_that_extends_an_answer_whose_literal_lacks_only_its_eos_is_new
 def test_a_special_token_may_follow_the_marker_and_its_blank_lines():
     vocabulary = Vocabulary([b"<eos>", b"</think>", b"[CALL]", b"\n", b"1"], [0], [1, 2])
     index = get_grammar_index('root ::= "[CALL]1"', vocabulary)
-    function = IndexPrefixAllowedTokens(index, start_after="</think>", blank_lines=True, max_new_tokens=5)
+    function = IndexPrefixAllowedTokens(
+        index, start_after="</think>", blank_lines=True, max_new_tokens=5, max_thinking_tokens=5
+    )
     steps = [function(0, [4, 1, 3, 2, 4][:length]) for length in range(1, 6)]
     assert steps == [[1, 2, 3, 4], [2, 3], [2], [4], [0]]
 

@@ -1,5 +1,8 @@
 """Budgets and markers, against an exhaustive search."""
 
+import functools
+import math
+import pickle
 import random
 
 import numpy as np
@@ -25,8 +28,13 @@ from tests.processors.toys import (
     allowed,
     oracle,
 )
-from tokendex import TokendexError, Vocabulary, compile_index
-from tokendex.processors import RegexLogitsProcessor, RegexPrefixAllowedTokens
+from tokendex import IndexCache, TokendexError, Vocabulary, compile_index
+from tokendex.processors import (
+    JSONLogitsProcessor,
+    JSONPrefixAllowedTokens,
+    RegexLogitsProcessor,
+    RegexPrefixAllowedTokens,
+)
 from tokendex.processors.constraint import Constraint
 
 # From each state of these, a shortest closing text takes the fewest tokens.
@@ -39,7 +47,7 @@ def test_a_token_is_forbidden_only_when_it_makes_finishing_impossible(pattern, m
     rng = random.Random(0)
     for budget in range(1, 6):
         expected = oracle(pattern, budget, marker)
-        options = {"max_new_tokens": budget, "start_after": marker}
+        options = {"max_new_tokens": budget, "start_after": marker, "max_thinking_tokens": marker and budget}
         if not (expected([]) and oracle(pattern, budget)([])):
             with pytest.raises(TokendexError, match=f"max_new_tokens={budget} is too few"):
                 RegexLogitsProcessor(pattern, TOY, **options)
@@ -177,3 +185,89 @@ def test_on_a_real_vocabulary_only_tokens_that_overrun_the_marker_are_forbidden(
 def test_leading_space_allows_one_space():
     processor = RegexLogitsProcessor("1", TOY, leading_space=True)
     assert [allowed(processor, ids) for ids in ([A], [A, SPACE])] == [{SPACE, ONE}, {ONE}]
+
+
+# ` ["a"]` is the only match of one token, so the space can be the shorter way.
+BARE = [b"[", b'"', b"a", b"]", b'["', b'"]', b">", b"> [", b">\n", b'>\n\n ["']
+WHITE = [
+    b" ",
+    b"  ",
+    b" [",
+    b' ["',
+    b' ["a"]',
+    b"  [",
+    b" a",
+    b' ["x',
+    b"\n",
+    b"\n\n",
+    b"\n ",
+    b"\n [",
+    b" \n",
+]
+PIECES = [b"", *BARE, *WHITE]
+SPACED = Vocabulary(PIECES, [0])
+
+
+@pytest.mark.parametrize("marker", [None, ">"])
+@pytest.mark.parametrize("budget", [None, 1, 2, 3, 4, 6])
+@pytest.mark.parametrize(("space", "lines"), [(True, True), (True, False), (False, True)])
+def test_white_space_before_json_is_allowed_exactly_when_it_can_be_finished(marker, budget, space, lines):
+    gaps = [
+        b"\n" * count + b" " * more for count in range(5 if lines and marker else 1) for more in (0, space)
+    ]
+    matches = {gap + b'["a"]' for gap in gaps}
+
+    def after(text, piece):
+        """None stands for a thought."""
+        return (piece.partition(b">")[2] if b">" in piece else None) if text is None else text + piece
+
+    @functools.cache
+    def fewest(text):
+        if text is not None and not any(match.startswith(text) for match in matches):
+            return math.inf
+        ways = {after(text, piece) for piece in PIECES[1:]} - {None}
+        return 1 if text in matches else 1 + min(map(fewest, ways))
+
+    options = {"start_after": marker, "max_new_tokens": budget, "max_thinking_tokens": marker and 99}
+    options |= {"whitespace": "", "leading_space": space, "blank_lines": lines}
+    if budget and budget < (least := max(fewest(b""), fewest(None) if marker else 0)):
+        with pytest.raises(TokendexError, match=f"Pass max_new_tokens={least} or more"):
+            JSONPrefixAllowedTokens({"const": ["a"]}, SPACED, **options)
+        return
+    function, rng = JSONPrefixAllowedTokens({"const": ["a"]}, SPACED, **options), random.Random(0)
+    for prompt in [b"a", b">"] * 20:
+        ids, function = [PIECES.index(prompt)], pickle.loads(pickle.dumps(function))
+        text = None if marker and prompt == b"a" else b""
+        while text not in matches:
+            left = (budget or 99) - len(ids)
+            expected = [
+                token for token in range(1, len(PIECES)) if fewest(after(text, PIECES[token])) <= left
+            ]
+            assert function(0, ids) == expected, ids
+            ids.append(rng.choice(expected))
+            text = after(text, PIECES[ids[-1]])
+        assert function(0, ids) == [0]
+
+
+@pytest.mark.parametrize("family", ["gpt2", "smollm2"])
+@pytest.mark.parametrize(
+    ("schema", "pattern"),
+    [({"const": {"a": 1}}, r'\{"a":1\}'), ({"type": ["boolean", "null"]}, "true|false|null")],
+)
+def test_by_default_json_may_begin_with_a_space_in_a_real_vocabulary(family, schema, pattern):
+    vocabulary = families.vocabulary(family)
+    index = compile_index(f" ?(?:{pattern})", vocabulary)
+    function = JSONPrefixAllowedTokens(schema, vocabulary, whitespace="")
+    first = function(0, [7])
+    assert first == index.allowed_tokens(index.initial_state).tolist()
+    for token in first:
+        state = index.next_state(index.initial_state, token)
+        assert function(0, [7, token]) == index.allowed_tokens(state).tolist()
+
+
+def test_one_entry_serves_a_schema_with_the_space_and_without(tmp_path):
+    IndexCache(tmp_path).get_json_index({"const": ["a"]}, SPACED)
+    cache = IndexCache(tmp_path)
+    for space in True, False:
+        JSONLogitsProcessor({"const": ["a"]}, SPACED, leading_space=space, cache=cache)
+    assert (cache.stats.hits, cache.stats.misses) == (2, 0)

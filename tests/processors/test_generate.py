@@ -9,7 +9,18 @@ import pytest
 import torch
 from transformers import LogitsProcessorList, TextIteratorStreamer, pipeline
 
-from tests.processors.models import GPT2, PERSON, PHONE, T5, assert_match, assert_valid, generate, load, texts
+from tests.processors.models import (
+    GPT2,
+    PERSON,
+    PHONE,
+    SMOLLM2,
+    T5,
+    assert_match,
+    assert_valid,
+    generate,
+    load,
+    texts,
+)
 from tokendex.processors import (
     JSONLogitsProcessor,
     JSONPrefixAllowedTokens,
@@ -80,7 +91,7 @@ def test_a_json_prefix_function_closes_in_time(tokenizer):
     function = JSONPrefixAllowedTokens(PERSON, tokenizer, max_new_tokens=11, whitespace="")
     outputs = generate(GPT2, PROMPTS, prefix_allowed_tokens_fn=function, max_new_tokens=11, do_sample=True)
     assert_valid(PERSON, outputs, 2)
-    assert all(text.startswith('{"name":"') for text in outputs)
+    assert all(text.lstrip().startswith('{"name":"') for text in outputs)
 
 
 @pytest.mark.parametrize("draft", ["assistant", "prompt lookup"])
@@ -95,6 +106,28 @@ def test_drafts_change_nothing(tokenizer, assistant, draft):
     assert generate(GPT2, prompts, processor.in_place, **options) == plain
     longer = [prompts[0] + plain[0][:-1]]  # the last call has seen all of this prompt
     assert_match(pattern, generate(GPT2, longer, processor, do_sample=True, **options), 1)
+
+
+@pytest.mark.parametrize("kind", [RegexLogitsProcessor, RegexPrefixAllowedTokens])
+def test_an_assistant_with_another_tokenizer_changes_nothing(tokenizer, kind):
+    other, other_tokenizer = load(SMOLLM2)  # It has fewer tokens than GPT-2's EOS id.
+    plugin = kind(" [a-z]{3}", tokenizer)
+    options = {"processor" if kind is RegexLogitsProcessor else "prefix_allowed_tokens_fn": plugin}
+    drafts = {"assistant_model": other, "tokenizer": tokenizer, "assistant_tokenizer": other_tokenizer}
+    plain = generate(GPT2, PROMPTS[1:], max_new_tokens=4, **options)
+    assert generate(GPT2, PROMPTS[1:], max_new_tokens=4, **options, **drafts) == plain
+
+
+def test_each_call_of_a_custom_loop_is_a_new_generation(tokenizer):
+    def greedy(model, input_ids, logits_processor, **options):
+        for _ in range(4):
+            scores = logits_processor(input_ids, torch.zeros(1, len(tokenizer)))
+            input_ids = torch.cat([input_ids, scores.argmax(1, keepdim=True)], dim=1)
+        return input_ids
+
+    processor = RegexLogitsProcessor("\t\n\t", tokenizer)
+    for prompt in "Call", "Call\t":
+        assert generate(GPT2, [prompt], processor, custom_generate=greedy) == ["\t\n\t"]
 
 
 @pytest.mark.parametrize("mode", ["greedy", "beams"])

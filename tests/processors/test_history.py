@@ -160,7 +160,7 @@ def test_each_prompt_of_a_list_keeps_its_rows():
     free = set(range(len(TOKENS)))
     assert allowed(processor, [[ONE]] * 6) == [{A}, {A}, free, free, START, START]
     assert allowed(processor, [[ONE, A]] * 6) == [{ONE}, {ONE}, free, free, {B}, {B}]
-    assert allowed(JSONLogitsProcessor([None, {"const": 1}], TOY, whitespace=""), [[A], [A]]) == [free, {ONE}]
+    assert allowed(JSONLogitsProcessor([None, {"const": 1}], TOY), [[A], [A]]) == [free, {SPACE, ONE}]
     assert allowed(RegexLogitsProcessor([None], TOY), [[A]]) == [free]
 
 
@@ -178,7 +178,7 @@ def test_old_vllm_passes_only_the_generated_tokens(processor):
 )
 def test_a_copy_goes_on_from_the_same_place_by_itself(duplicate, tmp_path):
     original = RegexLogitsProcessor(
-        "a*1", TOY, max_new_tokens=4, start_after="<t>", cache=IndexCache(tmp_path)
+        "a*1", TOY, max_new_tokens=4, start_after="<t>", max_thinking_tokens=4, cache=IndexCache(tmp_path)
     )
     allowed(original, [B])
     allowed(original, [B, MARK])
@@ -186,7 +186,7 @@ def test_a_copy_goes_on_from_the_same_place_by_itself(duplicate, tmp_path):
     original.reset()
     assert allowed(twin, [B, MARK, A]) == {ONE}
     assert B in allowed(original, [B, MARK, A])
-    assert duplicate(JSONPrefixAllowedTokens({"const": 1}, TOY, whitespace=""))(0, [A]) == [ONE]
+    assert duplicate(JSONPrefixAllowedTokens({"const": 1}, TOY))(0, [A]) == [ONE, SPACE]
 
 
 def test_a_processor_goes_on_in_another_process(processor):

@@ -4,8 +4,6 @@ import json
 import pickle
 import random
 import re
-import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -59,7 +57,10 @@ def text_of(tokens):
 def test_a_thought_is_free_within_its_budget_and_then_ends_at_once(vocabulary, thinking, budget):
     options = {"start_after": "<t>", "max_new_tokens": budget}
     processor = RegexLogitsProcessor("a{1,3}1", vocabulary, max_thinking_tokens=thinking, **options)
-    unbounded, rng = RegexLogitsProcessor("a{1,3}1", vocabulary, **options), random.Random(0)
+    unbounded, rng = (
+        RegexLogitsProcessor("a{1,3}1", vocabulary, max_thinking_tokens=10**6, **options),
+        random.Random(0),
+    )
     for _ in range(40):
         tokens = []
         while EOS not in tokens:
@@ -154,23 +155,25 @@ def test_arguments_that_cannot_be_honoured_are_refused(options, message):
         RegexLogitsProcessor("1", Vocabulary([b"<eos>", b"1", b">"], [0]), **options)
 
 
-def test_a_thought_that_leaves_no_room_is_logged_once():
-    script = """
-import sys
-from tokendex import Vocabulary
-from tokendex.processors import RegexPrefixAllowedTokens
+@pytest.mark.parametrize(("budget", "thought"), [(3, 0), (4, 0), (23, 10), (1503, 988), (4003, 3000)])
+def test_under_max_new_tokens_alone_a_thought_leaves_the_answer_a_share(budget, thought, caplog):
+    processor = RegexLogitsProcessor("a*1", WITH_SPECIAL, start_after="<t>", max_new_tokens=budget)
+    scores, ids = np.eye(len(TOKENS))[A], np.full(budget + 1, A)
+    for length in range(1, budget + 1):
+        ids[length] = processor(ids[:length], scores).argmax()
+    assert ids[1:].tolist() == [A] * thought + [MARK] + [A] * (budget - thought - 3) + [ONE, EOS]
+    assert processor.cuts(ids, 1) == [BOTH]
+    assert ["ended a thought" in message for message in caplog.messages] == [True, False]
 
-for thinking in 1, 9, None, None:
-    print(thinking, file=sys.stderr)
-    options = dict(start_after=">", max_new_tokens=5, max_thinking_tokens=thinking)
-    function = RegexPrefixAllowedTokens("1+", Vocabulary([b"", b"1", b">"], [0]), **options)
-    for length in range(5):
-        function(0, [1] * length)
-"""
-    done = subprocess.run([sys.executable, "-W", "error", "-c", script], capture_output=True, text=True)
-    *before, warning, last = done.stderr.splitlines()
-    assert (before, last) == (["1", "9", "None"], "None")
-    assert "Pass a smaller max_thinking_tokens" in warning
+
+def test_a_thought_that_ends_by_itself_at_its_budget_is_whole_and_a_forced_one_needs_no_warning(caplog):
+    processor = RegexLogitsProcessor("1", WITH_SPECIAL, start_after="<t>", max_thinking_tokens=1)
+    for wanted, cut in [([A, MARK, ONE, EOS], UNCUT), ([A, A, ONE, EOS], THOUGHT)]:
+        ids = [A]
+        for token in wanted:
+            ids.append(processor(ids, np.eye(len(TOKENS))[token]).argmax())
+        assert (ids[1:], processor.cuts(ids, 1)) == ([A, MARK, ONE, EOS], [cut])
+    assert not caplog.messages
 
 
 @pytest.mark.parametrize(
@@ -206,5 +209,4 @@ def test_a_real_model_that_never_stops_thinking_still_answers():
         text = tokenizer.decode(output[0, length:], skip_special_tokens=True)
         return json.loads(text.partition("</think>")[2]), *processor.cuts(output, length)
 
-    assert run() == ({"capital": ""}, BOTH)
-    assert run(max_thinking_tokens=8, blank_lines=True) == ({"capital": "Paris"}, THOUGHT)
+    assert run() == run(max_thinking_tokens=8) == ({"capital": "Paris"}, THOUGHT)

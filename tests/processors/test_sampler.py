@@ -108,6 +108,30 @@ def test_many_generations_in_parallel_threads(kind):
     assert len(set(outputs)) > 30
 
 
+def test_after_an_eos_a_prompt_that_looks_like_a_step_is_new():
+    sampler = Sampler([RegexLogitsProcessor("[ab]{2}1", TOY)], seed=0)
+
+    def answer(prompt):
+        context = [*prompt]
+        while len(context) == len(prompt) or context[-1] != EOS:
+            context.append(sampler.sample(np.zeros(len(TOKENS)), context))
+        assert re.fullmatch("[ab]{2}1", TOY.decode(context[len(prompt) :]))
+        return context
+
+    for more in [], *([token] for token in range(len(TOKENS))):
+        for length in range(1, 6):
+            answer(answer([SPACE])[:length] + more)
+
+
+def test_generations_of_one_prompt_that_take_turns_outlive_each_others_eos():
+    sampler, rng = Sampler([RegexLogitsProcessor("a{1,4}1", TOY)], seed=0), np.random.default_rng(0)
+    contexts = [[SPACE] for _ in range(40)]
+    while running := [context for context in contexts if context[-1] != EOS]:
+        context = running[rng.integers(len(running))]
+        context.append(sampler.sample(np.zeros(len(TOKENS)), context))
+    assert {TOY.decode(context[1:]) for context in contexts} == {"a1", "aa1", "aaa1", "aaaa1"}
+
+
 @pytest.mark.parametrize(
     ("act", "message"),
     [

@@ -122,7 +122,7 @@ class IndexCache:
         **options: Unpack[SchemaOptions],
     ) -> Index:
         """The index of a JSON Schema: what `compile_json_index` gives. A hit does not translate it."""
-        source = schema_source(schema, leading_space=False, **options)
+        source = schema_source(schema, **options)
         return self._get(source, tokenizer, eos_token_ids, limits)
 
     def get_grammar_index(
@@ -388,7 +388,7 @@ def get_json_index(
     **options: Unpack[SchemaOptions],
 ) -> Index:
     """`get_index` for a JSON Schema: a dict, a boolean, JSON text, or a Pydantic model or type."""
-    source = schema_source(schema, leading_space=False, **options)
+    source = schema_source(schema, **options)
     return default_cache()._get(source, tokenizer, eos_token_ids, limits)
 
 

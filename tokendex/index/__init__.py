@@ -2,8 +2,9 @@
 
 import sys
 
-from tokendex._core import Matcher, fill_bitmasks
+from tokendex._core import Matcher, fill_bitmasks, fill_without_budget
 from tokendex.index.access import (
+    first_bytes,
     index_with_pieces,
     least_tokens,
     matcher_at,
@@ -62,6 +63,8 @@ __all__ = [
     "compile_structure_index",
     "describe_characters",
     "fill_bitmasks",
+    "fill_without_budget",
+    "first_bytes",
     "grammar_source",
     "index_with_pieces",
     "least_tokens",

@@ -19,6 +19,12 @@ def state_after(index: Index, data: bytes) -> int | None:
     return index._core.after_bytes(data)
 
 
+def first_bytes(index: Index) -> list[int]:
+    """The bytes that a match may begin with."""
+    runs = index._core.byte_runs(index.initial_state)
+    return [byte for first, stop, _ in runs for byte in range(first, stop)]
+
+
 def least_tokens(index: Index, state: int, *, search: bool = False) -> int:
     """The smallest budget for the state's closing text and the EOS. A search may find a match with fewer."""
     return index._core.least_tokens(state, search)

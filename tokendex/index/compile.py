@@ -44,7 +44,7 @@ def compile_json_index(
     **options: Unpack[SchemaOptions],
 ) -> Index:
     """An index of JSON texts that are valid under the schema: a dict, a boolean, JSON text or a type."""
-    source = schema_source(schema, leading_space=False, **options)
+    source = schema_source(schema, **options)
     return _compile_and_warn(source, Vocabulary.from_tokenizer(tokenizer, eos_token_ids), limits)
 
 

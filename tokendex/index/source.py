@@ -19,7 +19,6 @@ COMPILER_REVISION = 4
 
 RegexLike: TypeAlias = Union[str, re.Pattern[str], "FSM"]
 
-_LEADING_SPACE = '"leading_space":true'
 _LARK_CASES = re.compile(r'i(?<=["/msxu]i)[msxu]*\b(?!\\?")')  # As in "é"i.
 
 
@@ -45,14 +44,8 @@ def _embedded_tables(text: str, options: str) -> str:
     return f"{own}; {schema_tables(text, options)}".strip("; ")
 
 
-def _with_leading_space(options: str, leading_space: bool) -> str:
-    if not leading_space:
-        return options
-    return "{" + _LEADING_SPACE + ("}" if options == "{}" else "," + options[1:])
-
-
 def regex_source(pattern: RegexLike, *, leading_space: bool = False) -> Source:
-    options = _with_leading_space("{}", leading_space)
+    options = '{"leading_space":true}' if leading_space else "{}"
     if isinstance(pattern, str):
         return Source("regex", str.__str__(pattern), options)  # A subclass may print as other text.
     if isinstance(pattern, re.Pattern) and isinstance(pattern.pattern, str):
@@ -75,11 +68,10 @@ def regex_source(pattern: RegexLike, *, leading_space: bool = False) -> Source:
     )
 
 
-def schema_source(schema: Any, *, leading_space: bool = False, **options: Unpack[SchemaOptions]) -> Source:
+def schema_source(schema: Any, **options: Unpack[SchemaOptions]) -> Source:
     from tokendex.schema import describe_schema
 
-    text, described = describe_schema(schema, options)
-    return Source("schema", text, _with_leading_space(described, leading_space))
+    return Source("schema", *describe_schema(schema, options))
 
 
 def grammar_source(grammar: str, syntax: str = "gbnf") -> Source:

@@ -53,6 +53,11 @@ def token_array(tokens: Any) -> NDArray[np.int64]:
     return array.astype(np.int64, copy=False)
 
 
+def score_array(scores: Any) -> NDArray[np.float64]:
+    """Scores on the host, in double precision."""
+    return np.asarray(scores.detach().cpu().double().numpy() if is_tensor(scores) else scores, np.float64)
+
+
 def checked_marker(value: object) -> str | None:
     if value is None or (isinstance(value, str) and 0 < len(value) <= _LONGEST_MARKER):
         return value

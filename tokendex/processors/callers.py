@@ -1,54 +1,202 @@
 """What the engines do not tell a plug-in, read off the call stack.
 
-Both look-ups only add knowledge: where they find nothing, the plug-ins work from their arguments alone.
+The look-ups only add knowledge: where they find nothing, the plug-ins work from their arguments alone.
 """
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 import sys
 import weakref
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextvars import ContextVar
 from types import FrameType
-from typing import Any
+from typing import Any, NamedTuple, Self
 
-# Enough for our own frames, and a few wrappers of the user's or the engine's.
-_NEARBY = 10
+from tokendex.concurrency import cached_property
+from tokendex.processors.sampling import Sampling
+
+# Enough for our own frames, the engine's, and a few wrappers of the user's.
+_NEARBY = 12
 _LOOPS, _DRAFTERS = "transformers.generation.utils", "transformers.generation.candidate_generator"
 
-# Each call of `generate` makes its own list of processors. By that list's id, for as long as it lives: the
-# id of the frame that runs the loop, and the call's notes. Holding a frame would keep its tensors alive.
-_calls: dict[int, tuple[int, dict[Any, Any]]] = {}
+
+class Loop:
+    """The decoding loop that is making a call. This one is unknown, so it is taken for greedy search."""
+
+    notes: dict[Any, Any] | None = None  # It lasts for one generation, if the loop shows where one begins.
+    sampling = Sampling()
+    length: int | None = None  # How many of the ids precede the token that is being drawn, if not all.
+    may_drop_eos = True  # From the sequence that it returns.
+    has_other_tokenizer = False
+    is_beam_search = False
+
+    @property
+    def is_drafting(self) -> bool:
+        """Whether the scores are a drafter's. The model's own for the same tokens come later."""
+        return False
+
+    def keeps(self, row: int) -> bool:
+        """Whether the row may reach the output. A rejected draft does not, nor a beam that trails."""
+        return True
 
 
-def generate_notes() -> dict[Any, Any] | None:
-    """A dict that lasts for the call of transformers' `generate` that led here, if one did."""
-    frame = sys._getframe(1)
+class SamplerLoop(Loop):
+    """One step of a `Sampler`, for as long as its block lasts. It then calls `listeners` with its token."""
+
+    def __init__(self, sampling: Sampling) -> None:
+        self.sampling = sampling
+        self.listeners: list[Callable[[int], None]] = []
+
+    def __enter__(self) -> Self:
+        self._outer = _own_loop.set(self)
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        _own_loop.reset(self._outer)
+
+
+_UNKNOWN = Loop()
+_own_loop: ContextVar[Loop] = ContextVar("tokendex_loop")
+
+
+def current_loop() -> Loop:
+    """It may hold frames, so keep it no longer than the call."""
+    frame: FrameType | None = sys._getframe(1)
     for _ in range(_NEARBY):
-        caller = frame.f_back
-        if caller is None:
+        if frame is None:
             break
-        if frame.f_code.co_qualname == "LogitsProcessorList.__call__":
-            processors = frame.f_locals.get("self")
-            call = _calls.get(id(processors))
-            if call is not None:
-                return call[1]
-            if isinstance(processors, list) and _module(caller) in (_LOOPS, _DRAFTERS):
-                return _begin(processors, caller)
-        frame = caller
-    return None
+        name = frame.f_code.co_qualname
+        if name == "LogitsProcessorList.__call__" and (call := _call_of(frame)):
+            return _GenerateLoop(call, frame)
+        if name == "Llama.sample" and frame.f_locals.get("idx") is not None:
+            with contextlib.suppress(KeyError):
+                return _LlamaLoop(frame.f_locals)
+        frame = frame.f_back
+    return _own_loop.get(_UNKNOWN)
 
 
-def _begin(processors: list[Any], caller: FrameType) -> dict[Any, Any]:
-    loop = id(_nearest(caller, _LOOPS) or caller)
-    notes: dict[Any, Any] = {}
+# Each completion makes its own chain of samplers. By that chain: the completion's notes.
+_completions: weakref.WeakKeyDictionary[Any, dict[Any, Any]] = weakref.WeakKeyDictionary()
+
+
+class _LlamaLoop(Loop):
+    """llama-cpp-python's `generate`. At each position of a draft, it passes the ids up to the draft's end."""
+
+    def __init__(self, variables: dict[str, Any]) -> None:
+        self.notes = _completions.setdefault(vars(variables["self"])["_sampler"], {})
+        self.length = variables["idx"] + 1
+        temperature, *filters = (variables[name] for name in ("temp", "top_k", "top_p", "min_p"))
+        self.sampling = Sampling(1.0) if temperature < 0 else Sampling(temperature, *filters)
+
+
+class _Call(NamedTuple):
+    """One call of transformers' `generate`."""
+
+    notes: dict[Any, Any]
+    sampling: Sampling
+    beams: int
+    is_assistant: bool
+    has_other_tokenizer: bool
+
+
+# Each call makes its own list of processors. By that list's id, for as long as it lives. Holding a frame
+# would keep its tensors alive.
+_calls: dict[int, _Call] = {}
+
+
+def _call_of(frame: FrameType) -> _Call | None:
+    """The call that made the list which is running in this frame, if one did."""
+    processors = frame.f_locals.get("self")
+    if call := _calls.get(id(processors)):
+        return call
+    generate = _nearest_generate(frame)
+    return _begin(generate) if generate and _processors_of(generate) is processors else None
+
+
+def _begin(generate: FrameType) -> _Call:
+    processors, config = _processors_of(generate), generate.f_locals["generation_config"]
+    if call := _calls.get(id(processors)):
+        return call
+    sampling = Sampling()
+    if config.do_sample:
+        sampling = Sampling(config.temperature or 1, config.top_k or 0, config.top_p or 1, config.min_p or 0)
+    call = _Call({}, sampling, config.num_beams or 1, is_assistant=False, has_other_tokenizer=False)
     # An assistant model drafts in a `generate` of its own, which goes on from the main one's sequences.
-    drafter = _nearest(caller, _DRAFTERS)
-    if drafter is not None and (main := id(_nearest(drafter, _LOOPS))) != loop:
-        notes = next((shared for other, shared in reversed(_calls.copy().values()) if other == main), notes)
+    drafter = _nearest(generate, _DRAFTERS) if getattr(config, "is_assistant", False) else None
+    if drafter and (main := _nearest_generate(drafter)):
+        is_other = hasattr(drafter.f_locals.get("self"), "assistant_tokenizer")
+        call = _begin(main)._replace(is_assistant=True, has_other_tokenizer=is_other)
     weakref.finalize(processors, _calls.pop, id(processors), None)
-    _calls[id(processors)] = loop, notes
-    return notes
+    _calls[id(processors)] = call
+    return call
+
+
+def _nearest_generate(frame: FrameType) -> FrameType | None:
+    frames = (outer for outer in _frames(frame) if outer.f_code.co_qualname == "GenerationMixin.generate")
+    return next((outer for outer in frames if _processors_of(outer) is not None), None)
+
+
+def _processors_of(generate: FrameType) -> Any:
+    return generate.f_locals.get("prepared_logits_processor")
+
+
+class _GenerateLoop(Loop):
+    may_drop_eos = False
+
+    def __init__(self, call: _Call, frame: FrameType) -> None:
+        self._call, self._frame = call, frame
+        self.notes, self.sampling = call.notes, call.sampling
+        self.has_other_tokenizer, self.is_beam_search = call.has_other_tokenizer, call.beams > 1
+
+    @cached_property
+    def is_drafting(self) -> bool:
+        modules = (module for module in map(_module, _frames(self._frame)) if module in (_LOOPS, _DRAFTERS))
+        return self._call.is_assistant or next(modules, None) == _DRAFTERS
+
+    def keeps(self, row: int) -> bool:
+        loop = _nearest(self._frame, _LOOPS)
+        name = loop and loop.f_code.co_name
+        with contextlib.suppress(KeyError):
+            if loop and name == "_beam_search":
+                return _beam_leads(loop.f_locals, *divmod(row, self._call.beams))
+            if loop and name == "_assisted_decoding" and not self.sampling.temperature:
+                return _draft_holds(loop.f_locals)
+        return True
+
+
+def _beam_leads(variables: dict[str, Any], prompt: int, beam: int) -> bool:
+    """Whether it is ahead of the other beams, which are in order, and of those that have finished."""
+    length = variables["cur_len"] + 1 - variables["decoder_prompt_len"]
+    score = variables["running_beam_scores"][prompt, beam] / length ** variables["length_penalty"]
+    return beam == 0 and bool(score > variables["beam_scores"][prompt, 0])
+
+
+def _draft_holds(variables: dict[str, Any]) -> bool:
+    """Whether greedy search takes all of the draft up to the position that is being checked."""
+    start, count = variables["cur_len"], variables["i"]
+    best = variables["new_logits"][0, :count].argmax(-1)
+    return bool(best.tolist() == variables["candidate_input_ids"][0, start : start + count].tolist())
+
+
+class PrefixBatch(NamedTuple):
+    """What transformers holds as it calls a prefix function for each row in turn."""
+
+    ids: Any
+    scores: Any
+    is_last_row: bool
+
+
+def prefix_batch() -> PrefixBatch | None:
+    for frame in itertools.islice(_frames(sys._getframe(1)), _NEARBY):
+        if frame.f_code.co_qualname == "PrefixConstrainedLogitsProcessor.__call__":
+            with contextlib.suppress(KeyError):
+                variables = frame.f_locals
+                ids, beams = variables["input_ids"], vars(variables["self"])["_num_beams"]
+                row = variables["batch_id"] * beams + variables["beam_id"]
+                return PrefixBatch(ids, variables["scores"], row == len(ids) - 1)
+    return None
 
 
 def _nearest(frame: FrameType, module: str) -> FrameType | None:

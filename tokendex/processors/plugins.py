@@ -9,13 +9,16 @@ from typing import TYPE_CHECKING, Any, Unpack, cast
 import numpy as np
 
 from tokendex.cache import IndexCache, default_cache, get_source_index
+from tokendex.concurrency import cached_property
 from tokendex.errors import UsageError, excerpt, whole_number
 from tokendex.index import Index, regex_source, schema_source
-from tokendex.processors.arguments import Logits, Tokens, check_logits, token_array
+from tokendex.processors.arguments import Logits, Tokens, check_logits, checked_switch, token_array
+from tokendex.processors.callers import Loop, current_loop, prefix_batch
 from tokendex.processors.constraint import Constraint, Cut
 from tokendex.processors.history import History
 from tokendex.processors.masking import masked
 from tokendex.processors.masks import Mask, first_allowed, to_flags
+from tokendex.processors.overrides import Overrides
 
 if TYPE_CHECKING:
     from tokendex.expression import Limits
@@ -58,6 +61,10 @@ class _Plugin:
             (0, 0) if vocabulary is None else (len(vocabulary), vocabulary.eos_token_ids[0])
         )
 
+    @cached_property
+    def _overrides(self) -> Overrides:
+        return Overrides()
+
     @property
     def notes(self) -> list[str]:
         """The notes of its index, or the distinct ones of a list's indexes."""
@@ -65,7 +72,7 @@ class _Plugin:
         return list(dict.fromkeys(note for index in indexes for note in index.notes))
 
     def cuts(self, sequences: Tokens, prompt_length: int) -> list[Cut]:
-        """For each row of a finished generation, whether its thought and its answer had too few tokens.
+        """For each row of a finished generation, whether its thought and its answer were cut short.
 
         `sequences` is what `generate` returns, or one row of it. Each begins with `prompt_length` tokens.
         """
@@ -77,12 +84,14 @@ class _Plugin:
                 "Pass the whole sequences, each with its prompt and its padding."
             )
         self._check_row_count(len(rows))
-        constraints = self._history.constraints
-        return [
-            constraint.cut(row[:start], row[start:].tolist()) if constraint else Cut(False, False)
-            for constraint, group in zip(constraints, np.split(rows, len(constraints)), strict=True)
-            for row in group
-        ]
+        history, cuts = self._history, []
+        for number, row in enumerate(rows):
+            group = number * len(history.constraints) // len(rows)
+            if constraint := history.constraints[group]:
+                cuts.append(self._overrides.cut(constraint, row, start, history.keys(group, row)))
+            else:
+                cuts.append(Cut(False, False))
+        return cuts
 
     def _check_row_count(self, count: int) -> None:
         if count % (prompts := len(self._history.constraints)):
@@ -94,7 +103,7 @@ class _Plugin:
     def reset(self) -> None:
         """Forget the sequences seen so far, so that this thread's next call is taken for a prompt.
 
-        transformers' `generate` never needs it. A generation that another thread is running goes on.
+        transformers and llama.cpp never need it. A generation that another thread is running goes on.
         """
         self._history.reset()
 
@@ -129,15 +138,17 @@ class _JSONPlugin(_Plugin):
         max_new_tokens: int | None = None,
         start_after: str | None = None,
         max_thinking_tokens: int | None = None,
-        blank_lines: bool = False,
-        leading_space: bool = False,
+        blank_lines: bool = True,
+        leading_space: bool = True,
         cache: IndexCache | None = None,
         limits: Limits | None = None,
         **options: Unpack[SchemaOptions],
     ) -> None:
-        describe = functools.partial(schema_source, leading_space=leading_space, **options)
+        describe = functools.partial(schema_source, **options)
         index_of = _through_cache(describe, tokenizer, eos_token_ids, cache, limits)
-        self._build(schema, index_of, max_new_tokens, start_after, max_thinking_tokens, blank_lines)
+        blank_lines = checked_switch("blank_lines", blank_lines) and start_after is not None
+        arguments = max_new_tokens, start_after, max_thinking_tokens, blank_lines, bool(leading_space)
+        self._build(schema, index_of, *arguments)
 
 
 class _IndexPlugin(_Plugin):
@@ -202,8 +213,12 @@ class _LogitsProcessor(_Plugin):
             )
         batched = ids.ndim == 2
         self._check_row_count(len(ids) if batched else 1)
-        rows = self._history.cursors(ids if batched else ids[None], drafts=batched)
-        masks = [row and row[0].mask(row[1]) for row in rows]
+        loop = current_loop()
+        if loop.has_other_tokenizer:  # Its drafts are left free, since the model checks them under a mask.
+            return scores
+        ids, batch = (ids, scores) if batched else (ids[None, : loop.length], scores[None])
+        rows = self._history.rows(ids, loop, drafts=batched)
+        masks = [row and row.constraint.mask(row.cursor) for row in rows]
         # A tokenizer may have a few tokens that its model lacks, which matters only if one is needed.
         if shape[-1] < self._size:
             needed = max([self._eos, *map(first_allowed, set(filter(None, masks)))])
@@ -212,7 +227,8 @@ class _LogitsProcessor(_Plugin):
                     f"The logits have {shape[-1]:,} columns, but the match needs token {needed:,}. "
                     "Check that the tokenizer and the model belong together."
                 )
-        out = masked(scores if batched else scores[None], masks, overwrite)
+        self._overrides.judge(self._history, loop, ids, batch, rows, masks)
+        out = masked(batch, masks, overwrite)
         return cast(Logits, out if batched else out[0])
 
     def apply(self, logits: Logits, context: Tokens) -> Logits:
@@ -230,9 +246,19 @@ class _PrefixFunction(_Plugin):
         ids = token_array(input_ids)
         if ids.ndim != 1:
             raise UsageError(f"A prefix function takes one sequence; got token ids of shape {ids.shape}.")
-        (row,) = self._history.cursors(ids[None], drafts=True)
+        loop, batch = current_loop(), prefix_batch()
+        if batch and loop.has_other_tokenizer:
+            return list(range(batch.scores.shape[-1]))
+        (row,) = self._history.rows(ids[None], loop, drafts=True)
         assert row is not None
-        return _allowed_ids(row[0].mask(row[1])).copy()
+        if batch and batch.is_last_row and row.constraint.has_budget:
+            self._judge(loop, token_array(batch.ids), batch.scores)
+        return _allowed_ids(row.constraint.mask(row.cursor)).copy()
+
+    def _judge(self, loop: Loop, ids: Any, scores: Any) -> None:
+        rows = self._history.rows(ids, loop, drafts=True)
+        masks = [row and row.constraint.mask(row.cursor) for row in rows]
+        self._overrides.judge(self._history, loop, ids, scores, rows, masks)
 
 
 @functools.lru_cache(maxsize=8)
@@ -244,8 +270,9 @@ class RegexLogitsProcessor(_RegexPlugin, _LogitsProcessor):
     """Makes the generated text match a regex. One object serves any number of calls and threads.
 
     `pattern` may be a list, with a pattern or None for each prompt of a batch. With `max_new_tokens`,
-    the match and its EOS always fit in that many tokens. With `start_after`, the text is free until
-    that marker, which is forced after `max_thinking_tokens`, and which `blank_lines` may follow.
+    the match and its EOS always fit in that many tokens, and a warning says if that overrode the model.
+    With `start_after`, the text is free until that marker, which is forced after `max_thinking_tokens`,
+    and which `blank_lines` may follow.
     `leading_space` allows one space before the match. `eos_token_ids` should be the ids that stop
     generation: `model.generation_config.eos_token_id`.
     """
@@ -255,6 +282,7 @@ class JSONLogitsProcessor(_JSONPlugin, _LogitsProcessor):
     """Makes the generated text valid under a JSON Schema: a dict, JSON text or a Pydantic model.
 
     Takes the arguments of `RegexLogitsProcessor`, and the schema options of `get_json_index`.
+    Here `leading_space` and `blank_lines` are on by default.
     """
 
 

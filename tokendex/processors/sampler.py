@@ -11,7 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tokendex.errors import UsageError, whole_number
-from tokendex.processors.arguments import Logits, Tokens, check_logits, is_tensor, token_array
+from tokendex.processors.arguments import Logits, Tokens, check_logits, is_tensor, score_array, token_array
+from tokendex.processors.callers import SamplerLoop
+from tokendex.processors.sampling import Sampling
 
 
 class _Processor(Protocol):
@@ -64,24 +66,29 @@ class Sampler:
         scores = _working_copy(logits)
         if (self._repetition, self._frequency, self._presence) != (1, 0, 0):
             self._penalise(scores, token_array(context))
-        for processor in self._processors:
-            scores = processor(scores, context)
-            if getattr(scores, "shape", None) != logits.shape:
-                raise UsageError(
-                    f"{processor!r:.120} must return logits of shape {tuple(logits.shape)}, even if it "
-                    f"changes them in place; got {getattr(scores, 'shape', scores)!r:.80}."
-                )
-        return self._choose(_on_host(scores))
+        sampling = Sampling(self._temperature, self._top_k, self._top_p, self._min_p)
+        with SamplerLoop(sampling) as loop:
+            for processor in self._processors:
+                scores = processor(scores, context)
+                if getattr(scores, "shape", None) != logits.shape:
+                    raise UsageError(
+                        f"{processor!r:.120} must return logits of shape {tuple(logits.shape)}, even if it "
+                        f"changes them in place; got {getattr(scores, 'shape', scores)!r:.80}."
+                    )
+        token = self._choose(score_array(scores), sampling)
+        for listener in loop.listeners:
+            listener(token)
+        return token
 
     def _penalise(self, scores: Any, context: NDArray[np.int64]) -> None:
         # A multimodal prompt may hold placeholder ids that have no logit.
         seen, counts = np.unique(context[(context >= 0) & (context < len(scores))], return_counts=True)
-        values = _on_host(scores[seen])
+        values = score_array(scores[seen])
         values = np.where(values > 0, values / self._repetition, values * self._repetition)
         values -= counts * self._frequency + self._presence
         scores[seen] = scores.new_tensor(values) if is_tensor(scores) else values
 
-    def _choose(self, scores: NDArray[np.float64]) -> int:
+    def _choose(self, scores: NDArray[np.float64], sampling: Sampling) -> int:
         best = int(scores.argmax())
         if np.isnan(scores[best]) or scores[best] == -np.inf:
             fault = "Some logits are NaN" if np.isnan(scores[best]) else "Every token is forbidden"
@@ -89,29 +96,9 @@ class Sampler:
         if self._temperature == 0 or scores[best] == np.inf:
             return best
 
-        ids = np.flatnonzero(scores > -np.inf)
-        with np.errstate(over="ignore", under="ignore"):
-            weights = np.exp((scores[ids] - scores[best]) / self._temperature)  # the best one's is 1
-        nucleus = self._top_p * weights.sum()
-        # Each filter keeps the likeliest few, so they commute. Min-p is first as it needs no sort.
-        if self._min_p:
-            likely = weights >= self._min_p
-            ids, weights = ids[likely], weights[likely]
-        if 0 < self._top_k < len(ids) or self._top_p < 1:
-            ranked = _ranked(weights, self._top_k)
-            if self._top_p < 1:
-                ranked = ranked[: np.searchsorted(np.cumsum(weights[ranked]), nucleus) + 1]
-            ids, weights = ids[ranked], weights[ranked]
+        ids, weights = sampling.weights(scores)
         bounds = np.cumsum(weights)
         return int(ids[np.searchsorted(bounds, self._random.random() * bounds[-1], side="right")])
-
-
-def _ranked(weights: NDArray[np.float64], count: int) -> NDArray[np.intp]:
-    """The places of the `count` largest weights, or of all if it is 0. The lower id wins a tie."""
-    if not 0 < count < len(weights):
-        return np.argsort(-weights, kind="stable")
-    places = np.flatnonzero(weights >= np.partition(weights, -count)[-count])
-    return places[np.argsort(-weights[places], kind="stable")[:count]]
 
 
 def _working_copy(logits: Any) -> Any:
@@ -119,10 +106,6 @@ def _working_copy(logits: Any) -> Any:
     if is_tensor(logits):
         return logits.detach().float() if logits.element_size() < 4 else logits.detach().clone()
     return logits.astype(np.promote_types(logits.dtype, np.float32))
-
-
-def _on_host(scores: Any) -> NDArray[np.float64]:
-    return np.asarray(scores.detach().cpu().double().numpy() if is_tensor(scores) else scores, np.float64)
 
 
 def _as_function(processor: Any) -> Callable[[Any, Any], Any]:

@@ -56,6 +56,7 @@ class PatternSpec(NamedTuple):
         if self.kind == "structure":
             structure, options["documents"] = load_structure(name, folder, options)
             return structure_source(structure, **options)
+        options.pop("leading_space", None)  # A processor allows it outside a schema's entry.
         schema = load_schema(name, folder)
         options["documents"] = schema_documents(schema, name, folder, options)
         return schema_source(schema, **options)

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import functools
-import logging
+import contextlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -12,7 +12,15 @@ from numpy.typing import NDArray
 from xxhash import xxh3_128_digest
 
 from tokendex.errors import LimitError, UsageError, whole_number
-from tokendex.index import ENDLESS, FINISHED, Index, checked_budget, least_tokens, matcher_at
+from tokendex.index import (
+    ENDLESS,
+    FINISHED,
+    Index,
+    checked_budget,
+    fill_without_budget,
+    least_tokens,
+    matcher_at,
+)
 from tokendex.processors import masks
 from tokendex.processors.arguments import checked_marker, checked_switch
 from tokendex.processors.constraint.preamble import Preamble, Room, fitting_preamble, state_at
@@ -25,17 +33,22 @@ from tokendex.tokenizers import token_text
 Cursor: TypeAlias = tuple[Trail | int | str, int]
 
 _MEMO_BYTES = 16 << 20
+# Few answers need more spare tokens than this, and a model that is given many needs them for its thought.
+_LONG_ANSWER = 512
 
 
 @dataclass(frozen=True)
 class Cut:
-    """Which parts of an output had too few tokens. It is true if either had."""
+    """Which parts of an output were cut short. It is true if either was."""
 
     thought: bool
     answer: bool
 
     def __bool__(self) -> bool:
         return self.thought or self.answer
+
+    def __or__(self, other: Cut) -> Cut:
+        return Cut(self.thought or other.thought, self.answer or other.answer)
 
 
 class Constraint:
@@ -48,7 +61,9 @@ class Constraint:
         start_after: str | None,
         max_thinking_tokens: int | None = None,
         blank_lines: bool = False,
+        leading_space: bool = False,
     ) -> None:
+        """`leading_space` is for an index whose matches begin with no white space, as JSON's do."""
         max_new_tokens = checked_budget(max_new_tokens)
         if max_thinking_tokens is not None:
             max_thinking_tokens = whole_number("max_thinking_tokens", max_thinking_tokens, least=0)
@@ -59,15 +74,20 @@ class Constraint:
                 'thought. Pass one, such as start_after="</think>".'
             )
         self.index = index
-        self._arguments = index, max_new_tokens, start_after, max_thinking_tokens, blank_lines
-        self._budget, self._thinking_budget = max_new_tokens, max_thinking_tokens
+        self.max_new_tokens, self.max_thinking_tokens = max_new_tokens, max_thinking_tokens
+        self.has_budget = max_new_tokens is not None or max_thinking_tokens is not None
+        self._arguments = index, max_new_tokens, start_after, max_thinking_tokens, blank_lines, leading_space
         self._size, self._mask_words = len(index.vocabulary), token_text(index.vocabulary).mask_words
         # By the digest of its words or, in the preamble, by the place, the room and the index's own mask.
         self._memo: dict[bytes | tuple[int, Room, Mask | None], Mask] = {}
-        self._preamble = None
-        if start_after is not None:
-            self._preamble = fitting_preamble(start_after, index, blank_lines, max_new_tokens)
-        self._first = Trail(index.matcher(max_new_tokens))
+        self._preamble, self._thinking_budget = None, max_thinking_tokens
+        if start_after is None and not leading_space:
+            self._first = Trail(index.matcher(max_new_tokens))
+            return
+        self._preamble = fitting_preamble(index, start_after, blank_lines, leading_space, max_new_tokens)
+        if start_after is not None and max_new_tokens is not None and max_thinking_tokens is None:
+            spare = max_new_tokens - int(self._preamble.least[0])
+            self._thinking_budget = spare - max(min(-(-spare // 2), _LONG_ANSWER), spare // 4)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Constraint, self._arguments
@@ -77,12 +97,12 @@ class Constraint:
 
     @property
     def reads_prompt(self) -> bool:
-        return self._preamble is not None
+        return self._preamble is not None and self._preamble.marker is not None
 
     def start(self, prompt: NDArray[np.int64]) -> Cursor:
         if self._preamble is None:
             return self._first, 0
-        return self._preamble.after_marker if self._preamble.marker.ends(prompt) else ~0, 0
+        return self._preamble.first_place(prompt), 0
 
     def step(self, cursor: Cursor, token: int) -> Cursor | None:
         """The cursor after a token, or None if it is forbidden. A finished row takes any padding."""
@@ -95,7 +115,8 @@ class Constraint:
                 return to, generated + 1
             if self._preamble.is_thinking(place):
                 return None
-        trail = self._trail(place, generated)
+        if (trail := self._trail(place, generated)) is None:
+            return None
         try:
             after = trail if trail.matcher.is_finished() else trail.after(token)
         except LimitError as error:
@@ -113,75 +134,96 @@ class Constraint:
         ends = (self.step(cursor, eos) for eos in self.index.vocabulary.eos_token_ids)
         return any(end is not None and isinstance(end[0], Trail) for end in ends)
 
+    def allows_eos(self, mask: Mask) -> bool:
+        return any(mask[eos >> 3] >> (eos & 7) & 1 for eos in self.index.vocabulary.eos_token_ids)
+
+    def cut(
+        self, prompt: NDArray[np.int64], output: list[int], verdicts: Sequence[Cut | None] | None = None
+    ) -> Cut:
+        """Follow a generation again. What comes after its EOS, or after a forbidden token, is padding.
+
+        `verdicts` says for each step what the scores showed to be cut, or None if they were not seen. Such a
+        step is cut if a budget forbade anything. With `verdicts`, an output that has no EOS and could go on
+        is whole only if its next step was seen: the loop drew an EOS there, and dropped it.
+        """
+        cursor, cut = self.start(prompt), Cut(thought=False, answer=False)
+        with contextlib.suppress(LimitError):  # The generation failed there too.
+            for token in [*output, None]:
+                if (verdict := verdicts[cursor[1]] if verdicts else None) is not None:
+                    cut |= verdict
+                elif self.has_budget and self.free_mask(cursor) != self.mask(cursor):
+                    cut |= self.part(cursor)
+                if token is None or (after := self.step(cursor, token)) is None:
+                    break
+                if token in self.index.vocabulary.eos_token_ids:
+                    return cut
+                cursor = after
+            others = masks.to_flags(self.mask(cursor), self._size)
+            others[list(self.index.vocabulary.eos_token_ids)] = False
+            if self.is_complete(cursor) and (verdicts is None or verdict is not None or not others.any()):
+                return cut
+        return cut | self.part(cursor) | Cut(thought=False, answer=True)
+
+    def part(self, cursor: Cursor) -> Cut:
+        """What is cut if the model does not get its way here."""
+        place = cursor[0]
+        preamble = self._preamble
+        is_thinking = preamble is not None and isinstance(place, int) and preamble.is_thinking(place)
+        return Cut(thought=is_thinking, answer=not is_thinking)
+
     def mask(self, cursor: Cursor) -> Mask:
-        place, generated = cursor
+        return self._mask(*cursor, is_free=False)
+
+    def free_mask(self, cursor: Cursor) -> Mask:
+        """The mask that the same text would have with no budgets."""
+        return self._mask(*cursor, is_free=True)
+
+    def _mask(self, place: Trail | int | str, generated: int, is_free: bool) -> Mask:
         if isinstance(place, str):
             raise LimitError(place)
-        if self._preamble is not None and isinstance(place, int) and place < 0:
-            return self._preamble_mask(self._preamble, place, generated)
-        return self._index_mask(place, generated)
-
-    def cut(self, prompt: NDArray[np.int64], output: list[int]) -> Cut:
-        """Follow a generation again. What comes after its EOS, or after a forbidden token, is padding."""
-        cursor, thought = self.start(prompt), False
-        for token in output:
-            place, generated = cursor
-            if self._preamble is not None and isinstance(place, int) and place < 0:
-                thought |= self._preamble.cuts_thought(place, self._room(self._preamble, place, generated))
-            if (after := self.step(cursor, token)) is None:
-                break
-            cursor = after
-        place = cursor[0]
-        if self._preamble is not None and isinstance(place, int) and place < 0:
-            thought |= self._preamble.is_thinking(place)
-        was_steered = isinstance(place, Trail) and place.matcher.was_cut()
-        return Cut(thought, was_steered or not self.is_complete(cursor))
-
-    def _preamble_mask(self, preamble: Preamble, place: int, generated: int) -> Mask:
-        room = self._room(preamble, place, generated)
-        beside = None if preamble.is_thinking(place) else self._index_mask(place, generated)
+        if (preamble := self._preamble) is None or not isinstance(place, int) or place >= 0:
+            return self._index_mask(place, generated, is_free)
+        room = preamble.room(place, ENDLESS, False) if is_free else self._room(preamble, place, generated)
+        beside = None if preamble.is_thinking(place) else self._index_mask(place, generated, is_free)
         if (mask := self._memo.get((place, room, beside))) is not None:
             return mask
-        if self._thinking_budget is None and preamble.cuts_thought(place, room):
-            _warn_of_no_room()
         allowed = preamble.allowed(place, room)
         if beside is not None:
             allowed |= masks.to_flags(beside, self._size)
         return self._keep((place, room, beside), masks.from_flags(allowed))
 
-    def _index_mask(self, place: Trail | int, generated: int) -> Mask:
+    def _index_mask(self, place: Trail | int, generated: int, is_free: bool) -> Mask:
         words = np.empty(self._mask_words, np.int32)
-        self._trail(place, generated).matcher.fill_bitmask(words)
+        if is_free and isinstance(place, int):
+            self.index.fill_bitmask(state_at(self.index, place), words)
+        elif (trail := self._trail(place, generated)) is None:
+            words.fill(0)
+        elif is_free:
+            fill_without_budget(trail.matcher, words)
+        else:
+            trail.matcher.fill_bitmask(words)
         # Equal masks are one object, so what they become later is looked up without hashing them again.
         digest = xxh3_128_digest(words.data)
         return self._memo.get(digest) or self._keep(digest, words.tobytes())
 
     def _room(self, preamble: Preamble, place: int, generated: int) -> Room:
         is_overdue = self._thinking_budget is not None and generated >= self._thinking_budget
-        return preamble.room(place, (self._budget or ENDLESS) - generated, is_overdue)
+        return preamble.room(place, (self.max_new_tokens or ENDLESS) - generated, is_overdue)
 
-    def _trail(self, place: Trail | int, generated: int) -> Trail:
+    def _trail(self, place: Trail | int, generated: int) -> Trail | None:
+        """None before the match, if it fits the budget only by a token that begins with white space."""
         if not isinstance(place, int):
             return place
-        state = state_at(self.index, place)
-        matcher = matcher_at(self.index, state, self._budget and max(self._budget - generated, 0))
+        state, budget = state_at(self.index, place), self.max_new_tokens
+        matcher = matcher_at(self.index, state, budget and max(budget - generated, 0))
         # Only a pickle of an earlier release can hold a state whose closing text is too long for the budget.
         # It closes as soon as it can: an EOS here would pass a broken text off as a match.
-        matcher = matcher or matcher_at(self.index, state, least_tokens(self.index, state))
-        assert matcher is not None
-        return Trail(matcher)
+        if matcher is None and place >= 0:
+            matcher = matcher_at(self.index, state, least_tokens(self.index, state))
+        return None if matcher is None else Trail(matcher)
 
     def _keep(self, key: bytes | tuple[int, Room, Mask | None], mask: Mask) -> Mask:
         if len(self._memo) * len(mask) > _MEMO_BYTES:
             self._memo = {}
         self._memo[key] = mask
         return mask
-
-
-@functools.cache
-def _warn_of_no_room() -> None:
-    """Once in a process. It is logged, since a filter could make a warning fail the generation."""
-    logging.getLogger("tokendex.processors").warning(
-        "A thought has used up max_new_tokens, so only the shortest answer still fits. "
-        "Pass a smaller max_thinking_tokens to leave room for the answer."
-    )
