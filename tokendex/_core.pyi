@@ -77,6 +77,11 @@ class Builder:
     def spend(self, arg: int, /) -> None: ...
     @property
     def work_done(self) -> int: ...
+    def escape_only_where_needed(self) -> None:
+        """
+        In all of this compile's JSON strings, a character has an escape only if JSON requires one.
+        """
+
     def finish(self, root: int, library: Library, eos: Sequence[int]) -> Index | None:
         """The index, or None if the vocabulary can spell no match."""
 
@@ -137,12 +142,14 @@ class Builder:
         separator: int,
         arcs: Sequence[tuple[int, int, int, bool]],
         endings: Sequence[tuple[int, int | None, int, int | None]],
+        precedences: Sequence[tuple[int, int]],
     ) -> int:
         """
         One member or more in any order, each (key or None if it may repeat, a word, the rest).
 
         A decision diagram says which stand together. Its arcs are (from, to, member, whether
         its key is absent), and its endings (state, the member that repeats, least, most).
+        A precedence is (a key that always comes, a member that comes only after it).
         """
 
     def guard(self, punctuation: str, count: int, sample: int) -> int:

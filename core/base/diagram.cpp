@@ -33,9 +33,7 @@ uint32_t most_repeats_told_apart(const Diagram& diagram) {
 }  // namespace
 
 Diagram Diagram::read(Reader& reader) {
-  Diagram diagram{reader.array<Member>(), reader.array<Arc>(), reader.array<Ending>(), reader.word()};
-  require_sound(diagram.is_sound());
-  return diagram;
+  return {reader.array<Member>(), reader.array<Arc>(), reader.array<Ending>(), reader.word()};
 }
 
 void Diagram::write(Words& words) const {
@@ -58,13 +56,17 @@ bool Diagram::is_sound() const {
            (ending.member == kNever ||
             (ending.member < members.size() && members[ending.member].key == kRepeatable));
   };
-  return std::ranges::all_of(members, is_sound_member) && std::ranges::all_of(arcs, is_sound_arc) &&
+  const auto is_sound_precedence = [&](const Precedence& precedence) {
+    return precedence.key < members.size() && precedence.member < members.size();
+  };
+  return std::ranges::all_of(precedences, is_sound_precedence) &&
+         std::ranges::all_of(members, is_sound_member) && std::ranges::all_of(arcs, is_sound_arc) &&
          std::ranges::is_sorted(arcs, {}, &Arc::from) && std::ranges::all_of(endings, is_sound_ending);
 }
 
 size_t Diagram::bytes() const {
   return sizeof(Diagram) + sizeof(Member) * members.capacity() + sizeof(Arc) * arcs.capacity() +
-         sizeof(Ending) * endings.capacity();
+         sizeof(Ending) * endings.capacity() + sizeof(Precedence) * precedences.capacity();
 }
 
 Taken::Taken(const Diagram& diagram) : members_((diagram.members.size() + 31) / 32), keys_(members_) {
@@ -116,6 +118,9 @@ void Taken::evaluate(const Diagram& diagram) {
     if (arc.is_absent == 0 && !has_bit(keys_, diagram.members[arc.member].key)) {
       offer(arc.member, sum(before[arc.from], after[arc.to]));
     }
+  }
+  for (const auto& [key, member] : diagram.precedences) {
+    if (!has_bit(keys_, key)) through_[member] = kNever;
   }
 
   most_due_bytes_ = due_bytes_ = std::min(clamped(after[0]), kFar);

@@ -36,12 +36,20 @@ struct Diagram {
     Counts counts;
   };
 
+  // The member comes only after one of this key. Every whole set has that key, and no chain of these is a
+  // cycle, so they change the order of a text's members and never which sets it can reach.
+  struct Precedence {
+    uint32_t key;
+    uint32_t member;
+  };
+
   std::vector<Member> members;
   std::vector<Arc> arcs;  // By where they start. Each leads to a higher state.
   std::vector<Ending> endings;
   uint32_t separator_bytes = kNever;
+  std::vector<Precedence> precedences{};
 
-  // Throws FormatError unless it is sound.
+  // All but the precedences, which a program stores apart. Only a sound diagram may be used.
   static Diagram read(Reader& reader);
   void write(Words& words) const;
 

@@ -113,7 +113,14 @@ Program Program::read(Reader& reader, uint32_t token_count) {
   program.spellings = Spellings::read(reader);
   program.lengths = LengthsTable::read(reader);
   program.token_ranges = reader.array<TokenRange>();
-  for (uint32_t count = reader.word(); count > 0; --count) program.add_diagram(Diagram::read(reader));
+  std::vector<Diagram> diagrams;
+  for (uint32_t count = reader.word(); count > 0; --count) diagrams.push_back(Diagram::read(reader));
+  const bool has_precedences = !reader.at_end();  // Version 2 ends here.
+  for (Diagram& diagram : diagrams) {
+    if (has_precedences) diagram.precedences = reader.array<Diagram::Precedence>();
+    require_sound(diagram.is_sound());
+    program.add_diagram(std::move(diagram));
+  }
 
   for (const Rule& rule : program.rules) {
     require_sound(rule.stride <= kFar && (!rule.is_unordered() || rule.diagram < program.diagrams.size()));
@@ -152,6 +159,7 @@ void Program::write(Words& words) const {
   append_array(words, token_ranges);
   words.push_back(static_cast<uint32_t>(diagrams.size()));
   for (const Diagram& diagram : diagrams) diagram.write(words);
+  for (const Diagram& diagram : diagrams) append_array(words, diagram.precedences);
 }
 
 size_t Program::bytes() const {

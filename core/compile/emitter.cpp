@@ -25,7 +25,7 @@ class Emitter {
         reserves_(compilation.reserves),
         usable_(usable),
         network_(compilation.budget),
-        speller_(network_.spellings, usable, compilation.budget, characters) {
+        speller_(network_.spellings, usable, compilation.budget, characters, compilation.escapes) {
     // Every prefix-free rule ends here, so they share their tails. As any byte may follow, their pieces are
     // the same in every index.
     block_end_ = new_end();

@@ -8,6 +8,7 @@
 #include "base/program.hpp"
 #include "compile/ambiguity.hpp"
 #include "compile/automata.hpp"
+#include "compile/speller.hpp"
 
 namespace tokendex {
 
@@ -18,6 +19,7 @@ struct Compilation {
   Automata automata{expressions};
   Ambiguity ambiguity{expressions, automata};
   Words reserves{};  // [guard] -> what `find_reserve` gave, as far as it has been asked
+  Escapes escapes = Escapes::kUsual;
 };
 
 // Whether there is any, whatever the vocabulary.

@@ -322,6 +322,7 @@ Expr Expressions::unordered(const Unordered& rule) {
   append_array(words, rule.members);
   words.push_back(rule.separator);
   rule.diagram.write(words);
+  append_array(words, rule.diagram.precedences);
   return add(term_of(Kind::kUnordered, kHasCalls, 0, 0, kUnbounded), words);
 }
 
@@ -332,7 +333,9 @@ Expr Expressions::guard(Guard guard) {
 
 Unordered Expressions::unordered_of(Expr expr) const {
   Reader reader(bytes_of(WordSpan(operands_).subspan(terms_[expr].first, terms_[expr].second)));
-  return {reader.array<Unordered::Member>(), reader.word(), Diagram::read(reader)};
+  Unordered rule{reader.array<Unordered::Member>(), reader.word(), Diagram::read(reader)};
+  rule.diagram.precedences = reader.array<Diagram::Precedence>();
+  return rule;
 }
 
 }  // namespace tokendex

@@ -16,6 +16,12 @@ constexpr std::array<Symbol, 6> kPlainAscii{0x20, '"', '"' + 1, '\\', '\\' + 1, 
 constexpr std::string_view kEscapeLetters = "\"\\/bfnrt";
 constexpr std::string_view kEscapedCharacters = "\"\\/\b\f\n\r\t";
 
+constexpr uint32_t kHighHalf = 0xD800;
+constexpr uint32_t kLowHalf = 0xDC00;
+
+// The first character that has this high half.
+Symbol paired(uint32_t high) { return 0x10000 + ((high - kHighHalf) << 10); }
+
 Bounds within(WordSpan bounds, Symbol first, Symbol stop) {
   return intersect(bounds, std::array{first, stop});
 }
@@ -113,32 +119,38 @@ const Speller::Ranges& Speller::beyond_ascii(const Bounds& characters) {
   return *leads_.insert(key, std::move(ranges)).first;
 }
 
-// The characters include all from 0x10000 on, or none of them.
+// The last digits of a `\u` escape whose first ones make `base`, with the low half after a high one.
+template <int kDigits>
+SpellingId Speller::code_unit(const Bounds& characters, uint32_t base) {
+  const uint32_t stop = base + (1U << (4 * kDigits));
+  if (stop <= kHighHalf || base >= kLowHalf) return digits<kDigits>(characters, base, 4, kSpelt);
+  if (base >= kHighHalf && stop <= kLowHalf) {
+    const Symbol first = paired(base);
+    Bounds halves = within(characters, first, paired(stop));
+    if (halves.empty()) return kNever;
+    if (kDigits == 0 || halves == Bounds{first, paired(stop)}) {
+      for (Symbol& bound : halves) bound = kLowHalf + std::min(bound - first, kLowHalf - kHighHalf);
+      const SpellingId low = state({one_byte('\\', state({one_byte('u', digits<4>(halves, 0, 4, kSpelt))}))});
+      return digits<kDigits>(std::array{base, stop}, base, 4, low);
+    }
+  }
+  Ranges ranges;
+  if constexpr (kDigits > 0) {
+    for (uint32_t digit = 0; digit < 16; ++digit) {
+      add_digit(ranges, digit, 4, code_unit<kDigits - 1>(characters, base + digit * (stop - base) / 16));
+    }
+  }
+  return state(std::move(ranges));
+}
+
 SpellingId Speller::after_backslash(const Bounds& characters) {
   const Hash key = Hash{}.with_all(characters);
-  if (const SpellingId* known = escapes_.find(key)) return *known;
-  SpellingId low_half = kNever;
-  if (contains(characters, 0x10000)) {
-    const SpellingId unit = digits<4>(std::array<Symbol, 2>{0xDC00, 0xE000}, 0, 4, kSpelt);
-    low_half = state({one_byte('\\', state({one_byte('u', unit)}))});
-  }
-  Ranges first_digit;
-  for (uint32_t first = 0; first < 16; ++first) {
-    Ranges second_digit;
-    for (uint32_t second = 0; second < 16; ++second) {
-      const uint32_t base = first << 12 | second << 8;
-      const bool is_high_half = base >= 0xD800 && base < 0xDC00;
-      add_digit(second_digit, second, 4,
-                is_high_half ? digits<2>(std::array{base, base + 256}, base, 4, low_half)
-                             : digits<2>(characters, base, 4, kSpelt));
-    }
-    add_digit(first_digit, first, 4, state(std::move(second_digit)));
-  }
-  Ranges letters{one_byte('u', state(std::move(first_digit)))};
+  if (const SpellingId* known = backslashes_.find(key)) return *known;
+  Ranges letters{one_byte('u', code_unit<4>(characters, 0))};
   for (size_t i = 0; i < kEscapeLetters.size(); ++i) {
     if (contains(characters, kEscapedCharacters[i])) letters.push_back(one_byte(kEscapeLetters[i], kSpelt));
   }
-  return *escapes_.insert(key, state(std::move(letters))).first;
+  return *backslashes_.insert(key, state(std::move(letters))).first;
 }
 
 // Held characters are many scattered ranges, so a set that has a byte to fall back on keeps the others too.
@@ -150,8 +162,7 @@ SpellingId Speller::spell(const Bounds& symbols) {
   return spell_within(symbols, intersect(held_, kBeyondAscii));
 }
 
-// Inside a JSON string, a character that needs no escape has one only where the set does not tell it from
-// its kind. So free text has every spelling, and a key has one.
+// Inside a JSON string, plain ASCII has an escape only in free text. So most keys have one spelling.
 SpellingId Speller::spell_within(const Bounds& symbols, WordSpan written) {
   budget_.spend(4 + symbols.size() / 4);
   Bounds quoted = within(symbols, kQuoted, 2 * kQuoted);
@@ -165,9 +176,9 @@ SpellingId Speller::spell_within(const Bounds& symbols, WordSpan written) {
     const Ranges& leads = beyond_ascii(wide);
     ranges.insert(ranges.end(), leads.begin(), leads.end());
   }
-  if (!std::ranges::equal(quoted, kCharacters)) {
+  if (escapes_ == Escapes::kNeeded || !std::ranges::equal(quoted, kCharacters)) {
     quoted = intersect(quoted, kMustEscape);
-    if (std::ranges::equal(beyond, kBeyondAscii)) quoted.insert(quoted.end(), beyond.begin(), beyond.end());
+    if (escapes_ == Escapes::kUsual) quoted.insert(quoted.end(), beyond.begin(), beyond.end());
   }
   if (!quoted.empty()) ranges.push_back(one_byte('\\', after_backslash(quoted)));
   return state(std::move(ranges));

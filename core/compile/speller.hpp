@@ -12,14 +12,21 @@
 
 namespace tokendex {
 
+// Which characters of a JSON string can be written with an escape.
+enum class Escapes : uint8_t {
+  kNeeded,  // Those that JSON requires one of.
+  kUsual,   // Also those beyond ASCII, as `json.dumps` writes them, and in free text all.
+};
+
 // Its functions give kNever where the usable bytes spell nothing.
 class Speller {
  public:
   using Ranges = std::vector<ByteRange>;
 
   // With `held`, a spelling's shortest way is always one of those characters, or an escape.
-  Speller(Spellings& spellings, const ByteSet& usable, Budget& budget, WordSpan held = {})
-      : spellings_(spellings), usable_(usable), held_(held), budget_(budget) {}
+  Speller(Spellings& spellings, const ByteSet& usable, Budget& budget, WordSpan held = {},
+          Escapes escapes = Escapes::kUsual)
+      : spellings_(spellings), usable_(usable), held_(held), escapes_(escapes), budget_(budget) {}
 
   SpellingId spell(const Bounds& symbols);
   // The ranges may come in any order, and may lead to kNever.
@@ -33,15 +40,18 @@ class Speller {
   void add_utf8(Ranges& ranges, WordSpan characters, uint8_t lead, Symbol first, Symbol stop);
   SpellingId spell_within(const Bounds& symbols, WordSpan written);
   const Ranges& beyond_ascii(const Bounds& characters);
+  template <int kDigits>
+  SpellingId code_unit(const Bounds& characters, uint32_t base);
   SpellingId after_backslash(const Bounds& characters);
 
   Spellings& spellings_;
   ByteSet usable_;
   WordSpan held_;
+  Escapes escapes_;
   Budget& budget_;
   HashTable<SpellingId> states_;
   HashTable<SpellingId> whole_digits_;
-  HashTable<SpellingId> escapes_;
+  HashTable<SpellingId> backslashes_;
   HashTable<Ranges> leads_;
 };
 

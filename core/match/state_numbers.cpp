@@ -33,6 +33,11 @@ uint64_t with_check(uint64_t checked) {
   return kHashed | low_bits(Hash{}.with(checked).high, 62 - kCheckedBits) << kCheckedBits | checked;
 }
 
+bool makes_calls(const Program& program, NodeId node) {
+  return std::ranges::any_of(program.edges_of(node),
+                             [](const Edge& edge) { return edge.kind() == EdgeKind::kCall; });
+}
+
 // Calls `visit(state)` for what one byte of each run leads to, with the monitor.
 template <class Visit>
 void for_each_monitored_step(Index& index, const State& state, Visit visit) {
@@ -106,7 +111,8 @@ StatePtr StateNumbers::search(uint64_t number) const {
     const Threads& threads = state.stack.threads();
     if ((own & kDepthHint) > (wanted & kDepthHint) || (own & ~wanted & kCharacterHint) != 0) return false;
     return threads[0].frame.counts == Counts{} || threads.size() > 1 ||
-           (own & kRuleHint) == (wanted & kRuleHint) || (own & kDepthHint) < (wanted & kDepthHint);
+           (own & kRuleHint) == (wanted & kRuleHint) ||
+           ((own & kDepthHint) < (wanted & kDepthHint) && makes_calls(program_, threads[0].frame.node));
   };
   std::deque<State> likely{*index_.start()};
   std::deque<State> others;

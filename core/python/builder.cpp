@@ -25,6 +25,7 @@ using Operands = nb::typed<nb::iterable, int>;
 using Rows = std::vector<std::vector<std::pair<Bounds, uint32_t>>>;
 using Members = std::vector<std::tuple<std::optional<uint32_t>, Expr, Expr>>;
 using Arcs = std::vector<std::tuple<uint32_t, uint32_t, uint32_t, bool>>;
+using Precedences = std::vector<std::tuple<uint32_t, uint32_t>>;
 using Endings = std::vector<std::tuple<uint32_t, std::optional<uint32_t>, nb::int_, std::optional<nb::int_>>>;
 
 const Lexicon& single_bytes() {
@@ -109,7 +110,8 @@ class Builder {
     return rows.empty() ? kNothing : compilation_.expressions.machine(std::move(machine));
   }
 
-  Expr unordered(const Members& members, Expr separator, const Arcs& arcs, const Endings& endings) {
+  Expr unordered(const Members& members, Expr separator, const Arcs& arcs, const Endings& endings,
+                 const Precedences& precedences) {
     Unordered rule{{}, known(separator), {}};
     for (const auto& [key, head, tail] : members) {
       rule.members.push_back({known(head), known(tail)});
@@ -122,8 +124,11 @@ class Builder {
       const Counts counts{count_of(least), most ? count_of(*most) : kUnbounded};
       rule.diagram.endings.push_back({state, member.value_or(kNever), counts});
     }
+    for (const auto& [key, member] : precedences) rule.diagram.precedences.push_back({key, member});
     return compilation_.expressions.unordered(rule);
   }
+
+  void escape_only_where_needed() { compilation_.escapes = Escapes::kNeeded; }
 
   Expr guard(char byte, const nb::int_& count, Expr sample) {
     return compilation_.expressions.guard({static_cast<uint8_t>(byte), count_of(count), known(sample)});
@@ -263,9 +268,11 @@ void bind_rules(nb::class_<Builder>& builder) {
       .def("define",
            [](Builder& self, Expr call, Expr body) { self->define(self.known(call), self.known(body)); })
       .def("unordered", &Builder::unordered, "members"_a, "separator"_a, "arcs"_a, "endings"_a,
+           "precedences"_a,
            "One member or more in any order, each (key or None if it may repeat, a word, the rest).\n\n"
            "A decision diagram says which stand together. Its arcs are (from, to, member, whether\n"
-           "its key is absent), and its endings (state, the member that repeats, least, most).")
+           "its key is absent), and its endings (state, the member that repeats, least, most).\n"
+           "A precedence is (a key that always comes, a member that comes only after it).")
       .def("guard", &Builder::guard, "punctuation"_a, "count"_a, "sample"_a,
            "An opening bracket after which items must differ, or what cannot follow a repeated one.\n\n"
            "With a count, an item is due beside it: any of so many that the sample, a guarded array\n"
@@ -312,6 +319,8 @@ void bind_builder(nb::module_& module) {
              self.budget().spend(std::min(work, Budget::kMostUnits) * Budget::kStepsPerUnit);
            })
       .def_prop_ro("work_done", [](Builder& self) { return self.budget().units_spent(); })
+      .def("escape_only_where_needed", &Builder::escape_only_where_needed,
+           "In all of this compile's JSON strings, a character has an escape only if JSON requires one.")
       .def("finish", &Builder::finish, "root"_a, "library"_a, "eos"_a,
            "The index, or None if the vocabulary can spell no match.")
       .def("part", &Builder::part, "root"_a, "library"_a,

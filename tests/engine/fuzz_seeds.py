@@ -24,7 +24,10 @@ SCHEMAS = (
     {"type": "array", "items": {"type": ["string", "array"]}, "uniqueItems": True, "minItems": 2},
     {"type": "object", "minProperties": 2},
 )
-UNORDERED = SCHEMAS[2], SCHEMAS[2] | {"dependentRequired": {"a": ["ab"]}, "maxProperties": 3}
+UNORDERED = (
+    SCHEMAS[2] | {"required": ["a", "ab"], "properties": {"a": TEXT, "ab": TEXT}},
+    SCHEMAS[2] | {"dependentRequired": {"a": ["ab"]}, "maxProperties": 3},
+)
 ELEMENTS = [
     {"type": "any_tokens", "max_tokens": 3, "exclude_tokens": [1]},
     {"type": "any_text", "excludes": ["ab"]},
@@ -63,8 +66,8 @@ def seeds():
         vocabulary = Vocabulary([*tokens, b"<call>", b"<eos>"], len(tokens) + 1, [len(tokens)])
         text = token_text(vocabulary)
         indexes = [compile_index(pattern, vocabulary) for pattern in PATTERNS]
-        indexes += [compile_json_index(schema, vocabulary) for schema in SCHEMAS]
-        indexes += [compile_json_index(schema, vocabulary, key_order="any") for schema in UNORDERED]
+        indexes += [compile_json_index(schema, vocabulary, key_order="schema") for schema in SCHEMAS]
+        indexes += [compile_json_index(schema, vocabulary) for schema in UNORDERED]
         indexes.append(compile_structure_index(STRUCTURE, vocabulary))
         programs = [(b"\2\0\0\0" + index._core.store(), work_ahead(index, 3000)) for index in indexes]
         programs += [(b"\2\0\0\0" + grammar(vocabulary).store(), b""), (version1(), b"")]

@@ -3,6 +3,7 @@
 import json
 import pickle
 import random
+from functools import partial
 
 import pytest
 
@@ -30,10 +31,15 @@ def start_of(value, cut):
         ),
         (compile_json_index, NOTES, start_of(["a"] * 99 + ["b" * 999], 2)),
         (compile_json_index, TREE, start_of({"free": [{"a": [1.5]}]}, 4)),
-        (compile_json_index, TREE, start_of({"kid": {"kid": {"notes": ["a", "b" * 200 + "é"]}}}, 6)),
+        (
+            partial(compile_json_index, key_order="schema"),
+            TREE,
+            start_of({"kid": {"kid": {"notes": ["a", "b" * 200 + "é"]}}}, 6),
+        ),
+        (compile_json_index, TREE, b'{\n  "kid": {\n    "notes": [],\n    "free": [\n    '),
         (compile_json_index, EITHER, start_of({"a": ["b", "c"], "c": 12}, 1)),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_a_copy_finds_a_state_that_it_has_not_met(function, source, text):
     index = function(source, BYTES)

@@ -84,7 +84,7 @@ def test_what_is_no_schema_is_refused():
 @pytest.mark.parametrize(
     ("keyword", "argument"),
     [
-        *[("type", "str"), ("type", [{}]), ("enum", "a"), ("const", float("nan")), ("required", True)],
+        *[("type", "str"), ("type", [{}]), ("enum", "a"), ("const", float("nan")), ("required", "a")],
         *[("minimum", "1"), ("minimum", True), ("minimum", Decimal("sNaN"))],
         *[("maximum", Decimal("1e99999999")), ("multipleOf", 0)],
         *[("minLength", -1), ("maxItems", 1.5), ("pattern", 1), ("properties", []), ("anyOf", [])],
@@ -98,7 +98,7 @@ def test_a_malformed_keyword_is_named_with_its_pointer(keyword, argument):
 def test_an_empty_schema_is_refused_at_the_keyword_that_empties_it():
     inner = {"type": "integer", "minimum": 5, "maximum": 4, "multipleOf": 2}
     refused({"type": "object", "properties": {"a": inner}, "required": ["a"]}, "'maximum' at #/properties/a")
-    refused({"type": "object", "properties": {}, "minProperties": 1}, "additional_properties=True")
+    refused({"type": "object", "properties": {"a": {}}, "minProperties": 2}, "additional_properties=True")
     refused(False, "Nothing satisfies")
     refused(inner, "'maximum' at #. Loosen it.")
 

@@ -1,11 +1,14 @@
-"""Objects whose keys come in any order."""
+"""Objects whose optional keys, or all keys, come in any order."""
 
+import json
 import random
 from itertools import permutations
 
 import pytest
 
-from tests.schema.support import check, compiled, refused
+from tests.oracles import accepts
+from tests.schema.support import check, compiled, oracle, random_texts, refused
+from tokendex import SchemaError
 from tokendex.index import state_count
 
 INTEGER, STRING = {"type": "integer"}, {"type": "string"}
@@ -20,9 +23,76 @@ def orders(value):
     return [dict(order) for order in permutations(value.items())]
 
 
-def test_the_default_is_the_schemas_order():
-    check(record(a=INTEGER, b=INTEGER), [{"a": 1, "b": 2}], [{"b": 2, "a": 1}])
-    refused({}, "key_order", '"any"', key_order="sorted")
+def test_an_optional_key_is_not_lost_to_a_later_one_that_comes_first():
+    person = record(["name", "age", "job"], name=STRING, age=INTEGER, city=STRING, job=STRING)
+    answer = {"name": "Ada", "age": 36, "job": "nurse", "city": "Berlin"}
+    check(person, [answer], [{"name": "Ada", "job": "nurse", "age": 36}])
+    check(person, [], [answer], key_order="schema")
+    refused({}, "key_order", '"required"', '"any"', key_order="sorted")
+
+
+def test_the_order_is_that_of_properties_and_not_that_of_required():
+    check(record("ba", a=INTEGER, b=INTEGER), [{"a": 1, "b": 2}], [{"b": 2, "a": 1}])
+    check({"type": "object", "required": ["a", "b"]}, orders({"a": 1, "b": 2, "c": 3}), [{"a": 1}])
+
+
+def test_each_list_of_properties_keeps_its_own_order():
+    schema = {"allOf": [record("b", b=INTEGER), record("ab", a=INTEGER, b=INTEGER), record("c", c=INTEGER)]}
+    check(
+        schema,
+        *([dict.fromkeys(keys, 1) for keys in each] for each in (["abc", "acb", "cab"], ["bac", "cba"])),
+    )
+
+
+def test_lists_that_disagree_allow_either_order():
+    schema = {"allOf": [record("ab", a=INTEGER, b=INTEGER), record(b=INTEGER, a=INTEGER)]}
+    check(schema, orders({"a": 1, "b": 2}), [{"a": 1}])
+
+
+LOGIC = [
+    {},
+    {"additionalProperties": INTEGER},
+    {"additionalProperties": INTEGER, "minProperties": 3},
+    {"maxProperties": 3},
+    {"dependentRequired": {"a": ["d"]}},
+    {"oneOf": [{"required": ["a"]}, {"required": ["b"]}]},
+    {"if": record("d", d={"const": 0}), "then": record(a={"const": 0}), "else": record(b={"const": 1})},
+    {"not": record("c", c={"const": 1})},
+]
+
+
+@pytest.mark.parametrize("logic", LOGIC, ids=range(len(LOGIC)))
+def test_by_default_a_valid_text_is_allowed_exactly_if_its_required_keys_are_in_order(logic):
+    rng, verdicts = random.Random(str(logic)), set()
+    for _ in range(25):
+        listed, required = rng.sample("abcd", 4), rng.sample("abcd", rng.randint(0, 4))
+        schema = record(required, **dict.fromkeys(listed, INTEGER)) | {"additionalProperties": False} | logic
+        is_valid = oracle(schema)
+        texts = [
+            json.dumps({key: rng.randint(0, 1) for key in keys})
+            for count in range(6)
+            for keys in permutations("abcdx", count)
+        ]
+        try:
+            index = compiled(schema)
+        except SchemaError:
+            assert not any(map(is_valid, texts)), schema
+            continue
+        for text in [*rng.sample(texts, 80), *random_texts(index, rng, 3, most_bytes=200)]:
+            in_order = [key for key in json.loads(text) if key in required] == sorted(
+                required, key=listed.index
+            )
+            assert accepts(index, text) == (in_order and is_valid(text)), (schema, text)
+            verdicts.add((in_order, is_valid(text)))
+    assert verdicts >= {(True, True), (False, True), (False, False)}
+
+
+def test_a_budget_of_the_shortest_text_still_finds_the_required_order():
+    index = compiled(record("za", z=INTEGER, m=INTEGER, a=INTEGER))
+    text = b'{"z":1,"a":1}'
+    assert index.matcher(len(text) + 1).validate([*text, 256]) == len(text) + 1
+    with pytest.raises(ValueError, match=str(len(text) + 1)):
+        index.matcher(len(text))
 
 
 def test_each_listed_key_comes_at_most_once_and_required_ones_come():
@@ -58,7 +128,8 @@ def test_a_constant_follows_the_option():
     value = {"a": 1, "b": {"c": [{"d": 1, "e": 2}], "f": None}}
     turned = {"b": {"f": None, "c": [{"e": 2, "d": 1}]}, "a": 1}
     check({"enum": [value, {"a": 2, "b": 3}]}, [value, turned, {"b": 3, "a": 2}], [{"b": 3, "a": 1}], **ANY)
-    check({"const": value}, [value], [turned])
+    check({"const": value}, [value, turned])
+    check({"const": value}, [value], [turned], key_order="schema")
 
 
 def test_a_key_that_only_a_negation_names_counts():

@@ -1,4 +1,4 @@
-"""A likely mistake is a note, and once in a process a warning."""
+"""A mistake that removes the whole constraint is refused. Any other is a note, and once a warning."""
 
 import warnings
 
@@ -14,6 +14,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:Likely mistake")
 CITY = {"type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"]}
 EMPTY = {"type": "object", "properties": {}}
 TOOL = {"name": "city", "description": "Names a city.", "parameters": CITY}
+MISSPELT = {"type": "string", "max_length": 5}
 FORMAT = {"name": "city", "strict": True, "schema": CITY}
 
 
@@ -26,11 +27,32 @@ FORMAT = {"name": "city", "strict": True, "schema": CITY}
         ({"name": "city", "inputSchema": CITY}, "at #/inputSchema"),
         ({"response_format": {"type": "json_schema", "json_schema": FORMAT}}, "/json_schema/schema"),
         ({"toolSpec": {"inputSchema": {"json": CITY}}}, "at #/toolSpec/inputSchema/json"),
-        ({"city": "string"}, "'city' but no keyword"),
-        ({"$defs": {"City": CITY}}, "add a '$ref'"),
-        ({"openapi": "3.0.3", "components": {"schemas": {"City": CITY}}}, "add a '$ref'"),
-        ({"items": EMPTY}, "'properties' at #/items"),
-        ({"$defs": {"a": EMPTY}, "anyOf": [{"$ref": "#/$defs/a"}, CITY]}, "'properties' at #/$defs/a"),
+        ({"city": "string"}, "'city', which is no keyword"),
+        ({"$defs": {"City": CITY}}, "Add a '$ref'"),
+        ({"openapi": "3.0.3", "components": {"schemas": {"City": CITY}}}, "Add a '$ref'"),
+        ({"type": "json_object", "schema": CITY}, "at #/schema"),
+        ({"type": "function", "function": TOOL}, "at #/function/parameters"),
+        ({"type": "json_schema", "json_schema": FORMAT}, "at #/json_schema/schema"),
+        ({"format": {"type": "json_schema", **FORMAT}}, "at #/format/schema"),
+        ({"type": "object", **FORMAT}, "at #/schema"),
+        ({"type": "object", "city": {"type": "string"}, "required": ["city"]}, '"properties"'),
+        ({"type": "object", "propertes": CITY["properties"]}, "Write 'properties'"),
+        ({"Type": "string"}, "Write 'type'"),
+        ({"name": "report", "format": "pdf"}, "'name'"),
+        ({"name": "Ada", "required": True}, "'name'"),
+        ({"id": 7}, "'id'"),
+        ({"title": {"type": "string"}}, "'title'"),
+    ],
+)
+def test_what_would_allow_any_json_by_mistake_is_refused_with_the_remedy(schema, words):
+    refused(schema, "would allow any JSON", words)
+
+
+@pytest.mark.parametrize(
+    ("schema", "words"),
+    [
+        ({"properties": {"home": {"city": "string"}}}, "the schema at #/properties/home"),
+        ({"items": {"city": {"type": "string"}}}, "any JSON is allowed there"),
         ({"type": "string", "max_length": 5}, "write 'maxLength'"),
         (CITY | {"additonalProperties": False}, "write 'additionalProperties'"),
         ({"items": {"ref": "#"}}, "write '$ref'"),
@@ -47,6 +69,8 @@ def test_a_likely_mistake_is_named(schema, words):
     [
         *({}, True, {"description": "Anything."}, {"$id": "urn:any", "x-owner": "me"}),
         {"contentMediaType": "text/html"},
+        {"$defs": {"any": {}}, "$ref": "#/$defs/any"},
+        {"type": "object", "javaType": "com.example.Thing", "self": {"version": "1"}},
         CITY | {"name": "city", "schema": CITY},
         {"properties": {"name": {}, "parameters": CITY, "max_length": {}}},
         EMPTY | {"additionalProperties": False},
@@ -60,16 +84,44 @@ def test_what_is_meant_has_no_note(schema):
     assert not compiled(schema).notes
 
 
-def test_the_remedies_for_empty_properties_work():
-    check(EMPTY, [{}], [{"a": 1}])
-    assert not check(EMPTY, [{"a": 1}], additional_properties=True).notes
-    assert not check({"type": "object"}, [{"a": 1}]).notes
+def test_what_is_ignored_on_request_leaves_no_mistake():
+    check({"name": "code", "pattern": "^a"}, ["b"], ignore=["pattern"])
 
 
-def test_a_wrapper_that_is_no_valid_schema_is_refused_with_the_way_to_its_schema():
-    refused({"type": "function", "function": TOOL}, "at #/function/parameters")
-    refused({"type": "json_schema", "json_schema": FORMAT}, "at #/json_schema/schema")
-    refused({"format": {"type": "json_schema", **FORMAT}}, "at #/format/schema")
+def test_an_empty_properties_closes_nothing():
+    assert not check({"items": EMPTY}, [[{}, {"a": 1}]], [[1]]).notes
+    check({"anyOf": [EMPTY, CITY], "required": ["id"]}, [{"id": 1, "town": 1}], [{"town": 1}])
+    check(EMPTY | {"additionalProperties": False}, [{}], [{"a": 1}])
+    check({"allOf": [EMPTY, CITY]}, [{"city": ""}], [{"city": "", "a": 1}])
+
+
+def test_required_may_be_a_flag_of_the_property():
+    flagged = {key: {"type": "string", "required": key != "cc"} for key in ("to", "cc", "text")}
+    mail = {"type": "object", "required": True, "properties": flagged}
+    check(mail, [{"to": "", "text": "", "cc": ""}], [{"to": "", "cc": ""}, {"text": "", "to": ""}])
+    check(mail, [{}], ignore=["required"])
+    refused({"properties": {"a": {"enum": [], "required": True}}, "type": "object"}, "at #/properties/a")
+
+
+@pytest.mark.parametrize(
+    ("name", "pattern", "text"),
+    [
+        ("time", "^[0-2][0-9]:[0-5][0-9]$", "09:30"),
+        ("date", r"^\d\d/\d\d/\d{4}$", "31/12/2030"),
+        ("date-time", r"^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d$", "2030-12-31T09:30:00"),
+        ("uuid", "^[0-9a-f]{24}$", "0" * 24),
+    ],
+)
+def test_a_format_that_its_own_pattern_contradicts_is_dropped(name, pattern, text):
+    field = {"type": "string", "format": name, "pattern": pattern}
+    for schema in field, field | {"enum": [text, "x"]}:
+        (note,) = check({"properties": {"a": schema}}, [{"a": text}], [{"a": "x"}]).notes
+        assert note.startswith("'format' at #/properties/a")
+
+
+def test_a_format_that_its_pattern_only_narrows_still_holds():
+    assert not check({"format": "date", "pattern": "^2030"}, ["2030-12-31"], ["2030", "2031-12-31"]).notes
+    refused({"type": "string", "format": "date", "allOf": [{"pattern": "^x"}]}, "Nothing satisfies")
 
 
 def test_a_malformed_property_gets_the_remedy_that_fits():
@@ -80,7 +132,7 @@ def test_a_malformed_property_gets_the_remedy_that_fits():
 @pytest.mark.parametrize("way", ["compile", "cache", "disabled cache", "processor"])
 def test_the_warning_comes_once_and_points_at_the_caller(way, tmp_path):
     cache = IndexCache(tmp_path, disable=way == "disabled cache")
-    schema = TOOL | {"name": way}
+    schema = MISSPELT | {"name": way}
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         for _ in range(3):
@@ -100,7 +152,7 @@ def test_a_hit_in_another_process_warns_too(tmp_path):
         import warnings
         cache = IndexCache({str(tmp_path)!r})
         with warnings.catch_warnings(record=True) as caught:
-            cache.get_json_index({TOOL!r}, TOY)
+            cache.get_json_index({MISSPELT!r}, TOY)
         report([cache.stats.disk_hits, len(caught)])
     """
     assert [run(script)[0] for _ in range(2)] == [[0, 1], [1, 1]]

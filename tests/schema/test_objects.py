@@ -14,7 +14,7 @@ def test_any_optional_keys_come_in_the_schemas_order():
     keys = ["ab", "a", "abc", "", "b"]
     subsets = [dict.fromkeys(subset, 1) for count in range(6) for subset in combinations(keys, count)]
     reject = [{"a": 1, "ab": 1}, b'{,"a":1}', b'{"a":1,}', b'{"a":1"b":1}', b'{"a":1,"a":1}']
-    check(record(**dict.fromkeys(keys, INTEGER)), subsets, reject)
+    check(record(**dict.fromkeys(keys, INTEGER)), subsets, reject, key_order="schema")
 
 
 def test_an_object_is_closed_by_default():
@@ -124,6 +124,7 @@ def test_groups_of_keys_can_come_from_either_end():
         schema,
         [dict.fromkeys(keys, 1) for keys in ("abc", "cab")],
         [dict.fromkeys("ba", 1), b'{"c":1,"c":1}'],
+        key_order="schema",
     )
 
 

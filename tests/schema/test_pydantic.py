@@ -139,7 +139,9 @@ def test_every_random_walk_passes_validation(annotation):
     adapter, rng = TypeAdapter(annotation), random.Random(0)
     is_model = isinstance(annotation, type) and issubclass(annotation, BaseModel)
     for is_open in [False, True][: 1 + is_model]:
-        texts = list(random_texts(compiled(annotation, additional_properties=is_open, max_depth=1), rng, 40))
+        # Where an extra key may come anywhere, a random walk never meets the required ones.
+        options = {"additional_properties": True, "key_order": "schema"} if is_open else {}
+        texts = list(random_texts(compiled(annotation, max_depth=1, **options), rng, 40))
         assert len(texts) >= 10
         for text in texts:
             adapter.validate_json(text)

@@ -13,6 +13,8 @@ from tokendex import LimitError, Limits, SchemaError
 OPTIONS = [
     {},
     {"additional_properties": True},
+    {"key_order": "schema", "whitespace": " ?"},
+    {"key_order": "schema", "additional_properties": True},
     {"key_order": "any"},
     {"key_order": "any", "additional_properties": True},
     {"max_depth": 1},

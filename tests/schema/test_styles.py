@@ -220,7 +220,8 @@ def test_keys_come_in_any_order(style):
     schema["properties"] |= {"c": INTEGER, "d": INTEGER}
     accept = [{"ab": "x", "a": 1}, {"d": 1, "a": 1, "c": 2, "ab": ""}]
     check(style, schema, accept, [{"ab": "x"}, {"c": 1, "a": 1, "ab": ""}], key_order="any")
-    check(style, schema, [{"a": 1, "ab": "x"}], accept)
+    check(style, schema, accept[1:], accept[:1])
+    check(style, schema, [{"a": 1, "ab": "x"}], accept, key_order="schema")
     if style != "minimax_m3_xml":
         accept = [{"x": 1, "ab": "", "abc": 2, "a": 1, "y": 3}]
         reject = [{"x": 1}, {"x": "s", "a": 1, "ab": ""}]

@@ -12,6 +12,7 @@ from tokendex.cache import DIRECTORY_VARIABLE, FileStore, Tiers, read_settings
 from tokendex.cli.inputs.files import SYNTAXES, InputError
 from tokendex.cli.inputs.plan import PatternSpec, Plan, TokenizerSpec
 from tokendex.expression import Limits
+from tokendex.schema import KEY_ORDERS
 
 F = TypeVar("F", bound=Callable[..., Any])
 # No request waits on a command, and a store that is slow for a moment should not fail it.
@@ -49,14 +50,18 @@ def _files_by_uri(
 
 _SCHEMA_OPTIONS: dict[str, dict[str, Any]] = {
     "whitespace": {"metavar": "REGEX", "help": "What may stand between JSON tokens."},
-    "key_order": {"type": click.Choice(["schema", "any"]), "help": "The order of an object's keys."},
-    "additional_properties": {"is_flag": True, "help": "Allow properties that a schema does not list."},
+    "key_order": {"type": click.Choice(KEY_ORDERS), "help": "The order of an object's keys."},
+    "additional_properties": {
+        "is_flag": True,
+        "default": None,
+        "help": "Allow properties that a schema does not list.",
+    },
     "max_depth": {"type": int, "help": "How deep recursive and free-form values may nest."},
     "max_length": {"type": int, "help": "What a larger maxLength narrows to."},
     "max_items": {"type": int, "help": "What a larger maxItems narrows to."},
     "max_digits": {"type": int, "help": "The digits on each side of a number's point."},
     "ignore": {"multiple": True, "metavar": "KEYWORD", "help": "Leave a keyword unenforced. Repeatable."},
-    "nullable": {"is_flag": True, "help": "Honour OpenAPI's nullable: true."},
+    "nullable": {"default": None, "help": "Honour OpenAPI's nullable: true under any draft, or never."},
     "documents": {
         "multiple": True,
         "metavar": "URI=FILE",
@@ -64,6 +69,7 @@ _SCHEMA_OPTIONS: dict[str, dict[str, Any]] = {
         "help": "The file for a $ref that is no relative path. Repeatable.",
     },
 }
+_SWITCHES = {"nullable": "--nullable/--no-nullable"}
 _OPTIONS_OF = {
     "regex": ["leading_space"],
     "schema": ["leading_space", *_SCHEMA_OPTIONS],
@@ -88,8 +94,11 @@ plan_options = _together(
     click.option("--grammar", multiple=True, metavar="FILE", help="In GBNF or Lark. Repeatable."),
     click.option("--syntax", type=click.Choice(SYNTAXES), help="A grammar's. By default its file's ending."),
     click.option("--structure", multiple=True, metavar="FILE", help="A structural tag. Repeatable."),
-    click.option("--leading-space", is_flag=True, help="Allow one space before the match."),
-    *(click.option(_flag(name), **settings) for name, settings in _SCHEMA_OPTIONS.items()),
+    click.option("--leading-space", is_flag=True, default=None, help="Allow one space before the match."),
+    *(
+        click.option(_SWITCHES.get(name, _flag(name)), **settings)
+        for name, settings in _SCHEMA_OPTIONS.items()
+    ),
 )
 limit_options = _together(
     click.option("--max-states", type=int, help="The most states that a compile may make."),
@@ -98,8 +107,8 @@ limit_options = _together(
 
 
 def given(options: dict[str, Any]) -> dict[str, Any]:
-    """The options that the user wrote. A 0 counts, though it equals False."""
-    return {name: value for name, value in options.items() if value not in (None, ()) and value is not False}
+    """The options that the user wrote."""
+    return {name: value for name, value in options.items() if value not in (None, ())}
 
 
 def make_plan(options: dict[str, Any], manifest: str | None = None, *, has_log: bool = False) -> Plan:

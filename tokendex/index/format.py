@@ -13,7 +13,8 @@ from tokendex import _core
 from tokendex.errors import FormatError
 from tokendex.tokenizers import Vocabulary, token_text
 
-_MAGIC, _VERSION = b"TDXI", 2
+_MAGIC, _VERSION = b"TDXI", 3
+_VERSIONS = (1, 2, _VERSION)  # The core reads a program of version 2 as it is.
 # Magic, version, the checksum of all that follows it, and the vocabulary's fingerprint.
 _PREFIX = struct.Struct("<4sI16s32s")
 _CHECKED_FROM = 24
@@ -40,7 +41,7 @@ def checked(given: object) -> memoryview:
     """The data, if its checksum holds."""
     data = memoryview(bytes(given) if isinstance(given, bytes | bytearray | memoryview) else b"")
     version, checksum, _ = _read_prefix(data)
-    if version in (1, _VERSION) and xxh3_128_digest(data[_CHECKED_FROM:]) != checksum:
+    if version in _VERSIONS and xxh3_128_digest(data[_CHECKED_FROM:]) != checksum:
         raise FormatError(f"The stored index is damaged: its checksum differs. {_REMEDY}")
     return data
 
@@ -48,7 +49,7 @@ def checked(given: object) -> memoryview:
 def read(data: memoryview, vocabulary: Vocabulary, pieces: bytes | memoryview = b"") -> Compiled:
     """Check all but the checksum. The result shares no memory with the data."""
     version, _, fingerprint = _read_prefix(data)
-    if version not in (1, _VERSION):
+    if version not in _VERSIONS:
         raise FormatError(f"The index has format {version}, and this tokendex reads {_VERSION}. Upgrade it.")
     if fingerprint.hex() != vocabulary.fingerprint:
         raise FormatError(

@@ -7,10 +7,11 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from tokendex.expression import Builder, Expr, SpecialTokens
 from tokendex.schema import keywords
 from tokendex.schema.describe import describe_schema, read_json
-from tokendex.schema.options import SchemaOptions
+from tokendex.schema.options import KEY_ORDERS, SchemaOptions
 from tokendex.schema.size import check_size
 
 __all__ = [
+    "KEY_ORDERS",
     "STYLES",
     "SchemaOptions",
     "check_size",

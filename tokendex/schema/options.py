@@ -11,30 +11,31 @@ T = TypeVar("T")
 
 
 class SchemaOptions(TypedDict, total=False):
-    """What every function that takes a schema also takes. `None` sets no bound."""
+    """What every function that takes a schema also takes. For a `max_`, `None` sets no bound."""
 
-    whitespace: str
-    key_order: Literal["schema", "any"]
+    whitespace: str | None
+    key_order: Literal["required", "schema", "any"]
     additional_properties: bool
     max_depth: int | None
     max_length: int | None
     max_items: int | None
     max_digits: int
     ignore: Collection[str]
-    nullable: bool
+    nullable: bool | None
     documents: Mapping[str, Any] | None
 
 
+KEY_ORDERS = ("required", "schema", "any")
 DEFAULTS: Mapping[str, Any] = {
-    "whitespace": " ?",
-    "key_order": "schema",
+    "whitespace": None,
+    "key_order": "required",
     "additional_properties": False,
     "max_depth": None,
     "max_length": None,
     "max_items": None,
     "max_digits": 20,
     "ignore": [],
-    "nullable": False,
+    "nullable": None,
     "documents": {},
 }
 
@@ -54,11 +55,11 @@ def _checked(name: str, value: object) -> object:
             return sorted(set(value))
     elif name == "whitespace":
         expected = 'a regex as a string, such as " ?"'
-        if isinstance(value, str):
+        if value is None or isinstance(value, str):
             return value
     elif name == "key_order":
-        expected = '"schema" or "any"'
-        if isinstance(value, str) and value in ("schema", "any"):
+        expected = '"required", "schema" or "any"'
+        if isinstance(value, str) and value in KEY_ORDERS:
             return str(value)
     elif name == "documents":
         expected = 'a dict of schemas by their URIs, such as {"place.json": {...}}'
@@ -68,7 +69,7 @@ def _checked(name: str, value: object) -> object:
             return named_documents(value)
     elif name in ("additional_properties", "nullable"):
         expected = "True or False"
-        if isinstance(value, bool):
+        if value is DEFAULTS[name] or isinstance(value, bool):
             return value
     else:
         least = int(name == "max_digits")

@@ -39,11 +39,13 @@ def _translate(
     resolver = Resolver(text, documents, settings["ignore"])
     origins = Origins(resolver.formulas)
     formulas, notes = Formulas(builder.spend), Notes(origins)
-    reader = Reader(resolver, formulas, notes, settings)
     try:
-        formula = reader.read()
         writer = make_writer(builder, formulas, notes, settings)
-        root, found = writer.write(formula), tuple(notes.texts())
+    except LimitError as error:
+        raise _too_costly(error, "#") from None
+    reader = Reader(resolver, formulas, notes, settings, writer.patterns.contradict)
+    try:
+        root, found = writer.write(reader.read()), tuple(notes.texts())
         if root != NOTHING:
             return root, found
         culprit, types = _culprit(resolver, formulas, lambda part: writer.write(part) == NOTHING)
@@ -85,12 +87,9 @@ def _culprit(resolver: Resolver, formulas: Formulas, is_empty: Callable[[Formula
         keyword = next(
             word for count, word in enumerate(keywords, 1) if is_empty(formulas.all(parts[:count]))
         )
-        required = location.keywords.get("required", ())
-        inner = [
-            location.child("properties", key)
-            for key in required
-            if key in location.keywords.get("properties", ())
-        ]
+        required = [atom.args[0] for atom in formulas.all(parts).operands(Kind.ALL) if atom.kind == Kind.HAS]
+        listed = location.keywords.get("properties", ())
+        inner = [location.child("properties", key) for key in required if key in listed]
         for word in ["$ref", "allOf", *["items"] * bool(location.keywords.get("minItems"))]:
             inner += resolver.subschemas(location, word) if word in keywords else []
         empty = (child for child in inner if child not in seen and child.formula and is_empty(child.formula))

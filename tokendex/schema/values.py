@@ -23,6 +23,16 @@ _TYPE_OF = {
 }
 _MOST_EXPONENT = 1000
 
+TYPE_NAMES = {
+    "null": NULL,
+    "boolean": BOOLEAN,
+    "number": NUMBER,
+    "integer": NUMBER,
+    "string": STRING,
+    "array": ARRAY,
+    "object": OBJECT,
+}
+
 
 def type_of(value: object) -> int:
     return _TYPE_OF[type(value)]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias
 
-from tokendex.errors import LIKELY_MISTAKE, GrammarError, LimitError, PatternError, SchemaError
+from tokendex.errors import GrammarError, LimitError, PatternError, SchemaError
 from tokendex.expression import Builder, Expr, SpecialTokens
 from tokendex.grammar import describe_grammar, translate_grammar
 from tokendex.regex import parse_ecma
@@ -15,9 +15,6 @@ from tokendex.structures.pointers import within
 
 # From a described schema and its options, `style` and `excludes` among them, to its texts and its notes.
 LinkSchema: TypeAlias = Callable[[str, Mapping[str, Any]], tuple[Expr, tuple[str, ...]]]
-
-# Elsewhere that is a likely mistake. Here it is how a tool says that it has no arguments.
-_NO_ARGUMENTS = f"{LIKELY_MISTAKE}'properties' at #: it lists no key"
 
 
 class Contents:
@@ -59,7 +56,7 @@ class Contents:
             texts, notes = self._link(schema.raw, self._options if options is None else options)
         except (SchemaError, LimitError) as error:
             raise type(error)(within(schema.pointer, str(error))) from None
-        self.notes += [within(schema.pointer, note) for note in notes if not note.startswith(_NO_ARGUMENTS)]
+        self.notes += [within(schema.pointer, note) for note in notes]
         return texts
 
     def regex(self, format: Value) -> Expr:

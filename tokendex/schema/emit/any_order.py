@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from tokendex.expression import NOTHING, Expr
 from tokendex.schema.emit.additional_properties import Need
+from tokendex.schema.emit.key_order import Precedences
 from tokendex.schema.emit.syntax import Member, Syntax
 
 MOST_SEARCHES = 4  # Each may double the ways in which a text can be read.
@@ -69,7 +70,7 @@ class Diagram:
             arcs += [] if node is None else [_Arc(search, member, node)]
         return arcs, []
 
-    def inside(self, root: Node | None) -> Expr:
+    def inside(self, root: Node | None, order: Precedences) -> Expr:
         if root is None:
             return NOTHING
         states = self._reached(root)
@@ -96,6 +97,7 @@ class Diagram:
             members if repeated or any(by_key.values()) else [],
             [(at, states[arc.target], numbers[arc.key, arc.member], not arc.member) for at, arc in arcs],
             [(at, numbers.get((None, member)), least, most) for at, (member, least, most) in endings],
+            [(numbers[key, None], numbers[later, each]) for key, later in order for each in by_key[later]],
             self._may_be_empty(root),
         )
 

@@ -1,5 +1,5 @@
 """The members of one shape of object. Its keys are decided in order, each there or not, and then the extra
-ones. They are written in that order too, unless any is allowed.
+ones. They are written in that order too, unless they may move.
 
 The state between two keys is what is left of the shape's logic. So a `oneOf`, a `not`, an `if` or a
 dependency costs only as many copies of a member as there are distinct things to remember at that point.
@@ -8,12 +8,14 @@ dependency costs only as many copies of a member as there are distinct things to
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 from tokendex.expression import NOTHING, Expr
 from tokendex.schema.emit.additional_properties import SOME_WAYS, Extras, Need
 from tokendex.schema.emit.any_order import MOST_SEARCHES, Diagram
 from tokendex.schema.emit.context import Context, Write
+from tokendex.schema.emit.key_order import required_order
 from tokendex.schema.logic import FALSE, TRUE, Demands, Formula, Kind, count_bounds, places_of
 from tokendex.schema.values import CONTAINERS, OBJECT
 
@@ -60,6 +62,7 @@ class _Members:
         self._context, self._formulas, self._logic = context, context.formulas, context.logic
         self._write, self._demands = write, layout.demands
         self._keys, self._start = layout.keys, layout.rest
+        self._order = required_order(layout.demands) if context.syntax.key_order == "required" else []
         self._extras = Extras(
             context, layout.keys + layout.absent, layout.admitted, layout.demands.each, write
         )
@@ -79,10 +82,13 @@ class _Members:
             return TRUE
         return atom
 
+    def _has_several_orders(self) -> bool:
+        return self._context.syntax.keys_move and (
+            self._order != list(pairwise(self._keys)) or (bool(self._keys) and self._extras.are_possible())
+        )
+
     def inside(self) -> Expr:
-        builder = self._context.builder
-        order_matters = len(self._keys) > 1 or (self._keys and self._extras.are_possible())
-        any_order = self._context.syntax.any_order and order_matters
+        builder, any_order = self._context.builder, self._has_several_orders()
         if self._start is TRUE:  # Most objects have one state between any two keys.
             values = [self._logic.member(self._demands, key) for key in self._keys]
             required = self._demands.required
@@ -121,7 +127,7 @@ class _Members:
         }
         if not texts.keys() >= required.keys():
             return NOTHING
-        return syntax.in_any_order(texts, required, self._extras.needs(TRUE)[-1].member)
+        return syntax.in_any_order(texts, required, self._extras.needs(TRUE)[-1].member, self._order)
 
     def _plain(self, values: list[Formula]) -> _Onward:
         builder, syntax, required = self._context.builder, self._context.syntax, self._demands.required
@@ -165,7 +171,7 @@ class _Members:
                 ]
                 current[state] = diagram.listed(key, later.get(without), texts)
             later = current
-        return diagram.inside(later.get(self._start))
+        return diagram.inside(later.get(self._start), self._order)
 
     def _in_order(self, layers: _Layers, needs: dict[Formula, list[Need]]) -> _Onward:
         builder, syntax, formulas = self._context.builder, self._context.syntax, self._formulas

@@ -45,12 +45,12 @@ def _plain_layout(context: Context, projection: Formula) -> Layout | None:
 
 
 def _sequences(marks: list[Formula], of_properties: bool) -> list[tuple[str, ...]]:
-    return [mark.args[0] for mark in marks if mark.kind == Kind.LISTS and mark.args[1] == of_properties]
+    return [mark.args[0] for mark in marks if mark.kind == Kind.LISTS and bool(mark.args[1]) == of_properties]
 
 
 def _admitted(context: Context, marks: list[Formula]) -> Formula:
-    """The set of keys from which extra ones are drawn."""
-    if context.additional_properties or not _sequences(marks, True):
+    """The set of keys from which extra ones are drawn. An empty 'properties' closes nothing."""
+    if context.additional_properties or not any(_sequences(marks, True)):
         return TRUE
     return context.formulas.any([mark.args[0] for mark in marks if mark.kind == Kind.ADMITS])
 
@@ -172,7 +172,7 @@ class _Shape:
         listed = set(keys)
         named = [atom.args[0] for atom in formulas.atoms(rest) if atom.kind in (Kind.HAS, Kind.MEMBER)]
         foreign = [key for key in dict.fromkeys([*demands.members, *named]) if key not in listed]
-        if foreign and self._context.syntax.any_order:  # To list a key then fixes no place for it.
+        if foreign and self._context.syntax.keys_move:  # To list a key then fixes no place for it.
             admitted = [key for key in foreign if self._logic.holds(self._admitted, key)]
             if len(admitted) <= _MOST_UNORDERED_FOREIGN_KEYS:
                 keys, foreign = keys + admitted, [key for key in foreign if key not in admitted]
@@ -193,7 +193,7 @@ class _Shape:
         """Each 'properties' keeps its order. Nothing says which of several comes first, so both ends may."""
         own = _sequences(self._demands.marks, True)
         orders = [list(chain(*own))]
-        if len(own) > 1 and len(set(orders[0])) > max(map(len, own)) and not self._context.syntax.any_order:
+        if len(own) > 1 and len(set(orders[0])) > max(map(len, own)) and not self._context.syntax.keys_move:
             orders.append(list(chain(*reversed(own))))
         inner = _sequences(self._inner_marks, True)
         others = [

@@ -5,13 +5,15 @@ from __future__ import annotations
 from functools import cache
 
 from tokendex.concurrency import cached_property
-from tokendex.errors import LimitError
+from tokendex.errors import LimitError, SchemaError
 from tokendex.expression import Expr, Template
 from tokendex.regex import parse_ecma
 from tokendex.schema.emit.numbers import Numbers
 from tokendex.schema.emit.syntax import Syntax, search
 from tokendex.schema.formats import FORMATS
 from tokendex.schema.logic import Formula, Formulas, Kind, Notes
+
+_MOST_WORK = 40_000  # To look for a contradiction.
 
 
 @cache
@@ -61,6 +63,21 @@ class Patterns:
         if atom.kind == Kind.FORMAT and (plausible := FORMATS[atom.args[0]].plausible):
             return self._format(plausible)
         return self.surely(atom)
+
+    def contradict(self, form: Formula, pattern: Formula) -> bool:
+        """Whether it is plain that no text which any validator takes for the format matches the pattern."""
+        builder, known = self._builder, FORMATS[form.args[0]]
+        try:
+            search, _ = self.language(pattern)
+        except SchemaError:  # It is refused if it is ever written.
+            return False
+        # Mostly the first has texts, and is then written with no more work.
+        both = (
+            builder.intersection([self._format(each), search])
+            for each in (known.valid, known.plausible)
+            if each
+        )
+        return all(builder.can_afford(each, _MOST_WORK) and builder.is_empty(each) for each in both)
 
     def matches(self, atom: Formula, text: str) -> bool | None:
         try:

@@ -5,7 +5,7 @@ The *inside* of an array or an object is what follows its opening bracket and th
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from decimal import Decimal
 from fractions import Fraction
 from itertools import chain
@@ -18,6 +18,9 @@ from tokendex.schema.logic import Formula, Place, refusal
 from tokendex.schema.values import ARRAY, OBJECT, digits
 
 OPENERS = {ARRAY: "[", OBJECT: "{"}
+
+_INDENT = charsets.of(" \t")
+_MOST_INDENT = 160  # Forty levels of four spaces. With no bound, a model could write spaces for ever.
 
 _State = TypeVar("_State", bound=Hashable)
 Move = tuple[Expr, Expr, _State]  # A comma and its gap, an item or a member, and the state after it.
@@ -51,16 +54,23 @@ class Syntax:
     plane = QUOTED  # Of the characters of strings and keys.
     is_json = True  # The core's monitor reads nothing else.
 
-    def __init__(self, builder: Builder, whitespace: str, any_order: bool = False) -> None:
-        self.builder, self.any_order = builder, any_order
+    def __init__(self, builder: Builder, whitespace: str | None, key_order: str) -> None:
+        self.builder, self.key_order, self.keys_move = builder, key_order, key_order != "schema"
         self._guards: dict[tuple[str, int, Expr], Expr] = {}
-        self.gap = self._gap(whitespace)
+        beside_colon = self._gap(" ?" if whitespace is None else whitespace)
+        self.gap = (
+            beside_colon if whitespace is not None else builder.choice((beside_colon, self._new_line()))
+        )
         self.quote = self.before_key = builder.literal('"')
-        self.colon = builder.sequence([self.gap, builder.literal(":"), self.gap])
+        self.colon = builder.sequence([beside_colon, builder.literal(":"), beside_colon])
         self.comma = builder.literal(",", False, self.gap)
         self.character = builder.any_character(self.plane)
         self.text = builder.any_text(self.plane)
         self.any_string = self.string(self.text)
+
+    def _new_line(self) -> Expr:
+        builder = self.builder
+        return builder.literal("\n", False, builder.repeat(builder.chars(_INDENT), 0, _MOST_INDENT))
 
     def _gap(self, whitespace: str) -> Expr:
         builder = self.builder
@@ -153,8 +163,8 @@ class Syntax:
         if not isinstance(value, list | dict):
             builder.spend(4 + len(str(value)) * (1 + len(str(value)) // 100))
             return builder.choice(list(map(builder.literal, _spellings(value))))
-        if isinstance(value, dict) and self.any_order and len(value) > 1:
-            inside = self.in_any_order({key: self.constant(each) for key, each in value.items()}, value, None)
+        if isinstance(value, dict) and self.keys_move and len(value) > 1:
+            inside = self.in_any_order({key: self.constant(each) for key, each in value.items()}, value)
             return builder.literal("{", False, builder.block(builder.concat(self.gap, inside)))
         parts = [builder.literal("[" if isinstance(value, list) else "{"), self.gap]
         for position, element in enumerate(value):
@@ -169,31 +179,38 @@ class Syntax:
         return Member(self.word(key), self.after_key(key, value))
 
     def in_any_order(
-        self, values: Mapping[str, Expr], required: Collection[str], extra: Member | None
+        self,
+        values: Mapping[str, Expr],
+        required: Collection[str],
+        extra: Member | None = None,
+        order: Iterable[tuple[str, str]] = (),
     ) -> Expr:
         """The inside of the objects whose keys do not depend on each other. No value is NOTHING."""
         members: list[tuple[int | None, Expr, Expr]] = []
-        arcs = []
-        for number, key in enumerate(sorted(values)):
+        arcs, numbers = [], {key: number for number, key in enumerate(sorted(values))}
+        for key, number in numbers.items():
             members.append((number, *self.member(key, values[key])))
             arcs.append((number, number + 1, number, False))
             if key not in required:
                 arcs.append((number, number + 1, number, True))
         count = len(members)
         members += [(None, *extra)] if extra else []
-        return self.unordered(members, arcs, [(count, count if extra else None, 0, None)], not required)
+        precedences = [(numbers[earlier], numbers[later]) for earlier, later in order]
+        endings = [(count, count if extra else None, 0, None)]
+        return self.unordered(members, arcs, endings, precedences, not required)
 
     def unordered(
         self,
         members: list[tuple[int | None, Expr, Expr]],
         arcs: list[tuple[int, int, int, bool]],
-        endings: list[tuple[int, int | None, int, int | None]],
+        endings: Sequence[tuple[int, int | None, int, int | None]],
+        precedences: list[tuple[int, int]],
         may_be_empty: bool,
     ) -> Expr:
         """The inside of the objects that a decision diagram allows."""
         concat = self.builder.concat
         spaced = [(key, head, concat(tail, self.gap)) for key, head, tail in members]
-        some = self.builder.unordered(spaced, self.comma, arcs, endings) if members else NOTHING
+        some = self.builder.unordered(spaced, self.comma, arcs, endings, precedences) if members else NOTHING
         return self.closed(some, may_be_empty)
 
     def closed(self, members: Expr, may_be_empty: bool) -> Expr:

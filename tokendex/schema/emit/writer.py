@@ -55,11 +55,9 @@ class Writer:
         syntax: Syntax | None = None,
     ) -> None:
         self._builder, self._formulas, self._notes = builder, formulas, notes
-        self._syntax = syntax = syntax or Syntax(
-            builder, options["whitespace"], options["key_order"] == "any"
-        )
+        self._syntax = syntax = syntax or Syntax(builder, options["whitespace"], options["key_order"])
         self._numbers = Numbers(builder, formulas, notes, options["max_digits"])
-        patterns = Patterns(syntax, formulas, notes, options["max_digits"])
+        self.patterns = patterns = Patterns(syntax, formulas, notes, options["max_digits"])
         self._logic = logic = Logic(formulas, patterns.matches)
         self._strings = strings = Strings(syntax, formulas, patterns, notes, options["max_length"])
         self._context = Context(

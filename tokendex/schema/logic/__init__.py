@@ -1,6 +1,6 @@
 """A schema as a Boolean formula, and what can be reasoned about one."""
 
-from tokendex.schema.logic.formula import FALSE, TRUE, Formula, Formulas, Kind, Place, count_bounds
+from tokendex.schema.logic.formula import FALSE, TRUE, Formula, Formulas, Kind, Listing, Place, count_bounds
 from tokendex.schema.logic.origins import Origins
 from tokendex.schema.logic.reasoning import Demands, Logic
 from tokendex.schema.logic.report import Notes, as_written, malformed, place_name, places_of, refusal
@@ -12,6 +12,7 @@ __all__ = [
     "Formula",
     "Formulas",
     "Kind",
+    "Listing",
     "Logic",
     "Notes",
     "Origins",

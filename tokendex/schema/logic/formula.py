@@ -54,10 +54,16 @@ class Kind:
     SOME = _next_kind()  # a set of keys, what the value of at least one satisfies
 
     # Marks. They always hold, and only guide the writing.
-    LISTS = _next_kind()  # keys in order, whether they come from 'properties'
+    LISTS = _next_kind()  # keys in order, their Listing
     ADMITS = _next_kind()  # a set of keys that a closed object keeps
     DEEPER = _next_kind()  # the place of a recursive reference that was followed
     READ_AS = _next_kind()  # a mask of types that a parser may take the value for. Its domain is empty.
+
+
+class Listing:
+    """What lists some keys. All but the first close an object by default."""
+
+    MENTION, PROPERTIES, CONSTANT = range(3)
 
 
 Place = tuple[str, str]  # A keyword, and the JSON pointer of the schema that has it.

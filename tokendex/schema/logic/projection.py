@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 
 from tokendex.errors import SchemaError
-from tokendex.schema.logic.formula import FALSE, TRUE, Formula, Formulas, Kind
+from tokendex.schema.logic.formula import FALSE, TRUE, Formula, Formulas, Kind, Listing
 from tokendex.schema.values import ARRAY, CONTAINERS, NUMBER, OBJECT, identity, type_of
 
 _NEEDS_WORK = frozenset({Kind.ALL, Kind.ANY, Kind.ONE, Kind.NOT, Kind.RECUR, Kind.ENUM, Kind.NUMERAL})
@@ -162,7 +162,7 @@ class Projections:
             parts = [atom(Kind.ITEM, ARRAY, index, formulas.enum([item])) for index, item in enumerate(value)]
             parts += atom(Kind.AT_LEAST, ARRAY, len(value)), atom(Kind.AT_MOST, ARRAY, len(value))
         else:
-            parts = [atom(Kind.LISTS, OBJECT, tuple(value), True)]
+            parts = [atom(Kind.LISTS, OBJECT, tuple(value), Listing.CONSTANT)]
             parts.append(atom(Kind.EACH, OBJECT, formulas.negate(formulas.enum(value)), FALSE))
             for key, member in value.items():
                 parts += atom(Kind.HAS, OBJECT, key), atom(Kind.MEMBER, OBJECT, key, formulas.enum([member]))

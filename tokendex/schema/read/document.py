@@ -109,6 +109,17 @@ class Location:
         name = source.get("id" if self.draft < 6 else "$id")
         return name.partition("#")[0] if isinstance(name, str) else ""
 
+    def names_draft(self) -> bool:
+        """Whether it or a schema around it does, even by a URI that is not quite the draft's own."""
+        location: Location | None = self
+        while location is not None:
+            if isinstance(location.value, dict) and "json-schema.org/draft" in str(
+                location.value.get("$schema")
+            ):
+                return True
+            location = location.outer
+        return False
+
     def keywords_of_later_drafts(self) -> list[str]:
         later = _LATER[self.draft]
         return [] if later.isdisjoint(self.value) else [word for word in self.value if word in later]

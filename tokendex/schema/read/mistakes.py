@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 from functools import cache, lru_cache
 from typing import Any
 
 from tokendex.errors import SchemaError
-from tokendex.schema.keywords import APPLICATORS, CONSTRAINTS, HOLD_DEFINITIONS, REFERENCES
-from tokendex.schema.logic import TRUE, Notes
+from tokendex.schema.keywords import CONSTRAINTS, HOLD_DEFINITIONS, REFERENCES
+from tokendex.schema.logic import Formula, Kind, Notes
 from tokendex.schema.read.document import Location
-from tokendex.schema.read.references import Resolver
-from tokendex.schema.values import OBJECT
+from tokendex.schema.values import OBJECT, TYPE_NAMES
 
 # Where OpenAI, Anthropic, MCP, Gemini and Bedrock put a schema, and what they wrap that in.
 _HOLD_THE_SCHEMA = (
@@ -19,7 +19,7 @@ _HOLD_THE_SCHEMA = (
     *("responseSchema", "responseJsonSchema", "json"),
 )
 _WRAPPERS = ("json_schema", "function", "response_format", "format", "output_format", "text", "toolSpec")
-_WRAPPER_TYPES = ("json_schema", "function", "custom")
+_WRAPPER_TYPES = ("json_schema", "json_object", "function", "custom")
 _MOST_WRAPPERS = 3
 USUAL_KEYS = (
     CONSTRAINTS
@@ -27,42 +27,77 @@ USUAL_KEYS = (
     | {"$schema", "$id", "id", "$anchor", "contentEncoding", "contentMediaType", "contentSchema"}
 )
 _LEAST_FOR_A_TYPO = 8  # Shorter keywords lie within a letter of ordinary words.
-_SAME_VALUE = frozenset({*REFERENCES, "allOf", "anyOf", "oneOf"})
-_TESTS = frozenset({"not", "if", "then", "else", "dependencies", "dependentSchemas", "propertyNames"})
-_SPEAK_OF_KEYS = (
-    _SAME_VALUE
-    | _TESTS
-    | {
-        *("properties", "patternProperties", "additionalProperties", "unevaluatedProperties", "required"),
-        *("dependentRequired", "maxProperties", "enum", "const"),
-    }
-)
+_APPLY_TO_THE_ROOT = ("properties", "allOf", "anyOf", "oneOf", *REFERENCES)
+_WRITE_PROPERTIES = 'write {"type": "object", "properties": {...}}'
 
 
-def check_root(root: Location, notes: Notes) -> None:
-    """A schema that constrains nothing, though it is not empty, is something else."""
+def check_wrapper(root: Location) -> None:
+    """Some tools and response formats are malformed as schemas, and this says more than the reader would."""
     value = root.value
-    if not isinstance(value, dict):
+    if isinstance(value, dict) and (
+        value.get("type") in _WRAPPER_TYPES or isinstance(value.get("format"), dict)
+    ):
+        _refuse_wrapper(value, " Without its 'type' or 'format', it would allow any JSON.")
+
+
+def check_root(root: Location, atoms: Iterable[Formula]) -> None:
+    """A schema that says nothing of its values, though it is not empty, was meant as something else."""
+    value = root.value
+    demands = [atom for atom in atoms if atom.kind < Kind.LISTS]
+    if (
+        not isinstance(value, dict)
+        or any(atom.kind != Kind.HAS and (atom.kind != Kind.TYPE or atom.types != OBJECT) for atom in demands)
+        or not CONSTRAINTS.isdisjoint(value.keys() - root.keywords.keys())  # Those are ignored on request.
+        or any(value.get(keyword) for keyword in _APPLY_TO_THE_ROOT)
+    ):
         return
-    is_malformed = value.get("type") in _WRAPPER_TYPES or isinstance(value.get("format"), dict)
-    if not is_malformed and not CONSTRAINTS.isdisjoint(value):
-        return
+    effect = f" It would allow any JSON{' object' * bool(demands)}."
+    _refuse_wrapper(root.keywords, effect)
+    unknown = _unknown_keys(root)
+    if not demands and ("components" in unknown or not HOLD_DEFINITIONS.isdisjoint(root.keywords)):
+        raise SchemaError(f"The schema at # only defines others.{effect} Add a '$ref' to the one you want.")
+    for key in unknown:
+        meant = _keyword_like(key[:40])
+        if not demands or meant == "properties" or _describes_a_value(value[key]):
+            remedy = (
+                f"Write '{meant}' if you meant that"
+                if meant
+                else f"To describe an object, {_WRITE_PROPERTIES}"
+            )
+            raise SchemaError(
+                f"The schema at # has {key!r:.60}, which is no keyword of JSON Schema.{effect} {remedy}. "
+                "If you do mean any, remove that key."
+            )
+
+
+def check_example(location: Location, notes: Notes) -> None:
+    """For a subschema that constrains nothing. Real schemas have many of these, so they still compile."""
+    if any(_describes_a_value(location.value[key]) for key in _unknown_keys(location)):
+        text = f"its keys are no keywords of JSON Schema, so any JSON is allowed there; {_WRITE_PROPERTIES}"
+        notes.add_mistake(text, [("", location.pointer)])
+
+
+def _unknown_keys(location: Location) -> list[str]:
+    return [
+        key
+        for key, value in location.keywords.items()
+        if (key not in USUAL_KEYS and key != "nullable" and not key.startswith(("$", "x-")))
+        or (key == "id" and (not isinstance(value, str) or value in TYPE_NAMES))
+    ]
+
+
+def _describes_a_value(value: object) -> bool:
+    """As a type's name or a subschema does."""
+    if isinstance(value, dict):
+        return not {"$ref", "enum", "properties"}.isdisjoint(value) or _describes_a_value(value.get("type"))
+    return isinstance(value, str) and value in TYPE_NAMES
+
+
+def _refuse_wrapper(value: dict[str, Any], effect: str) -> None:
     if path := _wrapped_schema(value, _MOST_WRAPPERS):
-        cause = "looks like a tool or a response format, and not like a schema"
-        remedy = f"the schema that it holds at #/{'/'.join(path)}"
-        if is_malformed:
-            raise SchemaError(f"The value at # {cause}. Pass {remedy}.")
-        notes.add_mistake(f"the value at # {cause}, so any JSON is allowed; pass {remedy}")
-    elif is_malformed:
-        return
-    elif not HOLD_DEFINITIONS.isdisjoint(value) or "components" in value:
-        notes.add_mistake(
-            "the schema at # only defines others, so any JSON is allowed; add a '$ref' to the one you want"
-        )
-    elif unknown := [key for key in value if key not in USUAL_KEYS and not key.startswith(("$", "x-"))]:
-        notes.add_mistake(
-            f"the schema at # has {unknown[0]!r:.60} but no keyword of JSON Schema, so any JSON is allowed; "
-            'write an object as {"type": "object", "properties": {...}}'
+        raise SchemaError(
+            f"The value at # looks like a tool or a response format, and not like a schema.{effect} "
+            f"Pass the schema that it holds at #/{'/'.join(path)}."
         )
 
 
@@ -114,25 +149,3 @@ def check_properties(location: Location, notes: Notes) -> None:
     if location.keywords["properties"].get("additionalProperties") is False:
         text = "it stands among the properties, so it only forbids a key of that name; move it one level up"
         notes.add_mistake(text, [("additionalProperties", f"{location.pointer}/properties")])
-
-
-def check_empty_objects(resolver: Resolver, notes: Notes) -> None:
-    """Look for an empty `properties` where no other keyword speaks of the same object's keys."""
-    pending = [(resolver.root, True)]
-    seen = set(pending)
-    for location, is_alone in pending:
-        keywords = location.keywords
-        is_alone = is_alone and len(_SPEAK_OF_KEYS.intersection(keywords)) == 1
-        if is_alone and keywords.get("properties") == {} and (location.formula or TRUE).types & OBJECT:
-            notes.add_mistake(
-                "it lists no key, so the only object allowed is {}; remove it or pass "
-                'additional_properties=True to allow any keys, or add "additionalProperties": false',
-                [("properties", location.pointer)],
-            )
-        for keyword in keywords:
-            if keyword in APPLICATORS and keyword not in _TESTS:
-                inner = resolver.subschemas(location, keyword)
-                stays_alone = is_alone and (keyword != "allOf" or len(inner) == 1)
-                steps = [(child, stays_alone or keyword not in _SAME_VALUE) for child in inner]
-                pending += [step for step in steps if step not in seen]
-                seen.update(steps)

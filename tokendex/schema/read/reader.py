@@ -11,59 +11,68 @@ from tokendex.errors import SchemaError
 from tokendex.schema.extensions import NOTE, NUMERAL, SPELT
 from tokendex.schema.formats import FORMATS
 from tokendex.schema.keywords import APPLICATORS, CONSTRAINTS, REFERENCES
-from tokendex.schema.logic import FALSE, TRUE, Formula, Formulas, Kind, Notes, Place, as_written, malformed
+from tokendex.schema.logic import (
+    FALSE,
+    TRUE,
+    Formula,
+    Formulas,
+    Kind,
+    Listing,
+    Notes,
+    Place,
+    as_written,
+    malformed,
+)
 from tokendex.schema.read.document import Location
 from tokendex.schema.read.mistakes import (
     USUAL_KEYS,
-    check_empty_objects,
+    check_example,
     check_properties,
     check_root,
     check_spelling,
+    check_wrapper,
 )
 from tokendex.schema.read.references import Resolver
 from tokendex.schema.read.unevaluated import Unevaluated
 from tokendex.schema.values import (
     ANY_TYPE,
     ARRAY,
-    BOOLEAN,
     CONTAINERS,
     NULL,
     NUMBER,
     OBJECT,
     STRING,
+    TYPE_NAMES,
     is_number,
     leaves,
     types_of,
 )
 
-_TYPES = {
-    "null": NULL,
-    "boolean": BOOLEAN,
-    "number": NUMBER,
-    "integer": NUMBER,
-    "string": STRING,
-    "array": ARRAY,
-    "object": OBJECT,
-}
-_EXPECTED_TYPES = f"one of {', '.join(_TYPES)}, or a list of them"
+_EXPECTED_TYPES = f"one of {', '.join(TYPE_NAMES)}, or a list of them"
 _BRANCHING = {"anyOf", "oneOf", "if"}  # Their keys come after those that the schema lists itself.
 _COUNTED = {"Length": STRING, "Items": ARRAY, "Properties": OBJECT}
 
 
 class Reader:
     def __init__(
-        self, resolver: Resolver, formulas: Formulas, notes: Notes, options: Mapping[str, Any]
+        self,
+        resolver: Resolver,
+        formulas: Formulas,
+        notes: Notes,
+        options: Mapping[str, Any],
+        contradict: Callable[[Formula, Formula], bool],
     ) -> None:
+        """`contradict` says whether a format and a pattern surely have no text in common."""
+        self._contradict = contradict
         self._resolver, self._formulas, self._notes, self._options = resolver, formulas, notes, options
         self._referrers: dict[Location, Place] = {}  # The latest reference to each schema.
-        self._has_empty_properties = False
         self._types: dict[tuple[str, int], Formula] = {}  # By name and draft.
         self._location, self._keyword = resolver.root, ""  # What is being read.
 
     def read(self) -> Formula:
         """Read depth first, so that a schema that is begun and not finished marks a recursion."""
         root = self._resolver.root
-        check_root(root, self._notes)
+        check_wrapper(root)
         begun, pending = set[Location](), [root]
         while pending:
             location = pending.pop()
@@ -81,9 +90,10 @@ class Reader:
                         pending += [child for child in reversed(inner) if child not in begun]
                     continue
             location.formula = self._read_keywords(location)
-        if self._has_empty_properties and not self._options["additional_properties"]:
-            check_empty_objects(self._resolver, self._notes)
-        return self._formula(root)
+        formula = self._formula(root)
+        if formula is not FALSE:
+            check_root(root, formula.operands(Kind.ALL))
+        return formula
 
     def _formula(self, location: Location) -> Formula:
         if location.formula is not None:
@@ -117,8 +127,10 @@ class Reader:
         formula = part if len(parts) < 2 else self._formulas.all(parts.values())
         if not USUAL_KEYS.issuperset(location.value):
             check_spelling(location, self._notes)
-            if location.value.get("nullable") is True and not formula.types & NULL:
-                self._note_nullable(location)
+            if formula is TRUE:
+                check_example(location, self._notes)
+            elif location.value.get("nullable") is True and "nullable" not in self._options["ignore"]:
+                return self._nullable(location, formula)
         return formula
 
     def _note_skipped(self, location: Location) -> None:
@@ -133,10 +145,17 @@ class Reader:
                 text = "up to draft 7, a keyword beside a '$ref' constrains nothing"
                 self._notes.add(f"{text}; move the '$ref' into an 'allOf'", [(keyword, location.pointer)])
 
-    def _note_nullable(self, location: Location) -> None:
-        if "nullable" in self._options["ignore"]:
-            return
-        if self._options["nullable"]:
+    def _nullable(self, location: Location, formula: Formula) -> Formula:
+        """By default as its author means it. `_type` has read it as OpenAPI 3.0.3 does, if that was asked."""
+        option, place = self._options["nullable"], [("nullable", location.pointer)]
+        if option is None and not (location.names_draft() or self._resolver.root.names_draft()):
+            if not isinstance(types := location.keywords.get("type"), list) or "null" not in types:
+                text = "null is allowed, though a validator of plain JSON Schema ignores this keyword"
+                self._notes.add(f"{text}; pass nullable=False to ignore it too", place)
+            return self._formulas.any((formula, self._formulas.of_type(NULL)))
+        if formula.types & NULL:
+            return formula
+        if option:
             text = (
                 "it only adds null to a 'type' beside it, and another keyword forbids null; add null to the "
                 "'enum', or use an 'anyOf' with {\"type\": \"null\"}"
@@ -145,7 +164,8 @@ class Reader:
             text = (
                 "this is OpenAPI's keyword and not JSON Schema's, so null is not allowed; pass nullable=True"
             )
-        self._notes.add(text, [("nullable", location.pointer)])
+        self._notes.add(text, place)
+        return formula
 
     @property
     def pointer(self) -> str:
@@ -213,9 +233,9 @@ class Reader:
         return self._types[key]
 
     def _any_type(self, names: list[Any]) -> Formula:
-        known = all(isinstance(name, str) and name in _TYPES for name in names)
+        known = all(isinstance(name, str) and name in TYPE_NAMES for name in names)
         self._require(known, _EXPECTED_TYPES)
-        types = self._formulas.of_type(sum({_TYPES[name] for name in names}))
+        types = self._formulas.of_type(sum({TYPE_NAMES[name] for name in names}))
         if "integer" in names and "number" not in names:
             return self._formulas.all(
                 (types, self._formulas.atom(Kind.INTEGER, NUMBER, self._location.draft >= 6))
@@ -253,7 +273,7 @@ class Reader:
     def _if(self, _: object) -> Formula:
         formulas, condition = self._formulas, self._schema()
         marks = [part.args[0] for part in condition.operands(Kind.ALL) if part.kind == Kind.LISTS]
-        tested = [formulas.atom(Kind.LISTS, OBJECT, keys, False) for keys in marks]
+        tested = [formulas.atom(Kind.LISTS, OBJECT, keys, Listing.MENTION) for keys in marks]
         then = formulas.any((formulas.negate(condition), self._schema("then")))
         return formulas.all((*tested, then, formulas.any((condition, self._schema("else")))))
 
@@ -290,7 +310,16 @@ class Reader:
         self._require(isinstance(argument, str), "a string")
         if argument not in FORMATS:
             return TRUE
-        return self._atom(Kind.FORMAT, STRING, argument, FORMATS[argument].since <= self._location.draft)
+        form = self._atom(Kind.FORMAT, STRING, argument, FORMATS[argument].since <= self._location.draft)
+        if isinstance(text := self._location.keywords.get("pattern"), str):
+            pattern = self._formulas.atom(Kind.PATTERN, STRING, text)
+            if not pattern.places:
+                pattern.add_place(("pattern", self.pointer))
+            if self._contradict(form, pattern):
+                cause = "no text of this format matches the 'pattern' beside it, so only that is enforced"
+                self._notes.add(f"{cause}; remove the 'format'", [self._place])
+                return TRUE
+        return form
 
     def _numeral(self, _: object) -> Formula:
         return self._atom(Kind.NUMERAL, STRING, self._schema())
@@ -323,15 +352,24 @@ class Reader:
 
     def _properties(self, argument: Any) -> Formula:
         self._require(isinstance(argument, dict), "an object of schemas")
-        self._has_empty_properties |= not argument
         check_properties(self._location, self._notes)
         atom, named = self._formulas.atom, zip(argument, self._schemas(), strict=True)
         members = [atom(Kind.MEMBER, OBJECT, key, value) for key, value in named]
-        return self._formulas.all((self._atom(Kind.LISTS, OBJECT, tuple(argument), True), *members))
+        if "required" not in self._options["ignore"]:
+            members += [
+                atom(Kind.HAS, OBJECT, key)
+                for key, each in argument.items()
+                if type(each) is dict and each.get("required") is True
+            ]
+        return self._formulas.all(
+            (self._atom(Kind.LISTS, OBJECT, tuple(argument), Listing.PROPERTIES), *members)
+        )
 
     def _required(self, argument: Any) -> Formula:
+        if isinstance(argument, bool) and self._keyword == "required":  # A flag, which `_properties` reads.
+            return TRUE
         keys, atom = self._names(argument), self._formulas.atom
-        mark = atom(Kind.LISTS, OBJECT, keys, False) if keys else TRUE
+        mark = atom(Kind.LISTS, OBJECT, keys, Listing.MENTION) if keys else TRUE
         return self._formulas.all((mark, *[atom(Kind.HAS, OBJECT, key) for key in keys]))
 
     def _each(self, keys: Formula, value: Formula) -> Formula:
@@ -366,7 +404,10 @@ class Reader:
             absent = formulas.any(
                 (formulas.of_type(ANY_TYPE - OBJECT), formulas.atom(Kind.MEMBER, OBJECT, key, FALSE))
             )
-            parts += formulas.atom(Kind.LISTS, OBJECT, (key,), False), formulas.any((absent, demand))
+            parts += (
+                formulas.atom(Kind.LISTS, OBJECT, (key,), Listing.MENTION),
+                formulas.any((absent, demand)),
+            )
         if self._keyword == "dependencies" and self._location.draft >= 2019:
             return self._disputed(formulas.all(parts))
         return formulas.all(parts)
@@ -386,7 +427,7 @@ def _no_schema(location: Location) -> SchemaError:
     remedy = "Correct the schema"
     if above.endswith("/properties") and key in CONSTRAINTS:
         remedy = f"If '{key}' is meant as a keyword, move it out of 'properties'"
-    elif isinstance(value, str) and value in _TYPES:
+    elif isinstance(value, str) and value in TYPE_NAMES:
         remedy = f'Write {{"type": "{value}"}}'
     return SchemaError(
         f"The schema at {location.pointer} must be an object or a boolean, not {as_written(value)}. {remedy}."

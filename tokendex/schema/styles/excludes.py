@@ -7,19 +7,15 @@ import string
 from collections.abc import Sequence
 from functools import cache
 
-from tokendex.expression import ANYTHING, CHARACTERS, EMPTY, QUOTED, Builder, Expr, charsets
-
-# A set that lacks one character beyond ASCII has escapes only for those that JSON requires them of.
-_WITHOUT_OPTIONAL_ESCAPES = charsets.quoted(charsets.difference(CHARACTERS, charsets.of("\U0010ffff")))
+from tokendex.expression import ANYTHING, EMPTY, QUOTED, Builder, Expr
 
 
 def texts_without(builder: Builder, words: Sequence[str], plane: int) -> Expr:
     """On the plane QUOTED, that holds however the string is escaped."""
-    texts = builder.any_text(plane)
     if plane and any(word[0] in string.hexdigits + "u" or "\\" in word for word in words):
-        texts = builder.repeat(builder.chars(_WITHOUT_OPTIONAL_ESCAPES), 0, None)
+        builder.escape_only_where_needed()
     found = builder.choice([_written_as(builder, word) if plane else builder.literal(word) for word in words])
-    return builder.difference(texts, builder.sequence([ANYTHING, found, ANYTHING]))
+    return builder.difference(builder.any_text(plane), builder.sequence([ANYTHING, found, ANYTHING]))
 
 
 @cache

@@ -38,7 +38,7 @@ class Setting(NamedTuple):
 class Notation(Syntax):
     def __init__(self, setting: Setting) -> None:
         self.setting, options = setting, setting.options
-        super().__init__(setting.builder, options["whitespace"], options["key_order"] == "any")
+        super().__init__(setting.builder, options["whitespace"], options["key_order"])
         self.any_string = self.string(self.writable)
 
     @cached_property

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from tokendex.expression import CHARACTERS, EMPTY, NOTHING, Expr, charsets
 from tokendex.schema.logic import TRUE, Formula
 from tokendex.schema.styles.notation import Notation, Setting
@@ -17,6 +19,10 @@ class Unquoted(Notation):
     plane = 0
     is_json = False
     not_in_keys = ""
+
+    def _new_line(self) -> Expr:
+        """No template indents these notations."""
+        return NOTHING
 
     def can_write_key(self, key: str) -> bool:
         # Parsers strip a key.
@@ -60,7 +66,8 @@ class Unquoted(Notation):
         self,
         members: list[tuple[int | None, Expr, Expr]],
         arcs: list[tuple[int, int, int, bool]],
-        endings: list[tuple[int, int | None, int, int | None]],
+        endings: Sequence[tuple[int, int | None, int, int | None]],
+        precedences: list[tuple[int, int]],
         may_be_empty: bool,
     ) -> Expr:
         """An extra member has no word to be its head, so any number of them stand around the listed ones."""
@@ -75,7 +82,7 @@ class Unquoted(Notation):
         some = NOTHING
         if listed:
             ends = [(state, None, 0, None) for state in dict.fromkeys(state for state, *_ in endings)]
-            rule = builder.unordered(listed, builder.concat(comma, self.before_key), arcs, ends)
+            rule = builder.unordered(listed, builder.concat(comma, self.before_key), arcs, ends, precedences)
             some = builder.sequence(
                 [builder.repeat(builder.concat(extra, comma), 0, None), self.before_key, rule]
             )
