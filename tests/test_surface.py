@@ -19,7 +19,13 @@ def present():
 
 
 # Each default that changed on purpose: how the names that have it begin, and its old and new values.
-NEW_DEFAULTS = [("tokendex.processors.JSON", "leading_space=False", "leading_space=True")]
+NEW_DEFAULTS = [
+    ("tokendex.processors.JSON", "leading_space=False", "leading_space=True"),
+    ("tokendex.processors.JSON", "blank_lines=False", "blank_lines=True"),
+    ("tokendex.", "whitespace=' ?'", "whitespace=None"),
+    ("tokendex.", "key_order='schema'", "key_order='required'"),
+    ("tokendex.", "nullable=False", "nullable=None"),
+]
 
 
 def read_release(path):

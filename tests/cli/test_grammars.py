@@ -185,7 +185,7 @@ def test_many_special_tokens_are_counted():
 def test_a_structure_is_shown_with_its_schema_options():
     report = show(*TURN_OPTIONS, "--text", '<end>{"b": null, "a": true}.', "--json").json
     assert report["text"]["verdict"] == "match"
-    assert all(re.fullmatch(r"<end>\{.*\}\.", sample) for sample in report["samples"])
+    assert all(re.fullmatch(r"<end>\{.*\}\.", sample, re.DOTALL) for sample in report["samples"])
     assert len(edges_of(*TURN_OPTIONS)) < 200
 
 

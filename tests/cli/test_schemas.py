@@ -176,10 +176,24 @@ def test_paths_start_from_where_the_manifest_really_lies(schemas, project):
 
 
 def test_warm_and_show_tell_of_a_likely_mistake_on_a_hit_as_on_a_miss(schemas):
-    Path("tool.json").write_text(json.dumps({"name": "person", "parameters": PERSON}))
-    arguments = ["--tokenizer", ONE, "--schema", "tool.json"]
+    Path("word.json").write_text(json.dumps({"type": "string", "max_length": 5}))
+    arguments = ["--tokenizer", ONE, "--schema", "word.json"]
     for _ in range(2):
         done = tokendex("warm", *arguments)
         (line,) = done.err.splitlines()
-        assert done.status == 0 and line.startswith("Warning: tool.json") and "#/parameters" in line
-    assert "#/parameters" in tokendex("show", *arguments).out
+        assert done.status == 0 and line.startswith("Warning: word.json") and "'maxLength'" in line
+    assert "'maxLength'" in tokendex("show", *arguments).out
+
+
+@pytest.mark.parametrize(
+    ("flags", "verdicts"),
+    [([], [True, False]), (["--nullable"], [True, True]), (["--no-nullable"], [False, False])],
+)
+def test_nullable_has_a_flag_for_each_way(schemas, flags, verdicts):
+    drafts = {}, {"$schema": "http://json-schema.org/draft-07/schema#"}
+    for draft, verdict in zip(drafts, verdicts, strict=True):
+        Path("due.json").write_text(json.dumps({"type": "string", "nullable": True, **draft}))
+        done = tokendex(
+            "show", "--tokenizer", ONE, "--schema", "due.json", "--text", "null", "--json", *flags
+        )
+        assert (done.json["text"]["verdict"] == "match") == verdict

@@ -1,8 +1,11 @@
+import json
 import os
 import pickle
 import random
 import subprocess
 import sys
+from contextlib import suppress
+from itertools import permutations
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +14,7 @@ from xxhash import xxh3_128_digest
 
 from tests import families
 from tests.oracles import BYTES, NaiveIndex, accepts, toy
-from tokendex import Index, TokendexError, Vocabulary, compile_index, compile_json_index
+from tokendex import Index, LimitError, TokendexError, Vocabulary, compile_index, compile_json_index
 
 # Enough tokens for the fixture of version 1 to hold every part of its format.
 FIXTURE_VOCABULARY = toy(
@@ -29,10 +32,22 @@ def stored(version):
 def test_an_index_of_each_format_still_opens(version):
     data = stored(version)
     index = Index.from_bytes(data, FIXTURE_VOCABULARY)
-    assert data[4] == version and index.to_bytes() == data
+    assert data[4] == version
     naive = NaiveIndex(FIXTURE_PATTERN, FIXTURE_VOCABULARY)
-    for theirs, ours in naive.paired_states(index):
-        assert index.allowed_tokens(theirs).tolist() == naive.allowed(ours)
+    for each in index, Index.from_bytes(index.to_bytes(), FIXTURE_VOCABULARY):
+        for theirs, ours in naive.paired_states(each):
+            assert each.allowed_tokens(theirs).tolist() == naive.allowed(ours)
+
+
+@pytest.mark.parametrize(("name", "orders"), [("2-keys", "abc acb bac bca cab cba"), (3, "abc acb cab")])
+def test_the_order_of_keys_in_each_format_still_holds(name, orders):
+    """Of the integers a, b and c, the first two are required. Version 2 was compiled for any order."""
+    index = Index.from_bytes(stored(name), FIXTURE_VOCABULARY)
+    texts = {"".join(keys): json.dumps(dict.fromkeys(keys, 1)).encode() for keys in permutations("abc")}
+    matcher = index.matcher()
+    assert [
+        keys for keys, text in texts.items() if matcher.validate(list(text)) == len(text)
+    ] == orders.split()
 
 
 def test_a_loaded_index_is_the_compiled_one():
@@ -92,7 +107,7 @@ def test_what_is_not_bytes_is_refused(data):
         Index.from_bytes(data, BYTES)
 
 
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("version", [1, 2, 3])
 def test_altered_data_with_a_fresh_checksum_is_refused_or_can_be_walked(version):
     data, rng, refused = stored(version), random.Random(0), 0
     out = np.zeros(-(-len(FIXTURE_VOCABULARY) // 32), np.int32)
@@ -100,22 +115,24 @@ def test_altered_data_with_a_fresh_checksum_is_refused_or_can_be_walked(version)
         body = bytearray(data[24:])
         body[rng.randrange(32, rng.choice([90, len(body)]))] = rng.choice([0, 1, 2, 255, rng.randrange(256)])
         try:
-            index = Index.from_bytes(data[:8] + xxh3_128_digest(body) + body, FIXTURE_VOCABULARY)
+            checksum = xxh3_128_digest(body, seed=0 if version < 3 else version)
+            index = Index.from_bytes(data[:8] + checksum + body, FIXTURE_VOCABULARY)
         except TokendexError:
             refused += 1
             continue
         state = index.initial_state
-        for _ in range(6):
-            index.fill_bitmask(state, out)
-            allowed = index.allowed_tokens(state)
-            state = (index.next_state(state, rng.choice(allowed)) if len(allowed) else None) or state
+        with suppress(LimitError):  # A forged call may never end.
+            for _ in range(6):
+                index.fill_bitmask(state, out)
+                allowed = index.allowed_tokens(state)
+                state = (index.next_state(state, rng.choice(allowed)) if len(allowed) else None) or state
     assert 1000 < refused < 2900
 
 
 def test_a_later_format_is_refused_by_its_version():
     data = compile_index("a", BYTES).to_bytes()
-    with pytest.raises(TokendexError, match=r"has format 3.*Upgrade"):
-        Index.from_bytes(data[:4] + b"\3" + data[5:], BYTES)
+    with pytest.raises(TokendexError, match=r"has format 4.*Upgrade"):
+        Index.from_bytes(data[:4] + b"\4" + data[5:], BYTES)
 
 
 @pytest.mark.parametrize(

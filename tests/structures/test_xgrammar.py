@@ -112,7 +112,7 @@ def test_xgrammar_accepts_what_we_generate_for_each_of_its_model_families(family
         for reasoning in True, False:
             value = xgrammar.get_model_structural_tag(family, TOOLS, choice, reasoning)
             grammar = compiler(*TOKENS).compile_structural_tag(value)
-            index = compile_structure_index(value, BYTES)
+            index = compile_structure_index(value, BYTES, key_order="schema")  # XGrammar's order.
             for budget in 400, 400, 600:
                 text = generation(index, rng, budget)
                 if "qwen" in family:  # XGrammar forbids this spelling, which Qwen's templates write.

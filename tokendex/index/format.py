@@ -34,14 +34,19 @@ class Compiled(NamedTuple):
 def write(core: _core.Index, notes: tuple[str, ...], vocabulary: Vocabulary) -> bytes:
     program, text = core.store(), json.dumps(notes).encode() if notes else b""
     rest = b"".join([bytes.fromhex(vocabulary.fingerprint), _HEADER.pack(len(program)), program, text])
-    return _PREFIX.pack(_MAGIC, _VERSION, xxh3_128_digest(rest), b"")[:_CHECKED_FROM] + rest
+    return _PREFIX.pack(_MAGIC, _VERSION, _checksum(_VERSION, rest), b"")[:_CHECKED_FROM] + rest
+
+
+def _checksum(version: int, data: bytes | memoryview) -> bytes:
+    """The seed tells version 3 from version 2, whose layout begins alike."""
+    return xxh3_128_digest(data, seed=0 if version < 3 else version)
 
 
 def checked(given: object) -> memoryview:
     """The data, if its checksum holds."""
     data = memoryview(bytes(given) if isinstance(given, bytes | bytearray | memoryview) else b"")
     version, checksum, _ = _read_prefix(data)
-    if version in _VERSIONS and xxh3_128_digest(data[_CHECKED_FROM:]) != checksum:
+    if version in _VERSIONS and _checksum(version, data[_CHECKED_FROM:]) != checksum:
         raise FormatError(f"The stored index is damaged: its checksum differs. {_REMEDY}")
     return data
 
