@@ -5,6 +5,7 @@ import random
 import subprocess
 import sys
 from fractions import Fraction
+from itertools import permutations
 
 import jsonschema
 import pytest
@@ -91,7 +92,10 @@ def test_every_accepted_text_reads_as_a_valid_value(style):
     rng, checked = random.Random(f"sound {style}"), 0
     for _ in range(40):
         schema = random_tool(rng)
-        options = {"key_order": rng.choice(["schema", "any"]), "additional_properties": rng.random() < 0.3}
+        options = {
+            "key_order": rng.choice(["required", "schema", "any"]),
+            "additional_properties": rng.random() < 0.3,
+        }
         try:
             index = compiled(schema, style, ["ba"] * (style == "json"), limits=LIMITS, **options)
         except (SchemaError, LimitError):
@@ -231,6 +235,29 @@ def test_keys_come_in_any_order(style):
 
 
 @each_style
+def test_by_default_only_required_keys_keep_their_order(style):
+    plain = tool(a=INTEGER, b=INTEGER, c=INTEGER, d=INTEGER) | {"required": ["d", "b"]}
+    schemas = [plain, plain | {"dependentRequired": {"a": ["c"]}}]
+    schemas += [plain | {"additionalProperties": INTEGER}] * (style != "minimax_m3_xml")
+    orders = [keys for count in range(6) for keys in permutations("abcdx", count)]
+    for schema in schemas:
+        index, validator = compiled(schema, style), validator_of({"additionalProperties": False} | schema)
+        assert not index.notes
+        for keys in orders:
+            value = dict.fromkeys(keys, 1)
+            expected = validator.is_valid(value) and keys.index("b") < keys.index("d")
+            assert accepts(index, written(style, value)) == expected, (schema, keys)
+
+
+@pytest.mark.parametrize("style", FLAT)
+def test_a_value_that_is_json_may_be_indented(style):
+    value = {"ids": [1, 2]}
+    text = written(style, {"a": value}).replace(json.dumps(value), json.dumps(value, indent=2))
+    check(style, tool(a=tool(ids={"type": "array"})), [text])
+    check(style, tool(a=tool(ids={"type": "array"})), [{"a": value}], [text], whitespace=" ?")
+
+
+@each_style
 def test_references_recur(style):
     node = tool(n=INTEGER, kids={"type": "array", "items": {"$ref": "#"}})
     leaf = {"n": 1, "kids": []}
@@ -306,7 +333,7 @@ def test_a_schema_that_allows_no_object_has_a_bare_value():
     check("gemma", STRING, [f"{QUOTE}a{QUOTE}"], ['"a"'])
 
 
-@pytest.mark.parametrize("key_order", ["schema", "any"])
+@pytest.mark.parametrize("key_order", ["required", "schema", "any"])
 @pytest.mark.parametrize(
     ("style", "specials"),
     [

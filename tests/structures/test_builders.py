@@ -70,6 +70,11 @@ def test_a_response_format_allows_what_it_asks_for(envelope, count):
     assert accepted(response_format(envelope), TEXTS) == TEXTS[:count]
 
 
+def test_an_answer_may_be_indented():
+    texts = [json.dumps({"a": 1}, indent=2)]
+    assert accepted(response_format(Answer), texts) == accepted(response_format("json"), texts) == texts
+
+
 def test_a_structural_tag_passes_through():
     assert response_format(choice(["a"])) == choice(["a"])
 

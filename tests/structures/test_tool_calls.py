@@ -198,6 +198,22 @@ def test_line_feeds_around_calls_force_no_call_and_cannot_loop(write):
         assert not any(map(accepts, ["\n", f"\n\n\n{write(GOOD)}", f"{write(GOOD)}\n\n\n"]))
 
 
+@pytest.mark.parametrize("write", [each for each in WRITERS if each is not qwen_xml])
+def test_a_calls_json_is_on_one_line_unless_whitespace_is_passed(write):
+    structure = tool_calls(TOOLS, write.__name__, tool_choice="required")
+    text = write(GOOD).removesuffix("<|call|>")
+    indented = text.replace(json.dumps(GOOD[1]), json.dumps(GOOD[1], indent=2))
+    for options, expected in [
+        ({}, [True, False]),
+        ({"whitespace": None}, [True, False]),
+        ({"whitespace": "[ \n]{0,3}"}, [True, True]),
+        ({"whitespace": ""}, [False, False]),
+    ]:
+        matcher = compile_structure_index(structure, VOCABULARY, **options).matcher()
+        found = [matcher.validate(list(each.encode())) == len(each) for each in (text, indented)]
+        assert found == expected, options
+
+
 def test_llama_answers_with_any_object_where_it_cannot_call():
     assert checker(llama3, tool_choice="none")('{\n  "name": "Ada"\n}')
 

@@ -50,7 +50,7 @@ _SURROGATES = re.compile(r"(?!(?i:\\udbff\\udc00-))\\u[dD][89abAB][0-9a-fA-F]{2}
 # With no anchor and no flag, as in /[a-z]+/, it is as likely a path.
 _SLASHES = re.compile(
     r"/\^.*/[a-z]*|/.*(?<!\\)\$/[a-z]*"
-    r"|/(?=[^/]*[\\\[(*+?|])(?:[^\\/]|\\.)++/(?:ig|mg|igm|(?!\Z)g?i?m?s?u?x?y?)",
+    r"|/(?:[^\\/]|\\.)++/(?:ig|mg|igm|(?!\Z)g?i?m?s?u?x?y?)",
     re.DOTALL,
 )
 _SIGNS = re.compile(
