@@ -59,7 +59,7 @@ def test_indentation_does_not_change_the_key_and_order_and_options_do(project):
     cache = IndexCache()
     index = cache.get_json_index(PERSON, TOY)
     assert index.to_bytes() == compile_json_index(PERSON, TOY).to_bytes()
-    assert cache.get_json_index(TEXT, TOY, max_digits=20) is index
+    assert cache.get_json_index(TEXT, TOY, max_digits=None) is index
     cache.get_json_index(PERSON | {"properties": dict(reversed(PROPERTIES.items()))}, TOY)
     cache.get_json_index(PERSON, TOY, max_digits=2)
     assert cache.stats.misses == 3

@@ -32,7 +32,7 @@ def test_the_order_of_properties_changes_the_description():
 
 
 def test_equal_options_are_described_alike():
-    assert describe_schema({}, {"max_digits": 20, "ignore": (), "max_depth": None})[1] == "{}"
+    assert describe_schema({}, {"max_digits": None, "ignore": (), "max_depth": None})[1] == "{}"
     first = describe_schema({}, {"ignore": {"b", "a"}, "max_depth": 2})
     assert (
         first == describe_schema({}, {"max_depth": 2, "ignore": ["a", "b", "a"]}) != describe_schema({}, {})
@@ -46,7 +46,6 @@ def test_equal_options_are_described_alike():
         {"max_depth": -1},
         {"max_items": True},
         {"max_digits": 0},
-        {"max_digits": None},
         {"ignore": "format"},
         {"additional_properties": "yes"},
         {"key_order": "sorted"},

@@ -47,7 +47,34 @@ def test_multiples_are_exact(step):
 def test_a_step_with_many_digits_is_narrowed_with_a_note():
     index = check({"type": "integer", "multipleOf": 1234567}, [0, -2469134], [1234568])
     assert "'multipleOf' at #" in index.notes[0]
-    check({"type": "integer", "multipleOf": 4096, "minimum": 2**30}, [2**30, 2**30 + 4096], [2**30 + 2048, 0])
+    check({"type": "integer", "multipleOf": 2**16, "minimum": 2**30}, [2**30, 2**30 + 2**16], [2**30 + 2, 0])
+
+
+def test_a_page_size_has_all_its_multiples():
+    assert not check({"type": "integer", "multipleOf": 4096}, [2**40, 4096 * 999_999], [2**40 + 2048]).notes
+
+
+@pytest.mark.parametrize("bounds", [{}, {"minimum": 0}, {"minimum": 1e-40, "maximum": 1e80}])
+def test_by_default_a_long_number_keeps_its_digits(bounds):
+    check({"type": "integer", **bounds}, [602214076 * 10**15, 2**256], [b"9" * 4300])
+    accept = [2**256, b"0." + b"0" * 30 + b"91093837", b"0.0000012345678901234567", b"3." + b"14159" * 10]
+    check({"type": "number", **bounds}, accept, [b"9" * 309, b"0." + b"3" * 300])
+
+
+def test_the_ends_of_the_doubles_are_allowed():
+    ends = [5e-324, 1e308, 1.7976931348623157e308]
+    check({"type": "number"}, ends, [b"1.8e308"])
+    check({"type": "number", "exclusiveMinimum": 0}, ends, [b"2e-324", b"1.8e308"])
+
+
+def test_where_only_the_sign_counts_any_mantissa_may_have_an_exponent():
+    check({"type": "number", "exclusiveMinimum": 0}, [b"0.5e-3", b"15e3"], [b"0.0e3", b"-15e3"])
+
+
+def test_minus_zero_is_zero():
+    check({"type": "number", "minimum": -1, "maximum": 1}, [-0.0])
+    check({"type": "number", "minimum": 0}, [-0.0], [-0.01])
+    check({"type": "number", "exclusiveMaximum": 0}, [-0.01], [-0.0, b"-0", b"-0e1"])
 
 
 def test_digits_are_bounded():
@@ -55,12 +82,13 @@ def test_digits_are_bounded():
         {"type": "number"},
         [10**20 - 1, b"1.5E-99", b"-0", 1e100, -2.5e-300],
         [10**20, b"0." + b"1" * 21, b"1e309", b"1e-400", b"01", b"1."],
+        max_digits=20,
     )
     check({"type": "number"}, [99.99], [100, 0.125], max_digits=2)
 
 
 def test_bounds_win_over_max_digits():
-    check({"type": "integer", "maximum": 10**30}, [10**30], [10**30 + 1])
+    check({"type": "integer", "maximum": 10**30}, [10**30], [10**30 + 1], max_digits=20)
     check({"type": "integer", "exclusiveMinimum": 99}, [100], [99], max_digits=2)
     check(
         {"type": "number", "exclusiveMinimum": 0.01, "exclusiveMaximum": 0.02}, [0.015], [0.02], max_digits=1
@@ -116,12 +144,17 @@ def test_random_bounds_agree_with_a_validator_on_exponents():
 
 
 @pytest.mark.parametrize("step", ["0.01", "0.25", "0.007", "0.00002", "1e-8"])
-def test_a_multiple_below_1_may_have_an_exponent(step):
+def test_a_multiple_may_have_an_exponent(step):
     rng, index = random.Random(step), compiled(f'{{"type": "number", "multipleOf": {step}}}')
     for text in [f"{float(count * Fraction(step)):e}" for count in range(1, 30)] + [
         f"{rng.randint(1, 9)}.{rng.randint(0, 99)}e-{rng.randint(1, 9)}" for _ in range(300)
     ]:
-        assert accepts(index, text) == (Fraction(text) % Fraction(step) == 0 and Fraction(text) < 1), text
+        assert accepts(index, text) == (Fraction(text) % Fraction(step) == 0), text
+
+
+def test_a_place_too_many_leads_to_no_exponent():
+    index = check({"type": "number", "multipleOf": 0.01}, [1.5e300, 1e16])
+    assert index.matcher().validate(list(b"1.875")) == 4
 
 
 def test_negation_sees_every_spelling():

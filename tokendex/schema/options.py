@@ -19,7 +19,7 @@ class SchemaOptions(TypedDict, total=False):
     max_depth: int | None
     max_length: int | None
     max_items: int | None
-    max_digits: int
+    max_digits: int | None
     ignore: Collection[str]
     nullable: bool | None
     documents: Mapping[str, Any] | None
@@ -33,7 +33,7 @@ DEFAULTS: Mapping[str, Any] = {
     "max_depth": None,
     "max_length": None,
     "max_items": None,
-    "max_digits": 20,
+    "max_digits": None,
     "ignore": [],
     "nullable": None,
     "documents": {},

@@ -6,22 +6,20 @@ written as it stands, with no intersection, so a compile works out no automaton 
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from decimal import Decimal
 
 from tokendex.expression import EMPTY, NOTHING, Builder, Expr
 from tokendex.schema.emit.intervals import Intervals, intersection, mirrored
 
 # A double makes 0 of a magnitude much below these powers of ten, and infinity of one much above.
-LEAST_POWER, MOST_POWER = -323, 307
+LEAST_POWER, MOST_POWER = -324, 308
 _POWER_DIGITS = 3
 _ZERO = Decimal(0)
 
 # The least and the most mantissa, as digits without a point or closing zeros, and the same of the powers.
 # The most mantissa is None if there is none.
 _Product = tuple[str, str | None, int, int]
-# What a mantissa must also match, given its power of ten.
-MantissaTest = Callable[[int], Expr]
 
 
 def _significant(number: Decimal) -> str:
@@ -57,7 +55,8 @@ class Exponents:
         self._known_products: dict[_Product, Expr] = {}
         self._known_mantissas: dict[tuple[int, str, str | None], Expr] = {}
 
-    def numerals(self, values: Intervals, powers: range, test: MantissaTest | None = None) -> Expr:
+    def numerals(self, values: Intervals, powers: range, test: Expr | None = None) -> Expr:
+        """The test is what a mantissa must also match."""
         builder = self._builder
         options = [self._unsigned(values, powers, test)]
         options.append(builder.concat(self._minus, self._unsigned(mirrored(values), powers, test)))
@@ -65,7 +64,7 @@ class Exponents:
             options.append(self._product(("", "", 0, 0)))
         return builder.choice(options)
 
-    def _unsigned(self, values: Intervals, powers: range, test: MantissaTest | None) -> Expr:
+    def _unsigned(self, values: Intervals, powers: range, test: Expr | None) -> Expr:
         builder, options = self._builder, []
         for low, high in values:
             for product in _products(low, high, powers):
@@ -74,10 +73,9 @@ class Exponents:
                 if test is None:
                     options.append(self._product(product))
                     continue
-                for power in range(least, most + 1):
-                    passing = builder.intersection([self._mantissas(0, first, last), test(power)])
-                    if not builder.is_empty(passing):
-                        options.append(builder.concat(passing, self._powers(power, power)))
+                passing = builder.intersection([self._mantissas(0, first, last), test])
+                if not builder.is_empty(passing):
+                    options.append(builder.concat(passing, self._powers(least, most)))
         return builder.choice(options)
 
     def _product(self, product: _Product) -> Expr:

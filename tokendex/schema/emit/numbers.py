@@ -17,10 +17,14 @@ from tokendex.expression import ANYTHING, NOTHING, Builder, CharSet, Expr, chars
 from tokendex.schema.emit import intervals
 from tokendex.schema.emit.exponents import LEAST_POWER, MOST_POWER, Exponents
 from tokendex.schema.emit.syntax import search
-from tokendex.schema.logic import TRUE, Formula, Formulas, Kind, Notes, places_of, refusal
+from tokendex.schema.logic import Formula, Formulas, Kind, Notes, places_of, refusal
 from tokendex.schema.values import decimal_places, digits
 
-_MOST_REMAINDERS = 1100
+# Without max_digits. With two digits of exponent, such a numeral is neither 0 nor infinite as a double.
+_LONGEST = 128
+_LONGEST_INTEGER = 4299  # With a sign, the most that Python and Pydantic read.
+_BOUNDS = (Kind.ABOVE, Kind.BELOW)
+_FEW_REMAINDERS, _MOST_REMAINDERS = 1100, 10_000  # At one place, and over all places after the point.
 _MOST_DIVIDING_STATES = 3000
 _MOST_LISTED_MULTIPLES = 2000
 _MOST_MANTISSA_PLACES = 40
@@ -31,7 +35,7 @@ _EXTREME_POWERS = range(LEAST_POWER, -99), range(100, MOST_POWER + 1)
 
 class Numbers:
     def __init__(
-        self, builder: Builder, formulas: Formulas, notes: Notes, max_digits: int, plane: int = 0
+        self, builder: Builder, formulas: Formulas, notes: Notes, max_digits: int | None, plane: int = 0
     ) -> None:
         self._builder = builder
         self._formulas, self._notes = formulas, notes
@@ -39,7 +43,7 @@ class Numbers:
         self._digit = self._digits(0, 9)
         self._tests: dict[Formula, Expr] = {}
         self._known: dict[Formula, Expr] = {}
-        self._mantissa_places = min(max_digits, _MOST_MANTISSA_PLACES)
+        self._mantissa_places = min(max_digits or _MOST_MANTISSA_PLACES, _MOST_MANTISSA_PLACES)
 
     @cached_property
     def _exponents(self) -> Exponents:
@@ -65,64 +69,92 @@ class Numbers:
 
     def _numerals(self, projection: Formula) -> Expr:
         builder, plain = self._builder, self._plain(projection)
-        if projection is not TRUE:
+        atoms = self._formulas.atoms(projection)
+        if not all(atom.kind in _BOUNDS and not atom.args[0] for atom in atoms):
             return builder.choice([plain, *map(self._scientific, projection.operands(Kind.ANY))])
+        # Only the sign counts, and no exponent changes that.
         signs = builder.optional(builder.chars(self._set("+-")))
         exponent = [builder.chars(self._set("eE")), signs, builder.repeat(self._digit, 1, 2)]
-        extremes = [self._exponents.numerals(intervals.EVERY_DOUBLE, powers) for powers in _EXTREME_POWERS]
+        values = self._safe_values.of(projection)
+        extremes = [self._exponents.numerals(values, powers) for powers in _EXTREME_POWERS]
         return builder.choice(
             [builder.concat(plain, builder.optional(builder.sequence(exponent))), *extremes]
         )
 
     def _scientific(self, projection: Formula) -> Expr:
-        parts = projection.operands(Kind.ALL)
+        builder, parts = self._builder, projection.operands(Kind.ALL)
         if any(part.kind == Kind.INTEGER for part in parts):
             return NOTHING
         steps = [part.args[0] for part in parts if part.kind == Kind.MULTIPLE]
-        if not steps:
-            return self._exponents.numerals(self._safe_values.of(projection), _POWERS)
-        # Each power of ten needs a test of its own, so only the multiples below 1 have an exponent.
-        places = max(map(decimal_places, steps))
-        states = math.prod(_split(step)[0] for step in steps) * places**2
-        if not places or states > _MOST_MANTISSA_STATES:
+        spellings = [self._test(part) for part in parts if part.kind == Kind.SPELT]
+        others = self._formulas.all(part for part in parts if part.kind not in (Kind.MULTIPLE, Kind.SPELT))
+        values = self._safe_values.of(others)
+        numerals = (
+            self._scientific_multiples(values, steps) if steps else self._exponents.numerals(values, _POWERS)
+        )
+        if spellings and builder.is_empty(numerals := builder.intersection([numerals, *spellings])):
             return NOTHING
-        return self._exponents.numerals(
-            self._safe_values.of(self._formulas.all(part for part in parts if part.kind != Kind.MULTIPLE)),
-            range(-places, 0),
-            lambda power: self._builder.intersection([self._multiple(step * 10**-power) for step in steps]),
+        return numerals
+
+    def _scientific_multiples(self, values: intervals.Intervals, steps: list[Fraction]) -> Expr:
+        """Each negative power of ten has a test of its own. Before any other, the mantissa is a multiple.
+
+        So a model that writes a place too many, as in 1.875 for cents, is not led on to 1.875e1.
+        """
+        places = max(map(decimal_places, steps))
+        if math.prod(_split(step)[0] for step in steps) * (places**2 or 1) > _MOST_MANTISSA_STATES:
+            return NOTHING
+
+        def test(power: int) -> Expr:
+            return self._builder.intersection([self._multiple(step * 10**-power) for step in steps])
+
+        ranges = [range(power, power + 1) for power in range(-places, 0)]
+        ranges += [range(MOST_POWER + 1)] if max(steps) < 10 else []
+        return self._builder.choice(
+            [self._exponents.numerals(values, each, test(each[0])) for each in ranges]
         )
 
     def _plain(self, projection: Formula) -> Expr:
         builder, parts = self._builder, projection.operands(Kind.ALL)
         whole, places = self._room(projection)
         tested = [part for part in parts if part.kind != Kind.INTEGER]
-        if len(tested) < len(parts):
-            places = 0
-        integer = builder.concat(self._digits(1, 9), builder.repeat(self._digit, 0, whole - 1))
+        is_integer = len(tested) < len(parts)
+        if self._max_digits is not None:
+            shapes = [self._shape(whole, 0 if is_integer else places)]
+        elif not tested:
+            return self._shape(_LONGEST_INTEGER, 0) if is_integer else self._shape(_LONGEST, _LONGEST)
+        else:  # Beside tests, the core counts one length for free, but would unroll those of the two sides.
+            longest = max(whole + places + 2, _LONGEST_INTEGER if is_integer else _LONGEST)
+            length = builder.repeat(builder.any_character(self._plane), 0, longest)
+            shapes = [length, self._shape(None, 0 if is_integer else None)]
+        if not tested:
+            return shapes[0]
+        listed = partial(self._formulas.substitute, change=partial(self._listed_multiples, parts))
+        tests = builder.intersection(map(self._test, map(listed, tested)))
+        # The tests would take -0 for less than 0.
+        minus_zero = builder.concat(self._text("-"), builder.repeat(builder.chars(self._set("0.")), 0, None))
+        if not is_integer and builder.matches(tests, "0.0", bool(self._plane)):
+            tests = builder.choice((tests, minus_zero))
+        else:
+            tests = builder.difference(tests, minus_zero)
+        result = builder.intersection([*shapes, tests])
+        return NOTHING if builder.is_empty(result) else result
+
+    def _shape(self, whole: int | None, places: int | None) -> Expr:
+        """The numerals with at most so many digits before and after the point."""
+        builder = self._builder
+        integer = builder.concat(self._digits(1, 9), builder.repeat(self._digit, 0, whole and whole - 1))
         fraction = builder.concat(self._text("."), builder.repeat(self._digit, 1, places))
-        numeral = [
-            builder.optional(self._text("-")),
-            builder.choice((self._text("0"), integer)),
-            builder.optional(fraction),
-        ]
-        result = builder.sequence(numeral)
-        if tested:
-            listed = partial(self._formulas.substitute, change=partial(self._listed_multiples, parts))
-            zeros = builder.repeat(builder.chars(self._set("0.")), 0, None)
-            result = builder.difference(result, builder.concat(self._text("-"), zeros))
-            result = builder.intersection([result, *map(self._test, map(listed, tested))])
-            if builder.is_empty(result):
-                return NOTHING
-        return result
+        unsigned = [builder.choice((self._text("0"), integer)), builder.optional(fraction)]
+        return builder.sequence([builder.optional(self._text("-")), *unsigned])
 
     def _room(self, projection: Formula) -> tuple[int, int]:
-        """The most digits before and after the point."""
-        whole = places = self._max_digits
+        """The digits before and after the point that max_digits allows, or that the projection needs."""
+        whole = places = self._max_digits or 1
         atoms = [atom.args[0] if atom.kind == Kind.NOT else atom for atom in self._formulas.atoms(projection)]
         multiples = [atom for atom in atoms if atom.kind == Kind.MULTIPLE]
-        moduli = [_split(atom.args[0])[0] for atom in multiples]
-        factor = math.lcm(*[modulus for modulus in moduli if modulus <= _MOST_REMAINDERS])
-        if factor * whole > _MOST_DIVIDING_STATES:
+        factor = math.lcm(*[_split(atom.args[0])[0] for atom in multiples if not _is_costly(atom.args[0])])
+        if self._max_digits and factor * whole > _MOST_DIVIDING_STATES:
             whole = min(whole, max(len(str(factor)) + 3, _MOST_DIVIDING_STATES // factor))
             self._notes.add(
                 f"narrowed to {whole} digits before the point, unless a bound needs more; set a "
@@ -134,7 +166,7 @@ class Numbers:
             numbers, beyond = [], False
             if atom.kind == Kind.ENUM:
                 numbers = list(map(Fraction, atom.values.values()))
-            elif atom.kind in (Kind.ABOVE, Kind.BELOW, Kind.MULTIPLE):
+            elif atom.kind in (*_BOUNDS, Kind.MULTIPLE):
                 numbers, beyond = [atom.args[0]], atom.kind == Kind.MULTIPLE or atom.args[1]
             for number in numbers:
                 self._formulas.spend(
@@ -147,7 +179,7 @@ class Numbers:
 
     def _listed_multiples(self, parts: tuple[Formula, ...], atom: Formula) -> Formula:
         """In place of a step with too many remainders, the multiples nearest to 0 that the bounds leave."""
-        if atom.kind != Kind.MULTIPLE or _split(atom.args[0])[0] <= _MOST_REMAINDERS:
+        if atom.kind != Kind.MULTIPLE or not _is_costly(atom.args[0]):
             return atom
         step, first = atom.args[0], -_MOST_LISTED_MULTIPLES // 2
         for part in parts:
@@ -177,7 +209,7 @@ class Numbers:
                 return builder.choice(map(self._test, args))
             case Kind.NOT if args[0].kind == Kind.INTEGER:
                 return builder.complement(self._multiple(Fraction(1)))
-            case Kind.NOT if args[0].kind == Kind.MULTIPLE and _split(args[0].args[0])[0] > _MOST_REMAINDERS:
+            case Kind.NOT if args[0].kind == Kind.MULTIPLE and _is_costly(args[0].args[0]):
                 raise refusal(
                     args[0].places[0],
                     " with so many digits inside a 'not', a 'oneOf' or an 'if'",
@@ -275,6 +307,12 @@ class Numbers:
                     states.append(target)
             rows.append([(self._set(chars), numbers[target]) for target, chars in targets.items()])
         return self._builder.machine(rows, {number for state, number in numbers.items() if state[2]})
+
+
+def _is_costly(step: Fraction) -> bool:
+    """Whether the test for its multiples has too many states."""
+    modulus, shift = _split(step)
+    return modulus > _FEW_REMAINDERS and modulus * (1 + max(0, -shift)) > _MOST_REMAINDERS
 
 
 def _split(step: Fraction) -> tuple[int, int]:

@@ -23,7 +23,7 @@ def _format_template(pattern: str, plane: int) -> Template:
 
 
 class Patterns:
-    def __init__(self, syntax: Syntax, formulas: Formulas, notes: Notes, max_digits: int) -> None:
+    def __init__(self, syntax: Syntax, formulas: Formulas, notes: Notes, max_digits: int | None) -> None:
         self._syntax, self._builder = syntax, syntax.builder
         self._formulas, self._notes, self._max_digits = formulas, notes, max_digits
         self._searches: dict[str, Expr] = {}
