@@ -99,7 +99,7 @@ TYPES = [
     pydantic.condecimal(decimal_places=0),
     pydantic.condecimal(multiple_of=Decimal("0.05")),
     pydantic.confloat(gt=1, lt=1.1),
-    pydantic.confloat(multiple_of=0.1),
+    pydantic.confloat(multiple_of=0.1, ge=-4e6, le=4e6),
     pydantic.conint(multiple_of=3, gt=-10),
     *(pydantic.confloat(gt=0), pydantic.confloat(le=10, allow_inf_nan=False), pydantic.confloat(lt=1e-7)),
     pydantic.conbytes(min_length=2, max_length=3),
@@ -198,11 +198,8 @@ def test_what_cannot_be_enforced_is_noted():
 
 def test_types_that_may_still_fail_say_so():
     hidden = model_of(a=(pydantic.json_schema.SkipJsonSchema[int], ...))
-    span = Annotated[dt.timedelta, Field(gt=dt.timedelta(0))]
-    strict = model_of(ConfigDict(strict=True), a=(span, ...))
     for annotation, word in (
         (hidden, "hidden"),
-        (strict, "strict"),
         (set[list[int]], "hashed"),
         (enum.Enum("Pair", {"A": (1, 2)}), "no JSON scalar"),
         (Literal[Colour.RED], "no JSON scalar"),
@@ -210,7 +207,7 @@ def test_types_that_may_still_fail_say_so():
         (model_of(a=(int, Field("x", validate_default=True))), "validate_default"),
         (Annotated[int | float, Field(multiple_of=0.1)], "fractional"),
         (Annotated[pydantic.HttpUrl, Field(max_length=20)], "converted"),
-        (Annotated[pydantic.Base64Bytes, Field(min_length=4)], "converted"),
+        (Annotated[pydantic.Base64Str, Field(min_length=4)], "decoded"),
     ):
         assert word in " ".join(compiled(annotation).notes), annotation
 
@@ -219,7 +216,7 @@ def test_a_note_names_a_pointer_of_the_models_own_schema_and_a_remedy():
     model = model_of(
         born=(Annotated[pydantic.PastDate, AfterValidator(abs)], ...),
         share=(float, Field(multiple_of=0.0001234)),
-        links=(list[pydantic.AnyUrl], ...),
+        links=(list[pydantic.Json], ...),
     )
     notes = compiled(model).notes
     assert all("; " in note for note in notes)
@@ -248,15 +245,8 @@ Lowered = Annotated[str, StringConstraints(to_lower=True)]
         (Annotated[dict[float, int], TWO], '{"1":0,"1.0":0}', "two keys"),
         (Annotated[dict[Lowered, int], TWO], '{"a":0,"A":0}', "two keys"),
         (Annotated[dict[int, int] | str, TWO], '{"0":0,"-0":0}', "converted"),
-        (Annotated[pydantic.SecretBytes, Field(max_length=2)], '"éé"', "converted"),
         (Annotated[bool | int, Field(gt=0)], "false", "converted"),
         (set[int | list[int]], "[[]]", "hashed"),
-        (model_of(a=(int, Field(alias="b")), b=(str, ...)), '{"b":"x"}', "both read 'b'"),
-        (
-            model_of({"validate_by_name": True}, a=(int, Field(0, alias="b")), c=(str, Field(alias="a"))),
-            '{"a":"x"}',
-            "both read 'a'",
-        ),
         (model_of(a=(int, Field(gt=3, json_schema_extra={"exclusiveMinimum": 0}))), '{"a":1}', "extra"),
         (model_of({"json_schema_extra": lambda schema: schema.pop("required")}, a=(int, ...)), "{}", "extra"),
         (Misdescribed, "{}", "in place of the type"),
@@ -286,6 +276,15 @@ def test_a_text_that_pydantic_refuses_comes_with_a_note(annotation, text, word):
 )
 def test_a_type_that_is_fully_enforced_has_no_note(annotation):
     assert not compiled(annotation).notes
+
+
+def test_a_key_that_two_fields_read_has_both_types():
+    check(model_of(a=(int, Field(alias="b")), b=(int | str, ...)), accept=[{"b": 1}], reject=[{"b": "x"}])
+
+
+def test_the_length_of_bytes_counts_bytes():
+    check(Annotated[pydantic.SecretBytes, Field(max_length=2)], accept=["é", "ab"], reject=["éa"])
+    check(pydantic.conbytes(max_length=2000), accept=["a" * 2000, "é" * 500], reject=["é" * 1001])
 
 
 def test_a_type_is_read_as_it_is_validated():

@@ -6,6 +6,7 @@ import re
 import uuid
 from itertools import product
 
+import idna
 import pytest
 import regress
 
@@ -116,6 +117,7 @@ def test_pattern_format_and_length_hold_together():
     check(schema, ["a@b.org"], ["a@b.com", "abcd@b.org", "b.org"])
 
 
+LONGEST_HOST = ".".join(["a" * 63] * 4)[:253]
 FORMATS = {
     "date": (
         ["2024-02-29", "2000-02-29", "0001-01-01"],
@@ -125,8 +127,14 @@ FORMATS = {
     "date-time": (["1963-06-19T08:30:06.283185Z"], ["1990-02-31T15:59:59Z", "1963-06-19 08:30:06Z"]),
     "duration": (["P4DT12H30M5S", "P2W"], ["P", "PT1D", "P1Y2D", "PT0.5S"]),
     "uuid": (["2EB8AA08-aa98-11EA-B4AA-73B441D16380"], ["2eb8aa08aa9811eab4aa73b441d16380"]),
-    "email": (["te~st.x@ex-ample.com"], ["a..b@c.de", "@c.de", "a@-c.de", "a b@c.de"]),
-    "hostname": (["www.example.com", "a--b", "1host"], ["", "a.", "-a", "a_b", "a" * 64, "xn--X"]),
+    "email": (
+        ["te~st.x@ex-ample.com", "root@localhost", f"reply+{'0f' * 28}@xn--bcher-kva.de"],
+        ["a..b@c.de", "a@c", "@c.de", "a@-c.de", "a b@c.de"],
+    ),
+    "hostname": (
+        ["www.example.com", "a--b", "1host", LONGEST_HOST],
+        ["", "a.", LONGEST_HOST + "a", "-a", "a_b", "a" * 64, "xn--X"],
+    ),
     "ipv4": (["192.168.0.1"], ["256.1.1.1", "01.1.1.1", "1.1.1"]),
     "ipv6": (
         ["::", "1:d6::42", "::ffff:192.168.0.1", "1:2:3:4:5:6:7::"],
@@ -140,16 +148,18 @@ FORMATS = {
     "json-pointer": (["", "/a~0/~1"], ["a", "/~"]),
     "relative-json-pointer": (["0#", "12/a"], ["/a", "01"]),
     "regex": (
-        [r"^([a-z])+\s{2,}$", r"^(?=.*[0-9])\b[a-z\-']{2,30}$"],
+        [r"^([a-z])+\s{2,}$", r"^(?=.*[0-9])\b[a-z\-']{2,30}$", r"(((\d{10,15})))[^2-7é]"],
         ["^(abc]", "a**", r"\a", "a{3,2}", "(?=a)*", r"\b+"],
     ),
-    "idn-email": (["a@b.cd"], ["a"]),
-    "idn-hostname": (["a.bc"], ["-a"]),
+    "idn-email": (["a@b.cd", "josé@bücher.de", "실례@실례.테스트"], ["a"]),
+    "idn-hostname": (["a.bc", "bücher.de", "www.пример.рф", "例え.jp"], ["-a", "ü" * 60]),
 }
 PARSERS = {
     "date": datetime.date.fromisoformat,
     "date-time": lambda text: datetime.datetime.fromisoformat(text.upper()),
     "uuid": uuid.UUID,
+    "hostname": idna.encode,
+    "idn-hostname": idna.encode,
     "ipv4": ipaddress.IPv4Address,
     "ipv6": ipaddress.IPv6Address,
     "regex": re.compile,
@@ -245,7 +255,7 @@ def test_random_patterns_with_a_flag_find_what_an_ecma_engine_finds(flags, atoms
 @pytest.mark.parametrize(
     ("keywords", "cause"),
     [
-        ({"format": "email", "minLength": 65}, "more than 64 characters"),
+        ({"format": "email", "minLength": 255}, "more than 254 characters"),
         ({"format": "hostname", "pattern": "^xn--"}, "Punycode"),
         ({"format": "date", "pattern": "^0000"}, "year 0"),
         ({"format": "time", "pattern": ":60Z"}, "leap seconds"),

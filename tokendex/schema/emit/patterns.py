@@ -11,6 +11,7 @@ from tokendex.regex import parse_ecma
 from tokendex.schema.emit.numbers import Numbers
 from tokendex.schema.emit.syntax import Syntax, search
 from tokendex.schema.formats import FORMATS
+from tokendex.schema.formats.utf8 import Machine, of_bytes
 from tokendex.schema.logic import Formula, Formulas, Kind, Notes
 
 _MOST_WORK = 40_000  # To look for a contradiction.
@@ -38,6 +39,12 @@ class Patterns:
             self._formats[pattern] = _format_template(pattern, self._syntax.plane).copy_into(self._builder)
         return self._formats[pattern]
 
+    def _machine(self, machine: Machine) -> Expr:
+        self._builder.spend(3 * sum(map(len, machine.rows)))
+        plane = self._syntax.plane
+        rows = [[([bound + plane for bound in bounds], to) for bounds, to in row] for row in machine.rows]
+        return self._builder.machine(rows, machine.accepting)
+
     def language(self, atom: Formula) -> tuple[Expr, int | None]:
         """Texts that satisfy the atom if they are no longer than the bound that comes with them."""
         if atom.kind == Kind.PATTERN:
@@ -46,7 +53,10 @@ class Patterns:
             return self._searches[pattern], None
         if atom.kind == Kind.FORMAT:
             form = FORMATS[atom.args[0]]
-            return self._format(form.valid), form.longest
+            valid = form.valid
+            return self._format(valid) if isinstance(valid, str) else self._machine(valid()), form.longest
+        if atom.kind == Kind.BYTES:
+            return self._machine(of_bytes(*atom.args)), None
         if atom.kind == Kind.NUMERAL:
             return self._numbers.numerals(atom.args[0]), None
         return self._syntax.one_of(atom.args), None

@@ -17,6 +17,10 @@ _LITTLE_WORK, _MUCH_WORK = 40_000, 400_000
 _UNROLLED_LENGTHS = (1000, 300, 100)
 
 
+def _has_length(atom: Formula) -> bool:
+    return atom.kind in _COUNTS or (atom.kind == Kind.FORMAT and FORMATS[atom.args[0]].longest is not None)
+
+
 class Strings:
     def __init__(
         self, syntax: Syntax, formulas: Formulas, patterns: Patterns, notes: Notes, max_length: int | None
@@ -63,7 +67,7 @@ class Strings:
             options = self._not_too_long(projection.args, self._max_length)
             return self._builder.choice([self._content(option, within) for option in options])
         choices = [part for part in projection.operands(Kind.ALL) if part.kind == Kind.ANY]
-        if any(atom.kind in _COUNTS for choice in choices for atom in self._formulas.atoms(choice)):
+        if any(_has_length(atom) for choice in choices for atom in self._formulas.atoms(choice)):
             terms, whole = self._formulas.terms(projection, _MOST_TERMS)
             if whole:
                 return self._builder.choice([self._term(term, within, self._max_length) for term in terms])

@@ -284,4 +284,5 @@ def _spellings(value: bool | int | Decimal | None) -> list[str]:
     whole, fraction = digits(Fraction(value))
     sign = "-" if value < 0 else ""
     shortest = repr(float(value))
-    return [f"{sign}{whole}.{fraction or 0}", *([shortest] if Decimal(shortest) == value else [])]
+    scientific = [shortest, shortest.replace("e-0", "e-"), shortest.replace("e+", "e")]
+    return [f"{sign}{whole}.{fraction or 0}", *(scientific if Decimal(shortest) == value else [])]

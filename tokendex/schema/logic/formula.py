@@ -41,6 +41,7 @@ class Kind:
     SPELT = _next_kind()  # a pattern that the numeral matches
     PATTERN = _next_kind()  # a pattern
     FORMAT = _next_kind()  # a name, whether the draft has that format
+    BYTES = _next_kind()  # the least and the most bytes in UTF-8; the most may be None
     NUMERAL = _next_kind()  # a formula; the string holds a number that satisfies it
     ITEM = _next_kind()  # a position, what the item there satisfies if there is one
     REST = _next_kind()  # a position, what all items from there on satisfy

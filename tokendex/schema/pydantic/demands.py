@@ -11,7 +11,7 @@ from decimal import Decimal
 from typing import Any
 
 from tokendex.schema.extensions import NOTE
-from tokendex.schema.pydantic.scalars import Schema
+from tokendex.schema.pydantic.keywords import Schema
 
 _DEMANDS = "x-tokendex-demands"
 _REMEDY = "; validate the output with Pydantic"  # For each note that names none of its own.

@@ -8,7 +8,8 @@ from typing import Any
 
 from pydantic.json_schema import WithJsonSchema
 
-from tokendex.schema.pydantic.scalars import NUMBER_KEYWORDS, Core, Schema, string_setting
+from tokendex.schema.pydantic.keywords import NUMBER_KEYWORDS, Core, Schema, alternatives
+from tokendex.schema.pydantic.strings import string_setting
 
 SIZE_KEYWORDS = {
     f"{end}_length": [end + counted for counted in ("Length", "Items", "Properties")]
@@ -20,6 +21,7 @@ _HARMLESS_MODULES = ("pydantic._internal._generate_schema", "pydantic.networks",
 _HARMLESS_NAMES = (
     *("Secret", "_SecretField", "Encoded", "ip_v", "pattern_", "sequence_validator", "deque_validator"),
     *("defaultdict_validator", "fraction_validator", "MappingValidator", "SequenceValidator"),
+    *("ByteSize", "validate_str_is_valid_iana_tz"),
 )
 # The constraints that Pydantic writes, and so those that `json_schema_extra` can overwrite.
 _WRITTEN_KEYWORDS = {
@@ -40,23 +42,9 @@ _WRITTEN_KEYWORDS = {
     *NUMBER_KEYWORDS.values(),
     *[keyword for keywords in SIZE_KEYWORDS.values() for keyword in keywords],
 }
-_WRAPPERS = {"nullable": "schema", "lax-or-strict": "lax_schema", "json-or-python": "json_schema"} | {
-    f"function-{when}": "schema" for when in ("before", "after", "wrap")
-}
 _NUMBERS = ("int", "float", "decimal")
 _SIZED = ("str", "list", "tuple", "deque", "set", "frozenset")
 _CONVERTED = "is enforced on the JSON value, but Pydantic checks it on the converted value"
-
-
-def alternatives(schema: Core) -> Iterator[Core]:
-    """The schemas that may read a value, less the unions and validators around them."""
-    if schema["type"] == "union":
-        for choice in schema["choices"]:
-            yield from alternatives(choice[0] if isinstance(choice, tuple) else choice)
-    elif schema["type"] in _WRAPPERS:
-        yield from alternatives(schema[_WRAPPERS[schema["type"]]])
-    else:
-        yield schema
 
 
 def _constants(schema: Core) -> list[Any]:
@@ -80,16 +68,23 @@ def gaps(schema: Core, result: Schema, config: Core) -> Iterator[str]:
     """The gaps of one core schema, whose JSON Schema is `result`, and not of those inside it."""
     if not all(isinstance(value, str | int | float | None) for value in _constants(schema)):
         yield "a constant that is no JSON scalar is written as Pydantic dumps it, and may not be read back"
-    if schema["type"] == "default" and schema.get("validate_default", config.get("validate_default")):
-        yield "that a default passes validate_default is not enforced"
-    if result.get("format", "").startswith("base64") and {"minLength", "maxLength"} & result.keys():
-        yield f"a length {_CONVERTED}"
+    if schema["type"] == "is-subclass":
+        yield "no JSON value is a class"
+    if schema["type"] == "is-instance":
+        yield "an isinstance check is not enforced"
+    if schema["type"] == "json":
+        yield "that a string holds JSON is not enforced"
     if schema.get("min_length", 0) > 1 and "keys_schema" in schema and _merges_keys(schema, config):
         yield "two keys that Pydantic reads as one count twice towards min_length"
     yield from _own_code(schema)
     yield from _own_json_schema(schema)
     for name, amount in added_constraints(schema).items():
-        if not all(_is_exact(name, amount, inner, config) for inner in alternatives(schema["schema"])):
+        inner = list(alternatives(schema["schema"]))
+        if result.get("format") in ("base64", "base64url") and inner[0]["type"] == "str":
+            yield f"{name} counts bytes here, but Pydantic counts the decoded characters"
+        elif {each["type"] for each in inner} != {"bytes"} and not all(
+            _is_exact(name, amount, each, config) for each in inner
+        ):
             yield f"{name} {_CONVERTED}"
         if name == "multiple_of" and amount % 1:
             yield "a fractional multiple_of is exact here, but Pydantic checks it on floats"
@@ -109,6 +104,10 @@ def _own_code(schema: Core) -> Iterator[str]:
         )
         if not is_harmless:
             yield f"the validator {name} is not enforced"
+    if serializer := schema.get("serialization", {}).get("function"):
+        module, name = _origin(serializer)
+        if not module.startswith(("pydantic.", "builtins")):
+            yield f"what the serializer {name} writes is allowed only where the type itself reads it"
     hook = getattr(schema["cls"], "model_post_init", None) if schema.get("post_init") else None
     # Pydantic's own hook only sets private attributes.
     if schema.get("custom_init") or (

@@ -1,34 +1,50 @@
-"""The JSON Schema of a Pydantic type, tightened until what it admits also passes Pydantic's validation."""
+"""The JSON Schema of a Pydantic type, rewritten to admit what the type dumps and only what it validates."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Sequence
+from enum import Flag
+from functools import partial
 from typing import Any
 
-from pydantic import TypeAdapter
+from pydantic import ConfigDict, TypeAdapter
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaMode, JsonSchemaValue
+from pydantic_core import SchemaValidator, core_schema
 
 from tokendex.errors import SchemaError, excerpt
 from tokendex.schema.extensions import NOTE, NUMERAL
+from tokendex.schema.pydantic import numbers, strings
+from tokendex.schema.pydantic.containers import Containers
 from tokendex.schema.pydantic.demands import attach, merged
-from tokendex.schema.pydantic.gaps import SIZE_KEYWORDS, added_constraints, alternatives, gaps
-from tokendex.schema.pydantic.scalars import (
-    RULES,
-    Core,
-    decimal,
-    duration,
-    moment,
-    named_format,
-    number,
-    own_pattern,
-    url,
-)
+from tokendex.schema.pydantic.fields import Field, computed_keys, keyed
+from tokendex.schema.pydantic.gaps import SIZE_KEYWORDS, added_constraints, gaps
+from tokendex.schema.pydantic.keywords import Core, any_of, setting
+from tokendex.schema.pydantic.times import temporal
+from tokendex.schema.pydantic.urls import url
+
+# What is demanded beside Pydantic's own JSON Schema of each kind of core schema.
+_TIGHTENED = {
+    "float": numbers.number,
+    "fraction": numbers.fraction,
+    "complex": numbers.complex_number,
+    "str": strings.text,
+}
+# What stands in its place.
+_REPLACED = {
+    **dict.fromkeys(["date", "time", "datetime", "timedelta"], temporal),
+    **dict.fromkeys(["url", "multi-host-url"], url),
+    "decimal": numbers.decimal,
+    "bytes": strings.binary,
+    "uuid": strings.uuid,
+}
+_MOST_FLAGS = 12  # Whose combinations are listed.
 
 
 def tight_schema(annotation: Any) -> JsonSchemaValue:
     try:
         adapter = annotation if isinstance(annotation, TypeAdapter) else TypeAdapter(annotation)
-        schema: JsonSchemaValue = merged(adapter.json_schema(schema_generator=_Generator))
+        generator: Any = partial(_Generator, adapter._config)
+        schema: JsonSchemaValue = merged(adapter.json_schema(schema_generator=generator))
         return schema
     except Exception as error:  # It runs the user's own hooks, which may raise anything.
         cause = str(error).strip().partition("\n")[0]
@@ -39,6 +55,21 @@ def tight_schema(annotation: Any) -> JsonSchemaValue:
 
 
 class _Generator(GenerateJsonSchema):
+    def __init__(self, config: ConfigDict | None, **options: Any) -> None:
+        super().__init__(**options)
+        self._adapter_config = config
+        self._core_definitions: dict[str, Core] = {}
+
+    def generate(self, schema: Any, mode: JsonSchemaMode = "validation") -> JsonSchemaValue:
+        with self._config_wrapper_stack.push(self._adapter_config):  # Pydantic 2.12 does not.
+            return super().generate(schema, mode)
+
+    def build_schema_type_to_method(self) -> dict[Any, Any]:
+        return super().build_schema_type_to_method() | dict.fromkeys(_REPLACED, self._replaced)
+
+    def _replaced(self, schema: Core) -> JsonSchemaValue:
+        return _REPLACED[schema["type"]](schema, self._config.config_dict)
+
     @property
     def mode(self) -> JsonSchemaMode:
         """What a model says of `json_schema_mode_override` is for its documentation."""
@@ -58,25 +89,48 @@ class _Generator(GenerateJsonSchema):
 
     def _demands(self, schema: Core, result: JsonSchemaValue) -> list[JsonSchemaValue]:
         kind, config = schema["type"], self._config.config_dict
-        demands = [named_format(result.get("format"), schema)]
-        if kind in RULES:
-            demands.append(RULES[kind](schema, config))
-        demands += [_constraint(*each, schema["schema"]) for each in added_constraints(schema).items()]
+        containers = Containers(self._core_definitions, config, self.generate_inner)
+        demands = [strings.read_in_python(schema, result)]
+        if kind in _TIGHTENED:
+            demands.append(_TIGHTENED[kind](schema, config))
+        demands += [
+            _constraint(*each, schema["schema"], result, config) for each in added_constraints(schema).items()
+        ]
         if kind == "chain":
             demands += [self.generate_inner(step) for step in schema["steps"][1:] if _is_transparent(step)]
             if not all(map(_is_transparent, schema["steps"][1:])):
                 demands.append({NOTE: "only the first step of a chain of validators is enforced"})
         if "keys_schema" in schema:
-            demands.append(self._keys(schema["keys_schema"]))
+            result.pop("propertyNames", None)
+            demands.append(containers.keys(schema["keys_schema"]))
             for values in result.pop("patternProperties", {}).values():  # Every key matches the pattern.
                 result["additionalProperties"] = values
-        if kind in ("set", "frozenset"):
-            demands += self._set(schema, result)
+        if kind in ("set", "frozenset") and "items" in result:
+            demands += containers.items(schema, result, self._resolved(result["items"]))
+        if (
+            kind == "default"
+            and setting("validate_default", schema, config)
+            and not self._has_valid_default(schema)
+        ):
+            demands.append({NOTE: "that a default passes validate_default is not enforced"})
         if kind == "tagged-union":
             demands.append(self._discriminator(schema, result))
-        if kind in ("model-fields", "typed-dict", "dataclass-args"):
-            demands += _aliases(schema["fields"], result.get("properties", {}), config)
+        if config.get("extra") in (None, "ignore") and "properties" in result:
+            for key in computed_keys(schema):
+                result["properties"].setdefault(key, {})
         return demands + [{NOTE: gap} for gap in gaps(schema, result, config)]
+
+    def _has_valid_default(self, schema: Any) -> bool:
+        """A factory is not run, since it may give another value each time."""
+        definitions: list[Any] = list(self._core_definitions.values())
+        validator = SchemaValidator(
+            core_schema.definitions_schema(schema["schema"], definitions), self._config.core_config(None)
+        )
+        return "default" in schema and validator.isinstance_python(schema["default"])
+
+    def definitions_schema(self, schema: Any) -> JsonSchemaValue:
+        self._core_definitions |= {definition["ref"]: definition for definition in schema["definitions"]}
+        return super().definitions_schema(schema)
 
     def default_schema(self, schema: Any) -> JsonSchemaValue:
         """A default constrains nothing, and one such as the time of import would change the key."""
@@ -85,75 +139,43 @@ class _Generator(GenerateJsonSchema):
     def str_schema(self, schema: Any) -> JsonSchemaValue:
         result = super().str_schema(schema)
         if "pattern" in result:
-            result["pattern"] = own_pattern(schema, self._config.config_dict)
+            result["pattern"] = strings.own_pattern(schema, self._config.config_dict)
         return result
 
-    def decimal_schema(self, schema: Any) -> JsonSchemaValue:
-        return decimal(schema)
+    def float_schema(self, schema: Any) -> JsonSchemaValue:
+        result = super().float_schema(schema)
+        if texts := numbers.not_finite(schema, self._config.config_dict):
+            result |= {"type": ["number", "string"], **any_of({"type": "number"}, {"enum": texts})}
+        return result
 
-    def url_schema(self, schema: Any) -> JsonSchemaValue:
-        return url(schema)
+    def enum_schema(self, schema: Any) -> JsonSchemaValue:
+        result = super().enum_schema(schema)
+        if issubclass(schema["cls"], Flag):
+            values = {0}
+            for flag in result["enum"][:_MOST_FLAGS]:
+                values |= {value | flag for value in values}
+            result["enum"] = sorted(values.union(result["enum"]))
+        return result
 
-    def multi_host_url_schema(self, schema: Any) -> JsonSchemaValue:
-        return url(schema)
-
-    def datetime_schema(self, schema: Any) -> JsonSchemaValue:
-        return moment(schema)
-
-    def time_schema(self, schema: Any) -> JsonSchemaValue:
-        return moment(schema)
-
-    def timedelta_schema(self, schema: Any) -> JsonSchemaValue:
-        return duration({"strict": self._config.config_dict.get("strict"), **schema})
-
-    def _keys(self, keys: Core) -> JsonSchemaValue:
-        """A key is a string, from which Pydantic also reads numbers and booleans."""
-        key = self.generate_inner(keys)
-        if key in ({}, {"type": "string"}):
-            return {}
-        if key.get("type") == "boolean":
-            flags = keys.get("expected", (True, False))
-            return {"propertyNames": {"enum": [str(flag).lower() for flag in flags]}}
-        if any(each["type"] == "literal" for each in alternatives(keys)):  # A literal parses no numeral.
-            return {"propertyNames": key}
-        return {"propertyNames": {"anyOf": [key, {NUMERAL: key}]}}
-
-    def _set(self, schema: Core, result: JsonSchemaValue) -> list[JsonSchemaValue]:
-        """Pydantic drops an item that comes twice, so items must differ only where they are counted."""
-        if "items" not in result:
-            return []
-        items = self._resolved(result["items"])
-        values = [True, False] if items.get("type") == "boolean" else items.get("enum", [])
-        # To Python, 1 and True are one item.
-        if 0 < len(values) == len({value for value in values if not isinstance(value, list | dict)}):
-            return []
-        is_counted = schema.get("min_length", 0) > 1
-        if not is_counted:
-            result.pop("uniqueItems", None)
-        demands: list[JsonSchemaValue] = [] if items else [{"items": {"not": {"type": ["array", "object"]}}}]
-        choices = [self._resolved(choice) for choice in items.get("anyOf", [items])]
-        if items and any(not choice or choice.get("type") in ("array", "object") for choice in choices):
-            demands.append({NOTE: "that the items of a set can be hashed is not enforced"})
-        if is_counted and not self._keeps_apart(schema.get("items_schema", {})):
-            demands.append({NOTE: "items that Pydantic reads as one each count towards the set's min_length"})
-        return demands
-
-    def _keeps_apart(self, items: Core) -> bool:
-        """Whether different JSON values surely give different items."""
-        config = self._config.config_dict
-        changes = ("strip_whitespace", "to_lower", "to_upper")
-        return items.get("type") in ("int", "str") and not any(
-            items.get(change) or config.get(f"str_{change}") for change in changes
-        )
+    def _named_required_fields_schema(
+        self, named_required_fields: Sequence[tuple[str, bool, Any]]
+    ) -> JsonSchemaValue:
+        fields = []
+        for name, is_required, core in named_required_fields:
+            alone = super()._named_required_fields_schema([(name, is_required, core)])
+            fields.append(Field(name, core, is_required, next(iter(alone["properties"].values()), None)))
+        result, demands = keyed(fields, self._config.config_dict)
+        attach(result, demands)
+        return result
 
     def _discriminator(self, schema: Core, result: JsonSchemaValue) -> JsonSchemaValue:
         """Pydantic needs the tag even where its field has a default."""
         if "oneOf" in result:
             result["anyOf"] = result.pop("oneOf")
-        tag = schema["discriminator"]
-        if not isinstance(tag, str):
-            tag = result.get("discriminator", {}).get("propertyName")
-        return {"required": [tag]} if tag else {NOTE: "a union's discriminator function is not enforced"}
+        if callable(tag := schema["discriminator"]):
+            return {NOTE: "a union's discriminator function is not enforced"}
+        paths = [[tag]] if isinstance(tag, str) else tag if isinstance(tag[0], list) else [tag]
+        return any_of(*[{"required": path[:1]} for path in paths])
 
 
 def _is_transparent(step: Core) -> bool:
@@ -161,34 +183,16 @@ def _is_transparent(step: Core) -> bool:
     return bool(step.get("schema", step)["type"] == "str")
 
 
-def _constraint(name: str, amount: float, inner: Core) -> JsonSchemaValue:
+def _constraint(
+    name: str, amount: Any, inner: Core, result: JsonSchemaValue, config: Core
+) -> JsonSchemaValue:
+    """A bound or a length that Pydantic checks on what the inner schema makes of a value."""
     if name in SIZE_KEYWORDS:
-        return dict.fromkeys(SIZE_KEYWORDS[name], amount)
+        is_encoded = result.get("format") in ("base64", "base64url")
+        if not (encoding := "base64" if is_encoded else strings.encoding_of(inner, config)):
+            return dict.fromkeys(SIZE_KEYWORDS[name], amount)
+        result.pop(SIZE_KEYWORDS[name][0], None)
+        return strings.byte_count(encoding, *((amount, None) if name == "min_length" else (0, amount)))
     kind = "int" if inner["type"] == "int" else "float"
-    demand = number({"type": kind, name: amount}, {})
+    demand = numbers.number({"type": kind, name: amount}, {})
     return demand if kind == "int" else {**demand, NUMERAL: dict(demand)}  # For a Decimal.
-
-
-def _aliases(
-    fields: Mapping[str, Core] | list[Core], listed: JsonSchemaValue, config: Core
-) -> Iterator[JsonSchemaValue]:
-    """A field's other names must not come as extra keys, where any value would do."""
-    named = fields if isinstance(fields, Mapping) else {field["name"]: field for field in fields}
-    by_name = config.get("validate_by_name") or config.get("populate_by_name")
-    others, readers = list[str](), dict[str, str]()
-    for name, field in named.items():
-        alias = field.get("validation_alias") or name
-        paths = [[alias]] if isinstance(alias, str) else alias if isinstance(alias[0], list) else [alias]
-        heads = [path[0] for path in paths]
-        others += [key for key in (name, *heads) if key not in listed]
-        for key in [name, *heads] if by_name else heads:
-            if key in listed and (first := readers.setdefault(key, name)) != name:
-                yield {
-                    NOTE: f"the fields {first} and {name} both read {key!r}, and only one's type is enforced"
-                }
-        if listed.keys().isdisjoint([name, *heads]) and field.get("schema", {}).get("type") != "default":
-            yield {NOTE: f"the field {name} is hidden from the JSON Schema, so it is never produced"}
-        if not any(len(path) == 1 for path in paths):
-            yield {NOTE: f"the alias path of the field {name} is not enforced"}
-    if others:
-        yield {"propertyNames": {"not": {"enum": others}}}

@@ -8,8 +8,9 @@ from fractions import Fraction
 from typing import Any
 
 from tokendex.errors import SchemaError
-from tokendex.schema.extensions import NOTE, NUMERAL, SPELT
+from tokendex.schema.extensions import BYTES, NOTE, NUMERAL, SPELT
 from tokendex.schema.formats import FORMATS
+from tokendex.schema.formats.utf8 import MOST_COUNTED_BYTES
 from tokendex.schema.keywords import APPLICATORS, CONSTRAINTS, REFERENCES
 from tokendex.schema.logic import (
     FALSE,
@@ -321,6 +322,13 @@ class Reader:
                 return TRUE
         return form
 
+    def _bytes(self, argument: Any) -> Formula:
+        least, most = argument if isinstance(argument, list) and len(argument) == 2 else (None, None)
+        counts = [least] if most is None else [least, most]
+        is_sound = all(type(count) is int and 0 <= count <= MOST_COUNTED_BYTES for count in counts)
+        self._require(is_sound, f"two counts of at most {MOST_COUNTED_BYTES}")
+        return self._atom(Kind.BYTES, STRING, least, most)
+
     def _numeral(self, _: object) -> Formula:
         return self._atom(Kind.NUMERAL, STRING, self._schema())
 
@@ -446,6 +454,7 @@ _RULES: dict[str, Callable[[Reader, Any], Formula]] = {
     **{end + counted: Reader._size for end in ("min", "max") for counted in _COUNTED},
     **dict.fromkeys(["pattern", SPELT], Reader._pattern),
     "format": Reader._format,
+    BYTES: Reader._bytes,
     NUMERAL: Reader._numeral,
     NOTE: Reader._note,
     **dict.fromkeys(["items", "prefixItems"], Reader._items),

@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import NamedTuple
+
+from tokendex.schema.formats.regexes import GROUP_DEPTH, regexes
+from tokendex.schema.formats.utf8 import Machine
 
 
 class Format(NamedTuple):
-    valid: str  # Everything that it matches is valid.
+    valid: str | Callable[[], Machine]  # Everything that it matches is valid.
     plausible: str | None = None  # Everything valid matches it. None: `valid` is exact.
     omits: str = ""  # The valid texts that `valid` leaves out.
     omits_much: bool = False  # Whether some of those are in common use, so that it always gets a note.
@@ -22,10 +26,10 @@ _YEAR = r"(?:[1-9]\d\d\d|0[1-9]\d\d|00[1-9]\d|000[1-9])"
 _DAY = r"(?:(?:0[1-9]|1[0-2])-(?:0[1-9]|1\d|2[0-8])|(?:0[13-9]|1[0-2])-(?:29|30)|(?:0[13578]|1[02])-31)"
 DATE = rf"(?:{_YEAR}-{_DAY}|(?:\d\d{_FOURTH}|{_FOURTH}00)-02-29)"
 _ANY_DATE = rf"(?:{DATE}|0000-\d\d-\d\d)"
-_MINUTE = r"(?:[01]\d|2[0-3]):[0-5]\d"
-LOCAL_TIME = rf"{_MINUTE}:[0-5]\d(?:\.\d{{1,9}})?"
-_TIME = f"{LOCAL_TIME}(?:[Zz]|[+-]{_MINUTE})"
-_ANY_TIME = rf"{_MINUTE}:[0-6]\d(?:\.\d+)?(?:[Zz]|[+-]{_MINUTE})"
+HOUR = r"(?:[01]\d|2[0-3])"
+MINUTE = rf"{HOUR}:[0-5]\d"
+_TIME = rf"{MINUTE}:[0-5]\d(?:\.\d{{1,9}})?(?:[Zz]|[+-]{MINUTE})"
+_ANY_TIME = rf"{MINUTE}:[0-6]\d(?:\.\d+)?(?:[Zz]|[+-]{MINUTE})"
 
 
 def _duration(count: str) -> str:
@@ -50,12 +54,35 @@ def _ipv6() -> str:
 
 IPV6 = _ipv6()
 
-# Two hyphens in third and fourth place mark Punycode, whose rules are not regular.
-_ALNUM = "[A-Za-z0-9]"
-_LABEL = f"{_ALNUM}(?:{_ALNUM}|[A-Za-z0-9-]-?{_ALNUM}(?:-*{_ALNUM})*)?"
-_HOSTNAME = rf"{_LABEL}(?:\.{_LABEL})*"
-_ATOM = "[A-Za-z0-9!#$%&'*+/=?^_`{|}~-]+"
-_EMAIL = rf"{_ATOM}(?:\.{_ATOM})*@{_LABEL}(?:\.{_LABEL})+"
+# Lower-case letters that IDNA allows wherever they stand: Latin, Greek and Cyrillic, then East Asia's.
+_ALPHABETIC = "ß-öø-ÿāăąćčďđēėęěğģīįıķĺļľłńņňōőœŕřśşšţťūůűųźżžșțά-ώа-џ"
+_EAST_ASIAN = r"\u3041-\u3096\u30a1-\u30fa\u30fc\u4e00-\u9fa5\uac00-\ud7a3"
+LETTERS = _ALPHABETIC + _EAST_ASIAN
+ATOM_CHARS = r"A-Za-z0-9!#$%&'*+/=?^_`{|}~\-"
+
+
+def label(chars: str = "A-Za-z0-9", most: int | None = None) -> str:
+    """Of a host name. Two hyphens in third and fourth place mark Punycode, whose rules are not regular."""
+    end, inner = f"[{chars}]", f"[{chars}-]"
+    more, fewer = ("*", "*") if most is None else (f"{{0,{most - 4}}}", f"{{0,{most - 5}}}")
+    return f"{end}(?:(?:{inner}(?:{end}{inner}{more}|-(?:{end}{inner}{fewer})?)?)?{end})?"
+
+
+def dotted(part: str) -> str:
+    return rf"{part}(?:\.{part})*"
+
+
+def _email(chars: str, part: str) -> str:
+    """RFC 5321's grammar sets no part of an address a length."""
+    return rf"{dotted(f'[{ATOM_CHARS}{chars}]+')}@(?:{part}(?:\.{part})+|localhost)"
+
+
+# These lengths keep a label within 63 characters of Punycode.
+_UNICODE_LABEL = f"{label(f'a-z0-9{_ALPHABETIC}', 20)}|{label(f'a-z0-9{_EAST_ASIAN}', 12)}"
+IDN_LABEL = f"(?:{label()}|{_UNICODE_LABEL})"
+_MAIL_LABEL = "[A-Za-z0-9](?:-*[A-Za-z0-9])*"
+_HOSTNAME = dotted(label(most=63))
+_IDN_HOSTNAME = rf"{_HOSTNAME}|(?:{_UNICODE_LABEL})(?:\.(?:{_UNICODE_LABEL})){{0,2}}(?:\.[a-z]{{2,20}})?"
 
 _PERCENT = f"%{_HEX}{_HEX}"
 _IRI_CHARS = r"\u00a0-\ud7ff\uf900-\ufdcf\ufdf0-\uffef" + "".join(
@@ -90,38 +117,27 @@ _VARIABLE = rf"{_NAME_CHAR}(?:\.?{_NAME_CHAR})*(?::[1-9]\d{{0,3}}|\*)?"
 _TEMPLATE = rf"(?:[!#$&-;=?-\[\]_a-z~{_IRI_CHARS}]|{_PERCENT}|\{{[+#./;?&]?{_VARIABLE}(?:,{_VARIABLE})*\}})*"
 
 
-def _regex(depth: int) -> str:
-    """Regexes that ECMA-262 and Python both take."""
-    escape = r"\\[dDwWsSnrt.*+?^$(){}|/\[\]\\]"
-    ranges = r"a-z|a-f|A-Z|A-F|0-9|1-9"
-    member = rf"[\w .,:;/@#%=+*?!$(){{}}<>'`\x22]|[&|~][\w*]|\\-|{ranges}|{escape}"
-    atoms, others = [r"[^\\^$*+?(){}|\[\]]", escape, rf"\[\^?(?:{member})+-?\]"], r"[|^$]|\\[bB]"
-    if depth:
-        inner = _regex(depth - 1)
-        atoms.append(rf"\((?:\?:)?{inner}\)")
-        others += rf"|\(\?[=!]{inner}\)"
-    ordered = "|".join(f"{least},[{least}-9]" for least in range(10))
-    count = rf"\{{(?:\d{{1,2}},?|{ordered}|\d,[1-9]\d{{1,2}})\}}"
-    return rf"(?:(?:{'|'.join(atoms)})(?:(?:[*+?]|{count})\??)?|{others})*"
-
-
 _RARE_TIMES = "leap seconds and more than 9 digits after the seconds"
-_RARE_EMAILS = "more than 64 characters, quoted names, address literals and domains without a dot"
-_RARE_HOSTNAMES = "more than 63 characters and Punycode"
-# With these lengths no part of an address or a name can be too long, so the parts need no counters.
-FORMATS = {
+_RARE_EMAILS = "more than 254 characters, quoted names, address literals and domains without a dot"
+_RARE_NAMES = "long Unicode labels, and scripts other than Latin, Greek, Cyrillic and East Asia's"
+STANDARD_FORMATS = {
     "date": Format(DATE, _ANY_DATE, "year 0", since=7),
     "time": Format(_TIME, _ANY_TIME, _RARE_TIMES, since=7),
     "date-time": Format(f"{DATE}[Tt]{_TIME}", f"{_ANY_DATE}[Tt ]{_ANY_TIME}", f"year 0, {_RARE_TIMES}"),
     "duration": Format(_duration(r"\d{1,9}"), "[Pp][^]+", "counts of more than 9 digits", since=2019),
     "uuid": Format(f"{_HEX}{{8}}(?:-{_HEX}{{4}}){{3}}-{_HEX}{{12}}", since=2019),
-    "email": Format(_EMAIL, "[^]*@[^]*", _RARE_EMAILS, longest=64),
+    "email": Format(_email("", _MAIL_LABEL), "[^]*@[^]*", _RARE_EMAILS, longest=254),
     "idn-email": Format(
-        _EMAIL, "[^]*@[^]*", f"non-ASCII, {_RARE_EMAILS}", omits_much=True, longest=64, since=7
+        _email(LETTERS, IDN_LABEL),
+        "[^]*@[^]*",
+        f"{_RARE_NAMES}, {_RARE_EMAILS}",
+        omits_much=True,
+        longest=254,
+        since=7,
     ),
-    "hostname": Format(_HOSTNAME, "[A-Za-z0-9.-]+", _RARE_HOSTNAMES, longest=63),
+    "hostname": Format(_HOSTNAME, "[A-Za-z0-9.-]+", "Punycode", longest=253),
     "idn-hostname": Format(
-        _HOSTNAME, "[^]+", f"non-ASCII, {_RARE_HOSTNAMES}", omits_much=True, longest=63, since=7
+        _IDN_HOSTNAME, "[^]+", f"Punycode, {_RARE_NAMES}", omits_much=True, longest=253, since=7
     ),
     "ipv4": Format(IPV4),
     "ipv6": Format(IPV6),
@@ -133,6 +149,10 @@ FORMATS = {
     "json-pointer": Format(_POINTER, since=6),
     "relative-json-pointer": Format(rf"(?:0|[1-9]\d*)(?:#|{_POINTER})", r"\d[^]*", "index offsets", since=7),
     "regex": Format(
-        _regex(2), _ANYTHING, "rare syntax and groups more than two deep", omits_much=True, since=7
+        regexes(python=False),
+        _ANYTHING,
+        f"rare syntax and groups more than {GROUP_DEPTH} deep",
+        omits_much=True,
+        since=7,
     ),
 }
