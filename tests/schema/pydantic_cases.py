@@ -129,6 +129,8 @@ case(
     span,
 )
 case("signed timedelta", Annotated[dt.timedelta, Field(gt=-dt.timedelta(hours=1), le=dt.timedelta(1))], span)
+case("no negative timedelta", Annotated[dt.timedelta, Field(ge=dt.timedelta(0))], span)
+case("no positive timedelta", Annotated[dt.timedelta, Field(le=dt.timedelta(0))], span)
 case("float timedelta", dt.timedelta, span, ser_json_timedelta="float")
 for unit in "seconds", "milliseconds":
     after = Annotated[dt.datetime, Field(gt=NOON.replace(tzinfo=EAST))]

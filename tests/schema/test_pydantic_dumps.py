@@ -1,6 +1,7 @@
 """What a Pydantic type dumps and reads back, its index allows. What its index allows, the type validates."""
 
 import contextlib
+import dataclasses
 import datetime as dt
 import json
 import random
@@ -27,7 +28,7 @@ def dumps(adapter, value):
         texts = [adapter.dump_json(value, **how).decode()]
         with contextlib.suppress(ValueError):
             plain = adapter.dump_python(value, mode="json", **how)
-            texts.append(json.dumps(plain, ensure_ascii=False, allow_nan=False))
+            texts += [json.dumps(plain, ensure_ascii=escapes, allow_nan=False) for escapes in (True, False)]
         for text in texts:
             with contextlib.suppress(pydantic.ValidationError):
                 if adapter.dump_json(adapter.validate_json(text), round_trip=True) == wanted:
@@ -120,6 +121,24 @@ def test_a_near_miss_is_not_allowed(annotation, text):
     with pytest.raises((pydantic.ValidationError, OverflowError)):
         TypeAdapter(annotation).validate_json(json.dumps(text))
     check(annotation, reject=[text])
+
+
+def test_each_naming_keeps_the_order_of_required_keys():
+    by_alias, by_name = {"one": 1, "two": "", "plain": 2}, {"first": 1, "second": "", "plain": 2}
+    backward = [dict(reversed(each.items())) for each in (by_alias, by_name)]
+    check(Named, [by_alias, by_name], [*backward, by_alias | {"first": 1}, {"first": 1, "plain": 2}])
+
+
+def test_a_field_that_is_not_initialised_is_no_key_where_extra_ones_are_forbidden():
+    fields = [("a", int), ("b", int, dataclasses.field(default=0, init=False))]
+    record = pydantic.dataclasses.dataclass(
+        dataclasses.make_dataclass("R", fields), config={"extra": "forbid"}
+    )
+    check(record, [{"a": 1}], [{"a": 1, "b": 0}])
+
+
+def test_a_pattern_may_stand_beside_any_type():
+    check(Annotated[pydantic.Base64Str, Field(json_schema_extra={"pattern": "^Y"})], ["YQ=="], ["ZQ=="])
 
 
 def test_a_function_takes_the_dumps_of_its_annotations():

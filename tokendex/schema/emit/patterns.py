@@ -85,7 +85,7 @@ class Patterns:
         both = (
             builder.intersection([self._format(each), search])
             for each in (known.valid, known.plausible)
-            if each
+            if isinstance(each, str)
         )
         return all(builder.can_afford(each, _MOST_WORK) and builder.is_empty(each) for each in both)
 

@@ -72,18 +72,21 @@ def keyed(fields: Sequence[Field], config: Core) -> tuple[Schema, list[Schema]]:
     namings = dict.fromkeys([*map(naming, range(most)), naming(0, "name"), naming(0, "serialization_alias")])
     options: list[Schema] = []
     for chosen in namings:
-        heads = {str(path[0]) for path in chosen}
-        required = [path[0] for path, (field, *_) in zip(chosen, shown, strict=True) if field.is_required]
-        option: Schema = {"required": list(dict.fromkeys(required))} if required else {}
-        if unused := [key for key in properties if key not in heads]:
+        heads = [(str(path[0]), field) for path, (field, *_) in zip(chosen, shown, strict=True)]
+        option: Schema = {"type": "object", "properties": {key: properties[key] for key, _ in heads}}
+        if required := list(dict.fromkeys(key for key, field in heads if field.is_required)):
+            option["required"] = required
+        if unused := [key for key in properties if key not in option["properties"]]:
             option["propertyNames"] = {"not": {"enum": unused}}
         options.append(option)
-    result = {"type": "object", "properties": properties}
-    if len(options) == 1:
-        result |= options[0]
-    else:
-        common = set.intersection(*[set(option.get("required", ())) for option in options])
-        result["required"] = [key for key in properties if key in common]
+    result = options[0]
+    if len(options) > 1:
+        # Hooks look for the first naming's types here. Each naming lists its keys, for their order.
+        result = {"type": "object", "properties": (first := result["properties"])}
+        for option in options:
+            option["properties"] = {
+                key: {} if key in first else each for key, each in option["properties"].items()
+            }
         demands.append(any_of(*options))
 
     # A field's other names must not come as extra keys, where any value would do.

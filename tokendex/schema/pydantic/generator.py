@@ -162,6 +162,8 @@ class _Generator(GenerateJsonSchema):
     ) -> JsonSchemaValue:
         fields = []
         for name, is_required, core in named_required_fields:
+            if core.get("init") is False and self._config.extra == "forbid":  # Its key is an extra one.
+                continue
             alone = super()._named_required_fields_schema([(name, is_required, core)])
             fields.append(Field(name, core, is_required, next(iter(alone["properties"].values()), None)))
         result, demands = keyed(fields, self._config.config_dict)

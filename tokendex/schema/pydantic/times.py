@@ -200,6 +200,7 @@ def _duration(schema: Core) -> Schema:
         if (ticks := ticks if is_lower else -ticks) > 0:
             demands.append({"pattern": f"^{toward}P{_longer(ticks)}"})
         else:
-            shorter = f"{away}P(?!{_longer(1 - ticks)})(?:{_carried()})"
-            demands.append(whole(f"{toward}P.*|{shorter}"))
+            shorter = f"|{away}P(?!{_longer(1 - ticks)})(?:{_carried()})"
+            # To Pydantic, -PT0S is less than 0.
+            demands.append(whole(f"{toward}P.*{shorter if ticks or not is_lower else ''}"))
     return all_of(*demands)
