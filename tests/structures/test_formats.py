@@ -113,6 +113,14 @@ def test_a_schema_takes_its_own_fields_and_the_options():
     check(schema({"$ref": "n.json"}), ["1"], ["a"], documents={"n.json": INTEGER})
 
 
+def test_an_empty_properties_is_a_tool_with_no_arguments_only_inside_a_tag():
+    empty = {"type": "object", "properties": {}}
+    for each in empty, {"required": [], **empty}:
+        check(tag("<f>", schema(each), "</f>"), ["<f>{}</f>"], ['<f>{"a": 1}</f>'])
+    check(tag("<f>", schema(empty | {"additionalProperties": True}), "</f>"), ['<f>{"a": 1}</f>'])
+    check(schema(empty), ["{}", '{"a": 1}'])
+
+
 def test_a_number_at_the_end_of_a_schema_goes_on_into_what_follows():
     tokens = [b"1", b"1;", b"1,", b";", b",", b"<eos>"]
     format = sequence(schema(INTEGER), const(","), schema(INTEGER), const(";"))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias
 
@@ -15,6 +16,18 @@ from tokendex.structures.pointers import within
 
 # From a described schema and its options, `style` and `excludes` among them, to its texts and its notes.
 LinkSchema: TypeAlias = Callable[[str, Mapping[str, Any]], tuple[Expr, tuple[str, ...]]]
+
+_NO_ARGUMENTS: dict[str, object] = {"type": "object", "properties": {}, "required": [], "$schema": None}
+
+
+def as_arguments(format: Value) -> Value:
+    """A tag's content. Elsewhere an empty `properties` is open, but here it is a tool that takes nothing."""
+    schema = format.raw.get("json_schema") if type(format.raw) is dict else None
+    if type(schema) is not str or len(schema) > 200 or schema[0] != "{" or '"properties":{}' not in schema:
+        return format
+    if _NO_ARGUMENTS | json.loads(schema) | {"$schema": None} != _NO_ARGUMENTS:
+        return format
+    return Value(format.raw | {"json_schema": schema[:-1] + ',"additionalProperties":false}'}, format.pointer)
 
 
 class Contents:

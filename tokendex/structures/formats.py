@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from tokendex.errors import SchemaError
 from tokendex.expression import EMPTY, NOTHING, Builder, Expr, SpecialTokens
-from tokendex.structures.contents import Contents, LinkSchema
+from tokendex.structures.contents import Contents, LinkSchema, as_arguments
 from tokendex.structures.dispatch import dispatch, free_text
 from tokendex.structures.fields import Value
 from tokendex.structures.tokens import Tokens
@@ -134,7 +134,7 @@ class _Formats:
 
     def _read_tag(self, format: Value, outer: _Ends) -> _Tag:
         end, ends = self._end(format.field("end"))
-        content = self._format(format.field("content"), ends if any(ends) else outer)
+        content = self._format(as_arguments(format.field("content")), ends if any(ends) else outer)
         return _Tag(format.field("begin"), self._builder.concat(content, end))
 
     def _end(self, end: Value) -> tuple[Expr, _Ends]:
