@@ -25,6 +25,7 @@ NEW_DEFAULTS = [
     ("tokendex.", "whitespace=' ?'", "whitespace=None"),
     ("tokendex.", "key_order='schema'", "key_order='required'"),
     ("tokendex.", "nullable=False", "nullable=None"),
+    ("tokendex.", "max_digits=20", "max_digits=None"),
 ]
 
 
