@@ -15,14 +15,14 @@ NAME = {"type": "string", "pattern": "^[A-Z][A-Za-z ]*$", "maxLength": 5000}
 SCHEMA = {
     "type": "object",
     "properties": {
+        "name": NAME,
+        "age": {"type": "integer", "minimum": 0, "maximum": 150},
         "city": NAME,
-        "country": NAME,
-        "founded": {"type": "integer", "maximum": 2100},
-        "twin_cities": {"type": "array", "items": {"$ref": "#"}, "maxItems": 500},
+        "job": {"enum": ["teacher", "nurse", "pilot"]},
     },
-    "required": ["city", "country", "founded"],
+    "required": ["name", "age", "job"],
 }
-QUESTION = "Describe the capital of France, in JSON."
+QUESTION = "Ada, 36, is a nurse in Berlin. Give her name, age, job and city as JSON."
 
 
 def generate(tokenizer):
