@@ -142,6 +142,22 @@ def test_an_encoder_decoder_model_with_logits_wider_than_its_vocabulary(mode):
     ]
 
 
+@pytest.mark.parametrize("kind", [RegexLogitsProcessor, RegexPrefixAllowedTokens])
+def test_the_match_begins_after_a_forced_bos(kind):
+    model, tokenizer = load(T5)
+    plugin, bos = kind(" (yes|no)", tokenizer), tokenizer.convert_tokens_to_ids("<extra_id_0>")
+    options = (
+        {"logits_processor": [plugin]}
+        if kind is RegexLogitsProcessor
+        else {"prefix_allowed_tokens_fn": plugin}
+    )
+    inputs = tokenizer("Is water wet?", return_tensors="pt")
+    output = model.generate(**inputs, forced_bos_token_id=bos, max_new_tokens=8, **options)
+    given = model.generate(**inputs, decoder_input_ids=output[:, :2], max_new_tokens=7, **options)
+    assert output[0, 1] == bos and torch.equal(output, given)
+    assert not any(plugin.cuts(output, 2))
+
+
 def test_streaming_from_another_thread(tokenizer, phone):
     streamer = TextIteratorStreamer(tokenizer, skip_prompt=True, skip_special_tokens=True, timeout=60)
     with ThreadPoolExecutor(1) as pool:

@@ -29,8 +29,11 @@ class Loop:
     sampling = Sampling()
     length: int | None = None  # How many of the ids precede the token that is being drawn, if not all.
     may_drop_eos = True  # From the sequence that it returns.
-    has_other_tokenizer = False
     is_beam_search = False
+
+    def is_exempt(self, length: int) -> bool:
+        """Whether the step after so many ids is no part of a match, and so takes no mask."""
+        return False
 
     @property
     def is_drafting(self) -> bool:
@@ -97,8 +100,9 @@ class _Call(NamedTuple):
     notes: dict[Any, Any]
     sampling: Sampling
     beams: int
-    is_assistant: bool
-    has_other_tokenizer: bool
+    forces_bos: bool
+    is_assistant: bool = False
+    has_other_tokenizer: bool = False
 
 
 # Each call makes its own list of processors. By that list's id, for as long as it lives. Holding a frame
@@ -122,7 +126,7 @@ def _begin(generate: FrameType) -> _Call:
     sampling = Sampling()
     if config.do_sample:
         sampling = Sampling(config.temperature or 1, config.top_k or 0, config.top_p or 1, config.min_p or 0)
-    call = _Call({}, sampling, config.num_beams or 1, is_assistant=False, has_other_tokenizer=False)
+    call = _Call({}, sampling, config.num_beams or 1, config.forced_bos_token_id is not None)
     # An assistant model drafts in a `generate` of its own, which goes on from the main one's sequences.
     drafter = _nearest(generate, _DRAFTERS) if getattr(config, "is_assistant", False) else None
     if drafter and (main := _nearest_generate(drafter)):
@@ -147,8 +151,11 @@ class _GenerateLoop(Loop):
 
     def __init__(self, call: _Call, frame: FrameType) -> None:
         self._call, self._frame = call, frame
-        self.notes, self.sampling = call.notes, call.sampling
-        self.has_other_tokenizer, self.is_beam_search = call.has_other_tokenizer, call.beams > 1
+        self.notes, self.sampling, self.is_beam_search = call.notes, call.sampling, call.beams > 1
+
+    def is_exempt(self, length: int) -> bool:
+        # An assistant's foreign ids mean nothing to the index. The model checks its drafts under a mask.
+        return self._call.has_other_tokenizer or (self._call.forces_bos and length == 1)
 
     @cached_property
     def is_drafting(self) -> bool:

@@ -70,7 +70,8 @@ class Overrides:
                 cut = _UNCUT
             if cut is not None:
                 # Rows with the same tokens can have other scores, as where an encoder holds the prompt.
-                verdicts[key, generated] = cut | verdicts.get((key, generated), _UNCUT)
+                same = verdicts.get((key, generated))
+                verdicts[key, generated] = cut if same is None else cut | same
         if verdicts:
             self._steps.update(verdicts)
 

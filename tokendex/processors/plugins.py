@@ -214,7 +214,7 @@ class _LogitsProcessor(_Plugin):
         batched = ids.ndim == 2
         self._check_row_count(len(ids) if batched else 1)
         loop = current_loop()
-        if loop.has_other_tokenizer:  # Its drafts are left free, since the model checks them under a mask.
+        if loop.is_exempt(ids.shape[-1]):
             return scores
         ids, batch = (ids, scores) if batched else (ids[None, : loop.length], scores[None])
         rows = self._history.rows(ids, loop, drafts=batched)
@@ -247,7 +247,7 @@ class _PrefixFunction(_Plugin):
         if ids.ndim != 1:
             raise UsageError(f"A prefix function takes one sequence; got token ids of shape {ids.shape}.")
         loop, batch = current_loop(), prefix_batch()
-        if batch and loop.has_other_tokenizer:
+        if batch and loop.is_exempt(len(ids)):
             return list(range(batch.scores.shape[-1]))
         (row,) = self._history.rows(ids[None], loop, drafts=True)
         assert row is not None
