@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 
 _reported: dict[Hashable, object] = {}
 
@@ -13,6 +13,15 @@ def warn_once(cause: Hashable, message: str) -> None:
         import logging
 
         logging.getLogger("tokendex.cache").warning("%s", message)
+
+
+def causes(error: BaseException | None) -> Iterator[BaseException]:
+    """The error, and then each that it was raised in answer to, even `from None`."""
+    seen = set()
+    while error is not None and id(error) not in seen:
+        yield error
+        seen.add(id(error))
+        error = error.__cause__ or error.__context__
 
 
 def reason(error: BaseException) -> str:

@@ -10,7 +10,7 @@ LAYOUT = "tokendex-v1"
 
 
 class StoreFault(Exception):
-    """A cause and its remedy in our own words, which hold no password and so may be logged."""
+    """A cause and its remedy, in words that hold no password and so may be logged."""
 
 
 @runtime_checkable

@@ -5,13 +5,14 @@ from __future__ import annotations
 import contextlib
 import os
 import sqlite3
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import diskcache
 from diskcache.core import DBNAME, MODE_BINARY, MODE_RAW
 
-from tokendex.cache.stores import LAYOUT
+from tokendex.cache.stores import LAYOUT, StoreFault
 from tokendex.tokenizers import digest_parts
 
 _DIGEST_SIZE = 32
@@ -37,6 +38,16 @@ class _BytesOnly(diskcache.Disk):  # type: ignore[misc]
         return os.path.realpath(os.path.join(folder, filename)).startswith(folder)
 
 
+@contextlib.contextmanager
+def _causes_named() -> Iterator[None]:
+    try:
+        yield
+    except diskcache.Timeout:
+        raise StoreFault("another process holds its database locked; raise shared_timeout") from None
+    except sqlite3.Error as error:
+        raise StoreFault(f"{error}; check the folder and its {DBNAME}") from None
+
+
 class DiskcacheStore:
     """Each value carries a checksum, because diskcache returns a truncated file as a hit."""
 
@@ -47,6 +58,7 @@ class DiskcacheStore:
         self._timeout, self._read_only = timeout, read_only
         self._cache: Any = None
 
+    @_causes_named()
     def get(self, name: str) -> bytes | None:
         if self._cache is None and not os.path.isfile(os.path.join(self._directory, DBNAME)):
             return None  # Opening it would create it.
@@ -59,6 +71,7 @@ class DiskcacheStore:
             return value[_DIGEST_SIZE:]
         return None
 
+    @_causes_named()
     def put(self, name: str, data: bytes) -> None:
         with self._opened() as cache:
             cache.set(f"{LAYOUT}:{name}", digest_parts(data) + data)

@@ -10,7 +10,7 @@ import time
 from collections.abc import Callable
 from typing import TypeVar
 
-from tokendex.cache.faults import warn_once
+from tokendex.cache.faults import causes, warn_once
 from tokendex.cache.stores import Store, StoreFault
 from tokendex.concurrency import PerProcess, in_daemon_thread
 
@@ -106,17 +106,13 @@ def describe(target: str | Store) -> str:
 
 
 def _without_secrets(error: Exception) -> str:
-    """Never a client's own words: it may quote the URL, and a server may echo the password."""
-    if isinstance(error, StoreFault):
-        return str(error)
+    """Only our stores know their passwords, and so which of a client's words may be passed on."""
     if isinstance(error, ModuleNotFoundError) and error.name in ("redis", "diskcache"):
         return f"it needs `pip install {error.name}`"
-    cause: BaseException | None = error
-    while cause is not None:  # A client wraps the error of the socket in its own.
+    for cause in causes(error):  # A client wraps the error of the socket in its own.
         if isinstance(cause, OSError) and (words := _of_the_network(cause)):
             return words
-        cause = cause.__cause__ or cause.__context__
-    return type(error).__name__
+    return str(error) if isinstance(error, StoreFault) else type(error).__name__
 
 
 def _of_the_network(error: OSError) -> str | None:
