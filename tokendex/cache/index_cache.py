@@ -25,7 +25,6 @@ from tokendex.cache.stores.files import FileStore
 from tokendex.cache.stores.memory import Memory
 from tokendex.cache.stores.shared import SharedStore
 from tokendex.concurrency import awaitable
-from tokendex.errors import TokendexError
 from tokendex.expression import Limits
 from tokendex.index import (
     Index,
@@ -321,8 +320,7 @@ class IndexCache:
             index, compile_ns = compiler(source, vocabulary, limits)
         except Exception as error:
             self._counters.count_compile(time.perf_counter_ns() - start, failed=True)
-            if isinstance(error, TokendexError):  # Any other, such as a lack of memory, may not recur.
-                self._refusals.add(source, vocabulary, limits, error)
+            self._refusals.add(source, vocabulary, limits, error)
             raise
         self._counters.count_compile(compile_ns)
         return index, compile_ns

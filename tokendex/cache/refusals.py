@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 
+from tokendex.cache.faults import causes
 from tokendex.cache.stores.memory import Memory
 from tokendex.errors import TokendexError
 from tokendex.expression import Limits
@@ -12,6 +13,8 @@ from tokendex.tokenizers import Vocabulary
 
 _SHARE_OF_MEMORY = 16
 _OVERHEAD_BYTES = 1024
+# These tell of the caller's stack, the machine or what is installed, and not of the source.
+_PASSING_CAUSES = RecursionError, MemoryError, ImportError, OSError, Warning
 
 
 class Refusals:
@@ -20,11 +23,13 @@ class Refusals:
     def __init__(self, max_memory: int) -> None:
         self._memory: Memory[TokendexError] = Memory(max_memory // _SHARE_OF_MEMORY)
 
-    def add(
-        self, source: Source, vocabulary: Vocabulary, limits: Limits | None, error: TokendexError
-    ) -> None:
-        size = len(source.text) + len(source.options) + len(str(error)) + _OVERHEAD_BYTES
-        self._memory.put(_key(source, vocabulary, limits), copy.copy(error), size)
+    def add(self, source: Source, vocabulary: Vocabulary, limits: Limits | None, error: Exception) -> None:
+        """Keep the error if any caller would get it at any time."""
+        if isinstance(error, TokendexError) and not any(
+            isinstance(each, _PASSING_CAUSES) for each in causes(error)
+        ):
+            size = len(source.text) + len(source.options) + len(str(error)) + _OVERHEAD_BYTES
+            self._memory.put(_key(source, vocabulary, limits), copy.copy(error), size)
 
     def repeat(self, source: Source, vocabulary: Vocabulary, limits: Limits | None) -> None:
         """Raise the error of an earlier compile under these limits, if there was one."""
