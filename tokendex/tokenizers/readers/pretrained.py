@@ -6,17 +6,17 @@ import concurrent.futures.thread
 import contextlib
 import logging
 import threading
-import time
 from typing import Any
 
 import filelock  # noqa: F401 (see `_loading`)
 
 from tokendex.concurrency import PerProcess, at_fork, in_daemon_thread
 
-# A load is left alone for this long. Then the hub has this long to answer a question, and so on in turn.
-QUIET_SECONDS, ANSWER_SECONDS = 2, 3
-# For a silent hub where there is no snapshot to use, and for a fork.
+# The hub has this long to say which commit a name means. So has a load of a commit that is already here.
+ANSWER_SECONDS = 5
+# For a load from a hub that did not say, where there is no snapshot to use; and for a fork.
 LONGEST_WAIT_SECONDS = 60
+_TOKENIZER_FILES = "tokenizer.json", "tokenizer_config.json"
 
 
 class _Loads(PerProcess):
@@ -48,39 +48,55 @@ def from_folder(path: str) -> Any:
 
 
 def from_hub(name: str, revision: str | None) -> Any:
+    """huggingface_hub waits minutes for a hub that is silent or says to retry, and has no setting for it."""
     with _loading.lock:
+        from huggingface_hub import try_to_load_from_cache
         from transformers import AutoTokenizer
 
-        def load(**options: bool) -> Any:
+        def load(revision: str | None, **options: bool) -> Any:
             auto: Any = AutoTokenizer
             return auto.from_pretrained(name, revision=revision, trust_remote_code=False, **options)
 
-        online, heard = in_daemon_thread(load), time.monotonic()
-        while not concurrent.futures.wait([online], QUIET_SECONDS).done:
-            if _hub_answers(name, revision) or online.done():
-                heard = time.monotonic()
-                continue
+        try:
+            commit = _commit(name, revision)
+        except ConnectionError as trouble:
             with contextlib.suppress(Exception):  # There is no snapshot, or only a part of one.
-                snapshot = load(local_files_only=True)
+                snapshot = load(revision, local_files_only=True)
                 logging.getLogger("tokendex.tokenizers").warning(
-                    "The hub does not answer, so %r is loaded from its local snapshot, which may be out of "
-                    "date. Check the network and HF_ENDPOINT, or set HF_HUB_OFFLINE=1 to skip the wait.",
+                    "The hub %s, so %r is loaded from its local snapshot, which may be out of date. "
+                    "Check the network and HF_ENDPOINT, or set HF_HUB_OFFLINE=1 to leave the hub alone.",
+                    trouble,
                     name,
                 )
                 return snapshot
-            if time.monotonic() - heard > LONGEST_WAIT_SECONDS:
-                raise TimeoutError("the hub does not answer, and there is no local snapshot")
+            online = in_daemon_thread(lambda: load(revision))
+            if not concurrent.futures.wait([online], LONGEST_WAIT_SECONDS).done:
+                raise TimeoutError(f"the hub {trouble}, and there is no local snapshot") from None
+            return online.result()
+        cached = (try_to_load_from_cache(name, file, revision=commit) for file in _TOKENIZER_FILES)
+        is_here = commit is not None and any(isinstance(path, str) for path in cached)
+        online = in_daemon_thread(lambda: load(revision))
+        if is_here:  # The hub may still balk at any later request.
+            with contextlib.suppress(Exception):
+                return online.result(ANSWER_SECONDS)
+            with contextlib.suppress(Exception):
+                return load(commit, local_files_only=True)
         return online.result()
 
 
-def _hub_answers(name: str, revision: str | None) -> bool:
-    """A refusal is an answer too, and so is offline mode: transformers knows what to do with both."""
-    from huggingface_hub import get_hf_file_metadata, hf_hub_url
-    from huggingface_hub.errors import EntryNotFoundError, HfHubHTTPError, OfflineModeIsEnabled
+def _commit(name: str, revision: str | None) -> str | None:
+    """None for a refusal and in offline mode: transformers knows what to do with both."""
+    from huggingface_hub import model_info
+    from huggingface_hub.errors import HfHubHTTPError, HFValidationError, OfflineModeIsEnabled
 
-    url = hf_hub_url(name, "tokenizer_config.json", revision=revision)
     try:
-        in_daemon_thread(lambda: get_hf_file_metadata(url, timeout=ANSWER_SECONDS)).result(ANSWER_SECONDS)
-    except Exception as error:
-        return isinstance(error, HfHubHTTPError | EntryNotFoundError | OfflineModeIsEnabled)
-    return True
+        info = in_daemon_thread(lambda: model_info(name, revision=revision)).result(ANSWER_SECONDS)
+    except (OfflineModeIsEnabled, HFValidationError):
+        return None
+    except HfHubHTTPError as error:
+        if (status := error.response.status_code) in (408, 429) or status >= 500:
+            raise ConnectionError(f"answers {status}") from None
+        return None
+    except Exception:  # Its HTTP client, and so the class of the error, depends on its release.
+        raise ConnectionError("does not answer") from None
+    return info.sha
