@@ -4,7 +4,7 @@ import functools
 
 from tokendex import Vocabulary, compile_index
 from tokendex.index import least_tokens
-from tokendex.tokenizers import token_text
+from tokendex.tokenizers import token_bytes, token_table
 
 BYTE_EOS = 256
 BYTES = Vocabulary([bytes([byte]) for byte in range(256)] + [b"<eos>"], BYTE_EOS)
@@ -32,9 +32,9 @@ def accepts(index, text):
 
 @functools.cache
 def text_tokens(vocabulary):
-    data, offsets = token_text(vocabulary).data, token_text(vocabulary).offsets.tolist()
+    special = set(token_table(vocabulary).special.tolist())
     return {
-        t: data[offsets[t] : offsets[t + 1]] for t in range(len(vocabulary)) if offsets[t] < offsets[t + 1]
+        t: text for t in range(len(vocabulary)) if t not in special and (text := token_bytes(vocabulary, t))
     }
 
 

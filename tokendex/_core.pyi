@@ -7,6 +7,9 @@ class Library:
     """A vocabulary's trie, and the pieces that its indexes share."""
 
     def __init__(self, data: object, offsets: object) -> None: ...
+    def with_special(self, special: object) -> Library:
+        """The same trie and pieces, where these tokens are never text."""
+
     @property
     def learnt(self) -> int:
         """How many pieces were worked out here rather than loaded."""

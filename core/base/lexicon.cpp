@@ -3,31 +3,12 @@
 #include <algorithm>
 #include <bit>
 #include <stdexcept>
-#include <string_view>
 #include <utility>
 
 #include "base/threads.hpp"
 
 namespace tokendex {
 namespace {
-
-TokenTexts checked(TokenTexts texts) {
-  const Words& offsets = texts.offsets;
-  if (offsets.size() < 2 || offsets.size() > Edge::kLabels || offsets.back() != texts.data.size() ||
-      !std::ranges::is_sorted(offsets)) {
-    throw std::invalid_argument("The offsets of the tokens do not divide their bytes.");
-  }
-  return texts;
-}
-
-template <class Predicate>
-std::vector<TokenId> text_tokens(const TokenTexts& texts, Predicate is_wanted) {
-  std::vector<TokenId> tokens;
-  for (TokenId token = 0; token < texts.size(); ++token) {
-    if (!texts[token].empty() && is_wanted(token)) tokens.push_back(token);
-  }
-  return tokens;
-}
 
 constexpr uint32_t kCodePoints = 0x110000;
 
@@ -48,35 +29,53 @@ uint32_t take_character(ByteSpan& bytes) {
 
 }  // namespace
 
-Lexicon::Lexicon(TokenTexts texts)
-    : texts_(checked(std::move(texts))), trie_(texts_, text_tokens(texts_, [](TokenId) { return true; })) {
-  for (TrieIndex node = 1; node < trie_.size(); ++node) held_.add(trie_.byte(node));
-  characters_.resize(size());
-  short_texts_.resize(size());
-  for (TokenId token = 0; token < size(); ++token) {
-    const ByteSpan bytes = texts_[token];
-    if (ShortText& text = short_texts_[token]; bytes.size() <= text.bytes.size()) {
-      std::ranges::copy(bytes, text.bytes.begin());
-      text.size = static_cast<uint8_t>(bytes.size());
-    }
-    if (bytes.empty()) continue;
-    const auto length = static_cast<uint32_t>(bytes.size());
-    const auto begun = std::ranges::count_if(bytes, [](uint8_t byte) { return (byte & 0xC0) != 0x80; });
-    characters_[token] = static_cast<uint8_t>(std::min<ptrdiff_t>(begun, UINT8_MAX));
-    most_characters_ = std::max(most_characters_, characters(token));
-    longest_ = std::max(longest_, length);
-    if (length == 1) single_.add(bytes[0]);
-    if (std::ranges::all_of(bytes, [&](uint8_t byte) { return byte == bytes[0]; })) {
-      runs_[bytes[0]] = std::max(runs_[bytes[0]], length);
-    }
+Lexicon::Lexicon(TokenTexts texts) : Lexicon(std::make_shared<const TokenTable>(std::move(texts)), {}) {}
+
+Lexicon::Lexicon(const Lexicon& other, WordSpan special) : Lexicon(other.table_, special) {}
+
+Lexicon::Lexicon(std::shared_ptr<const TokenTable> table, WordSpan special)
+    : table_(std::move(table)), special_(mask_words()) {
+  std::array counts = table_->byte_counts();
+  for (const TokenId token : special) {
+    if (token >= size()) throw std::invalid_argument("A special token is not among the tokens.");
+    for (const uint8_t byte : text(token)) --counts[byte];
+    if (!text(token).empty()) set_bit(special_, token);
   }
-  const size_t words = mask_words();
-  up_to_.resize((most_characters_ + 1) * words);
-  for (TokenId token = 0; token < size(); ++token) {
-    set_bit(std::span(up_to_).subspan(characters(token) * words), token);
+  for (uint32_t word = 0; word < special_.size(); ++word) {
+    if (special_[word] == 0) continue;
+    if (word == 0 || special_[word - 1] == 0) special_runs_.push_back({word, 0});
+    ++special_runs_.back().count;
   }
-  for (size_t word = words; word < up_to_.size(); ++word) up_to_[word] |= up_to_[word - words];
+  for (size_t byte = 0; byte < counts.size(); ++byte) {
+    if (counts[byte] > 0) held_.add(static_cast<uint8_t>(byte));
+    find_runs(static_cast<uint8_t>(byte));
+  }
+  find_longest();
   if (!single_.includes(held_)) find_characters();
+}
+
+// It reads through an iterator, which no bounds check slows.
+void Lexicon::drop_special(std::span<uint32_t> mask) const {
+  for (const auto [first, count] : special_runs_) {
+    auto special = special_.begin() + first;
+    for (uint32_t& word : mask.subspan(first, count)) word &= ~*special++;
+  }
+}
+
+void Lexicon::find_runs(uint8_t byte) {
+  uint32_t length = 1;
+  for (TrieIndex node = Trie::kRoot; (node = trie().child(node, byte)) != Trie::kRoot; ++length) {
+    if (text_token(trie(), node) == kNever) continue;
+    if (length == 1) single_.add(byte);
+    runs_[byte] = length;
+  }
+}
+
+// The trie's last nodes are its deepest.
+void Lexicon::find_longest() {
+  TrieIndex node = trie().size() - 1;
+  while (node != Trie::kRoot && text_token(trie(), node) == kNever) --node;
+  if (node != Trie::kRoot) longest_ = static_cast<uint32_t>(text(text_token(trie(), node)).size());
 }
 
 void Lexicon::find_characters() {
@@ -87,7 +86,7 @@ void Lexicon::find_characters() {
       const uint32_t code = take_character(rest);
       if (code == kNever) return;
       set_bit(held, code);
-      if (characters(token) == 1) set_bit(alone, code);
+      if (table_->characters(token) == 1) set_bit(alone, code);
     }
   }
   spells_characters_ = held == alone;
@@ -109,38 +108,22 @@ bool Lexicon::is_atom(TokenId token) const {
   for (size_t start = 0; start < bytes.size(); ++start) {
     TrieIndex node = Trie::kRoot;
     for (size_t end = start; spelt[start] && end < bytes.size() - size_t{start == 0}; ++end) {
-      node = trie_.child(node, bytes[end]);
+      node = trie().child(node, bytes[end]);
       if (node == Trie::kRoot) break;
-      if (!trie_.tokens(node).empty()) spelt[end + 1] = true;
+      if (text_token(trie(), node) != kNever) spelt[end + 1] = true;
     }
   }
   return !spelt.back();
 }
 
-std::vector<TokenId> Lexicon::holders(uint8_t byte) const {
-  const std::string_view data(reinterpret_cast<const char*>(texts_.data.data()), texts_.data.size());
-  std::vector<TokenId> tokens;
-  for (size_t at = 0; (at = data.find(static_cast<char>(byte), at)) != std::string_view::npos;) {
-    const auto end = std::ranges::upper_bound(texts_.offsets, at);
-    tokens.push_back(static_cast<TokenId>(end - texts_.offsets.begin() - 1));
-    at = *end;
-  }
-  return tokens;
-}
-
-const Subtrees& Lexicon::subtrees() const {
-  if (const auto lock = lock_tables(); subtrees_) return *subtrees_;
-  begin_long_work();
-  auto made = std::make_unique<const Subtrees>(trie_);
-  const auto lock = lock_tables();
-  if (!subtrees_) subtrees_ = std::move(made);
-  return *subtrees_;
-}
-
 const Trie& Lexicon::atoms() const {
   if (const auto lock = lock_tables(); atoms_) return *atoms_;
   begin_long_work();
-  auto made = std::make_unique<Trie>(texts_, text_tokens(texts_, [&](TokenId id) { return is_atom(id); }));
+  std::vector<TokenId> tokens;
+  for (TokenId token = 0; token < size(); ++token) {
+    if (!text(token).empty() && is_atom(token)) tokens.push_back(token);
+  }
+  auto made = std::make_unique<Trie>(table_->texts(), tokens);
   const auto lock = lock_tables();
   if (!atoms_) atoms_ = std::move(made);
   return *atoms_;

@@ -13,7 +13,7 @@ namespace tokendex {
 
 using TrieIndex = uint32_t;
 
-// The bytes that each token adds to a text. A token that is never text has none.
+// Each token's bytes. An unused id has none.
 struct TokenTexts {
   std::vector<uint8_t> data;
   Words offsets;  // [token + 1]

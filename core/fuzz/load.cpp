@@ -65,7 +65,8 @@ void walk(Index& index, const Allowance& allowance, WordSpan choices) {
 void load_and_walk(Reader reader) {
   long_work = 0;
   on_long_work(count_long_work);
-  const auto library = std::make_shared<Library>(TokenTexts{read_bytes(reader), reader.array<uint32_t>()});
+  const Library all_text(TokenTexts{read_bytes(reader), reader.array<uint32_t>()});
+  const auto library = std::make_shared<Library>(all_text, reader.array<uint32_t>());
   const Lexicon& lexicon = library->lexicon();
   if (lexicon.size() > kMostTokens) return;
   const uint32_t budget = reader.word();

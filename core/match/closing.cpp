@@ -43,16 +43,16 @@ struct Closings::Link {
   ~Link() { release_link(std::move(next)); }
 };
 
-std::vector<Successor> successors(const Program& program, const Trie& trie, const Stack& state,
-                                  uint64_t& work) {
+std::vector<Successor> successors(const Program& program, const Lexicon& lexicon, const Trie& trie,
+                                  const Stack& state, uint64_t& work) {
   std::vector<Successor> found;
   Dfa dfa(program);
   std::vector<bool> met;
   dfa.walk(trie, Trie::kRoot, {dfa.add(state.threads())}, [&](TrieIndex node, Dfa::Place place) {
     if (place.state >= met.size()) met.resize(dfa.size());
-    if (met[place.state] || trie.tokens(node).empty()) return true;
+    if (met[place.state] || lexicon.text_token(trie, node) == kNever) return true;
     met[place.state] = true;
-    found.push_back({trie.tokens(node)[0], dfa[place.state]});
+    found.push_back({lexicon.text_token(trie, node), dfa[place.state]});
     return true;
   });
   Stepper stepper(program);
@@ -132,7 +132,7 @@ Closings::LinkPtr Closings::link(uint32_t symbol, uint32_t weight, LinkPtr next)
   for (uint32_t byte = symbol; byte < kFirstSpecial; rest = rest->next.get()) {
     node = trie.child(node, static_cast<uint8_t>(byte));
     if (node == Trie::kRoot) break;
-    if (!trie.tokens(node).empty()) fewest = std::min(fewest, rest->tokens);
+    if (lexicon_.text_token(trie, node) != kNever) fewest = std::min(fewest, rest->tokens);
     byte = rest->symbol;
   }
   return std::make_shared<const Link>(fewest == kNever ? kNever : fewest + 1, symbol, std::move(next));
@@ -214,7 +214,7 @@ uint32_t Closings::search(const Stack& state) {
   uint64_t work = 0;
   for (uint32_t taken = 1; fewest == kNever && !layer.empty() && met.size() <= kMostSearched; ++taken) {
     for (const Stack& from : std::exchange(layer, {})) {
-      for (auto& [token, next] : successors(program_, lexicon_.atoms(), from, work)) {
+      for (auto& [token, next] : successors(program_, lexicon_, lexicon_.atoms(), from, work)) {
         if (!seen.insert(next.hash())) continue;
         met.push_back(next.hash());
         const uint32_t count = text_tokens(next);
@@ -238,7 +238,8 @@ bool Closings::search_far(const Stack& state) {
   uint64_t work = 0;
   while (!pending.empty() && seen.size() <= kMostSearched) {
     const auto nearest_first = pending.extract(pending.begin());
-    for (auto& [token, next] : successors(program_, lexicon_.atoms(), nearest_first.mapped(), work)) {
+    for (auto& [token, next] :
+         successors(program_, lexicon_, lexicon_.atoms(), nearest_first.mapped(), work)) {
       if (!seen.insert(outline(next, lexicon_))) continue;
       if (text_tokens(next) != kNever) return true;
       const uint64_t bytes = next.closing_bytes();
@@ -268,7 +269,7 @@ std::shared_ptr<const Closings::Survey> Closings::survey(const Stack& state, con
     if (place.state >= level_of.size()) level_of.resize(dfa.size());
     TokenCollector*& level = level_of[place.state];
     const Subtree* covered = trie.has_children(node) ? skipper.covered(place.state, node) : nullptr;
-    if (covered == nullptr && trie.tokens(node).empty()) return true;
+    if (covered == nullptr && lexicon_.text_token(trie, node) == kNever) return true;
     if (level == nullptr) {
       const uint32_t count = counts_tokens ? tokens(dfa[place.state]) : 0;
       level = &levels.try_emplace(count, lexicon_.mask_words()).first->second;

@@ -22,9 +22,9 @@ struct Successor {
   Stack state;
 };
 
-// Each state that one of the trie's tokens, or a special token, leads to. It adds to `work`, in trie nodes.
-std::vector<Successor> successors(const Program& program, const Trie& trie, const Stack& state,
-                                  uint64_t& work);
+// Each state that a text token of the trie, or a special token, leads to. It adds to `work`, in trie nodes.
+std::vector<Successor> successors(const Program& program, const Lexicon& lexicon, const Trie& trie,
+                                  const Stack& state, uint64_t& work);
 
 // The same for states that differ only in the room that they have to spare beyond a whole token.
 Hash outline(const Stack& state, const Lexicon& lexicon);

@@ -18,9 +18,9 @@ bool opens_an_element(std::string_view text) {
 
 }  // namespace
 
-CommaTokens::CommaTokens(const Lexicon& lexicon) : all_(lexicon.holders(',')) {
+CommaTokens::CommaTokens(const TokenTable& table) : all_(table.holders(',')) {
   for (const TokenId token : all_) {
-    const ByteSpan bytes = lexicon.text(token);
+    const ByteSpan bytes = table.bytes(token);
     const std::string_view text(reinterpret_cast<const char*>(bytes.data()), bytes.size());
     const size_t comma = text.rfind(',');
     if (text.find('"') < comma) after_quote_.push_back(token);

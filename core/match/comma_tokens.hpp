@@ -1,14 +1,14 @@
 // The tokens that can put a monitor in doubt. Only a comma between two items or members does that.
 #pragma once
 
-#include "base/lexicon.hpp"
+#include "base/token_table.hpp"
 #include "match/monitor.hpp"
 
 namespace tokendex {
 
 class CommaTokens {
  public:
-  explicit CommaTokens(const Lexicon& lexicon);
+  explicit CommaTokens(const TokenTable& table);
 
   // At least those that can, from where the monitor stands. It is null if idle.
   [[nodiscard]] WordSpan for_monitor(const Monitor* monitor) const {

@@ -177,9 +177,8 @@ void GuardedWalk::forbid_in_doubt(const Cursor& cursor, uint32_t room, Mask mask
       return Next::kPass;
     }
     if (!after->monitor.is_in_doubt() && !after->has_repeated) return Next::kPass;
-    const std::span tokens = trie.tokens(node);
-    if (!tokens.empty() && !fits(*after, room)) {
-      for (const TokenId token : tokens) clear_bit(mask, token);
+    if (lexicon_.text_token(trie, node) != kNever && !fits(*after, room)) {
+      for (const TokenId token : trie.tokens(node)) clear_bit(mask, token);
     }
     return Next::kDescend;
   });

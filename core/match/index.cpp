@@ -75,6 +75,7 @@ void Index::fill(const StatePtr& state, const Allowance& allowance, Mask mask) {
     } else {
       write_text(state->stack, room_in(allowance), writer);
     }
+    lexicon().drop_special(writer.finish());
     if (takes_whole_tokens_) write_whole_tokens(state->stack, room_in(allowance), writer);
     if (const Plan::Step* step = planned_step(*state, allowance)) writer.add(step->token);
   }

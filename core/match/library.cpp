@@ -28,14 +28,49 @@ class Numbering {
   HashTable<uint32_t> numbers_;
 };
 
-// With the words that it borrows.
-size_t viewed_bytes(const Piece& piece) {
-  const auto size = [](const TokenSet& set) {
-    return set.dense.size() + set.removed.size() + set.added.size();
+template <class Tokens, class Visit>
+void for_each_array(Tokens& tokens, Visit visit) {
+  visit(tokens.dense);
+  visit(tokens.removed);
+  visit(tokens.added);
+}
+
+size_t viewed_words(const Piece& piece) {
+  size_t words = piece.exits.words().size();
+  const auto count = [&](WordSpan array) { words += array.size(); };
+  for_each_array(piece.tokens, count);
+  for (const Group& group : piece.groups) {
+    for_each_array(group.tokens, count);
+    count(group.lengths);
+  }
+  return words;
+}
+
+// What an entry holds, once its piece borrows nothing.
+size_t entry_bytes(WordSpan description, const Piece& piece) {
+  return sizeof(OwnedPiece) + piece.groups.size_bytes() + description.size_bytes() +
+         viewed_words(piece) * sizeof(uint32_t);
+}
+
+// A lender may be a whole file's pool, which one small piece would keep in memory.
+PiecePtr without_lender(const Piece& piece) {
+  OwnedPiece copy{piece, {piece.groups.begin(), piece.groups.end()}};
+  Words& words = copy.arrays.emplace_back();
+  words.reserve(viewed_words(piece));
+  const auto take = [&](WordSpan& array) {
+    words.insert(words.end(), array.begin(), array.end());
+    array = WordSpan(words).last(array.size());
   };
-  size_t words = size(piece.tokens) + piece.exits.words().size();
-  for (const Group& group : piece.groups) words += size(group.tokens) + group.lengths.size();
-  return sizeof(Piece) + words * sizeof(uint32_t);
+  WordSpan exits = piece.exits.words();
+  take(exits);
+  copy.exits = Exits(exits);
+  for_each_array(copy.tokens, take);
+  for (Group& group : copy.own_groups) {
+    for_each_array(group.tokens, take);
+    take(group.lengths);
+  }
+  copy.groups = copy.own_groups;
+  return std::make_shared<const OwnedPiece>(std::move(copy));
 }
 
 }  // namespace
@@ -78,18 +113,18 @@ std::optional<Words> describe(const Program& program, const Frame& frame) {
 }
 
 const CommaTokens& Library::comma_tokens() {
-  if (const auto lock = lock_tables(); comma_tokens_) return *comma_tokens_;
+  if (const auto lock = lock_tables(); shared_->comma_tokens) return *shared_->comma_tokens;
   begin_long_work();
-  CommaTokens made(lexicon_);
+  CommaTokens made(lexicon_.table());
   const auto lock = lock_tables();
-  return comma_tokens_ ? *comma_tokens_ : comma_tokens_.emplace(std::move(made));
+  return shared_->comma_tokens ? *shared_->comma_tokens : shared_->comma_tokens.emplace(std::move(made));
 }
 
 PiecePtr Library::find(const Words& description) {
   const auto lock = lock_tables();
-  const auto found = entries_.find(description);
-  if (found == entries_.end()) return nullptr;
-  found->second.used = ++clock_;
+  const auto found = shared_->entries.find(description);
+  if (found == shared_->entries.end()) return nullptr;
+  found->second.used = ++shared_->clock;
   return found->second.piece;
 }
 
@@ -98,22 +133,25 @@ void Library::insert(Words description, PiecePtr piece) {
 }
 
 void Library::keep(Words description, PiecePtr piece, bool is_new) {
-  const size_t bytes = viewed_bytes(*piece) + description.size() * sizeof(uint32_t);
+  const size_t bytes = entry_bytes(description, *piece);
   if (bytes > kMostBytes / 4) return;
+  if (piece->lender) piece = without_lender(*piece);
   const auto lock = lock_tables();
-  if (!entries_.try_emplace(std::move(description), Entry{std::move(piece), bytes, ++clock_}).second) return;
-  learnt_ += uint64_t{is_new};
-  for (bytes_ += bytes; bytes_ > kMostBytes;) {
+  if (!shared_->entries.try_emplace(std::move(description), Entry{std::move(piece), bytes, ++shared_->clock})
+           .second)
+    return;
+  shared_->learnt += uint64_t{is_new};
+  for (shared_->bytes += bytes; shared_->bytes > kMostBytes;) {
     const auto oldest =
-        std::ranges::min_element(entries_, {}, [](const auto& each) { return each.second.used; });
-    bytes_ -= oldest->second.bytes;
-    entries_.erase(oldest);
+        std::ranges::min_element(shared_->entries, {}, [](const auto& each) { return each.second.used; });
+    shared_->bytes -= oldest->second.bytes;
+    shared_->entries.erase(oldest);
   }
 }
 
 uint64_t Library::learnt() const {
   const auto lock = lock_tables();
-  return learnt_;
+  return shared_->learnt;
 }
 
 // The positions of each description and its piece, oldest first, and then the pool.
@@ -121,7 +159,7 @@ Words Library::store() const {
   std::vector<std::pair<Words, Entry>> entries;
   {
     const auto lock = lock_tables();
-    entries.assign(entries_.begin(), entries_.end());
+    entries.assign(shared_->entries.begin(), shared_->entries.end());
   }
   std::ranges::sort(entries, {}, [](const auto& each) { return each.second.used; });
   PoolWriter pool;
@@ -147,7 +185,7 @@ void Library::load(ByteSpan data) {
     require_sound(is_sound_array(*pool, positions[i]) && is_sound_piece(*pool, positions[i + 1], lexicon_));
     const WordSpan description = array_at(*pool, positions[i]);
     auto piece = std::make_shared<const OwnedPiece>(piece_at(pool, positions[i + 1]));
-    bytes += viewed_bytes(*piece) + description.size_bytes();
+    bytes += entry_bytes(description, *piece);
     require_sound(bytes <= kMostBytes);
     entries.emplace_back(Words(description.begin(), description.end()), std::move(piece));
   }

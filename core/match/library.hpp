@@ -1,5 +1,5 @@
-// The costly pieces of one vocabulary, which all its indexes share. A JSON string's body is the same in
-// every schema, so few requests ever walk the whole trie.
+// A vocabulary's lexicon, and the costly pieces that all its indexes share. A JSON string's body is the same
+// in every schema, so few requests ever walk the whole trie. No piece depends on which tokens are special.
 #pragma once
 
 #include <cstdint>
@@ -21,7 +21,10 @@ std::optional<Words> describe(const Program& program, const Frame& frame);
 
 class Library {
  public:
-  explicit Library(TokenTexts texts) : lexicon_(std::move(texts)) {}
+  explicit Library(TokenTexts texts) : lexicon_(std::move(texts)), shared_(std::make_shared<Shared>()) {}
+  // It shares the other's trie and pieces, and has only these special tokens.
+  Library(const Library& other, WordSpan special)
+      : lexicon_(other.lexicon_, special), shared_(other.shared_) {}
 
   [[nodiscard]] const Lexicon& lexicon() const { return lexicon_; }
   const CommaTokens& comma_tokens();
@@ -43,14 +46,18 @@ class Library {
     uint64_t used = 0;
   };
 
+  struct Shared {
+    std::optional<CommaTokens> comma_tokens;
+    std::map<Words, Entry> entries;
+    size_t bytes = 0;
+    uint64_t clock = 0;
+    uint64_t learnt = 0;
+  };
+
   void keep(Words description, PiecePtr piece, bool is_new);
 
   Lexicon lexicon_;
-  std::optional<CommaTokens> comma_tokens_;
-  std::map<Words, Entry> entries_;
-  size_t bytes_ = 0;
-  uint64_t clock_ = 0;
-  uint64_t learnt_ = 0;
+  std::shared_ptr<Shared> shared_;
 };
 
 }  // namespace tokendex

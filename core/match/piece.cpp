@@ -11,9 +11,9 @@ void write_up_to(MaskWriter& mask, const Group& group, uint32_t characters, cons
     mask.add(group.tokens);
     return;
   }
-  if (!group.tokens.dense.empty()) mask.add_common(group.tokens.dense, lexicon.up_to(characters));
+  if (!group.tokens.dense.empty()) mask.add_common(group.tokens.dense, lexicon.table().up_to(characters));
   for (const TokenId token : group.tokens.added) {
-    if (lexicon.characters(token) <= characters) mask.add(token);
+    if (lexicon.table().characters(token) <= characters) mask.add(token);
   }
 }
 
@@ -38,7 +38,7 @@ void write_by_characters(MaskWriter& mask, const Group& group, Counts counts, co
     return;
   }
   const auto add_if_fit = [&](TokenId token) {
-    if (fits[lexicon.characters(token)]) mask.add(token);
+    if (fits[lexicon.table().characters(token)]) mask.add(token);
   };
   for_each_bit(group.tokens.dense, add_if_fit);
   std::ranges::for_each(group.tokens.added, add_if_fit);

@@ -30,7 +30,7 @@ void PieceCollector::add_outcome(TrieIndex node, const Outcome& outcome) {
   const Trie& trie = lexicon_.trie();
   if (outcome.takes != kNever) append_exits(trie, node, ByteSet::all(), outcome.takes + 1, exits_);
   for (const TokenId token : trie.tokens(node)) {
-    const uint32_t characters = by_characters_ ? lexicon_.characters(token) : 0;
+    const uint32_t characters = by_characters_ ? lexicon_.table().characters(token) : 0;
     OpenGroup& open = group(outcome.lengths, outcome.ticks - characters);
     open.tokens.add(token);
     open.most_characters = std::max(open.most_characters, characters);

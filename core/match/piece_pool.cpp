@@ -70,7 +70,7 @@ bool is_sound_piece(WordSpan pool, uint32_t position, const Lexicon& lexicon) {
   if (record.size() < kPieceWords || (record.size() - kPieceWords) % kGroupWords != 0) return false;
   for (WordSpan rest = record.subspan(kPieceWords); !rest.empty(); rest = rest.subspan(kGroupWords)) {
     if (!has_sound_tokens(pool, rest, lexicon) || !Lengths::is_sound(array_at(pool, rest[3])) ||
-        rest[5] > lexicon.most_characters())
+        rest[5] > lexicon.table().most_characters())
       return false;
   }
   return has_sound_tokens(pool, record, lexicon) &&

@@ -60,7 +60,8 @@ Plan find_plan(Index& index, const State& start) {
   for (uint32_t taken = 1; taken < fewest && !layer.empty() && work < kMostWork; ++taken) {
     const uint64_t share_end = work + 2 * (kMuchWork - std::min(work, kMuchWork)) / (fewest - taken + 1);
     for (const Candidate& from : std::exchange(layer, {})) {
-      for (Successor& successor : successors(index.program(), lexicon.trie(), from.state.stack, work)) {
+      for (Successor& successor :
+           successors(index.program(), lexicon, lexicon.trie(), from.state.stack, work)) {
         const TokenId token = successor.token;
         std::optional next = state_after(index, from.state, std::move(successor));
         if (!next || !seen.insert(outline_of(*next, lexicon))) continue;

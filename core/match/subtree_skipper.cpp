@@ -14,7 +14,7 @@ constexpr uint64_t kMostCharactersTried = 50'000;
 const Subtree* SubtreeSkipper::covered(Dfa::State state, TrieIndex node) {
   if (subtrees_ == nullptr) {
     if (++nodes_ < kShortWalk) return nullptr;
-    subtrees_ = &lexicon_.subtrees();
+    subtrees_ = &lexicon_.table().subtrees();
   }
   const Subtree& subtree = (*subtrees_)[node];
   if (state >= tried_.size()) tried_.resize(dfa_.size());

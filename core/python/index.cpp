@@ -31,6 +31,13 @@ void make_library(Library* self, nb::handle data, nb::handle offsets) {
 void bind_library(nb::module_& module) {
   nb::class_<Library>(module, "Library", "A vocabulary's trie, and the pieces that its indexes share.")
       .def("__init__", make_library, "data"_a, "offsets"_a)
+      .def(
+          "with_special",
+          [](const Library& self, nb::handle special) {
+            const Words tokens = copy_of<uint32_t>(special);
+            return in_core([&] { return std::make_shared<Library>(self, tokens); });
+          },
+          "special"_a, "The same trie and pieces, where these tokens are never text.")
       .def_prop_ro("learnt", &Library::learnt, "How many pieces were worked out here rather than loaded.")
       .def("store",
            [](const Library& self) {

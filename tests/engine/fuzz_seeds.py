@@ -72,7 +72,8 @@ def seeds():
         programs = [(b"\2\0\0\0" + index._core.store(), work_ahead(index, 3000)) for index in indexes]
         programs += [(b"\2\0\0\0" + grammar(vocabulary).store(), b""), (version1(), b"")]
         for program, pieces in programs:
-            start = array(list(text.data)) + array(text.offsets) + rng.randbytes(4) + words(rng.randbytes(64))
+            start = array(list(text.shared.data)) + array(text.shared.offsets) + array(text.special)
+            start += rng.randbytes(4) + words(rng.randbytes(64))
             yield start + words(b"") + words(b"") + program
             yield start + words(text.library.store()) + words(pieces) + program
 

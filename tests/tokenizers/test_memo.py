@@ -122,7 +122,7 @@ def test_what_a_server_does_for_each_request_reads_nothing_again(make, reads):
         tokenizer.padding_side = "left"
         tokenizer.pad({"input_ids": [[1], [1, 2]]})
         seen += [Vocabulary.from_tokenizer(tokenizer), Vocabulary.from_tokenizer(tokenizer, [2, 0])]
-    assert len(reads) == 2
+    assert len(reads) == 1
     assert seen[0] is seen[4]
     assert [vocabulary.eos_token_ids for vocabulary in seen[:2]] == [(0,), (0, 2)]
 

@@ -23,11 +23,9 @@ def test_special_and_unused_tokens_are_never_text_and_all_survives_storing(token
     eos, special = data.draw(st.lists(ids, min_size=1)), data.draw(st.lists(ids))
     made = Vocabulary(tokens, eos, special)
     for vocabulary in (made, Vocabulary._from_bytes(memoryview(made._to_bytes()))):
-        text, offsets = vocabulary._text.data, vocabulary._text.offsets
-        assert [text[offsets[i] : offsets[i + 1]] for i in range(len(tokens))] == [
-            b"" if i in eos + special else token or b"" for i, token in enumerate(tokens)
-        ]
-        assert (len(vocabulary), offsets[-1]) == (len(tokens), len(text))
+        texts = {i: token for i, token in enumerate(tokens) if token and i not in eos + special}
+        assert (vocabulary._text.texts(), len(vocabulary)) == (texts, len(tokens))
+        assert vocabulary.decode(range(len(tokens))) == b"".join(texts.values()).decode(errors="replace")
         assert all_bytes(vocabulary) == tokens
         assert vocabulary.eos_token_ids == tuple(sorted(set(eos)))
         assert vocabulary == made

@@ -51,7 +51,7 @@ def all_bytes(vocabulary):
 
 
 def special_ids(vocabulary):
-    return set(vocabulary._special.tolist())
+    return set(vocabulary._text.special.tolist())
 
 
 def assert_decoder_agrees(vocabulary: Vocabulary, decode):

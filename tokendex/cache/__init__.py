@@ -31,8 +31,10 @@ from tokendex.cache.index_cache import get_source_index as get_source_index
 from tokendex.cache.index_cache import get_structure_index as get_structure_index
 from tokendex.cache.keys import ALIAS as ALIAS
 from tokendex.cache.keys import INDEX as INDEX
+from tokendex.cache.keys import PIECES as PIECES
 from tokendex.cache.keys import VALUE as VALUE
 from tokendex.cache.keys import VOCABULARY as VOCABULARY
+from tokendex.cache.keys import family as family
 from tokendex.cache.keys import index_name as index_name
 from tokendex.cache.keys import vocabulary_name as vocabulary_name
 from tokendex.cache.log import LookUp as LookUp

@@ -4,25 +4,39 @@ from __future__ import annotations
 
 import contextlib
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
 
 from tokendex.cache.entry import load_index
+from tokendex.cache.eos_files import pack_eos_file, read_eos_file
 from tokendex.cache.faults import reason, warn_once
-from tokendex.cache.keys import ALIAS, vocabulary_name
+from tokendex.cache.keys import ALIAS, EOS, eos_name, family, is_stored_name, vocabulary_name
 from tokendex.cache.stores.files import FileStore
 from tokendex.errors import FormatError
 from tokendex.index import Index
-from tokendex.tokenizers import Vocabulary, digest_parts, vocabulary_from_bytes, vocabulary_to_bytes
+from tokendex.tokenizers import (
+    Vocabulary,
+    digest_parts,
+    vocabulary_digests,
+    vocabulary_from_bytes,
+    vocabulary_to_bytes,
+)
 
 _ALIAS_MAGIC = b"TDXALIA1"
 
 
+class _Sound(NamedTuple):
+    fingerprint: str
+    size: int
+
+
 class Disk:
-    """It is also the `VocabularyStore`. Only `write_entry` and `write_vocabulary` raise."""
+    """Also the `VocabularyStore`. Only `write_entry`, `write_vocabulary` and `find_vocabulary` raise."""
 
     def __init__(self, store: FileStore, on_fault: Callable[[], None]) -> None:
         self.store, self._on_fault = store, on_fault
-        self._sound: dict[str, int] = {}  # the sizes of the vocabulary files that we have read or written
+        # [digest of the tokens] -> the latest whole vocabulary with them that we have read or written
+        self._whole: dict[bytes, _Sound] = {}
 
     def load(self, name: str, vocabulary: Vocabulary) -> tuple[Index, int] | None:
         try:
@@ -40,16 +54,36 @@ class Disk:
         self.write_vocabulary(vocabulary)
 
     def write_vocabulary(self, vocabulary: Vocabulary, spare_bytes: int = 0) -> None:
-        name = vocabulary_name(vocabulary.fingerprint)
-        size = self.store.size_of(name)
-        if size is not None and size == self._sound.get(name):
-            self.store.require_room(size, spare_bytes)
-            return
-        data = vocabulary_to_bytes(vocabulary)
+        """Where another with its tokens is there, only its EOS ids and special ids are written."""
+        fingerprint, whole = vocabulary.fingerprint, self._whole.get(_tokens_digest(vocabulary))
+        if whole is None or self.store.size_of(vocabulary_name(whole.fingerprint)) != whole.size:
+            self._write_whole(vocabulary, spare_bytes)
+        elif whole.fingerprint == fingerprint:
+            self.store.require_room(whole.size, spare_bytes)
+        elif self.store.size_of(vocabulary_name(fingerprint)) is not None:
+            self._write_whole(vocabulary, spare_bytes)
+        else:
+            name, data = eos_name(fingerprint, whole.fingerprint), pack_eos_file(vocabulary)
+            self.store.require_room(whole.size, len(data), spare_bytes)
+            if self.read(name) != data:
+                self.store.put(name, data)
+
+    def _write_whole(self, vocabulary: Vocabulary, spare_bytes: int) -> None:
+        name, data = vocabulary_name(vocabulary.fingerprint), vocabulary_to_bytes(vocabulary)
         self.store.require_room(len(data), spare_bytes)
-        if size != len(data) or self.read(name) != data:
+        if self.store.size_of(name) != len(data) or self.read(name) != data:
             self.store.put(name, data)
-        self._sound[name] = len(data)
+        self._whole[_tokens_digest(vocabulary)] = _Sound(vocabulary.fingerprint, len(data))
+
+    def holds_tokens(self, digest: bytes, fingerprint: str) -> bool:
+        """Whether this vocabulary is there whole, or another that is known to have the same tokens."""
+        whole = self._whole.get(digest)
+        fingerprints = fingerprint, whole.fingerprint if whole else fingerprint
+        return any(self.store.size_of(vocabulary_name(each)) is not None for each in fingerprints)
+
+    def find_vocabulary(self, fingerprint: str) -> Vocabulary:
+        """For the commands, since it lists the directory."""
+        return load_vocabulary(fingerprint, self.read, [file.name for file in self.store.scan()])
 
     def recall(self, digest: str) -> Vocabulary | None:
         name = _alias_name(digest)
@@ -61,17 +95,17 @@ class Disk:
                 return None
             vocabulary = read_vocabulary(name, data)
         except Exception as error:
-            self._sound.pop(name, None)
+            self._whole.clear()
             self.report_read(name, error)
             return None
-        self._sound[name] = len(data)
+        self._whole[_tokens_digest(vocabulary)] = _Sound(vocabulary.fingerprint, len(data))
         return vocabulary
 
     def remember(self, digest: str, vocabulary: Vocabulary) -> None:
         name = _alias_name(digest)
         # It goes unreported: the write of an entry will report the same cause, if one is needed.
         with contextlib.suppress(OSError):
-            self.write_vocabulary(vocabulary, 1)
+            self._write_whole(vocabulary, 1)
             self.store.put(name, _pack_alias(name, bytes.fromhex(vocabulary.fingerprint)))
 
     def read(self, name: str) -> bytes | None:
@@ -96,6 +130,30 @@ class Disk:
             f"Cannot store in the cache at {self.store.directory}: {reason(error)}. Requests are still "
             "served, but the next process will repeat the work. Mend that, or set TOKENDEX_CACHE_DIR.",
         )
+
+
+def _tokens_digest(vocabulary: Vocabulary) -> bytes:
+    return vocabulary_digests(vocabulary)["vocabulary"]
+
+
+def load_vocabulary(
+    fingerprint: str, read: Callable[[str], bytes | None], names: Iterable[str]
+) -> Vocabulary:
+    """From its own file, or else from a file of EOS ids among `names`. Without either, a FormatError."""
+    name = vocabulary_name(fingerprint)
+    if is_stored_name(name) and (data := read(name)) is not None:
+        return read_vocabulary(name, data)
+    problem = FormatError("it is missing")
+    for name in names:
+        if name.endswith(EOS) and family(name) == family(fingerprint):
+            try:
+                found = read_eos_file(name, read(name) or b"", lambda base: load_vocabulary(base, read, ()))
+            except FormatError as error:
+                problem = error
+            else:
+                if found.fingerprint == fingerprint:
+                    return found
+    raise problem
 
 
 def read_vocabulary(name: str, data: bytes) -> Vocabulary:

@@ -23,6 +23,8 @@ _SEALED_FROM = 24
 # A description begins with the size of the pieces and whether they were warmed, so that a hit reads no JSON.
 _OPENING = b'{"pieces":%12d,"warmed":%d,'
 _HEADER_AND_OPENING = struct.Struct(_HEADER.format + "10s12s10xc")
+# The pieces begin with this and the compiler's revision. An index can serve a later one, but they never do.
+_PIECES_TAG = b"TDXP%4s"
 
 # How far ahead pieces are worked out, in nodes of the trie: about 0.2 ms, and about a second.
 MISS_WORK, WARM_WORK = 10_000, 60_000_000
@@ -105,6 +107,7 @@ def pack_entry(
         **parts.to_json(),
         "limits": limits and {"max_states": limits.max_states, "max_work": limits.max_work},
     }
+    pieces = pieces and _pieces_tag() + pieces
     text = _OPENING % (len(pieces), is_warmed) + json.dumps(description, separators=(",", ":")).encode()[1:]
     header = _HEADER.pack(_MAGIC, b"", parts.name.encode(), compile_ns, _HEADER.size + len(text))
     return seal(_MAGIC, header[_SEALED_FROM:], text, payload, pieces)
@@ -147,4 +150,9 @@ def _unseal(name: str, data: bytes) -> tuple[memoryview, int, memoryview, memory
     view, stop, is_warmed = memoryview(data), len(data), False
     if first_key == b'{"pieces":' and size.lstrip().isdigit():  # An entry of 0.1 has no pieces.
         stop, is_warmed = max(start, stop - int(size)), warmed == b"1"
-    return view[_HEADER.size : start], compile_ns, view[start:stop], view[stop:], is_warmed
+    pieces = view[stop + len(tag) :] if data.startswith(tag := _pieces_tag(), stop) else view[:0]
+    return view[_HEADER.size : start], compile_ns, view[start:stop], pieces, is_warmed and bool(pieces)
+
+
+def _pieces_tag() -> bytes:
+    return _PIECES_TAG % keys.compiler().encode()

@@ -45,6 +45,7 @@ if TYPE_CHECKING:
     from tokendex.schema import SchemaOptions
 
 Compiler = Callable[[Source, Vocabulary, Limits | None], tuple[Index, int]]
+_BYTES_PER_EOS = 64  # An index keeps its vocabulary, and a client may name every token as an EOS.
 
 
 class Found(NamedTuple):
@@ -334,7 +335,7 @@ class IndexCache:
         return self._write_disk(name, data, vocabulary)
 
     def _write_memory(self, name: str, source: Source, vocabulary: Vocabulary, index: Index) -> None:
-        size = most_bytes(index) + len(source.text)
+        size = most_bytes(index) + len(source.text) + _BYTES_PER_EOS * len(vocabulary.eos_token_ids)
         self._memory.put((source, vocabulary.fingerprint), Found(index, name, MEMORY), size)
 
     def _write_disk(self, name: str, data: bytes, vocabulary: Vocabulary) -> Exception | None:

@@ -8,12 +8,13 @@ from collections.abc import Iterator
 
 from tokendex.index import COMPILER_REVISION, Source
 from tokendex.regex import may_be_foreign
-from tokendex.tokenizers import Vocabulary
+from tokendex.tokenizers import Vocabulary, digest_parts
 
 INDEX, PART, VOCABULARY, PIECES = ".index", ".part", ".vocabulary", ".pieces"
-ALIAS, VALUE = ".alias", ".value"
+EOS, ALIAS, VALUE = ".eos", ".alias", ".value"
 # Only files with such a name are ever counted, exported or removed.
-STORED_NAME = r"(?:[0-9a-f]{16}-[0-9a-f]{64}\.(?:index|part)|[0-9a-f]{64}\.(?:vocabulary|pieces|alias|value))"
+_OF_A_FAMILY = r"[0-9a-f]{16}-[0-9a-f]{64}\.(?:index|part|pieces|eos)"
+STORED_NAME = rf"(?:{_OF_A_FAMILY}|[0-9a-f]{{64}}\.(?:vocabulary|pieces|alias|value))"
 FIRST_COMPILER = "1"
 # The latest first. Their regexes allow just what ours do, so those entries still hit,
 # but for the regexes in another dialect, which they misread.
@@ -59,8 +60,17 @@ def vocabulary_name(fingerprint: str) -> str:
     return fingerprint + VOCABULARY
 
 
-def pieces_name(fingerprint: str) -> str:
-    return fingerprint + PIECES
+def eos_name(fingerprint: str, base: str) -> str:
+    """For a vocabulary that has the tokens of the one whose fingerprint is `base`."""
+    return f"{family(fingerprint)}-{base}{EOS}"
+
+
+def eos_base(name: str) -> str:
+    return name.partition("-")[2].removesuffix(EOS)
+
+
+def pieces_name(tokens_digest: bytes, revision: str) -> str:
+    return f"{family(tokens_digest.hex())}-{digest_parts(tokens_digest, revision.encode()).hex()}{PIECES}"
 
 
 def family(name: str) -> str:

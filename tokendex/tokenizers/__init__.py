@@ -13,13 +13,15 @@ from tokendex.tokenizers.access import (
     vocabulary_label,
     vocabulary_to_bytes,
     with_label,
+    with_token_ids,
 )
 from tokendex.tokenizers.digest import digest_parts
 from tokendex.tokenizers.ids import TokenIds, sorted_ids
-from tokendex.tokenizers.text import TokenText
+from tokendex.tokenizers.text import SharedTokens, TokenText
 from tokendex.tokenizers.vocabulary import TokenizerLike, Vocabulary, VocabularyStore, resolve_vocabulary
 
 __all__ = [
+    "SharedTokens",
     "TokenIds",
     "TokenTable",
     "TokenText",
@@ -37,4 +39,5 @@ __all__ = [
     "vocabulary_label",
     "vocabulary_to_bytes",
     "with_label",
+    "with_token_ids",
 ]

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from tokendex.tokenizers.ids import TokenIds
 from tokendex.tokenizers.text import TokenText
 from tokendex.tokenizers.vocabulary import Vocabulary
 
@@ -27,7 +28,13 @@ def token_text(vocabulary: Vocabulary) -> TokenText:
 
 
 def token_table(vocabulary: Vocabulary) -> TokenTable:
-    return TokenTable(vocabulary._data, vocabulary._offsets, vocabulary._unused, vocabulary._special)
+    tokens = vocabulary._tokens
+    return TokenTable(tokens.data, tokens.offsets, tokens.unused, vocabulary._text.special)
+
+
+def with_token_ids(vocabulary: Vocabulary, eos: TokenIds, special: TokenIds) -> Vocabulary:
+    """The same tokens, with just these EOS ids and special ids."""
+    return vocabulary._with_eos(eos, special)
 
 
 def token_bytes(vocabulary: Vocabulary, token_id: int) -> bytes | None:

@@ -15,7 +15,6 @@ Stamp: TypeAlias = Callable[[Any], object]
 # The EOS ids that the caller passed, or None for the tokenizer's own.
 Eos: TypeAlias = tuple[int, ...] | None
 V = TypeVar("V")  # A `Vocabulary`, whose module imports this one.
-_Key = TypeVar("_Key")
 
 _MAX_EOS_CHOICES = 16
 _MAX_HELD = 16
@@ -44,7 +43,9 @@ class _Entry(Generic[V]):
 class Memo(PerProcess, Generic[V]):
     """Vocabularies by tokenizer and EOS. `get` takes no lock; hold `lock` to read a tokenizer and `put`."""
 
-    def __init__(self) -> None:
+    def __init__(self, derive: Callable[[V, Eos], V | None]) -> None:
+        """`derive` may make one of a tokenizer's vocabularies from another, which spares `put` a read."""
+        self._derive = derive
         self._weak: dict[Hashable, _Entry[V]] = {}
         # Names, paths, and objects that take no weak reference. Only the latest few are kept.
         self._held: dict[Hashable, _Entry[V]] = {}
@@ -59,22 +60,21 @@ class Memo(PerProcess, Generic[V]):
         entry = self._weak.get(key) or self._held.get(key)
         if entry is None or not entry.is_current(subject):
             entry = _Entry(subject, stamp, stamp(subject))
-        vocabulary = read()
-        _insert(entry.vocabularies, eos, vocabulary, _MAX_EOS_CHOICES)
+        derived = (self._derive(known, eos) for known in entry.vocabularies.values())
+        vocabulary = next(filter(None, derived), None) or read()
+        entry.vocabularies[eos] = vocabulary
+        if len(entry.vocabularies) > _MAX_EOS_CHOICES:  # That with its own EOS stays: it cannot be derived.
+            del entry.vocabularies[next(filter(None, entry.vocabularies))]
         weak = self._weak
         try:
             entry.owner = weakref.ref(subject, lambda _: weak.pop(key, None))
         except TypeError:
-            _insert(self._held, key, entry, _MAX_HELD)
+            self._held[key] = entry
+            if len(self._held) > _MAX_HELD:
+                del self._held[next(iter(self._held))]
         else:
             weak[key] = entry
         return vocabulary
 
     def _start(self) -> None:
         self.lock = threading.RLock()
-
-
-def _insert(table: dict[_Key, Any], key: _Key, value: object, limit: int) -> None:
-    table[key] = value
-    if len(table) > limit:
-        del table[next(iter(table))]

@@ -17,7 +17,7 @@ from tokendex.tokenizers.digest import digest_parts
 from tokendex.tokenizers.ids import TokenIds, id_list, sorted_ids
 from tokendex.tokenizers.memo import Eos, Memo, unchanging
 from tokendex.tokenizers.names import resolve_name
-from tokendex.tokenizers.text import TokenText
+from tokendex.tokenizers.text import SharedTokens, TokenText
 
 if TYPE_CHECKING:
     from tokendex.tokenizers.readers import Reader
@@ -35,10 +35,8 @@ _UINT32 = np.dtype("<u4")
 # Part of every stored digest. Raise it when the same tokenizer comes to give another vocabulary.
 _READER_REVISION = 1
 
-# Apart, so that a download holds up no tokenizer that is already loaded.
-_objects: Memo[Vocabulary] = Memo()
-_names: Memo[Vocabulary] = Memo()
-_alive: weakref.WeakValueDictionary[str, Vocabulary] = weakref.WeakValueDictionary()
+# By their digest, so that tokenizers with equal tokens share one trie.
+_alive: weakref.WeakValueDictionary[bytes, SharedTokens] = weakref.WeakValueDictionary()
 
 
 class Vocabulary:
@@ -48,11 +46,9 @@ class Vocabulary:
     and a special token is never text.
     """
 
-    _data: bytes
-    _offsets: NDArray[np.uint32]  # [token + 1] into `_data`, special tokens included
-    _unused: NDArray[np.uint32]  # sorted ids
-    _special: NDArray[np.uint32]  # sorted ids, EOS included
+    _tokens: SharedTokens
     _text: TokenText
+    _own_special: tuple[int, ...] | None = None  # Its tokenizer's, if that was read and not only recalled.
     _digests: Mapping[str, bytes]
     _label: str
 
@@ -83,12 +79,13 @@ class Vocabulary:
     def decode(self, ids: Iterable[SupportsIndex]) -> str:
         """The text of these tokens, special ones left out. Bytes that are not UTF-8 become U+FFFD."""
         tokens = np.array(id_list(ids, "ids", len(self)), dtype=np.intp)
-        data, offsets = self._text.data, self._text.offsets
+        data, offsets, special = self._tokens.data, self._tokens.offsets, self._text.special
+        tokens = tokens[special.take(special.searchsorted(tokens), mode="clip") != tokens]
         spans = zip(offsets[tokens].tolist(), offsets[tokens + 1].tolist(), strict=True)
         return b"".join([data[start:end] for start, end in spans]).decode(errors="replace")
 
     def __len__(self) -> int:
-        return len(self._offsets) - 1
+        return len(self._tokens.offsets) - 1
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Vocabulary):
@@ -114,8 +111,8 @@ class Vocabulary:
 
     def _token_bytes(self, token_id: int) -> bytes | None:
         """A token's bytes, even if it is special. `None` for an unused id."""
-        start, end = self._offsets[token_id : token_id + 2].tolist()
-        return None if start == end and token_id in self._unused else self._data[start:end]
+        start, end = self._tokens.offsets[token_id : token_id + 2].tolist()
+        return None if start == end and token_id in self._tokens.unused else self._tokens.data[start:end]
 
     def _with_label(self, label: str) -> Vocabulary:
         if label == self._label:
@@ -124,20 +121,19 @@ class Vocabulary:
         twin._label = label
         return twin
 
-    def _with_eos(self, eos_token_ids: TokenIds) -> Vocabulary:
-        """The same tokens with other EOS ids. The former ones stay special."""
+    def _with_eos(self, eos_token_ids: TokenIds, special_token_ids: TokenIds) -> Vocabulary:
+        """It shares the tokens, their trie and their pieces of masks."""
         twin = copy.copy(self)
-        twin._mark(eos_token_ids, self._special)
-        if np.array_equal(twin._special, self._special):
-            twin._text = self._text
+        twin._mark(eos_token_ids, special_token_ids)
         return twin
 
     def _to_bytes(self) -> bytes:
         eos = np.array(self._eos_token_ids, dtype=_UINT32)
-        counts = len(self), len(self._unused), len(self._special), len(eos)
+        tokens, special = self._tokens, self._text.special
+        counts = len(self), len(tokens.unused), len(special), len(eos)
         header = _HEADER.pack(_MAGIC, _VERSION, *counts, bytes.fromhex(self._fingerprint))
-        arrays = self._offsets, self._unused, self._special, eos
-        return b"".join([header, *(array.tobytes() for array in arrays), self._data])
+        arrays = tokens.offsets, tokens.unused, special, eos
+        return b"".join([header, *(array.tobytes() for array in arrays), tokens.data])
 
     @staticmethod
     def _from_bytes(data: bytes | memoryview) -> Vocabulary:
@@ -165,13 +161,12 @@ class Vocabulary:
             self._mark(eos, special)
         except TokenizerError:
             raise damaged from None
-        if self._fingerprint != fingerprint.hex() or not np.array_equal(self._special, special):
+        if self._fingerprint != fingerprint.hex() or not np.array_equal(self._text.special, special):
             raise damaged
         return self
 
     def _store(self, data: bytes, offsets: NDArray[np.uint32], unused: NDArray[np.uint32]) -> None:
-        self._data, self._offsets, self._unused = data, offsets, unused
-        self._digests = {"vocabulary": digest_parts(offsets.data, unused.data, data)}
+        self._tokens = SharedTokens(data, offsets, unused)
         self._label = f"{len(self):,} tokens"
 
     def _mark(self, eos_token_ids: TokenIds, special_token_ids: TokenIds) -> None:
@@ -180,11 +175,10 @@ class Vocabulary:
             raise TokenizerError("eos_token_ids is empty. Pass the id of the token that ends a text.")
         special = {*eos, *sorted_ids(special_token_ids, "special_token_ids", len(self))}
         self._eos_token_ids = eos
-        self._special = np.array(sorted(special), dtype=_UINT32)
-        self._text = _without(self._special, self._data, self._offsets)
+        self._text = self._tokens.text(np.array(sorted(special), dtype=_UINT32))
         self._digests = {
-            "vocabulary": self._digests["vocabulary"],
-            "special tokens": digest_parts(self._special.data),
+            "vocabulary": self._tokens.digest,
+            "special tokens": digest_parts(self._text.special.data),
             "EOS": digest_parts(np.array(eos, dtype=_UINT32).data),
         }
         self._fingerprint = digest_parts(*self._digests.values()).hex()
@@ -196,6 +190,18 @@ class VocabularyStore(Protocol):
     def recall(self, digest: str) -> Vocabulary | None: ...
 
     def remember(self, digest: str, vocabulary: Vocabulary) -> None: ...
+
+
+def _derive(known: Vocabulary, eos: Eos) -> Vocabulary | None:
+    """What the same tokenizer gives with these EOS ids, if that can be told without reading it again."""
+    if eos is None or known._own_special is None:
+        return None
+    return known._with_eos(eos, known._own_special)
+
+
+# Apart, so that a download holds up no tokenizer that is already loaded.
+_objects: Memo[Vocabulary] = Memo(_derive)
+_names: Memo[Vocabulary] = Memo(_derive)
 
 
 def resolve_vocabulary(
@@ -223,13 +229,20 @@ def resolve_vocabulary(
         if known := _objects.get(key, tokenizer, eos):
             return known
         if isinstance(tokenizer, Vocabulary):
-            return _objects.put(key, tokenizer, eos, unchanging, lambda: tokenizer._with_eos(eos or ()))
+            return _objects.put(key, tokenizer, eos, unchanging, lambda: _keeping_special(tokenizer, eos))
         from tokendex.tokenizers.readers import reader_for
 
         reader = reader_for(tokenizer)
         return _objects.put(
             key, tokenizer, eos, reader.watch(), lambda: _read(reader, eos, store, reader.label())
         )
+
+
+def _keeping_special(vocabulary: Vocabulary, eos: Eos) -> Vocabulary:
+    """Its former EOS ids stay special."""
+    twin = vocabulary._with_eos(eos or (), vocabulary._text.special)
+    twin._own_special = None
+    return twin
 
 
 def _read(reader: Reader, eos: Eos, store: VocabularyStore | None, label: str) -> Vocabulary:
@@ -250,15 +263,17 @@ def _read(reader: Reader, eos: Eos, store: VocabularyStore | None, label: str) -
         vocabulary = _build(reader, eos) if recalled is None else recalled
         if recalled is None:
             store.remember(digest, vocabulary._with_label(label))
-    # Equal vocabularies share their arrays, and so the trie that the engine builds on them.
-    vocabulary = _alive.get(vocabulary.fingerprint, vocabulary)._with_label(label)
-    _alive.setdefault(vocabulary.fingerprint, vocabulary)
+    vocabulary = vocabulary._with_label(label)
+    vocabulary._tokens = _alive.setdefault(vocabulary._tokens.digest, vocabulary._tokens)
+    vocabulary._text = vocabulary._tokens.text(vocabulary._text.special)
     return vocabulary
 
 
 def _build(reader: Reader, eos: tuple[int, ...]) -> Vocabulary:
     pieces, special = reader.tokens()
-    return Vocabulary(pieces, eos, special)
+    vocabulary = Vocabulary(pieces, eos, special)
+    vocabulary._own_special = tuple(special)
+    return vocabulary
 
 
 def _pack(tokens: Iterable[bytes | None]) -> tuple[bytes, NDArray[np.uint32], NDArray[np.uint32]]:
@@ -284,16 +299,3 @@ def _pack(tokens: Iterable[bytes | None]) -> tuple[bytes, NDArray[np.uint32], ND
     np.cumsum(np.fromiter(map(len, pieces), dtype=_UINT32, count=len(pieces)), out=offsets[1:])
     offsets.flags.writeable = False
     return b"".join(pieces), offsets, np.array(unused, dtype=_UINT32)
-
-
-def _without(hidden: NDArray[np.uint32], data: bytes, offsets: NDArray[np.uint32]) -> TokenText:
-    """The tokens with the `hidden` ones made empty."""
-    starts, ends = offsets[hidden], offsets[hidden + 1]
-    # Between two hidden tokens, every offset moves back by the same number of bytes.
-    removed = np.concatenate([[0], np.cumsum(ends - starts)]).astype(np.uint32)
-    runs = np.diff(hidden.astype(np.intp), prepend=-1, append=len(offsets) - 1)
-    text_offsets = offsets - np.repeat(removed, runs)
-    text_offsets.flags.writeable = False
-    view = memoryview(data)
-    kept = zip([0, *ends.tolist()], [*starts.tolist(), len(data)], strict=True)
-    return TokenText(b"".join([view[start:end] for start, end in kept if start < end]), text_offsets)

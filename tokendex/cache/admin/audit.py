@@ -4,21 +4,24 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import itertools
 import random
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
 from tokendex.cache import keys
-from tokendex.cache.disk import read_alias, read_vocabulary
+from tokendex.cache.disk import load_vocabulary, read_alias, read_vocabulary
 from tokendex.cache.entry import Entry, load_index, read_entry
+from tokendex.cache.eos_files import read_eos_file
 from tokendex.cache.faults import reason
 from tokendex.cache.parts import unseal_part
 from tokendex.cache.pieces import unseal_pieces
+from tokendex.concurrency import cached_property
 from tokendex.errors import FormatError, LimitError
 from tokendex.index import Index, compile_source, index_with_pieces, tokens_in
-from tokendex.tokenizers import Vocabulary, token_text, vocabulary_digests
+from tokendex.tokenizers import Vocabulary, token_table, token_text, vocabulary_digests, with_token_ids
 
 # Two indexes are compared along so many walks of so many tokens.
 _WALKS, _STEPS = 8, 48
@@ -29,8 +32,9 @@ _ENTRIES_FOR_PIECES = 50
 class Auditor:
     """Checks the files of a directory or a bundle. `read` gives a file's bytes, or None if it is absent."""
 
-    def __init__(self, read: Callable[[str], bytes | None], names: Iterable[str] = ()) -> None:
+    def __init__(self, read: Callable[[str], bytes | None], names: Sequence[str] = ()) -> None:
         self._read, self._names = read, names
+        self._eos_names = [name for name in names if name.endswith(keys.EOS)]
         # Files come in the order of their names, which keeps a vocabulary's entries together.
         self.vocabulary = functools.lru_cache(maxsize=2)(self._load_vocabulary)
 
@@ -51,6 +55,8 @@ class Auditor:
             self._check_pieces(name, data, rebuild)
         elif name.endswith(keys.VOCABULARY):
             read_vocabulary(name, data)
+        elif name.endswith(keys.EOS):
+            read_eos_file(name, data, self.vocabulary)
         elif name.endswith(keys.ALIAS):
             read_alias(name, data)
         else:
@@ -59,35 +65,41 @@ class Auditor:
             check_value(name, data)
 
     def _check_pieces(self, name: str, data: bytes, rebuild: bool) -> None:
-        pieces = unseal_pieces(name, data)
-        try:
-            # A vocabulary of its own, so that no other check rests on these pieces.
-            vocabulary = self._load_vocabulary(name.removesuffix(keys.PIECES))
-        except FormatError:  # As an alias may, they have outlasted it. If it is damaged, its own check fails.
+        if (file := unseal_pieces(name, data)) is None:  # It serves no look-up of ours.
             return
-        token_text(vocabulary).library.load(pieces)
-        if rebuild:
-            self._try_pieces(vocabulary)
-
-    def _try_pieces(self, vocabulary: Vocabulary) -> None:
-        """The vocabulary's entries must have the same masks with its shared pieces as without."""
-        prefix = keys.family(vocabulary.fingerprint)
-        names = [name for name in self._names if name.startswith(prefix) and name.endswith(keys.INDEX)]
-        for name in names[:_ENTRIES_FOR_PIECES]:
-            indexes = []
-            with contextlib.suppress(FormatError, OSError):  # The entry's own check reports that.
-                payload = read_entry(name, self._read(name) or b"").payload
-                both = vocabulary, self.vocabulary(vocabulary.fingerprint)
-                indexes = [Index.from_bytes(payload, each) for each in both]
-            if indexes and not _masks_agree(*indexes):
+        # As an alias may, they can outlast their vocabulary. If that is damaged, its own check fails.
+        if (fingerprint := self._whole_vocabularies.get(file.digest)) is None:
+            return
+        own = self._load_vocabulary(fingerprint)  # So that no other check rests on these pieces.
+        token_text(own).library.load(file.pieces)
+        for indexes in itertools.islice(self._with_and_without(own), _ENTRIES_FOR_PIECES if rebuild else 0):
+            if not _masks_agree(*indexes):
                 raise FormatError("A fresh walk of the vocabulary gives other masks.")
 
+    def _with_and_without(self, loaded: Vocabulary) -> Iterator[tuple[Index, Index]]:
+        """Each entry for its tokens, with the pieces that it has loaded and without."""
+        for name in self._names:
+            with contextlib.suppress(FormatError, OSError):  # The entry's own check reports that.
+                entry = read_entry(name, self._read(name) or b"") if name.endswith(keys.INDEX) else None
+                if entry and entry.parts.digests["vocabulary"] == token_text(loaded).shared.digest:
+                    bare = self.vocabulary(entry.parts.fingerprint)
+                    twin = with_token_ids(loaded, bare.eos_token_ids, token_table(bare).special)
+                    yield Index.from_bytes(entry.payload, twin), Index.from_bytes(entry.payload, bare)
+
+    @cached_property
+    def _whole_vocabularies(self) -> dict[bytes, str]:
+        """[digest of the tokens] -> the fingerprint of a vocabulary that has them"""
+        found = {}
+        for name in self._names:
+            with contextlib.suppress(FormatError):
+                if name.endswith(keys.VOCABULARY):
+                    vocabulary = self._load_vocabulary(name.removesuffix(keys.VOCABULARY))
+                    found[token_text(vocabulary).shared.digest] = vocabulary.fingerprint
+        return found
+
     def _load_vocabulary(self, fingerprint: str) -> Vocabulary:
-        name = keys.vocabulary_name(fingerprint)
         try:
-            if not keys.is_stored_name(name) or (data := self._read(name)) is None:
-                raise FormatError("it is missing")
-            return read_vocabulary(name, data)
+            return load_vocabulary(fingerprint, self._read, self._eos_names)
         except (FormatError, OSError) as error:
             raise FormatError(f"Its vocabulary cannot be read: {reason(error)}.") from None
 
@@ -114,10 +126,11 @@ def _rebuild(entry: Entry, vocabulary: Vocabulary) -> None:
 
 
 def _masks_agree(stored: Index, fresh: Index, *, may_be_narrower: bool = False) -> bool:
+    """Raises FormatError if the walks run out of time or work, since they then vouch for nothing."""
     try:
         return _walks_agree(stored, fresh, may_be_narrower)
-    except LimitError:  # A grammar that is too ambiguous to walk further has agreed so far.
-        return True
+    except LimitError as error:
+        raise FormatError(f"Its masks could not all be compared. {error}") from None
 
 
 def _walks_agree(stored: Index, fresh: Index, may_be_narrower: bool) -> bool:
@@ -127,7 +140,7 @@ def _walks_agree(stored: Index, fresh: Index, may_be_narrower: bool) -> bool:
         matchers = stored.matcher(), fresh.matcher()
         for _ in range(_STEPS):
             if time.thread_time() > stop:
-                return True
+                raise FormatError(f"Its masks could not all be compared within {_MOST_SECONDS} s.")
             for matcher, mask in zip(matchers, masks, strict=True):
                 matcher.fill_bitmask(mask)
             allowed = tokens_in(masks[0])

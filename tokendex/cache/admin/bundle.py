@@ -110,11 +110,15 @@ def _copy(
     write: Callable[[str, bytes], None],
     progress: Progress,
 ) -> Transfer:
-    auditor, transfer = Auditor(read), Transfer([], {})
-    # A vocabulary goes before its entries, so that an interruption leaves no entry without one.
-    for name in progress(
-        sorted(names, key=lambda name: (keys.family(name), not name.endswith(keys.VOCABULARY), name))
-    ):
+    auditor, transfer = Auditor(read, names), Transfer([], {})
+    bases = {keys.family(name): keys.eos_base(name) for name in names if name.endswith(keys.EOS)}
+
+    def place(name: str) -> tuple[object, ...]:
+        """A vocabulary goes before all that needs it, so that an interruption leaves no entry without one."""
+        own, is_vocabulary = keys.family(name), name.endswith((keys.VOCABULARY, keys.EOS))
+        return keys.family(bases.get(own, own)), own in bases, own, not is_vocabulary, name
+
+    for name in progress(sorted(names, key=place)):
         try:
             if (data := read(name)) is None:
                 continue

@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
 import time
+from collections.abc import Iterable
 
 import click
 
 from tokendex.cache import (
     ALIAS,
+    PIECES,
+    VOCABULARY,
     FileStore,
     Stored,
+    family,
     over_bound,
     parse_size,
     read_alias,
@@ -22,7 +27,7 @@ from tokendex.cli.inputs.files import InputError
 from tokendex.cli.options import open_store, report_options
 from tokendex.cli.reports import say_removed
 from tokendex.errors import FormatError, TokenizerError
-from tokendex.tokenizers import resolve_vocabulary, vocabulary_digests
+from tokendex.tokenizers import resolve_vocabulary, vocabulary_digests, vocabulary_from_bytes
 
 _SECONDS_IN = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 _SHORTEST_FINGERPRINT = 12  # Fewer digits could match by chance.
@@ -57,9 +62,9 @@ def prune(
     if tokenizer:
         names = _entries_of(tokenizer, store)
         chosen = {file for file in chosen if file.name in names}
-    going = with_unused_vocabularies(files, chosen)
+    going = _with_unused(files, chosen, store)
     if bound is not None:  # Never our own default: the cache's owner may have set a larger one in code.
-        going = with_unused_vocabularies(files, going + over_bound(set(files).difference(going), bound))
+        going = _with_unused(files, going + over_bound(set(files).difference(going), bound), store)
     going += _dangling_aliases(set(files).difference(going), store)
     store.remove([file.name for file in going])
     store.tidy()
@@ -91,6 +96,18 @@ def _entries_of(tokenizers: tuple[str, ...], store: FileStore) -> set[str]:
         except TokenizerError as error:
             raise InputError(f"No entry is listed under {name}, and it cannot be loaded. {error}") from None
     return {name for name, parts in entries.items() if parts.digests["vocabulary"] in digests}
+
+
+def _with_unused(files: list[Stored], chosen: Iterable[Stored], store: FileStore) -> list[Stored]:
+    """Also the pieces for whose tokens no vocabulary is left."""
+    going = with_unused_vocabularies(files, chosen)
+    left, needed = set(files).difference(going), set()
+    for name in (file.name for file in left if file.name.endswith(VOCABULARY)):
+        needed.add(family(name))  # The first format of pieces is named by the fingerprint.
+        with contextlib.suppress(FormatError, OSError):
+            vocabulary = vocabulary_from_bytes(store.get(name, touch=False) or b"")
+            needed.add(family(vocabulary_digests(vocabulary)["vocabulary"].hex()))
+    return going + [file for file in left if file.name.endswith(PIECES) and family(file.name) not in needed]
 
 
 def _dangling_aliases(files: set[Stored], store: FileStore) -> list[Stored]:

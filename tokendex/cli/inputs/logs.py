@@ -4,17 +4,16 @@ from __future__ import annotations
 
 import contextlib
 import json
-import re
 from collections.abc import Callable, Iterable
 from functools import partial
 
-from tokendex.cache import Disk, KeyParts, LookUp, read_log, reason, vocabulary_name
+from tokendex.cache import Disk, KeyParts, LookUp, read_log, reason
 from tokendex.cli.inputs.files import InputError
 from tokendex.cli.inputs.plan import Job, Loader, PatternSpec, TokenizerSpec, every_pair
 from tokendex.cli.output import one_line, shortened
 from tokendex.errors import FormatError, TokendexError
 from tokendex.index import COMPILER_REVISION, Source, schema_source, structure_source
-from tokendex.tokenizers import Vocabulary, vocabulary_digests, vocabulary_from_bytes, with_label
+from tokendex.tokenizers import Vocabulary, vocabulary_digests, with_label
 
 _DESCRIBE: dict[str, Callable[..., Source]] = {"schema": schema_source, "structure": structure_source}
 
@@ -73,11 +72,8 @@ def _present_source(parts: KeyParts) -> Source:
 
 def _logged_vocabulary(parts: KeyParts, tokenizer: TokenizerSpec, disk: Disk) -> Vocabulary:
     """The cache's own copy, or else the tokenizer of that name if it has not changed."""
-    if re.fullmatch("[0-9a-f]{64}", parts.fingerprint):
-        with contextlib.suppress(FormatError):
-            stored = vocabulary_from_bytes(disk.read(vocabulary_name(parts.fingerprint)) or b"")
-            if stored.fingerprint == parts.fingerprint:
-                return with_label(stored, parts.tokenizer)
+    with contextlib.suppress(FormatError, OSError):
+        return with_label(disk.find_vocabulary(parts.fingerprint), parts.tokenizer)
     try:
         loaded = tokenizer.load(disk)
         if loaded.fingerprint == parts.fingerprint:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import random
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -101,8 +100,7 @@ def _furthest(symbols: Symbols, text: str) -> tuple[int, set[int], set[bytes]]:
 
 
 def _token_texts(vocabulary: Vocabulary) -> set[bytes]:
-    texts = token_text(vocabulary)
-    return {texts.data[start:stop] for start, stop in pairwise(texts.offsets.tolist())}
+    return {b"", *token_text(vocabulary).texts().values()}
 
 
 def _spellable(pieces: set[bytes], text: str, *, is_whole: bool) -> int:

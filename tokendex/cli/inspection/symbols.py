@@ -50,9 +50,8 @@ class Symbols:
 
     @functools.cached_property
     def _byte_tokens(self) -> dict[int, int]:
-        texts = token_text(self.index.vocabulary)
-        singles = np.flatnonzero(np.diff(texts.offsets) == 1).tolist()
-        return {texts.data[texts.offsets[token]]: token for token in singles}
+        texts = token_text(self.index.vocabulary).texts()
+        return {text[0]: token for token, text in texts.items() if len(text) == 1}
 
     def after_special(self, state: int, token: int) -> int | None:
         """An EOS is a symbol only where the match cannot end without it."""

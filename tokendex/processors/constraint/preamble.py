@@ -172,10 +172,9 @@ def _tokens_from(
     vocabulary: Vocabulary, first: bytes, seconds: bytes = bytes(range(256))
 ) -> dict[int, bytes]:
     """The text of each token that starts with the byte `first`, and has one of `seconds` next, or nothing."""
-    tokens = token_text(vocabulary)
+    text = token_text(vocabulary)
+    tokens, found = text.shared, text.ids()
     data, starts, ends = np.frombuffer(tokens.data, np.uint8), tokens.offsets[:-1], tokens.offsets[1:]
-    found = np.flatnonzero(starts < ends)
     found = found[data[starts[found]] == ord(first)]
     is_wanted = np.isin(data.take(starts[found] + 1, mode="clip"), list(seconds))
-    found = found[is_wanted | (ends[found] - starts[found] == 1)]
-    return {token: tokens.data[starts[token] : ends[token]] for token in found.tolist()}
+    return text.texts(found[is_wanted | (ends[found] - starts[found] == 1)])
