@@ -15,7 +15,6 @@ import pytest
 
 from tests.cache.support import (
     FIXTURES,
-    NOTE,
     NOTES,
     PHONE,
     TOY,
@@ -23,9 +22,11 @@ from tests.cache.support import (
     learnt,
     masks_on_walks,
     tiers,
+    unpack,
     wide,
 )
-from tokendex import IndexCache, compile_json_index
+from tests.cli.support import tokendex
+from tokendex import IndexCache, Vocabulary, compile_index
 from tokendex.cache import counters, keys
 from tokendex.cache.admin.bundle import export_bundle, import_bundle
 from tokendex.cache.entry import read_entry
@@ -35,6 +36,7 @@ from tokendex.cache.memoize.stable import Digester
 from tokendex.cache.stores import LAYOUT
 
 VALUE_NAME = signing.value_name(b"secret", b"key")
+LETTERS, STOPS = "[a-z0-9]+", [256, 300]
 
 
 @pytest.fixture(params=sorted({LAYOUT, *(path.name for path in FIXTURES.glob("tokendex-*"))}))
@@ -77,22 +79,42 @@ def test_a_log_and_the_counts_still_read(stored, folder):
     assert tiers(counters.read_totals(IndexCache(folder)._disk.store)) == (1, 0, 0, 1)
 
 
-def test_an_entry_with_pieces_and_the_shared_pieces_still_serve(folder, monkeypatch, caplog):
-    monkeypatch.setattr(keys, "COMPILER_REVISION", 3)
+def test_pieces_of_the_first_format_import_and_verify_but_never_serve(folder, caplog):
     cache, vocabulary = IndexCache(folder), wide()
     transfer = import_bundle(cache._disk.store, str(FIXTURES / "entry-2.zip"))
     assert (len(transfer.names), transfer.refused) == (3, {})
     (path,) = entry_files(folder)
-    assert read_entry(path.name, path.read_bytes()).pieces
-    for schema in NOTE, NOTES:
-        index = cache.get_json_index(schema, vocabulary)
-        assert masks_on_walks(index) == masks_on_walks(compile_json_index(schema, wide()))
-    assert (tiers(cache.stats), learnt(vocabulary), caplog.messages) == ((0, 1, 0, 1), 0, [])
+    assert not read_entry(path.name, path.read_bytes()).pieces
+    cache.get_json_index(NOTES, vocabulary)
+    assert (learnt(vocabulary) > 0, caplog.messages) == (True, [])
+
+
+@pytest.mark.parametrize("command", [["clear"], ["prune", "--older-than", "0s"]])
+@pytest.mark.parametrize(("bundle", "count"), [("entry-2.zip", 3), ("pieces-2.zip", 5)])
+def test_the_commands_look_after_the_pieces_of_any_compiler(folder, bundle, count, command):
+    assert tokendex("import", FIXTURES / bundle).status == 0
+    assert [tokendex(each).status for each in ("list", "prune", "verify")] == [0, 0, 0]
+    assert len(list(folder.glob("*/*.*"))) == count
+    assert (tokendex(*command).status, list(folder.glob("*/*.*"))) == (0, [])
+
+
+def test_pieces_of_the_second_format_serve_each_set_of_eos_ids(folder, monkeypatch):
+    monkeypatch.setattr(keys, "COMPILER_REVISION", 4)
+    unpack("pieces-2.zip", folder)
+    cache, vocabulary = IndexCache(folder), Vocabulary.from_tokenizer(wide(), STOPS)
+    assert cache._disk.find_vocabulary(vocabulary.fingerprint) == vocabulary
+    for pattern in LETTERS, f"-{LETTERS}":
+        index = cache.get_index(pattern, vocabulary)
+        assert masks_on_walks(index) == masks_on_walks(
+            compile_index(pattern, Vocabulary.from_tokenizer(wide(), STOPS))
+        )
+    assert (tiers(cache.stats), learnt(vocabulary)) == ((0, 1, 0, 1), 0)
 
 
 def write_fixture(scratch, path):
     cache = IndexCache(scratch)
-    cache.get_json_index(NOTE, wide())
+    for vocabulary in (base := wide()), Vocabulary.from_tokenizer(base, STOPS):
+        cache.get_index(LETTERS, vocabulary)
     export_bundle(cache._disk.store, path)
 
 

@@ -1,5 +1,6 @@
 """The pieces of masks that an entry holds, and those that a vocabulary's indexes share."""
 
+import sys
 from types import SimpleNamespace
 
 import pytest
@@ -17,7 +18,7 @@ from tests.cache.support import (
     wide,
 )
 from tokendex import IndexCache, compile_index, compile_json_index
-from tokendex.cache import pieces
+from tokendex.cache import keys, pieces
 from tokendex.cache.stores.eviction import footprint
 
 LETTERS, NO_Z = "[a-z0-9]+", "[a-y0-9]+"  # Each needs a costly piece of its own.
@@ -35,8 +36,45 @@ def learnt_by_another_process(**variables):
 def test_a_miss_spares_another_process_the_walk_for_another_schema(folder, tmp_path):
     cache, vocabulary = IndexCache(folder), wide()
     cache.get_json_index(NOTE, vocabulary)
-    assert [path.name for path in pieces_files(folder)] == [f"{vocabulary.fingerprint}.pieces"]
+    assert len(pieces_files(folder)) == 1
     assert learnt_by_another_process() == 0 < learnt_by_another_process(TOKENDEX_CACHE_DIR=tmp_path / "cold")
+
+
+def test_no_piece_serves_another_compiler_though_its_entry_does(folder, monkeypatch, caplog):
+    with monkeypatch.context() as patch:
+        patch.setattr(keys, "COMPILER_REVISION", 3)
+        IndexCache(folder).get_index(LETTERS, wide())
+        masks_on_walks(IndexCache(folder).get_index(LETTERS, same := wide()))
+    cache = IndexCache(folder)
+    masks_on_walks(cache.get_index(LETTERS, later := wide()))
+    assert (cache.stats.disk_hits, learnt(same), learnt(later), caplog.messages) == (1, 0, 1, [])
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="It reads /proc.")
+def test_a_merge_keeps_the_new_pieces_and_not_the_files_that_they_came_in():
+    script = """
+        import struct
+        from tokendex.tokenizers import token_text
+
+        def resident():
+            return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+
+        def padded(stored, words=1 << 20):
+            start = 4 + 4 * struct.unpack_from("<I", stored)[0]
+            size = struct.unpack_from("<I", stored, start)[0] + words
+            return stored[:start] + struct.pack("<I", size) + stored[start + 4 :] + bytes(4 * words)
+
+        theirs, ours, before = wide(), wide(), resident()
+        patterns = [f"[^{chr(0x100 + count)}]+" for count in range(50)]
+        for pattern in patterns:
+            compile_index(pattern, theirs).allowed_tokens(2)
+            token_text(ours).library.load(padded(token_text(theirs).library.store()))
+        for pattern in patterns:
+            compile_index(pattern, ours).allowed_tokens(2)
+        report([learnt(theirs), learnt(ours), (resident() - before) >> 22])
+    """
+    (theirs, ours, files_held), _ = run(script)
+    assert (theirs, ours) == (50, 0) and files_held < 25
 
 
 def test_misses_write_the_file_at_most_once_a_minute(folder, monkeypatch):

@@ -142,3 +142,45 @@ def test_a_server_that_is_down_is_named(server, caplog):
     server.stop()
     ask_all(server.url, ["a"])
     assert ["Connection refused" in message for message in about_the_store(caplog)] == [True]
+
+
+@pytest.mark.parametrize(
+    ("command", "ending", "words"),
+    [
+        ("ACL SETUSER default -select", "/1", ["run the 'select' command", "allow its user SELECT"]),
+        ("ACL SETUSER default resetkeys ~other:*", "/0", ["allow its user the keys tokendex-v1:*"]),
+        ("PING", "/99", ["DB index is out of range", "name a database"]),
+        ("PING", "/0?colour=red", ["'colour'", "no such option"]),
+        ("PING", "/0?socket_timeout=soon", ["Invalid value for 'socket_timeout'"]),
+        ("PING", "/0?protocol=7", ["protocol"]),
+        ("CONFIG SET requirepass ", "/0?protocol=2", ["take the password out"]),
+    ],
+)
+def test_a_warning_gives_the_server_s_or_the_client_s_cause(server, caplog, command, ending, words):
+    server.ask(*command.split(" "))
+    ask_all(server.url.removesuffix("/0") + ending, ["a"])
+    (message,) = about_the_store(caplog)
+    assert all(word in message for word in words), message
+
+
+def test_an_entry_larger_than_maxmemory_is_named(start_server, caplog):
+    server = start_server("maxmemory 2mb", "maxmemory-policy allkeys-lru")
+    assert not shared.SharedStore(server.url, 30, lambda: None, read_only=False).put("large", bytes(1 << 22))
+    assert ["larger than its maxmemory" in message for message in about_the_store(caplog)] == [True]
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "redis://:{password}@127.0.0.1:{port}?protocol=2",
+        "redis://127.0.0.1:{port}?password={password}",
+        "redis://127.0.0.1:{port}?{password}=x@127.0.0.1",
+        "redis://127.0.0.1:{password}",
+    ],
+)
+def test_no_cause_shows_a_part_of_the_password(start_server, caplog, monkeypatch, url):
+    monkeypatch.setattr("tokendex.cache.faults._reported", {})  # Two of these have one label and one cause.
+    server = start_server('rename-command AUTH ""', 'rename-command HELLO ""')
+    ask_all(url.format(password=Server.password, port=server.port), ["a"])
+    assert len(about_the_store(caplog)) == 1
+    assert not any(part in caplog.text for part in Server.password.split("-"))

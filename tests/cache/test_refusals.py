@@ -1,12 +1,16 @@
 """A refusal costs one compile in a process, for each choice of limits."""
 
+import contextlib
+import inspect
+import json
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from tests.cache.support import PHONE, TOY, is_right
-from tokendex import GrammarError, IndexCache, LimitError, Limits, PatternError
+from tokendex import GrammarError, IndexCache, LimitError, Limits, PatternError, TokendexError
 
 FEW = Limits(max_states=2)
 
@@ -55,3 +59,32 @@ def test_an_error_that_may_not_recur_is_not_remembered(folder, monkeypatch):
         patch.setattr("tokendex.cache.entry.compile_source", lambda *_: bytearray(1 << 62))
         cache.get_index(PHONE, TOY)
     assert is_right(cache.get_index(PHONE, TOY), PHONE)
+
+
+NESTED = {"type": "null"}
+for _ in range(12):
+    NESTED = {"allOf": [{"anyOf": [NESTED]}]}
+
+
+@pytest.mark.parametrize(
+    "ask",
+    [
+        lambda cache: cache.get_json_index(NESTED, TOY),
+        lambda cache: cache.get_grammar_index(f"start: %json {json.dumps(NESTED)}", TOY, "lark"),
+        lambda cache: cache.get_structure_index(
+            {"type": "structural_tag", "format": {"type": "json_schema", "json_schema": NESTED}}, TOY
+        ),
+    ],
+    ids=["schema", "grammar", "structure"],
+)
+def test_a_caller_s_deep_stack_is_not_held_against_the_source(folder, ask):
+    def from_depth(frames):
+        return from_depth(frames - 1) if frames else ask(cache)
+
+    expected, cache = ask(IndexCache(disable=True)).to_bytes(), IndexCache(folder)
+    for spare in range(20, 400, 5):
+        with contextlib.suppress(TokendexError, RecursionError):
+            from_depth(sys.getrecursionlimit() - len(inspect.stack(0)) - spare)
+            break
+    assert cache.stats.failed_compiles > 0
+    assert ask(cache).to_bytes() == expected

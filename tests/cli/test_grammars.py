@@ -153,10 +153,20 @@ def test_a_grammar_too_ambiguous_to_search_is_shown_as_far_as_time_allows(monkey
     assert 'label="more"' in Path("graph.dot").read_text(encoding="utf-8")
 
 
-def test_an_entry_whose_steps_are_too_ambiguous_is_sound(project):
+def test_a_rebuild_that_runs_out_of_work_or_time_vouches_for_nothing(project, monkeypatch):
+    def problems():
+        done = tokendex("verify", "--rebuild", "--json")
+        assert (done.status, tokendex("verify").status) == (1, 0)
+        return done.out
+
     vocabulary = Vocabulary([b"<eos>", b"a", b"b", b"1", b"b" * 500, b"a" * 20], [0])
-    IndexCache(project / "cache").get_grammar_index(too_ambiguous("b" * 2000), vocabulary)
-    assert tokendex("verify", "--rebuild").status == 0
+    cache = IndexCache(project / "cache")
+    cache.get_grammar_index(too_ambiguous("b" * 2000), vocabulary)
+    assert "Its masks could not all be compared. " in problems()
+    cache.clear()
+    cache.get_index("a+", vocabulary)
+    monkeypatch.setattr("tokendex.cache.admin.audit._MOST_SECONDS", -1)
+    assert "Its masks could not all be compared within" in problems()
 
 
 def test_special_tokens_are_shown_and_read_by_their_text():

@@ -121,8 +121,8 @@ def test_only_a_rebuild_finds_wrong_pieces_with_right_checksums(place):
     serve_and_exit("others", fresh("other"))
     if place == "file":
         (path,) = pieces_files("cache")
-        sealed = path.read_bytes()[24:56] + pieces_files("others")[0].read_bytes()[56:]
-        path.write_bytes(b"TDXPIEC1" + xxh3_128_digest(sealed) + sealed)
+        sealed = path.read_bytes()[24:60] + pieces_files("others")[0].read_bytes()[60:]
+        path.write_bytes(b"TDXPIEC2" + xxh3_128_digest(sealed) + sealed)
     else:
         (path,), entry = entry_files("cache"), only_entry()
         path.write_bytes(pack_entry(entry.parts, entry.payload, 1, None, only_entry("others").pieces))

@@ -1,4 +1,4 @@
-"""A hub of our own, on loopback, that answers, changes its tokenizer, and falls silent."""
+"""A hub of our own, on loopback, that answers, changes its tokenizer, falls silent, and says to retry."""
 
 import hashlib
 import http.server
@@ -27,6 +27,15 @@ class Handler(http.server.BaseHTTPRequestHandler):
         if (state := self.server.state()) == "silent":
             self.server.closing.wait()
             return
+        if state.startswith("busy"):  # The status, and the part of the paths that get it.
+            _, status, part = state.split()
+            state = "second"
+            if part in self.path:
+                self.send_response(int(status))
+                self.send_header("Retry-After", "600")
+                self.send_header("Content-Length", "0")
+                self.end_headers()
+                return
         commit, name = hashlib.sha1(state.encode()).hexdigest(), self.path.partition("?")[0].split("/")[-1]
         files = {path.name: path.read_bytes() for path in (self.server.folder / state).iterdir()}
         if "/resolve/" in self.path:
@@ -66,7 +75,7 @@ def hub(tmp_path):
         hub.shutdown()
 
 
-def test_a_hub_that_answers_decides_and_a_silent_one_gives_way_to_the_snapshot(hub, tmp_path):
+def test_a_hub_that_answers_decides_and_a_silent_or_busy_one_gives_way_to_the_snapshot(hub, tmp_path):
     script = """
         from tokendex import TokenizerError
         from tokendex.tokenizers.readers import load_name, pretrained
@@ -79,13 +88,16 @@ def test_a_hub_that_answers_decides_and_a_silent_one_gives_way_to_the_snapshot(h
                 return str(error)
 
         signal.alarm(240)
-        pretrained.QUIET_SECONDS, pretrained.ANSWER_SECONDS = 0.001, 60  # Every load is a slow one.
-        sizes = [size("first"), size("second")]
-        pretrained.ANSWER_SECONDS = pretrained.LONGEST_WAIT_SECONDS = 0.2
-        report([*sizes, size("silent"), size("silent", "tests/unseen")])
+        pretrained.ANSWER_SECONDS = 60
+        sizes = [*map(size, ["first", "second", "busy 429 /", "busy 503 /", "busy 429 /api/"])]
+        pretrained.ANSWER_SECONDS = pretrained.LONGEST_WAIT_SECONDS = 0.5
+        sizes += [size("busy 429 /tree/"), size("silent")]
+        report([sizes, size("silent", "tests/unseen"), size("busy 503 /", "tests/unseen")])
     """
     places = {"HF_ENDPOINT": hub, "HF_HOME": tmp_path / "home", "HF_HUB_CACHE": None, "HF_HUB_OFFLINE": None}
-    (*sizes, error), lines = run(script, tmp_path, HF_TOKEN=None, **places)
-    assert sizes == [len(toys.PIECES), len(toys.PIECES) + 1, len(toys.PIECES) + 1]
-    assert "the hub does not answer, and there is no local snapshot" in error
-    assert sum("'tests/toy' is loaded from its local snapshot" in line for line in lines) == 1
+    (sizes, silent, busy), lines = run(script, tmp_path, HF_TOKEN=None, **places)
+    assert sizes == [len(toys.PIECES), *[len(toys.PIECES) + 1] * 6]
+    assert "the hub does not answer, and there is no local snapshot" in silent
+    assert "the hub answers 503, and there is no local snapshot" in busy
+    for cause in "answers 429", "answers 503", "does not answer":
+        assert any(f"The hub {cause}, so 'tests/toy' is loaded from its local" in line for line in lines)
