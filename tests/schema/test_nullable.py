@@ -2,8 +2,10 @@
 
 import json
 import random
+from enum import Enum
 
 import pytest
+from pydantic import BaseModel, Field
 
 from tests.oracles import accepts
 from tests.schema.generators import SCALARS, random_schema
@@ -30,6 +32,21 @@ def test_it_is_honoured_with_a_note_where_no_draft_is_named():
 )
 def test_by_default_it_allows_null_whatever_stands_beside_it(schema):
     check({"$defs": {"word": {"const": "a"}}, "nullable": True, **schema}, ["a", None], ["b"])
+
+
+def test_it_is_never_honoured_for_a_pydantic_type():
+    class Column(BaseModel):
+        name: str = Field(json_schema_extra={"nullable": True})
+        nullable: bool
+
+    for options in {}, {"nullable": True}:
+        check(
+            Column,
+            [{"name": "", "nullable": True}],
+            [{"name": None, "nullable": True}, {"name": ""}],
+            **options,
+        )
+    check(Enum("Rule", {"a": {"nullable": True}}), [{"nullable": True}], [{}])
 
 
 def test_it_can_end_a_recursion():

@@ -1,5 +1,7 @@
 from itertools import combinations
 
+import pytest
+
 from tests.schema.support import check, refused
 
 INTEGER, STRING = {"type": "integer"}, {"type": "string"}
@@ -116,6 +118,17 @@ def test_one_of_means_exactly_one():
 def test_each_branch_keeps_its_own_order_after_the_shared_keys():
     branches = [record("ab", a=INTEGER, b=INTEGER), record("ab", b=STRING, a=STRING)]
     check({"oneOf": branches, **record(id=INTEGER)}, [{"id": 0, "a": 1, "b": 1}, {"id": 0, "b": "", "a": ""}])
+
+
+@pytest.mark.parametrize("count", [2, 3, 4, 30])
+@pytest.mark.parametrize("own", [{}, {"id": 1}])
+def test_at_least_one_of_some_keys_allows_several(count, own):
+    keys = [f"key{number}" for number in range(count)]
+    schema = {"type": "object", "anyOf": [record([key], **{key: STRING}) for key in keys]}
+    schema |= record(own, id=INTEGER) if own else {}
+    accept = [own | dict.fromkeys(some, "") for some in (keys[:1], keys[:2], keys[::-1])]
+    reject = [own, own | {keys[0]: "", keys[1]: 1}, own | {keys[0]: "", "other": ""}]
+    assert not check(schema, accept, reject).notes
 
 
 def test_groups_of_keys_can_come_from_either_end():

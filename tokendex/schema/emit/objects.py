@@ -18,6 +18,7 @@ from tokendex.schema.values import OBJECT
 _MOST_SHAPES = 24  # Where choices stand side by side, and so multiply.
 _MOST_NESTED_SHAPES = 1000
 _FEW_SHAPES = 3
+_MOST_BLENDED = 64
 _MOST_FOREIGN_KEYS = 8
 _MOST_UNORDERED_FOREIGN_KEYS = 200
 
@@ -79,6 +80,8 @@ def _split(context: Context, projection: Formula) -> list[Formula]:
             shape = formulas.all(branch if part is choice else part for part in parts)
             if not context.logic.is_void_of(shape, OBJECT):
                 pending.append(shape)
+        if (blend := _blend(context, choice)) is not FALSE:
+            shapes.append(formulas.all(blend if part is choice else part for part in parts))
     return list(dict.fromkeys(shapes))
 
 
@@ -95,22 +98,35 @@ def _choice_of_shapes(context: Context, shape: Formula) -> Formula | None:
     return None
 
 
-def _joint_branches(context: Context, choice: Formula) -> list[Formula]:
-    """Where several branches of an anyOf hold, a closed object keeps the keys of them all."""
+def _closed_by_default(context: Context, choice: Formula) -> list[Formula]:
+    """Such branches of an anyOf. Where several of them hold, an object keeps the keys of them all."""
     logic = context.logic
-    if (
-        context.additional_properties
-        or len(choice.args) > _FEW_SHAPES
-        or choice in logic.projections.exclusive
-    ):
+    if context.additional_properties or choice in logic.projections.exclusive:
         return []
-    silent = [branch for branch in choice.args if not logic.demands(branch).each and _listed(context, branch)]
+    return [branch for branch in choice.args if not logic.demands(branch).each and _listed(context, branch)]
+
+
+def _joint_branches(context: Context, choice: Formula) -> list[Formula]:
+    """Among few branches, each set that can hold together is a shape."""
+    silent = _closed_by_default(context, choice) if len(choice.args) <= _FEW_SHAPES else []
     return [
         context.formulas.all(group)
         for count in range(2, len(silent) + 1)
         for group in combinations(silent, count)
-        if not any(logic.disjoint(first, second, OBJECT) for first, second in combinations(group, 2))
+        if not any(context.logic.disjoint(first, second, OBJECT) for first, second in combinations(group, 2))
     ]
+
+
+def _blend(context: Context, choice: Formula) -> Formula:
+    """Among many, those that say "at least one of these" are one more shape, which is not split.
+
+    A branch that requires several keys is a kind of record instead, and keeps their order.
+    """
+    if not context.syntax.keys_move or not _FEW_SHAPES < len(choice.args) <= _MOST_BLENDED:
+        return FALSE
+    logic = context.logic
+    small = [each for each in _closed_by_default(context, choice) if len(logic.demands(each).required) < 2]
+    return context.formulas.any(small[at] for at in sorted(set(chain(*logic.overlaps(small, OBJECT)))))
 
 
 def _rivals(context: Context, shapes: list[Formula]) -> list[list[str]]:

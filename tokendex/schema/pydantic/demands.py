@@ -11,8 +11,10 @@ from decimal import Decimal
 from typing import Any
 
 from tokendex.schema.extensions import NOTE
+from tokendex.schema.keywords import HOLD_DEFINITIONS, HOLD_MAPS
 from tokendex.schema.pydantic.keywords import Schema
 
+_HOLD_NAMES = HOLD_MAPS | HOLD_DEFINITIONS | {"dependentRequired"}
 _DEMANDS = "x-tokendex-demands"
 _REMEDY = "; validate the output with Pydantic"  # For each note that names none of its own.
 
@@ -29,18 +31,28 @@ def merged(value: Any) -> Any:
         return list(map(merged, value))
     if not isinstance(value, dict):
         return value
-    schema = {keyword: merged(argument) for keyword, argument in value.items() if keyword != _DEMANDS}
+    schema = {
+        keyword: _merged_argument(keyword, argument)
+        for keyword, argument in value.items()
+        if keyword not in (_DEMANDS, "nullable")  # Pydantic takes no null on a `json_schema_extra`'s word.
+    }
     notes = [schema.pop(NOTE)] if NOTE in schema else []
     for keyword, argument in _keywords(value.get(_DEMANDS, [])):
         if keyword == NOTE:
             notes.append(argument)
         elif keyword not in schema or _is_same_number(schema[keyword], argument):
-            schema[keyword] = merged(argument)
-        elif schema[keyword] != (argument := merged(argument)):
+            schema[keyword] = _merged_argument(keyword, argument)
+        elif schema[keyword] != (argument := _merged_argument(keyword, argument)):
             schema["allOf"] = [*schema.get("allOf", []), {keyword: argument}]
     if notes:
         schema[NOTE] = [note if "; " in note else f"{note}{_REMEDY}" for note in notes]
     return schema
+
+
+def _merged_argument(keyword: str, argument: Any) -> Any:
+    if keyword in _HOLD_NAMES and isinstance(argument, dict):
+        return {name: merged(each) for name, each in argument.items()}
+    return argument if keyword in ("const", "enum") else merged(argument)
 
 
 def _keywords(demands: list[Schema]) -> Iterator[tuple[str, Any]]:
