@@ -42,9 +42,11 @@ Lexicon::Lexicon(std::shared_ptr<const TokenTable> table, WordSpan special)
     if (!text(token).empty()) set_bit(special_, token);
   }
   for (uint32_t word = 0; word < special_.size(); ++word) {
-    if (special_[word] == 0) continue;
-    if (word == 0 || special_[word - 1] == 0) special_runs_.push_back({word, 0});
-    ++special_runs_.back().count;
+    if (word > 0 && (special_[word - 1] & special_[word]) == UINT32_MAX) {
+      ++special_runs_.back().count;
+    } else if (special_[word] != 0) {
+      special_runs_.push_back({word, 1, special_[word]});
+    }
   }
   for (size_t byte = 0; byte < counts.size(); ++byte) {
     if (counts[byte] > 0) held_.add(static_cast<uint8_t>(byte));
@@ -52,14 +54,6 @@ Lexicon::Lexicon(std::shared_ptr<const TokenTable> table, WordSpan special)
   }
   find_longest();
   if (!single_.includes(held_)) find_characters();
-}
-
-// It reads through an iterator, which no bounds check slows.
-void Lexicon::drop_special(std::span<uint32_t> mask) const {
-  for (const auto [first, count] : special_runs_) {
-    auto special = special_.begin() + first;
-    for (uint32_t& word : mask.subspan(first, count)) word &= ~*special++;
-  }
 }
 
 void Lexicon::find_runs(uint8_t byte) {

@@ -4,6 +4,7 @@
 // of which  ab  is an EOS, the piece of  ab+  holds  a  and  ab , and `drop_special` leaves  a .
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <memory>
@@ -37,7 +38,15 @@ class Lexicon {
     }
     return kNever;
   }
-  void drop_special(std::span<uint32_t> mask) const;
+  void drop_special(std::span<uint32_t> mask) const {
+    for (const auto [word, count, bits] : special_runs_) {
+      if (count == 1) {
+        mask[word] &= ~bits;
+      } else {
+        std::ranges::fill(mask.subspan(word, count), 0U);
+      }
+    }
+  }
 
   [[nodiscard]] uint32_t longest() const { return longest_; }            // In bytes: no token sees further.
   [[nodiscard]] const ByteSet& held_bytes() const { return held_; }      // Those that some token holds.
@@ -53,9 +62,11 @@ class Lexicon {
   [[nodiscard]] const Trie& atoms() const;
 
  private:
+  // One word of a mask, or several that have every bit set.
   struct WordRun {
-    uint32_t first;
+    uint32_t word;
     uint32_t count;
+    uint32_t bits;
   };
 
   Lexicon(std::shared_ptr<const TokenTable> table, WordSpan special);
@@ -67,7 +78,7 @@ class Lexicon {
 
   std::shared_ptr<const TokenTable> table_;
   Words special_;                      // A mask of those that are in the trie,
-  std::vector<WordRun> special_runs_;  // and its runs of words that are not 0.
+  std::vector<WordRun> special_runs_;  // and its words that are not 0.
   uint32_t longest_ = 1;
   ByteSet held_;
   ByteSet single_;

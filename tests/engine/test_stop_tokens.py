@@ -48,10 +48,11 @@ def behaviour(function, source, vocabulary, seed):
 
 def stopping_vocabularies(seed):
     rng = random.Random(seed)
-    tokens = [*PIECES, *(b"".join(rng.choices(PIECES, k=rng.randint(1, 4))) for _ in range(60)), b"<eos>"]
+    tokens = [*PIECES, *(b"".join(rng.choices(PIECES, k=rng.randint(1, 4))) for _ in range(140)), b"<eos>"]
     base = Vocabulary(tokens, len(tokens) - 1)
     for count in 1, 3, 30:
         yield Vocabulary.from_tokenizer(base, rng.sample(range(len(tokens)), count))
+    yield Vocabulary.from_tokenizer(base, range(30, 130))  # Whole words of the mask.
 
 
 @pytest.mark.parametrize("seed", range(6))
