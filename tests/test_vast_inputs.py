@@ -10,6 +10,7 @@ import pytest
 
 from tokendex import (
     LimitError,
+    Limits,
     SchemaError,
     TokendexError,
     Vocabulary,
@@ -97,6 +98,30 @@ def test_a_vast_structure_is_refused(name):
 def test_a_vast_grammar_is_refused(syntax):
     with pytest.raises(LimitError, match="grammar is longer"):
         compile_grammar_index("(" * (LIMIT + 1), BYTES, syntax)
+
+
+LITERALS = {
+    "const": lambda text, limits: compile_json_index({"const": text}, BYTES, limits=limits),
+    "key": lambda text, limits: compile_json_index({"properties": {text: {}}}, BYTES, limits=limits),
+    "grammar": lambda text, limits: compile_grammar_index(f'root ::= "{text}"', BYTES, limits=limits),
+    "structure": lambda text, limits: compile_structure_index(
+        structure(type="const_string", value=text), BYTES, limits=limits
+    ),
+}
+
+
+@pytest.mark.parametrize("name", LITERALS)
+def test_a_literal_that_needs_too_many_states_is_refused_before_it_is_built(name):
+    with pytest.raises(LimitError, match="max_states=1000 "):  # To build it would take more work than this.
+        LITERALS[name]("a" * 100_000, Limits(max_states=1000, max_work=25_000))
+
+
+def test_a_structures_schema_gets_only_the_work_that_is_left():
+    literal, schema = {"type": "const_string", "value": "a" * 88_000}, {"const": "b" * 10_000}
+    part, limits = {"type": "json_schema", "json_schema": schema}, Limits(max_work=30_000)
+    compile_structure_index(structure(**part), BYTES, limits=limits)
+    with pytest.raises(LimitError, match="schema at #"):
+        compile_structure_index(structure(type="sequence", elements=[literal, part]), BYTES, limits=limits)
 
 
 def test_documents_count_together():

@@ -47,6 +47,11 @@ class Index:
     def work_ahead(self, work: int) -> bytes:
         """The pieces that `load` takes."""
 
+    def limited(self, max_step_work: int) -> Index:
+        """The same index, with the same memos, whose steps have this limit."""
+
+    @property
+    def max_step_work(self) -> int: ...
     @property
     def node_count(self) -> int: ...
     @property
@@ -155,12 +160,12 @@ class Builder:
         A precedence is (a key that always comes, a member that comes only after it).
         """
 
-    def guard(self, punctuation: str, count: int, sample: int) -> int:
+    def guard(self, punctuation: str, count: int, sample: int, floor: int = 0) -> int:
         """
         An opening bracket after which items must differ, or what cannot follow a repeated one.
 
         With a count, an item is due beside it: any of so many that the sample, a guarded array
-        or object, can hold.
+        or object, can hold. It then also needs all that the floor, another such guard, needs.
         """
 
     def special(self, token: int) -> int: ...

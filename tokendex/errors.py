@@ -37,7 +37,7 @@ class TokenizerError(TokendexError):
 
 
 class LimitError(TokendexError):
-    """A compile needs more than its `Limits` allow."""
+    """A compile or a step needs more than its `Limits` allow."""
 
 
 class FormatError(TokendexError):

@@ -1,36 +1,58 @@
-// What a compile may spend. Work is counted, never timed, so every machine refuses the same patterns.
+// What a compile, or one step of a generation, may spend. Work is counted, never timed.
+//
+// Each loop that an input can lengthen pays: to a budget that it holds or, by `charge`, to the one that its
+// thread works for. Paying is also when other threads get to run, and when a signal is served.
 #pragma once
 
 #include <algorithm>
 #include <bit>
 #include <cstdint>
-#include <string>
+#include <exception>
 
 #include "base/errors.hpp"
-#include "base/threads.hpp"
 
 namespace tokendex {
 
 class Budget {
  public:
-  // A unit of `max_work` is about a microsecond. The core counts in steps, each of which holds at most
-  // about 32 bytes.
+  // A unit of `Limits` is about a microsecond. The core counts in steps.
   static constexpr uint64_t kStepsPerUnit = 20;
   static constexpr uint64_t kMostUnits = uint64_t{1} << 54;
 
   // Ends an attempt that was given a fixed share of the budget.
   struct ShareSpent : std::exception {};
 
+  // While one lives, its thread works for the budget.
+  class Payer {
+   public:
+    explicit Payer(Budget& budget);
+    Payer(const Payer&) = delete;
+    Payer(Payer&&) = delete;
+    Payer& operator=(const Payer&) = delete;
+    Payer& operator=(Payer&&) = delete;
+    ~Payer();
+
+   private:
+    Budget* outer_;
+  };
+
+  // That of a compile.
   explicit Budget(uint64_t max_work = kMostUnits, uint64_t max_states = UINT32_MAX)
-      : max_work_(std::min(max_work, kMostUnits)), max_states_(max_states) {}
+      : max_work_(std::min(max_work, kMostUnits)), max_states_(max_states), end_(max_work_ * kStepsPerUnit) {}
+
+  // That of a mask or a token, or of a task that may take as much as several.
+  static Budget of_step(uint64_t max_step_work, uint64_t times = 1) {
+    Budget budget(max_step_work);
+    budget.is_of_step_ = true;
+    budget.end_ *= times;
+    budget.next_pause_ = kLongStep;
+    return budget;
+  }
 
   void spend(uint64_t steps) {
     spent_ += steps;
-    if (spent_ > next_pause_) {
-      next_pause_ = spent_ + kLongWork;
-      begin_long_work();
-    }
-    if (spent_ > max_work_ * kStepsPerUnit) exceed("work", max_work_);
+    if (spent_ > next_pause_) pause();
+    if (spent_ > end_) exceed_work();
     if (spent_ > share_end_) throw ShareSpent();
   }
 
@@ -39,27 +61,36 @@ class Budget {
   [[nodiscard]] uint64_t units_spent() const { return spent_ / kStepsPerUnit; }
 
   void check_states(uint64_t count) const {
-    if (count > max_states_) exceed("states", max_states_);
+    if (count > max_states_) exceed_states();
   }
 
   void begin_share(uint64_t units) { share_end_ = spent_ + std::min(units, kMostUnits) * kStepsPerUnit; }
   void end_share() { share_end_ = UINT64_MAX; }
 
+  // For a task that goes over many tokens, each of which may take all that a step may.
+  static void begin_next_step();
+  static void spend_for_thread(uint64_t steps);
+
  private:
   static constexpr uint64_t kLongWork = 1U << 15;
+  static constexpr uint64_t kLongStep = 1U << 11;
 
-  [[noreturn]] static void exceed(const std::string& what, uint64_t limit) {
-    const std::string more = std::to_string(4 * limit);
-    throw LimitError("The pattern needs more " + what + " than the limit max_" + what + "=" +
-                     std::to_string(limit) + " allows. Simplify it, or raise the limit: limits=Limits(max_" +
-                     what + "=" + more + ") in Python, --max-" + what + " " + more + " on the command line.");
-  }
+  void pause();
+  [[noreturn]] void exceed_work() const;
+  [[noreturn]] void exceed_states() const;
 
   uint64_t max_work_;
   uint64_t max_states_;
+  uint64_t end_;
   uint64_t spent_ = 0;
   uint64_t next_pause_ = kLongWork;
   uint64_t share_end_ = UINT64_MAX;
+  bool is_of_step_ = false;
 };
+
+// Spends from the budget that this thread works for, if any. It may throw, so never call it under the lock.
+inline void charge(uint64_t steps) {
+  if (steps != 0) Budget::spend_for_thread(steps);
+}
 
 }  // namespace tokendex

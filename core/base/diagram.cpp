@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <ranges>
 
+#include "base/budget.hpp"
+
 namespace tokendex {
 namespace {
 
@@ -95,6 +97,7 @@ uint64_t Taken::repeat_bytes(const Diagram& diagram, const Diagram::Ending& endi
 // The shortest paths to each state and from it give the shortest through each arc.
 void Taken::evaluate(const Diagram& diagram) {
   const size_t states = diagram.arcs.size() + 1;
+  charge((states + diagram.endings.size() + diagram.members.size() + diagram.precedences.size()) / 4);
   std::vector<uint64_t> paths(2 * states, kEndless);
   const std::span before = std::span(paths).first(states);
   const std::span after = std::span(paths).last(states);
@@ -129,6 +132,7 @@ void Taken::evaluate(const Diagram& diagram) {
 }
 
 bool Taken::allows(MemberRange range) const {
+  charge(std::min<size_t>(range.stop - range.first, through_.size()) / 256);
   for (size_t member = range.first; member < std::min<size_t>(range.stop, through_.size()); ++member) {
     if (through_[member] != kNever) return true;
   }
@@ -136,6 +140,7 @@ bool Taken::allows(MemberRange range) const {
 }
 
 uint32_t Taken::excess(const Diagram& diagram, MemberRange range) const {
+  charge(std::min<size_t>(range.stop - range.first, through_.size()) / 64);
   uint32_t fewest = kFar;
   uint32_t shortest = kFar;
   for (size_t member = range.first; member < std::min<size_t>(range.stop, through_.size()); ++member) {

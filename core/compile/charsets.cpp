@@ -28,6 +28,7 @@ SetId Charsets::add(WordSpan bounds) {
 }
 
 uint32_t Charsets::size_of(SetId set) const {
+  budget_.spend(sets_[set].size() / 128);
   uint32_t symbols = 0;
   for (size_t i = 0; i < sets_[set].size(); i += 2) symbols += sets_[set][i + 1] - sets_[set][i];
   return symbols;

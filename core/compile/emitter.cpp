@@ -98,7 +98,7 @@ class Emitter {
 
   SpellingId guard_spelling(uint32_t guard) {
     const uint8_t byte = expressions_.guards()[guard].byte;
-    const uint32_t reserve = guard < reserves_.size() ? reserves_[guard] : 0;
+    const uint32_t reserve = reserves_.read(guard);
     if (reserve == kNever || !usable_.contains(byte)) return kNever;
     const ByteRange range{byte, byte, static_cast<uint16_t>(std::min<uint32_t>(1 + reserve, UINT16_MAX)),
                           kSpelt};
@@ -357,6 +357,7 @@ class Emitter {
       uint64_t bytes = 0;
       size_t length = 1;
       for (Expr rest = members[member].head; rest != kEmpty; ++length) {
+        network_.budget.spend(1);
         const auto [symbol, after] = expressions_.split(rest);
         const SpellingId spelt = spelling_of_symbol(symbol);
         bytes += spelt == kNever ? kNever : network_.spellings.shortest(spelt);
@@ -387,7 +388,7 @@ class Emitter {
   Expressions& expressions_;
   Automata& automata_;
   Ambiguity& ambiguity_;
-  const Words& reserves_;
+  Reserves& reserves_;
   ByteSet usable_;
   Network network_;
   Speller speller_;

@@ -12,13 +12,24 @@
 
 namespace tokendex {
 
+// What the guards weigh beyond their own byte.
+struct Reserves {
+  Words of_guards;             // What `find_reserve` gave. No text passes a guard that has kNever.
+  std::vector<bool> was_read;  // [guard]
+
+  uint32_t read(uint32_t guard) {
+    was_read[guard] = true;
+    return of_guards[guard];
+  }
+};
+
 // All that one compile holds.
 struct Compilation {
   Budget budget;
   Expressions expressions{budget};
   Automata automata{expressions};
   Ambiguity ambiguity{expressions, automata};
-  Words reserves{};  // [guard] -> what `find_reserve` gave, as far as it has been asked
+  Reserves reserves{};
   Escapes escapes = Escapes::kUsual;
 };
 

@@ -9,6 +9,8 @@ namespace tokendex {
 namespace {
 
 constexpr size_t kMostMembers = (1U << 24) - 1;  // An exit has so much room for one.
+// Far along a chain, only one link in so many is remembered: an entry takes more memory than a link.
+constexpr size_t kLinksPerJoin = 32;
 
 uint32_t saturated(uint64_t length) {
   return length > kMostCount ? kUnbounded : static_cast<uint32_t>(length);
@@ -36,7 +38,14 @@ Expr Expressions::add(const Term& term, WordSpan operands) {
   Hash key = hash_of(static_cast<uint32_t>(term.kind), term.first).with(term.second, term.counts.least);
   if (term.kind == Kind::kRepeat) key = key.with(term.counts.most);
   if (!operands.empty()) key = key.with_all(operands);
-  if (const Expr* known = ids_.find(key)) return *known;
+  const auto is_same = [&](Expr other) {
+    const Term& known = terms_[other];
+    if (known.kind != term.kind) return false;
+    if (!operands.empty())
+      return std::ranges::equal(operands, WordSpan(operands_).subspan(known.first, known.second));
+    return known.first == term.first && known.second == term.second && known.counts == term.counts;
+  };
+  if (const std::optional known = ids_.find(key, is_same)) return *known;
   budget_.spend(5 + operands.size() / 4);
   ids_.insert(key, size());
   terms_.push_back(term);
@@ -90,9 +99,9 @@ Expr Expressions::concat(Expr left, Expr right) {
   }
   budget_.spend(1 + 3 * chain.size());
   Expr result = known != nullptr ? *known : link(left, right);
-  for (const Expr part : std::views::reverse(chain)) {
-    result = link(terms_[part].first, result);
-    joined_.insert(hash_of(part, right), result);
+  for (size_t i = chain.size(); i-- > 0;) {
+    result = link(terms_[chain[i]].first, result);
+    if (i < kLinksPerJoin || i % kLinksPerJoin == 0) joined_.insert(hash_of(chain[i], right), result);
   }
   return result;
 }
@@ -209,6 +218,7 @@ std::optional<Expr> Expressions::one_symbol(Expr expr) {
   if (expr == kNothing) return kNothing;
   if (terms_[expr].longest != 1) return std::nullopt;
   std::vector<SetId> parts;
+  if (kind(expr) == Kind::kChoice) budget_.spend(terms_[expr].second / 16);
   for (const Expr option : operands(expr, Kind::kChoice)) {
     if (kind(option) != Kind::kChars) return std::nullopt;
     parts.push_back(terms_[option].first);

@@ -18,6 +18,7 @@
 #include "base/hash.hpp"
 #include "base/program.hpp"
 #include "compile/charsets.hpp"
+#include "compile/id_table.hpp"
 
 namespace tokendex {
 
@@ -112,6 +113,7 @@ struct Guard {
   uint8_t byte = 0;
   uint32_t count = 0;      // The item may have to be any of so many,
   Expr sample = kNothing;  // which this guarded array or object holds.
+  Expr floor = kNothing;   // Another guard, whose item may have to come instead. This one weighs no less.
 };
 
 class Expressions {
@@ -186,7 +188,7 @@ class Expressions {
   Charsets sets_;
   std::vector<Term> terms_;
   Exprs operands_;
-  HashTable<Expr> ids_;
+  IdTable ids_;
   HashTable<Expr> joined_;
   std::array<Expr, 256> ascii_{};  // Of both planes.
   std::vector<SetId> behind_sets_;

@@ -5,6 +5,8 @@
 #include <numeric>
 #include <vector>
 
+#include "base/budget.hpp"
+
 namespace tokendex {
 namespace {
 
@@ -43,6 +45,7 @@ ByteSet first_bytes(const Program& program) {
     const NodeId node = pending.back();
     pending.pop_back();
     if (!seen.insert(hash_of(node))) continue;
+    charge(1 + program.edges_of(node).size() / 4);
     for (const Edge& edge : program.edges_of(node)) {
       if (edge.kind() == EdgeKind::kSkip) pending.push_back(edge.target);
       if (edge.kind() == EdgeKind::kCall) pending.push_back(program.calls[edge.label()].start);

@@ -7,8 +7,8 @@
 #include <memory>
 #include <stdexcept>
 
+#include "base/budget.hpp"
 #include "base/errors.hpp"
-#include "base/threads.hpp"
 #include "compile/version1.hpp"
 #include "match/forced.hpp"
 #include "match/matcher.hpp"
@@ -24,13 +24,8 @@ constexpr size_t kSmallMemo = 16384;
 constexpr uint32_t kBudgets = 16;
 
 // The searches that take long have bounds of their own, which are minutes under the sanitizers. So an input
-// ends once it has declared this much long work, and a timeout is a loop that counts none.
-constexpr int kMostLongWork = 24;
-int long_work = 0;
-
-void count_long_work() {
-  if (++long_work > kMostLongWork) throw LimitError("Enough.");
-}
+// ends once it has been charged this much work, and a timeout is a loop that charges none.
+constexpr uint64_t kMostWork = 5000;
 
 std::vector<uint8_t> read_bytes(Reader& reader) {
   const Words words = reader.array<uint32_t>();
@@ -63,8 +58,8 @@ void walk(Index& index, const Allowance& allowance, WordSpan choices) {
 }
 
 void load_and_walk(Reader reader) {
-  long_work = 0;
-  on_long_work(count_long_work);
+  Budget account = Budget::of_step(kMostWork);
+  const Budget::Payer payer(account);
   const Library all_text(TokenTexts{read_bytes(reader), reader.array<uint32_t>()});
   const auto library = std::make_shared<Library>(all_text, reader.array<uint32_t>());
   const Lexicon& lexicon = library->lexicon();

@@ -5,6 +5,8 @@
 #include <ranges>
 #include <tuple>
 
+#include "base/budget.hpp"
+#include "base/threads.hpp"
 #include "match/piece_walk.hpp"
 #include "match/subtree_skipper.hpp"
 
@@ -60,7 +62,7 @@ std::vector<Successor> successors(const Program& program, const Lexicon& lexicon
   for_each_whole_token(program, moves, [&](TokenId token) {
     found.push_back({token, {program, stepper.take(moves, token)}});
   });
-  add_work(work, dfa.work());
+  work += dfa.work();
   return found;
 }
 
@@ -97,6 +99,7 @@ uint32_t Closings::tokens(const Stack& state) {
 
 // Among the symbols that lead nearest to the end, a byte that long tokens repeat, since it may be filler.
 uint32_t Closings::closing_symbol(const Moves& moves) const {
+  charge(moves.size());
   std::tuple<uint64_t, uint32_t, uint32_t> best{UINT64_MAX, 0, kNever};
   for (const Move& move : moves) {
     Frame frame = move.after.frame;
@@ -192,6 +195,7 @@ uint32_t Closings::text_tokens(const Stack& state) {
     rest = at.accepts() ? std::make_shared<const Link>(0) : links_.find(at.hash());
   }
   for (size_t i = text.size(); i-- > 0;) {
+    charge(2);
     rest = link(text[i].code, text[i].weight, std::move(rest));
     if (i == kNearStart) rest = cut_short(*rest);
     if (i < kNearStart) links_.insert(text[i].before, rest, sizeof(Link));
@@ -282,6 +286,7 @@ std::shared_ptr<const Closings::Survey> Closings::survey(const Stack& state, con
   const auto made = std::make_shared<Survey>();
   size_t bytes = sizeof(Survey);
   for (auto& [count, collector] : levels) {
+    charge(lexicon_.mask_words() / 64);
     made->levels.emplace_back(count, collector.finish(made->arrays));
     bytes += 2 * sizeof(TokenSet) + made->arrays.back().capacity() * sizeof(uint32_t);
   }

@@ -3,11 +3,14 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/budget.hpp"
+
 namespace tokendex {
 namespace {
 
 constexpr size_t kRow = 256;
 constexpr size_t kUsualStates = 14;
+constexpr uint64_t kStepsPerState = 12;  // With its row.
 
 // Moves a tick out of the threads, where they all have one. A counted string then has few states.
 bool shed_tick(Threads& threads) {
@@ -33,6 +36,7 @@ Dfa::State Dfa::add(Threads threads) {
   const auto [id, is_new] = ids_.insert(hash_of(threads), size());
   if (is_new) {
     stepper_.spend(threads.size());
+    charge(kStepsPerState);
     states_.push_back({Stack(program_, std::move(threads)), {}});
     rows_.push_back(0);
     most_closing_bytes_ = std::max(most_closing_bytes_, states_.back().stack.closing_bytes());
@@ -40,7 +44,13 @@ Dfa::State Dfa::add(Threads threads) {
   return *id;
 }
 
+void Dfa::spend(uint64_t nodes) {
+  work_ += nodes;
+  charge(nodes / 2);
+}
+
 void Dfa::forget_moves() {
+  charge(size() / 8);
   for (State state = 1; state < size(); ++state) {
     if (std::exchange(rows_[state], 0) != 0) states_[state - 1].moves = Moves();
   }

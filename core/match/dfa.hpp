@@ -8,7 +8,6 @@
 #include <vector>
 
 #include "base/hash.hpp"
-#include "base/threads.hpp"
 #include "base/trie.hpp"
 #include "match/stepper.hpp"
 
@@ -53,8 +52,8 @@ class Dfa {
 
   [[nodiscard]] uint64_t most_closing_bytes() const { return most_closing_bytes_; }
 
-  // Counts trie nodes that are visited. Other threads may run once there are many.
-  void spend(uint64_t nodes) { add_work(work_, nodes); }
+  // Counts trie nodes that are visited, and charges for them.
+  void spend(uint64_t nodes);
   [[nodiscard]] uint64_t work() const { return work_ + kNodesPerThread * stepper_.spent(); }
 
  private:

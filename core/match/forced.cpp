@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "base/threads.hpp"
+#include "base/budget.hpp"
 
 namespace tokendex {
 namespace {
@@ -35,8 +35,8 @@ class Progress {
   bool goes_on(const Stack& state) {
     detour_ = state.closing_bytes() < nearest_ ? 0 : detour_ + 1;
     nearest_ = std::min(nearest_, state.closing_bytes());
-    add_work(length_, 1);
-    return length_ <= kLongest && detour_ < kLongestDetour;
+    charge(1);
+    return ++length_ <= kLongest && detour_ < kLongestDetour;
   }
 
  private:
@@ -84,6 +84,7 @@ std::string forced_by_tokens(Index& index, std::optional<State> state) {
       index.fill(std::make_shared<const State>(*state), {}, mask);
       for_each_bit(mask, [&](TokenId token) { unfinished.push_back(lexicon.text(token)); });
     }
+    charge(unfinished.size() / 4);
     const auto differs = [&](ByteSpan rest) { return rest.empty() || rest[0] != unfinished[0][0]; };
     if (unfinished.empty() || std::ranges::any_of(unfinished, differs)) break;
     text.push_back(static_cast<char>(unfinished[0][0]));

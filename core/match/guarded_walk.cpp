@@ -3,13 +3,16 @@
 #include <algorithm>
 #include <utility>
 
-#include "base/threads.hpp"
+#include "base/budget.hpp"
 
 namespace tokendex {
 namespace {
 
 // A search that takes more counts as failed. It passes each beginning of an earlier item at most.
 constexpr uint64_t kMostSteps = 1U << 19;
+// In tokens. A far doubt may end only on the way out, and a search with room to spare could go ever deeper.
+constexpr uint32_t kFarDetour = 64;
+constexpr uint64_t kStepsPerRead = 4;
 constexpr uint32_t kUnknown = kNever - 1;
 
 void forbid_subtree(const Trie& trie, TrieIndex root, Mask mask) {
@@ -18,6 +21,7 @@ void forbid_subtree(const Trie& trie, TrieIndex root, Mask mask) {
     for (const TokenId token : trie.tokens(pending[next])) clear_bit(mask, token);
     for (const TrieIndex child : trie.children(pending[next])) pending.push_back(child);
   }
+  charge(pending.size() / 8);
 }
 
 }  // namespace
@@ -44,7 +48,8 @@ Dfa::State GuardedWalk::read_only(Dfa::State state, uint8_t byte, bool by_guards
 }
 
 bool GuardedWalk::read(Cursor& cursor, uint8_t byte) {
-  add_work(steps_, 1);
+  ++steps_;
+  charge(kStepsPerRead);
   dfa_.keep_small();
   const Dfa::State before = std::exchange(cursor.state, dfa_.next({cursor.state}, byte).state);
   if (cursor.state == Dfa::kDead) return false;
@@ -117,6 +122,7 @@ void GuardedWalk::walk(const Trie& trie, const Cursor& from, Visit visit) {
   while (!pending.empty()) {
     const auto [parent, before] = std::move(pending.back());
     pending.pop_back();
+    charge(1 + trie.children(parent).size() / 16);
     for (const TrieIndex node : trie.children(parent)) {
       if (dfa_.next({before.state}, trie.byte(node)).state == Dfa::kDead) continue;
       Cursor cursor = before;
@@ -135,15 +141,19 @@ std::optional<GuardedWalk::Cursor> GuardedWalk::search(const Cursor& start, uint
   HashTable<uint32_t> most_room;
   std::optional<Cursor> found;
   for (const uint64_t stop = steps_ + kMostSteps; !found && !pending.empty() && steps_ < stop;) {
-    const std::pair<Cursor, uint32_t> from = std::move(pending.back());
+    std::pair<Cursor, uint32_t> from = std::move(pending.back());
     pending.pop_back();
+    if (from.first.monitor.has_far_doubt()) {
+      from.second = std::min(from.second, std::min(closings_.tokens(stack(from.first)), kFar) + kFarDetour);
+    }
     if (from.second == 0) continue;
     const uint32_t room = from.second - uint32_t{from.second < kFar};
     const size_t waiting = pending.size();
     walk(atoms, from.first, [&](TrieIndex node, const Cursor* cursor) {
       if (cursor == nullptr) return Next::kPass;
       if (atoms.tokens(node).empty() || !closings_.fits(stack(*cursor), room)) return Next::kDescend;
-      const auto [known, is_new] = most_room.insert(stack(*cursor).hash().with(cursor->monitor.hash()), room);
+      const auto [known, is_new] =
+          most_room.insert(stack(*cursor).hash().with(cursor->monitor.outline()), room);
       if (!is_new && *known >= room) return Next::kDescend;
       *known = room;
       if (is_safe(*cursor)) {

@@ -29,7 +29,6 @@ class GuardedWalk {
   Cursor at(const State& state);  // It has one reading.
   [[nodiscard]] State state(const Cursor& cursor) const;
   [[nodiscard]] const Stack& stack(const Cursor& cursor) const { return dfa_[cursor.state]; }
-  [[nodiscard]] uint64_t steps() const { return steps_; }
 
   // False if the text cannot go on so. The cursor is then of no more use.
   bool read(Cursor& cursor, uint8_t byte);
@@ -38,6 +37,7 @@ class GuardedWalk {
   // The first of its closing text, or kNever.
   uint32_t closing_byte(const Cursor& cursor);
 
+  bool is_safe(const Cursor& cursor);
   // A safe place, here or further on, by way of which so many tokens finish a match.
   std::optional<Cursor> find_safe(const Cursor& cursor, uint32_t most_tokens);
   bool fits(const Cursor& cursor, uint32_t most_tokens);
@@ -54,7 +54,6 @@ class GuardedWalk {
   void walk(const Trie& trie, const Cursor& from, Visit visit);
   bool reads_by_guard(Dfa::State state, uint8_t byte);
   Dfa::State read_only(Dfa::State state, uint8_t byte, bool by_guards);
-  bool is_safe(const Cursor& cursor);
   std::optional<Cursor> search(const Cursor& start, uint32_t most_tokens);
 
   const Program& program_;

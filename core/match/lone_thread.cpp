@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "base/budget.hpp"
 #include "match/stepper.hpp"
 
 namespace tokendex {
@@ -39,7 +40,9 @@ class OnlyWay {
  private:
   // It leaves returns out: a node accepts if one that it skips to does, and a call reads before it returns.
   bool search(const Frame& frame, const Caller* caller, const StackPtr& below) {
-    for (const Edge& edge : program_.edges_of(frame.node)) {
+    const std::span edges = program_.edges_of(frame.node);
+    charge(edges.size() / 16);
+    for (const Edge& edge : edges) {
       const EdgeKind kind = edge.kind();
       const SpellingId rest = kind == EdgeKind::kRead ? program_.spellings.next(edge.label(), byte_) : kSpelt;
       Counts counts;
@@ -85,6 +88,7 @@ class OnlyWay {
 bool read_at_once(const Program& program, Frame& frame, uint8_t byte) {
   const std::span edges = program.edges_of(frame.node);
   if (program.nodes[frame.node].accepts()) return false;
+  charge(edges.size() / 16);
   const Edge* found = nullptr;
   SpellingId rest = kNever;
   for (const Edge& edge : edges) {

@@ -4,6 +4,7 @@
 #include <ranges>
 #include <utility>
 
+#include "base/budget.hpp"
 #include "base/threads.hpp"
 
 namespace tokendex {
@@ -63,7 +64,9 @@ bool Matcher::is_cut_along(const CheckpointPtr& from, const Stretch& stretch) co
   Words free(index_->lexicon().mask_words());
   Words bounded(free.size());
   return std::ranges::any_of(stretch.tokens(), [&](TokenId token) {
+    Budget::begin_next_step();
     matcher.fill_without_budget(free);
+    Budget::begin_next_step();
     matcher.fill(bounded);
     matcher.advance(token);
     return free != bounded;

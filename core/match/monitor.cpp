@@ -40,9 +40,14 @@ Hash Monitor::Level::hash() const {
 }
 
 Hash Monitor::hash() const {
+  return hash_with(mode_ == Mode::kNumber ? numeral_.hash() : hash_of(hex_, high_half_));
+}
+
+Hash Monitor::outline() const { return mode_ == Mode::kNumber ? hash_with(numeral_.outline()) : hash(); }
+
+Hash Monitor::hash_with(Hash rest) const {
   const Hash hash = level_.hash().with(facts_.hash()).with(blocks_).with(block_.hash());
-  const Hash rest = mode_ == Mode::kNumber ? numeral_.hash() : hash_of(hex_, high_half_);
-  return hash.with(rest).with(doubts_, static_cast<uint32_t>(mode_));
+  return hash.with(rest + Hash{sure_depth_, 0}).with(doubts_, static_cast<uint32_t>(mode_));
 }
 
 // Calls `visit(distance, origin)` for each near level that compares the present block. The origin is the
@@ -57,12 +62,18 @@ void Monitor::for_each_origin(Visit visit) const {
   }
 }
 
+Fact Monitor::fact_at_depth() const { return {hash_of(depth(), 3).with(blocks_), block_}; }
+
 void Monitor::put(uint8_t byte) {
   block_.bytes[block_.size++] = byte;
   if (doubts_ != 0) {
     for_each_origin([&](uint32_t distance, Hash origin) {
       if ((doubts_ >> distance & 1) != 0 && !facts_.begins({origin, block_})) doubts_ &= ~(1U << distance);
     });
+  }
+  if (level_.has_far_doubt && !facts_.begins(fact_at_depth())) {
+    level_.has_far_doubt = false;
+    sure_depth_ = depth();
   }
   if (block_.size == block_.bytes.size()) end_block();
 }
@@ -76,6 +87,7 @@ void Monitor::put_character(uint32_t code) {
 void Monitor::end_block() {
   if (block_.size == 0) return;
   for_each_origin([&](uint32_t, Hash origin) { facts_.add({origin, block_}); });
+  if (depth() > kNearLevels) facts_.add(fact_at_depth());
   blocks_ = blocks_.with(std::exchange(block_, {}).hash());
 }
 
@@ -126,8 +138,11 @@ void Monitor::close() {
   }
   const Hash value = level_.content.with(uint64_t{level_.is_object});
   const std::shared_ptr outer = level_.outer;
-  doubts_ = doubts_ >> 1 | outer->farthest_doubt << (kNearLevels - 1);
+  const bool is_sure = sure_depth_ == depth();
+  doubts_ = doubts_ >> 1 | (is_sure ? 0 : outer->farthest_doubt << (kNearLevels - 1));
   level_ = outer->level;
+  level_.has_far_doubt &= !is_sure;
+  sure_depth_ -= uint32_t{is_sure};
   end_value(value);
 }
 

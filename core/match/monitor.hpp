@@ -30,8 +30,11 @@ class Monitor {
   // How many containers are open. With none, it is idle.
   [[nodiscard]] uint32_t depth() const { return level_.depth; }
   [[nodiscard]] bool is_in_doubt() const { return doubts_ != 0 || level_.has_far_doubt; }
+  [[nodiscard]] bool has_far_doubt() const { return level_.has_far_doubt; }
   [[nodiscard]] bool is_in_string() const { return mode_ >= Mode::kString; }
   [[nodiscard]] Hash hash() const;
+  // For a search, which need not try each of the endless spellings of one double.
+  [[nodiscard]] Hash outline() const;
 
   // Reads an opening bracket outside a string. An array's items are compared only if that is by a guard.
   void open(uint8_t bracket, bool is_guard);
@@ -40,7 +43,8 @@ class Monitor {
 
  private:
   enum class Mode : uint8_t { kBetween, kNumber, kString, kEscape, kHexDigits };
-  // A value tells on the items of so many containers around it. Those further out stay in doubt.
+  // A value tells on the items of so many containers around it. Those further out stay in doubt,
+  // until it has a beginning that no value has had at its depth.
   static constexpr uint32_t kNearLevels = 16;
 
   struct Outer;
@@ -59,6 +63,8 @@ class Monitor {
 
   template <class Visit>
   void for_each_origin(Visit visit) const;
+  [[nodiscard]] Hash hash_with(Hash rest) const;
+  [[nodiscard]] Fact fact_at_depth() const;
   void put(uint8_t byte);
   void put_character(uint32_t code);
   void end_block();
@@ -76,8 +82,9 @@ class Monitor {
   Block block_;  // The end of the present scalar,
   Hash blocks_;  // and what came before that.
   Numeral numeral_;
-  uint32_t doubts_ = 0;  // A bit for each near level, from the innermost out.
-  uint32_t hex_ = 0;     // The digits of an escape, after a 1.
+  uint32_t doubts_ = 0;      // A bit for each near level, from the innermost out.
+  uint32_t sure_depth_ = 0;  // The far doubts that levels up to this depth hold have ended.
+  uint32_t hex_ = 0;         // The digits of an escape, after a 1.
   uint32_t high_half_ = 0;
   Mode mode_ = Mode::kBetween;
 };

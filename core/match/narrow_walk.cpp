@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <type_traits>
 
+#include "base/budget.hpp"
 #include "match/piece_collector.hpp"
 
 namespace tokendex {
@@ -150,6 +151,7 @@ std::optional<OwnedPiece> walk_narrow(const Program& program, const Lexicon& lex
   NarrowWalk walk(program, lexicon, frame);
   std::optional piece = walk.walk(rest);
   work += walk.work();
+  charge(10 + walk.work() / 2);
   return piece;
 }
 

@@ -1,7 +1,10 @@
 #include "match/numeral.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cstdlib>
+
+#include "base/budget.hpp"
 
 namespace tokendex {
 
@@ -27,6 +30,7 @@ bool Numeral::read(uint8_t byte) {
 
 double Numeral::value() const {
   if (digits_.empty()) return 0;
+  charge(digits_.size() / 16);
   // With no decimal point, the locale has no say.
   const int64_t exponent = (is_exponent_negative_ ? -exponent_ : exponent_) - decimals_;
   const double size = std::strtod((digits_ + 'e' + std::to_string(exponent)).c_str(), nullptr);
@@ -34,10 +38,20 @@ double Numeral::value() const {
 }
 
 Hash Numeral::hash() const {
+  charge(digits_.size() / 16);
   Hash hash =
       hash_of(static_cast<uint32_t>(part_), uint32_t{is_negative_} << 1 | uint32_t{is_exponent_negative_});
   for (const char digit : digits_) hash = hash.with(static_cast<uint64_t>(digit));
   return hash.with(static_cast<uint64_t>(decimals_)).with(static_cast<uint64_t>(exponent_));
+}
+
+Hash Numeral::outline() const {
+  constexpr size_t kDigitsOfDouble = 15;
+  if (part_ != Part::kFraction || digits_.size() <= kDigitsOfDouble) return hash();
+  Numeral highest = *this;
+  for (size_t i = 0; i < kDigitsOfDouble; ++i) highest.read('9');
+  const double own = value();
+  return own == highest.value() ? Hash{}.with(std::bit_cast<uint64_t>(own)) : hash();
 }
 
 }  // namespace tokendex

@@ -15,6 +15,8 @@ class Numeral {
   // The nearest double, as most parsers take it. Zero has no sign.
   [[nodiscard]] double value() const;
   [[nodiscard]] Hash hash() const;
+  // The same for all fractions that no further digit can turn into another double.
+  [[nodiscard]] Hash outline() const;
 
  private:
   enum class Part : uint8_t { kWhole, kFraction, kExponent };

@@ -3,6 +3,8 @@
 #include <bitset>
 #include <utility>
 
+#include "base/budget.hpp"
+
 namespace tokendex {
 namespace {
 
@@ -91,6 +93,7 @@ void Piece::write(MaskWriter& mask, Counts counts, const Lexicon& lexicon) const
     mask.add(tokens);
     return;
   }
+  charge(groups.size() / 16 * 32);
   for (const Group& group : groups) {
     if (by_characters) {
       write_by_characters(mask, group, counts, lexicon);

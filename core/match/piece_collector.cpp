@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/budget.hpp"
+
 namespace tokendex {
 
 Outcome Outcome::of(const Program& program, const Frame& frame) {
@@ -39,6 +41,7 @@ void PieceCollector::add_outcome(TrieIndex node, const Outcome& outcome) {
 
 void PieceCollector::add_outcome(std::span<const TokenId> tokens, uint32_t most_characters,
                                  const Outcome& outcome) {
+  charge(tokens.size() / 32);
   OpenGroup& open = group(outcome.lengths, outcome.ticks);
   open.tokens.add(tokens);
   if (by_characters_) open.most_characters = std::max(open.most_characters, most_characters);
@@ -59,6 +62,7 @@ PieceCollector::OpenGroup& PieceCollector::group(LengthsId lengths, uint32_t tic
 }
 
 OwnedPiece PieceCollector::finish(uint64_t closing_bytes) {
+  charge(exits_.size() + groups_.size() * (4 + lexicon_.mask_words() / 256));
   OwnedPiece piece;
   piece.arrays.reserve(2 + 2 * groups_.size());
   piece.tokens = tokens_.finish(piece.arrays);

@@ -4,6 +4,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/budget.hpp"
 #include "match/piece_collector.hpp"
 #include "match/subtree_skipper.hpp"
 
@@ -93,6 +94,7 @@ OwnedPiece PieceWalk::walk(const Rest& rest) {
 const std::vector<PieceWalk::Ending>& PieceWalk::endings(Dfa::State state) {
   if (state >= endings_.size()) endings_.resize(dfa_.size());
   std::vector<Ending>& found = endings_[state];
+  charge(found.size() / 2);  // The caller goes over them.
   if (!found.empty()) return found;
   // Each stack, and whether all frames above it can return.
   std::vector<std::pair<const Stack*, bool>> pending{{&dfa_[state], true}};
@@ -100,6 +102,7 @@ const std::vector<PieceWalk::Ending>& PieceWalk::endings(Dfa::State state) {
   while (!pending.empty()) {
     const auto [stack, above_return] = pending.back();
     pending.pop_back();
+    charge(stack->threads().size());
     for (const Thread& thread : stack->threads()) {
       const bool returns = above_return && program_.can_return(thread.frame);
       if (!thread.below) {

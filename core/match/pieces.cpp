@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <optional>
 
+#include "base/budget.hpp"
 #include "match/loop_difference.hpp"
 #include "match/narrow_walk.hpp"
 #include "match/piece_walk.hpp"
@@ -13,6 +14,9 @@ namespace {
 constexpr uint64_t kWorthSharing = 1000;  // Nodes of the trie.
 constexpr uint64_t kWorkOfAnyPiece = 100;
 constexpr uint64_t kMostWorkInGather = 1'000'000;
+constexpr uint64_t kThreadsPerCharge = 8;  // Most masks have fewer.
+constexpr uint64_t kStepsPerThread = 8;
+constexpr uint64_t kStepsPerWalk = 100;  // To describe the frame, and to set up.
 
 Hash key_of(const Rest& rest, const Frame& frame) { return rest.hash().with(frame.node, frame.spelling); }
 
@@ -77,6 +81,7 @@ void add_members(const Program& program, const Thread& thread, Exits exits, cons
   exits.for_each([&](const Exit& exit) {
     if (exit.ticks == met.back() || std::ranges::find(met, exit.ticks) != met.end()) return;
     met.push_back(exit.ticks);
+    charge(met.size() / 64);
     Thread after = thread;
     after.frame.spelling = kSpelt;
     if (!program.take(after.frame, exit.ticks - 1)) return;
@@ -137,6 +142,7 @@ PiecePtr Pieces::make(const Rest& rest, const Frame& frame, uint64_t& work) {
   if (std::optional narrow = walk_narrow(program_, lexicon, frame, rest, work)) {
     return std::make_shared<const OwnedPiece>(std::move(*narrow));
   }
+  charge(kStepsPerWalk);
   std::optional description = rest.is_whole() ? describe(program_, frame) : std::nullopt;
   if (PiecePtr shared = description ? library_.find(*description) : nullptr) return shared;
   uint64_t walked = 0;
@@ -198,11 +204,13 @@ std::optional<uint64_t> Pieces::gather(const Stack& state, MaskWriter& mask, Har
   Tasks tasks;
   uint64_t closing = 0;
   uint64_t work = 0;
+  uint64_t threads = 0;
   Task task{&state, {}, nullptr};
   for (bool has_task = true; has_task; has_task = tasks.pop(task)) {
     for (const Thread& thread : task.stack->threads()) {
       const auto& [frame, below] = thread;
       if (work > kMostWorkInGather) return std::nullopt;
+      if (++threads % kThreadsPerCharge == 0) charge(kThreadsPerCharge * kStepsPerThread);
       if (below && task.may_return && program_.can_return(frame)) {
         tasks.add({below.get(), task.rest, task.owner});
       }

@@ -6,13 +6,13 @@
 
 #include <cstdint>
 
-#include "base/budget.hpp"
 #include "base/lexicon.hpp"
+#include "base/program.hpp"
 
 namespace tokendex {
 
 // The sample is the program of a guarded array or object, with one such item or more. kNever if there are
-// fewer than `count` of them.
-uint32_t find_reserve(const Program& sample, const Lexicon& lexicon, uint32_t count, Budget& budget);
+// fewer than `count` of them, and otherwise `least` or more.
+uint32_t find_reserve(const Program& sample, const Lexicon& lexicon, uint32_t count, uint32_t least);
 
 }  // namespace tokendex

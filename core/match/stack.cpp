@@ -1,9 +1,11 @@
 #include "match/stack.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <tuple>
 #include <utility>
 
+#include "base/budget.hpp"
 #include "base/threads.hpp"
 
 namespace tokendex {
@@ -73,6 +75,7 @@ uint64_t closing_bytes(const Program& program, const Thread& thread) {
 
 void normalise(const Program& program, Threads& threads) {
   if (threads.size() < 2) return;
+  charge(threads.size() * std::bit_width(threads.size()) / 3);
   std::ranges::sort(threads, comes_before);
   size_t kept = 1;
   size_t first_alike = 0;  // Among those kept.
@@ -81,6 +84,7 @@ void normalise(const Program& program, Threads& threads) {
     if (place_of(threads[kept - 1]) != place_of(threads[i])) first_alike = kept;
     const size_t first = frame.taken ? first_alike : std::max(first_alike, kept - 1);
     const std::span alike = std::span(threads).subspan(first, kept - first);
+    charge(alike.size() / 4);
     if (std::ranges::none_of(alike, [&](Thread& earlier) { return absorb(program, earlier.frame, frame); })) {
       std::swap(threads[kept++], threads[i]);
     }

@@ -76,11 +76,13 @@ int64_t StateNumbers::number(const StatePtr& state) {
       frame == Frame{frame.node, kSpelt, {}} && is_outermost(frame.node)) {
     return kInitial + (frame.node - program_.start);
   }
-  const auto lock = lock_tables();
+  const auto keep = [&](uint64_t number) {
+    const auto lock = lock_tables();
+    return *states_.insert(Hash{}.with(number), state).first;
+  };
   for (uint64_t attempt = 0;; ++attempt) {
     const uint64_t number = hashed(*state, attempt);
-    const StatePtr& kept = *states_.insert(Hash{}.with(number), state).first;
-    if (kept->hash() == state->hash()) return static_cast<int64_t>(number);
+    if (keep(number)->hash() == state->hash()) return static_cast<int64_t>(number);
   }
 }
 

@@ -3,15 +3,14 @@
 #include <algorithm>
 #include <string>
 
+#include "base/budget.hpp"
 #include "base/errors.hpp"
-#include "base/threads.hpp"
 #include "match/lone_thread.hpp"
 
 namespace tokendex {
 namespace {
 
 constexpr size_t kFewThreads = 12;
-constexpr uint64_t kLongestTask = 1U << 28;
 
 Hash thread_hash(const Thread& thread) { return with_frame(hash_below(thread), thread.frame); }
 
@@ -41,10 +40,8 @@ StackPtr stack_below(const Program& program, Thread caller) {
 }
 
 void Stepper::spend(size_t threads) {
-  add_work(spent_, threads);
-  if (spent_ > kLongestTask) {
-    throw LimitError("The next token can be read in too many ways. Make the grammar less ambiguous.");
-  }
+  spent_ += threads;
+  charge(threads);
 }
 
 void Stepper::visit(const Thread& thread) {
@@ -62,7 +59,9 @@ void Stepper::visit(const Thread& thread) {
 }
 
 void Stepper::follow_edges(const Thread& thread, Moves& moves) {
-  for (const Edge& edge : program_.edges_of(thread.frame.node)) {
+  const std::span edges = program_.edges_of(thread.frame.node);
+  charge(edges.size() / 4);
+  for (const Edge& edge : edges) {
     Counts counts;
     if (!program_.count(thread.frame, edge, counts)) continue;
     Thread after{{edge.target, kSpelt, counts, thread.frame.taken}, thread.below};
@@ -95,6 +94,7 @@ Moves Stepper::expand(std::span<const Thread> threads) {
       follow_edges(thread, moves);
     }
     if (may_return && thread.below && program_.can_return(thread.frame)) {
+      charge(thread.below->threads().size() / 2);
       for (const Thread& caller : thread.below->threads()) visit(caller);
     }
     if (std::max({visited_.size(), moves.size(), calls_.size()}) > kMostThreads + program_.edges.size()) {
@@ -192,10 +192,12 @@ Threads Stepper::read(const Moves& moves, uint8_t byte) {
     threads.back().frame.spelling = rest;
   }
   spend(moves.size() / 16 + threads.size() / 4);
+  charge(1 + moves.size() / 8);
   return settle(std::move(threads));
 }
 
 Threads Stepper::take(const Moves& moves, TokenId token) {
+  charge(1 + moves.size() / 16);
   Threads threads;
   for (const Move& move : moves) {
     const bool is_range = move.kind == EdgeKind::kTokens;
@@ -215,6 +217,7 @@ bool Stepper::ends_with(const Moves& moves, TokenId eos) const {
 }
 
 Threads Stepper::advance(Threads threads, ByteSpan bytes) {
+  charge(bytes.size() / 64 * 8);  // For a lone thread, over more than a token.
   while (!bytes.empty() && !threads.empty()) {
     if (advance_alone(program_, threads, bytes) == Settled::kNo) {
       threads = settle(std::move(threads));
@@ -232,6 +235,7 @@ Stack start_of(const Program& program) {
 }
 
 uint32_t guard_weight(const Program& program, std::span<const Move> moves, uint8_t byte) {
+  charge(moves.size() / 8);
   uint32_t weight = 0;
   for (const Move& move : moves) {
     if (move.kind != EdgeKind::kRead) continue;
@@ -243,6 +247,7 @@ uint32_t guard_weight(const Program& program, std::span<const Move> moves, uint8
 }
 
 uint8_t last_alike(const Program& program, const Moves& moves, uint8_t byte) {
+  charge(moves.size() / 4);
   uint8_t last = UINT8_MAX;
   for (const Move& move : moves) {
     if (move.kind != EdgeKind::kRead) continue;

@@ -27,7 +27,7 @@ class Stepper {
 
   explicit Stepper(const Program& program) : program_(program) {}
 
-  // Counts threads that are handled or kept. Throws LimitError once one task has taken too many.
+  // Counts threads that are handled or kept, and charges for them.
   void spend(size_t threads);
   [[nodiscard]] uint64_t spent() const { return spent_; }
 

@@ -3,24 +3,47 @@
 
 #include <nanobind/nanobind.h>
 
+#include <cstdint>
 #include <memory>
 #include <utility>
 
 #include "match/index.hpp"
 #include "match/state_numbers.hpp"
+#include "python/gil.hpp"
 
 namespace tokendex {
 
 namespace nb = nanobind;
 
+struct StepLimit {
+  // A search goes over many states: for a match within a tight budget, a state's number or a long forced
+  // text.
+  static constexpr uint64_t kStepsPerSearch = 16;
+
+  uint64_t max_step_work = Budget::kMostUnits;
+
+  template <class Work>
+  auto step(Work work, uint64_t times = 1) const {
+    Budget budget = Budget::of_step(max_step_work, times);
+    return in_core(budget, work);
+  }
+  template <class Work>
+  auto search(Work work) const {
+    return step(work, kStepsPerSearch);
+  }
+};
+
+// Its copies share all but the limit.
 struct NumberedIndex {
-  explicit NumberedIndex(std::shared_ptr<Index> made) : index(std::move(made)), numbers(*index) {}
+  explicit NumberedIndex(std::shared_ptr<Index> made)
+      : index(std::move(made)), numbers(std::make_shared<StateNumbers>(*index)) {}
 
   // Raises ValueError if it is no state.
   StatePtr state(nb::handle number);
 
   std::shared_ptr<Index> index;
-  StateNumbers numbers;
+  std::shared_ptr<StateNumbers> numbers;
+  StepLimit limit;
 };
 
 void bind_index(nb::module_& module);

@@ -9,8 +9,8 @@
 #include <ranges>
 #include <stdexcept>
 #include <tuple>
+#include <utility>
 
-#include "base/threads.hpp"
 #include "compile/automata.hpp"
 #include "compile/emitter.hpp"
 #include "match/reserve.hpp"
@@ -38,21 +38,47 @@ const Lexicon& single_bytes() {
   return kLexicon;
 }
 
-// A guard's sample holds the guards that were made before it, and any others only by a recursion.
+// Whether the guard's reserve has changed. It only ever rises, once it has one.
+bool update_reserve(Compilation& compilation, const Lexicon& lexicon, uint32_t position) {
+  const Guard guard = compilation.expressions.guards()[position];
+  const std::optional sample = emit(compilation, guard.sample, lexicon, {});
+  uint32_t& reserve = compilation.reserves.of_guards[position];
+  uint32_t least = reserve == kNever ? 1 : reserve;
+  if (guard.floor != kNothing) {
+    least = std::max(least, compilation.reserves.read(compilation.expressions[guard.floor].first));
+  }
+  const uint32_t found =
+      sample && least != kNever ? find_reserve(*sample, lexicon, guard.count, least) : kNever;
+  return found != kNever && std::exchange(reserve, found) != found;
+}
+
+// A guard before a due item is closed until its sample is seen to hold enough items. So an array that could
+// get them only from arrays like itself has no text: with the items `null` and itself, and two of them due,
+// the sample holds just `null`. A reserve that changes after a sample has read it calls for another round.
 void find_reserves(Compilation& compilation, const Lexicon& lexicon) {
-  compilation.reserves.clear();
+  Reserves& reserves = compilation.reserves = {};
+  Words due;
   for (const Guard& guard : compilation.expressions.guards()) {
-    uint32_t reserve = guard.count;
-    if (guard.count > 1) {
-      const std::optional sample = emit(compilation, guard.sample, lexicon, {});
-      reserve = sample ? find_reserve(*sample, lexicon, guard.count, compilation.budget) : kNever;
+    if (guard.count > 1) due.push_back(static_cast<uint32_t>(reserves.of_guards.size()));
+    reserves.of_guards.push_back(guard.count > 1 ? kNever : guard.count);
+  }
+  for (bool is_unsettled = true; is_unsettled;) {
+    is_unsettled = false;
+    reserves.was_read.assign(reserves.of_guards.size(), false);
+    for (const uint32_t guard : due) {
+      const bool has_changed = update_reserve(compilation, lexicon, guard);
+      is_unsettled |= has_changed && reserves.was_read[guard];
     }
-    compilation.reserves.push_back(reserve);
   }
 }
 
 // Checks what Python passes, which the core's own classes take on trust.
 class Builder {
+  template <class Work>
+  auto in_compile(Work work) {
+    return in_core(compilation_.budget, work);
+  }
+
  public:
   Builder(uint64_t max_work, uint64_t max_states) : compilation_{Budget(max_work, max_states)} {}
 
@@ -85,6 +111,7 @@ class Builder {
   }
 
   Expr literal(const nb::str& text, bool quoted, Expr tail) {
+    budget().check_states(nb::len(text));  // Each symbol needs one, so a vast text is refused unread.
     Words symbols = symbols_of(text, quoted);
     for (Symbol& symbol : symbols) symbol = compilation_.expressions.symbol(symbol);
     return sequence(symbols, known(tail));
@@ -130,32 +157,36 @@ class Builder {
 
   void escape_only_where_needed() { compilation_.escapes = Escapes::kNeeded; }
 
-  Expr guard(char byte, const nb::int_& count, Expr sample) {
-    return compilation_.expressions.guard({static_cast<uint8_t>(byte), count_of(count), known(sample)});
+  Expr guard(char byte, const nb::int_& count, Expr sample, Expr floor) {
+    if (floor != kNothing && compilation_.expressions.kind(known(floor)) != Kind::kGuard) {
+      throw std::invalid_argument("A guard's floor must be a guard.");
+    }
+    return compilation_.expressions.guard(
+        {static_cast<uint8_t>(byte), count_of(count), known(sample), floor});
   }
 
   // What is too costly is refused here, where a front end can say which part it is.
   Expr rule(Expr body, bool prefix_free) {
-    return in_core([&] {
+    return in_compile([&] {
       return compilation_.expressions.rule(compilation_.ambiguity.guarded(known(body)), prefix_free);
     });
   }
 
   bool matches(Expr expr, const nb::str& text, bool quoted) {
     const Words symbols = symbols_of(text, quoted);
-    return in_core([&] { return compilation_.automata.matches(known(expr), symbols); });
+    return in_compile([&] { return compilation_.automata.matches(known(expr), symbols); });
   }
 
   bool is_empty(Expr expr) {
-    return in_core([&] { return compilation_.automata.is_empty(known(expr)); });
+    return in_compile([&] { return compilation_.automata.is_empty(known(expr)); });
   }
 
   bool can_afford(Expr expr, uint64_t work, bool unroll) {
-    return in_core([&] { return compilation_.automata.can_afford(known(expr), work, unroll); });
+    return in_compile([&] { return compilation_.automata.can_afford(known(expr), work, unroll); });
   }
 
   bool can_finish(Expr expr) {
-    return in_core([&] {
+    return in_compile([&] {
       find_reserves(compilation_, single_bytes());
       return has_match(compilation_, known(expr));
     });
@@ -163,7 +194,7 @@ class Builder {
 
   std::optional<NumberedIndex> finish(Expr root, const std::shared_ptr<Library>& library,
                                       const std::vector<TokenId>& eos) {
-    return in_core([&]() -> std::optional<NumberedIndex> {
+    return in_compile([&]() -> std::optional<NumberedIndex> {
       find_reserves(compilation_, library->lexicon());
       std::optional program = emit(compilation_, known(root), library->lexicon(), eos);
       if (!program) return std::nullopt;
@@ -173,7 +204,7 @@ class Builder {
   }
 
   std::shared_ptr<Program> part(Expr root, const Library& library) {
-    return in_core([&] {
+    return in_compile([&] {
       find_reserves(compilation_, library.lexicon());
       std::optional program = emit(compilation_, known(root), library.lexicon(), {});
       return program ? std::make_shared<Program>(std::move(*program)) : nullptr;
@@ -273,10 +304,10 @@ void bind_rules(nb::class_<Builder>& builder) {
            "A decision diagram says which stand together. Its arcs are (from, to, member, whether\n"
            "its key is absent), and its endings (state, the member that repeats, least, most).\n"
            "A precedence is (a key that always comes, a member that comes only after it).")
-      .def("guard", &Builder::guard, "punctuation"_a, "count"_a, "sample"_a,
+      .def("guard", &Builder::guard, "punctuation"_a, "count"_a, "sample"_a, "floor"_a = kNothing,
            "An opening bracket after which items must differ, or what cannot follow a repeated one.\n\n"
            "With a count, an item is due beside it: any of so many that the sample, a guarded array\n"
-           "or object, can hold.")
+           "or object, can hold. It then also needs all that the floor, another such guard, needs.")
       .def(
           "special", [](Builder& self, TokenId token) { return self->special(token); }, "token"_a)
       .def(

@@ -2,9 +2,12 @@
 
 #include <chrono>
 #include <thread>
+#include <utility>
 
 namespace tokendex {
 namespace {
+
+constexpr std::chrono::milliseconds kBetweenSignals{100};
 
 thread_local MayReleaseGil* current = nullptr;
 
@@ -30,6 +33,16 @@ struct StopUnwinding {
   stop.is_armed = false;
 }
 
+// What a handler asks of the core is no part of the work that it interrupts.
+void serve_signals() {
+  Budget apart;
+  const Budget::Payer payer(apart);
+  MayReleaseGil* const interrupted = std::exchange(current, nullptr);
+  const int status = PyErr_CheckSignals();
+  current = interrupted;
+  if (status != 0) throw nanobind::python_error();
+}
+
 }  // namespace
 
 MayReleaseGil::MayReleaseGil() { current = this; }
@@ -40,7 +53,15 @@ MayReleaseGil::~MayReleaseGil() {
 }
 
 void MayReleaseGil::release() {
-  if (current != nullptr && current->saved_ == nullptr) current->saved_ = PyEval_SaveThread();
+  MayReleaseGil* const guard = current;
+  if (guard != nullptr && guard->saved_ != nullptr) {
+    if (std::chrono::steady_clock::now() - guard->released_at_ < kBetweenSignals) return;
+    take_back(std::exchange(guard->saved_, nullptr));
+  }
+  serve_signals();
+  if (guard == nullptr) return;
+  guard->released_at_ = std::chrono::steady_clock::now();
+  guard->saved_ = PyEval_SaveThread();
 }
 
 }  // namespace tokendex

@@ -1,7 +1,12 @@
 // The GIL is kept for a look-up, since to take it back can cost far more, and released for long work.
+// That takes it back ten times a second, to run the handlers of signals such as Ctrl-C.
 #pragma once
 
 #include <nanobind/nanobind.h>
+
+#include <chrono>
+
+#include "base/budget.hpp"
 
 namespace tokendex {
 
@@ -15,16 +20,24 @@ class MayReleaseGil {
   MayReleaseGil& operator=(MayReleaseGil&&) = delete;
   ~MayReleaseGil();
 
+  // The listener of long work. It throws what a signal's handler raises.
   static void release();
 
  private:
   PyThreadState* saved_ = nullptr;
+  std::chrono::steady_clock::time_point released_at_;
 };
 
 template <class Work>
 auto in_core(Work work) {
   const MayReleaseGil guard;
   return work();
+}
+
+template <class Work>
+auto in_core(Budget& budget, Work work) {
+  const Budget::Payer payer(budget);
+  return in_core(work);
 }
 
 }  // namespace tokendex

@@ -19,6 +19,9 @@ namespace {
 
 using namespace nb::literals;
 using LibraryPtr = std::shared_ptr<Library>;
+constexpr uint64_t kNodesPerUnit = 4;  // Of the trie. Few walks are as slow.
+
+using Runs = std::vector<std::tuple<uint32_t, uint32_t, int64_t>>;
 using Ids = std::vector<TokenId>;
 
 void make_library(Library* self, nb::handle data, nb::handle offsets) {
@@ -96,7 +99,7 @@ void fill(NumberedIndex& self, nb::handle number, nb::handle out) {
   const StatePtr state = self.state(number);
   const size_t words = self.index->lexicon().mask_words();
   const Bitmask bitmask(out, words);
-  in_core([&] { bitmask.fill(0, words, [&](Mask mask) { self.index->fill(state, {}, mask); }); });
+  self.limit.step([&] { bitmask.fill(0, words, [&](Mask mask) { self.index->fill(state, {}, mask); }); });
 }
 
 std::optional<int64_t> next_state(NumberedIndex& self, nb::handle number, nb::handle token_id) {
@@ -104,24 +107,24 @@ std::optional<int64_t> next_state(NumberedIndex& self, nb::handle number, nb::ha
   const std::optional token = integer_of(token_id);
   if (!token) throw nb::type_error(nb::str("A token id is an integer, not {!r}.").format(token_id).c_str());
   bool is_quick = true;
-  const std::optional after = in_core([&] { return self.index->next(state, {}, *token, is_quick); });
-  return after ? std::optional(self.numbers.number(*after)) : std::nullopt;
+  const std::optional after = self.limit.step([&] { return self.index->next(state, {}, *token, is_quick); });
+  return after ? std::optional(self.numbers->number(*after)) : std::nullopt;
 }
 
 std::optional<int64_t> after_bytes(NumberedIndex& self, const nb::bytes& data) {
   const ByteSpan bytes(static_cast<const uint8_t*>(data.data()), data.size());
-  const StatePtr after = in_core([&] { return self.index->after_bytes(*self.index->start(), bytes); });
-  return after ? std::optional(self.numbers.number(after)) : std::nullopt;
+  const StatePtr after =
+      self.limit.search([&] { return self.index->after_bytes(*self.index->start(), bytes); });
+  return after ? std::optional(self.numbers->number(after)) : std::nullopt;
 }
 
 uint32_t least_tokens(NumberedIndex& self, nb::handle number, bool search) {
   const StatePtr state = self.state(number);
-  return in_core([&] { return self.index->least_tokens(state, search); });
+  return self.limit.search([&] { return self.index->least_tokens(state, search); });
 }
 
-std::vector<std::tuple<uint32_t, uint32_t, int64_t>> byte_runs(NumberedIndex& self, nb::handle number) {
-  std::vector<std::tuple<uint32_t, uint32_t, int64_t>> runs;
-  const StatePtr state = self.state(number);
+Runs byte_runs(NumberedIndex& self, const StatePtr& state) {
+  Runs runs;
   const Program& program = self.index->program();
   Stepper stepper(program);
   const Moves moves = state ? stepper.expand(state->stack.threads()) : Moves();
@@ -132,7 +135,7 @@ std::vector<std::tuple<uint32_t, uint32_t, int64_t>> byte_runs(NumberedIndex& se
     if (state->is_in_doubt()) stop = first + 1;
     std::optional after = self.index->read(*state, {&byte, 1});
     if (!after || (after->is_in_doubt() && !self.index->after_bytes(*after, {}))) continue;
-    runs.emplace_back(first, stop, self.numbers.number(std::make_shared<const State>(std::move(*after))));
+    runs.emplace_back(first, stop, self.numbers->number(std::make_shared<const State>(std::move(*after))));
   }
   return runs;
 }
@@ -141,7 +144,7 @@ std::vector<std::tuple<uint32_t, uint32_t, int64_t>> byte_runs(NumberedIndex& se
 
 StatePtr NumberedIndex::state(nb::handle number) {
   const int64_t value = integer_of(number).value_or(0);
-  if (std::optional found = in_core([&] { return numbers.state(value); })) return std::move(*found);
+  if (std::optional found = limit.search([&] { return numbers->state(value); })) return std::move(*found);
   const nb::str message(
       "{!r} is no state of this index. Start from index.initial_state, and go on only with what next_state "
       "returns; None means that the token was not allowed.");
@@ -159,9 +162,19 @@ void bind_index(nb::module_& module) {
       .def(
           "work_ahead",
           [](NumberedIndex& self, uint64_t work) {
-            return to_python(in_core([&] { return work_ahead(*self.index, work); }));
+            // It stops by itself between two states. The limit is for a state that is costly alone.
+            const StepLimit limit{self.limit.max_step_work + work / kNodesPerUnit};
+            return to_python(limit.step([&] { return work_ahead(*self.index, work); }));
           },
           "work"_a, "The pieces that `load` takes.")
+      .def(
+          "limited",
+          [](NumberedIndex self, uint64_t max_step_work) {
+            self.limit = {max_step_work};
+            return self;
+          },
+          "max_step_work"_a, "The same index, with the same memos, whose steps have this limit.")
+      .def_prop_ro("max_step_work", [](const NumberedIndex& self) { return self.limit.max_step_work; })
       .def_prop_ro("node_count", [](const NumberedIndex& self) { return self.index->program().node_count(); })
       .def_prop_ro("most_bytes", [](const NumberedIndex& self) { return self.index->most_bytes(); })
       .def_prop_ro("learnt_bytes", [](const NumberedIndex& self) { return self.index->learnt_bytes(); })
@@ -178,7 +191,7 @@ void bind_index(nb::module_& module) {
           "forced_bytes",
           [](NumberedIndex& self, nb::handle number) {
             const StatePtr state = self.state(number);
-            const std::string text = in_core([&] { return forced_bytes(*self.index, state); });
+            const std::string text = self.limit.search([&] { return forced_bytes(*self.index, state); });
             return nb::bytes(text.data(), text.size());
           },
           "state"_a.none())
@@ -186,8 +199,13 @@ void bind_index(nb::module_& module) {
            "The state after a text that begins so, if tokens can finish it.")
       .def("least_tokens", least_tokens, "state"_a, "search"_a = false,
            "The smallest budget for the closing text or, after a search, for any match. It includes the EOS.")
-      .def("byte_runs", byte_runs, "state"_a,
-           "Each run of bytes as (first, last + 1, the state after its first).");
+      .def(
+          "byte_runs",
+          [](NumberedIndex& self, nb::handle number) {
+            const StatePtr state = self.state(number);
+            return self.limit.step([&] { return byte_runs(self, state); });
+          },
+          "state"_a, "Each run of bytes as (first, last + 1, the state after its first).");
 }
 
 }  // namespace tokendex

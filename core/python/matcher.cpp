@@ -21,6 +21,7 @@ using namespace nb::literals;
 struct Generation {
   nb::object owner;  // The tokendex.Index.
   std::shared_ptr<Index> index;
+  StepLimit limit;
   int64_t first_state;
   std::optional<uint64_t> budget;
   Matcher matcher;
@@ -32,27 +33,29 @@ std::optional<Generation> begin(nb::object owner, NumberedIndex& core, int64_t n
                                 std::optional<uint64_t> budget) {
   const StatePtr state = core.state(nb::int_(number));
   const std::optional allowance =
-      in_core([&] { return core.index->allowance(state, budget.value_or(kUnbounded)); });
+      core.limit.search([&] { return core.index->allowance(state, budget.value_or(kUnbounded)); });
   if (!allowance) return std::nullopt;
-  return Generation{std::move(owner), core.index, number, budget, {*core.index, state, *allowance}};
+  return Generation{std::move(owner), core.index, core.limit,
+                    number,           budget,     {*core.index, state, *allowance}};
 }
 
 void fill_bitmask(const Generation& self, nb::handle out) {
   const Bitmask bitmask(out, self.mask_words());
   const Matcher matcher = self.matcher;
-  in_core([&] { bitmask.fill(0, self.mask_words(), [&](Mask mask) { matcher.fill(mask); }); });
+  self.limit.step([&] { bitmask.fill(0, self.mask_words(), [&](Mask mask) { matcher.fill(mask); }); });
 }
 
 void fill_without_budget(const Generation& self, nb::handle out) {
   const Bitmask bitmask(out, self.mask_words());
   const Matcher matcher = self.matcher;
-  in_core([&] { bitmask.fill(0, self.mask_words(), [&](Mask mask) { matcher.fill_without_budget(mask); }); });
+  self.limit.step(
+      [&] { bitmask.fill(0, self.mask_words(), [&](Mask mask) { matcher.fill_without_budget(mask); }); });
 }
 
 bool advance(Generation& self, nb::handle token_id) {
   const int64_t token = integer_of(token_id).value_or(-1);
   Matcher matcher = self.matcher;
-  if (!in_core([&] { return matcher.advance(token); })) return false;
+  if (!self.limit.step([&] { return matcher.advance(token); })) return false;
   self.matcher = std::move(matcher);
   return true;
 }
@@ -75,18 +78,19 @@ void rollback(Generation& self, nb::handle count) {
     throw nb::value_error(message.format(count, self.matcher.count()).c_str());
   }
   const Matcher matcher = self.matcher;
+  // It repeats only a few quick steps, so it needs no limit.
   self.matcher = in_core([&] { return matcher.before(tokens); });
 }
 
 nb::bytes forced(const Generation& self) {
   const StatePtr state = self.matcher.state();
-  const std::string text = in_core([&] { return forced_bytes(*self.index, state); });
+  const std::string text = self.limit.search([&] { return forced_bytes(*self.index, state); });
   return nb::bytes(text.data(), text.size());
 }
 
 bool was_cut(const Generation& self) {
   const Matcher matcher = self.matcher;
-  return in_core([&] { return matcher.was_cut(); });
+  return self.limit.step([&] { return matcher.was_cut(); });
 }
 
 void fill_bitmasks(const nb::iterable& matchers, nb::handle out) {
@@ -104,6 +108,8 @@ void fill_bitmasks(const nb::iterable& matchers, nb::handle out) {
   const MayReleaseGil guard;
   for (size_t i = 0; i < rows.size(); ++i) {
     if (const auto& row = rows[i]) {
+      Budget budget = Budget::of_step(row->limit.max_step_work);
+      const Budget::Payer payer(budget);
       bitmask.fill(i, row->mask_words(), [&](Mask mask) { row->matcher.fill(mask); });
     } else {
       bitmask.fill(i, bitmask.width(), [](Mask mask) { std::ranges::fill(mask, UINT32_MAX); });

@@ -9,7 +9,7 @@ import regex
 
 from tests import families
 from tests.oracles import BYTES, NaiveIndex, text_tokens, toy, walk
-from tokendex import Vocabulary, compile_index, compile_json_index
+from tokendex import Limits, Vocabulary, compile_index, compile_json_index
 
 STRING = r'"(?:[^"\\\x00-\x1f]|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})%s"'
 PATTERNS = {
@@ -103,7 +103,8 @@ def test_a_walk_that_meets_very_many_states_forgets_some_and_agrees_with_each_to
     vocabulary = families.vocabulary("gpt2")
     pattern = "(?:" + "|".join(f".*[{chr(97 + n)}-{chr(99 + n)}].{{3}}{chr(65 + n)}" for n in range(24)) + ")"
     for budget in None, 3:
-        matcher, words = compile_index(pattern, vocabulary).matcher(budget), np.zeros(1571, np.int32)
+        index = compile_index(pattern, vocabulary, limits=Limits(max_step_work=10**8))
+        matcher, words = index.matcher(budget), np.zeros(1571, np.int32)
         matcher.fill_bitmask(words)
         sample = range(0, len(vocabulary), 23)
         assert [int(words[t >> 5]) >> (t & 31) & 1 for t in sample] == [matcher.validate([t]) for t in sample]

@@ -94,6 +94,52 @@ def random_schema(rng, kind, depth=3, *, inside=False):
     return schema
 
 
+def random_recursive_sets(rng):
+    """Up to three kinds of arrays of distinct items, whose items are a few scalars and each other.
+
+    They come as a schema and as {name: (its scalars, the names that it holds, minItems, maxItems or None)}.
+    """
+    names, kinds = ["a", "b", "c"][: rng.randint(1, 3)], {}
+    for name in names:
+        least = rng.choice([0, 1, 2, 2, 3, 3, 4])
+        scalars = rng.sample([None, True, "a", 7, 0.5], rng.choice([0, 1, 1, 2, 3]))
+        held = rng.sample(names, rng.randint(1, len(names)))
+        kinds[name] = scalars, held, least, rng.choice([None, None, least, least + 1])
+    definitions = {
+        name: {
+            "type": "array",
+            "uniqueItems": True,
+            "items": {"anyOf": [{"const": s} for s in scalars] + [{"$ref": f"#/$defs/{n}"} for n in held]},
+            "minItems": least,
+            **({} if most is None else {"maxItems": most}),
+        }
+        for name, (scalars, held, least, most) in kinds.items()
+    }
+    return {"$defs": definitions, "$ref": "#/$defs/a"}, kinds
+
+
+def random_recursive_schema(rng):
+    """Distinct items or counted keys that recur, beside any other keywords."""
+    itself = {"$ref": "#"}
+    wrapped = {"type": "object", "properties": {"a": itself}, "required": ["a"]}
+    others = [{"const": rng.choice(SCALARS)}, {"enum": rng.sample(SCALARS, 2)}, {"const": []}]
+    others.append(random_schema(rng, rng.choice(list(_KEYWORDS)), 1, inside=True))
+    item = {"anyOf": [rng.choice([itself, itself, wrapped]), *rng.sample(others, rng.randint(0, 2))]}
+    count = rng.randint(1, 4)
+    if rng.random() < 0.2:
+        names = {"enum": rng.sample(KEYS, 3)} if rng.random() < 0.5 else True
+        return {
+            "type": "object",
+            "additionalProperties": item,
+            "propertyNames": names,
+            "minProperties": count,
+        }
+    more = rng.choice(
+        [{}, {}, {"maxItems": count}, {"prefixItems": [rng.choice([item, *others])]}, {"contains": others[1]}]
+    )
+    return {"type": "array", "items": item, "uniqueItems": True, "minItems": count, **more}
+
+
 def shuffled(rng, value):
     """The same value, with the keys of each object in a random order and whole numbers as integers."""
     if isinstance(value, list):

@@ -35,6 +35,7 @@ from tokendex.index import (
     regex_source,
     schema_source,
     structure_source,
+    under_limits,
     warn_of_mistakes,
     work_ahead,
 )
@@ -230,7 +231,7 @@ class IndexCache:
         found = self._look_up(source, vocabulary, limits)
         if found.outcome != MEMORY:
             warn_of_mistakes(source, found.index)
-        return found.index
+        return found.index if limits is None else under_limits(found.index, limits)
 
     def _look_up(
         self,

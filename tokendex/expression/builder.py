@@ -6,13 +6,12 @@ from collections.abc import Hashable
 
 from tokendex import _core
 from tokendex.expression.charsets import CHARACTERS, quoted
-from tokendex.expression.limits import REGEX_WORK, Limits
+from tokendex.expression.limits import REGEX_WORK, Limits, checked_limits
 
 Expr = int
 
 NOTHING, EMPTY, ANY_SYMBOL, ANYTHING = range(4)
 
-_DEFAULTS = Limits()
 _QUOTED_CHARACTERS = quoted(CHARACTERS)
 
 
@@ -20,9 +19,7 @@ class Builder(_core.Builder):
     """The expressions of one compile, and the account of its work."""
 
     def __init__(self, limits: Limits | None = None, default_work: int = REGEX_WORK) -> None:
-        limits = _DEFAULTS if limits is None else limits
-        if not isinstance(limits, Limits):
-            raise TypeError(f"limits must be a Limits, such as Limits(max_work=10_000_000), not {limits!r}.")
+        limits = checked_limits(limits)
         super().__init__(min(limits.max_work or default_work, 2**62), limits.max_states)
         self._paid: set[Hashable] = set()
 

@@ -28,6 +28,7 @@ from tokendex.index.index import (
     state_count,
     tokens_in,
     too_few_tokens,
+    under_limits,
 )
 from tokendex.index.mistakes import likely_mistakes, warn_of_mistakes
 from tokendex.index.parts import Part, PartCache
@@ -78,6 +79,7 @@ __all__ = [
     "structure_source",
     "tokens_in",
     "too_few_tokens",
+    "under_limits",
     "warn_of_mistakes",
     "work_ahead",
 ]

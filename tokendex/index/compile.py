@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 from tokendex.expression import Limits
 from tokendex.index.build import build
-from tokendex.index.index import Index
+from tokendex.index.index import Index, under_limits
 from tokendex.index.mistakes import warn_of_mistakes
 from tokendex.index.parts import PartCache
 from tokendex.index.source import (
@@ -32,7 +32,7 @@ def compile_index(
     limits: Limits | None = None,
 ) -> Index:
     """The index of the texts for which `re.fullmatch(regex, text)` holds."""
-    return compile_source(regex_source(regex), Vocabulary.from_tokenizer(tokenizer, eos_token_ids), limits)
+    return _compile_and_warn(regex_source(regex), Vocabulary.from_tokenizer(tokenizer, eos_token_ids), limits)
 
 
 def compile_json_index(
@@ -77,10 +77,11 @@ def compile_structure_index(
 def _compile_and_warn(source: Source, vocabulary: Vocabulary, limits: Limits | None) -> Index:
     index = compile_source(source, vocabulary, limits)
     warn_of_mistakes(source, index)
-    return index
+    return under_limits(index, limits)
 
 
 def compile_source(
     source: Source, vocabulary: Vocabulary, limits: Limits | None = None, parts: PartCache | None = None
 ) -> Index:
+    """Its steps have the default limit, so that a cache can give it to any caller."""
     return Index(build(source, vocabulary, limits, parts), vocabulary)

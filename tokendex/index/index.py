@@ -10,11 +10,13 @@ from numpy.typing import NDArray
 from tokendex import _core
 from tokendex._core import Matcher
 from tokendex.errors import UsageError, whole_number
+from tokendex.expression import STEP_WORK, Limits, checked_limits
 from tokendex.index import format as stored
 from tokendex.tokenizers import TokenizerLike, Vocabulary, token_text
 
 FINISHED, INITIAL = 1, 2
 ENDLESS = 2**62  # As good as any greater budget.
+_MOST_STEP_WORK = 2**50  # Decades.
 
 
 class Index:
@@ -28,8 +30,11 @@ class Index:
 
     initial_state: Final[int] = INITIAL  # The state before any token.
 
-    def __init__(self, compiled: stored.Compiled, vocabulary: Vocabulary) -> None:
-        self._core, self._notes, self._version1 = compiled
+    def __init__(
+        self, compiled: stored.Compiled, vocabulary: Vocabulary, max_step_work: int = STEP_WORK
+    ) -> None:
+        core, self._notes, self._version1 = compiled
+        self._core = core.limited(max_step_work)
         self._vocabulary = vocabulary
 
     @property
@@ -77,14 +82,18 @@ class Index:
         return self._version1 or stored.write(self._core, self._notes, self._vocabulary)
 
     @classmethod
-    def from_bytes(cls, data: bytes | bytearray | memoryview, vocabulary: TokenizerLike) -> Index:
+    def from_bytes(
+        cls, data: bytes | bytearray | memoryview, vocabulary: TokenizerLike, limits: Limits | None = None
+    ) -> Index:
         """Load what `to_bytes` gave. Damaged data, or another vocabulary, raises a `TokendexError`."""
         if not isinstance(vocabulary, Vocabulary):
             vocabulary = Vocabulary.from_tokenizer(vocabulary)
-        return cls(stored.read(stored.checked(data), vocabulary), vocabulary)
+        return under_limits(cls(stored.read(stored.checked(data), vocabulary), vocabulary), limits)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Index.from_bytes, (self.to_bytes(), self._vocabulary)
+        work = self._core.max_step_work
+        limits = () if work == STEP_WORK else (Limits(max_step_work=work),)
+        return Index.from_bytes, (self.to_bytes(), self._vocabulary, *limits)
 
     def __copy__(self) -> Index:
         return self
@@ -101,6 +110,14 @@ class Index:
         if matcher is None or not all(map(matcher.advance, tokens)):
             raise UsageError("The pickled matcher does not belong to its index. Begin the generation again.")
         return matcher
+
+
+def under_limits(index: Index, limits: Limits | None) -> Index:
+    """The index, or a twin with another limit on a step. Twins share their states and all that they learn."""
+    work = min(checked_limits(limits).max_step_work, _MOST_STEP_WORK)
+    if work == index._core.max_step_work:
+        return index
+    return Index(stored.Compiled(index._core, index._notes, index._version1), index._vocabulary, work)
 
 
 def state_count(index: Index) -> int:

@@ -35,7 +35,7 @@ class Linker:
         if source not in self._linked:
 
             def compile_this() -> Part:
-                return compile_part(source, self._vocabulary, self._limits)
+                return compile_part(source, self._vocabulary, self._limits, self._builder.work_done)
 
             part = self._cache(source, self._vocabulary, compile_this) if self._cache else compile_this()
             self._builder.spend(part.work)
@@ -50,14 +50,16 @@ def cannot_spell(noun: str) -> str:
     )
 
 
-def compile_part(source: Source, vocabulary: Vocabulary, limits: Limits | None) -> Part:
+def compile_part(source: Source, vocabulary: Vocabulary, limits: Limits | None, spent: int) -> Part:
+    """It gets only the work that its structure has left, since the two hold their memory together."""
     from tokendex.schema import translate_arguments
 
     builder, options = Builder(limits, SCHEMA_WORK), json.loads(source.options)
+    builder.spend(spent)
     style, excludes = options.pop("style", "json"), options.pop("excludes", ())
     root, notes = translate_arguments(
         builder, source.text, options, style, excludes, SpecialTokens.of(vocabulary)
     )
     if (program := builder.part(root, token_text(vocabulary).library)) is None:
         raise SchemaError(cannot_spell("schema at #"))
-    return Part(program, notes, builder.work_done)
+    return Part(program, notes, builder.work_done - spent)

@@ -13,7 +13,7 @@ from tokendex.schema.emit.context import LEAST_UNROLLED, Context, Write
 from tokendex.schema.emit.syntax import Move, Run
 from tokendex.schema.emit.unique_items import FEW_VALUES, MOST_UNMONITORED_VALUES, MOST_VALUES, FewValues
 from tokendex.schema.logic import FALSE, TRUE, Formula, Kind, count_bounds, places_of
-from tokendex.schema.values import ARRAY, identity
+from tokendex.schema.values import ARRAY, OBJECT, identity
 
 _MOST_TERMS = 24
 _MOST_UNROLLED = 2000  # States, where matches of `contains` are counted.
@@ -137,6 +137,9 @@ class _Array:
         """An item that is due and has few values must not find them all used by items that had more."""
         logic, item = self._context.logic, self._item(position)
         values = logic.members_of(item)
+        if values is None and self._may_be_starved(item, position):
+            text = "a due item that recurs is left out unless it has values to spare for 'prefixItems'"
+            self._notes.add(f"{text}; lower 'minItems' to allow it", places_of(self._atoms[Kind.UNIQUE]))
         if values is None or len(values) > self._rivals(
             item, position if position < self._varied else self._least - 1
         ):
@@ -151,32 +154,48 @@ class _Array:
             text = "the few values of an item that must come are kept out of the items before it"
             self._notes.add(f"{text}; lower 'minItems' to allow them", places_of(self._atoms[Kind.UNIQUE]))
 
+    def _may_be_starved(self, item: Formula, position: int) -> bool:
+        """Whether it recurs, and earlier items count as its rivals though they could take other values."""
+        formulas, project = self._formulas, self._context.logic.project
+        atoms = [atom for domain in (ARRAY, OBJECT) for atom in formulas.atoms(project(item, domain))]
+        earlier = map(self._item, range(position))
+        return any(atom.kind == Kind.DEEPER for atom in atoms) and any(
+            other is not item and not self._context.logic.is_void(formulas.all((item, other)))
+            for other in earlier
+        )
+
     def _rivals(self, item: Formula, position: int) -> int:
         """How many items before the position may have one of this item's values."""
         is_void, varied = self._context.logic.is_void, min(position, self._varied)
         overlaps = [not is_void(self._formulas.all((item, self._item(earlier)))) for earlier in range(varied)]
         return sum(overlaps) + position - varied
 
-    def _comma(self, item: Formula, rivals: int) -> Expr:
-        """Before an item that is due and must differ from so many others, or that is not due."""
+    def _due(self, item: Formula, rivals: int, floor: Expr = NOTHING) -> Expr:
+        """The guard before an item that must differ from so many others. With none, it is the floor."""
+        return self._context.syntax.due(",", self._write(item), rivals + 1, floor) if rivals else floor
+
+    def _comma(self, due: Expr) -> Expr:
+        """Before an item that is due behind this guard or, with NOTHING, that is not."""
         syntax = self._context.syntax
         if not self._is_guarded:
             return syntax.comma
-        guard = syntax.due(",", self._write(item), rivals + 1) if rivals else syntax.guard(",")
-        return syntax.builder.concat(guard, syntax.gap)
+        return syntax.builder.concat(syntax.guard(",") if due == NOTHING else due, syntax.gap)
 
-    def _rivals_if_due(self, state: _State, item: Formula, counts: tuple[int, ...]) -> int:
+    def _guard_if_due(self, state: _State, item: Formula, counts: tuple[int, ...]) -> Expr:
         if not self._is_guarded:
-            return 0
+            return NOTHING
         lacking = [
             (start, before, after)
             for (start, _, least, _), before, after in zip(self._contains, state.counts, counts, strict=True)
             if before < least
         ]
-        if matches := [start + before for start, before, after in lacking if after > before]:
-            return int(min(matches))
         is_due = state.position < max([self._least, *[start for start, _, _ in lacking]])
-        return self._rivals(item, state.position) if is_due else 0
+        matches = [start + before for start, before, after in lacking if after > before]
+        # Unless 'maxContains' forbids a match here, any new item will do, with all earlier ones as rivals.
+        is_any = matches or all(most is None for *_, most in self._contains)
+        general = self._item(state.position) if is_any else item
+        due = self._due(general, self._rivals(general, state.position)) if is_due else NOTHING
+        return self._due(item, int(min(matches)), due) if matches else due
 
     def _is_final(self, state: _State) -> bool:
         enough = (
@@ -204,18 +223,26 @@ class _Array:
             item, _ = list(self._counted(state))[-1]
             due = max(self._least - state.position, 0)
             rivals = self._rivals(item, self._least - 1) if due and self._is_guarded else 0
-            return Run(self._comma(item, rivals), self._write(item), due, left)
+            return Run(self._comma(self._due(item, rivals)), self._write(item), due, left)
         if state.position == self._unrolled:
             return []
         position = state.position + (left is not None or state.position < max(self._least, self._varied))
         moves: list[Move[_State]] = []
         for item, counts in self._counted(state):
-            comma = self._comma(item, self._rivals_if_due(state, item, counts))
+            comma = self._comma(self._guard_if_due(state, item, counts))
             texts = self._few.draw(item, state.used) if self._few else [(self._write(item), 0)]
             moves += [
                 (comma, text, _State(position, counts, used)) for text, used in texts if text != NOTHING
             ]
         return moves
+
+    def _uncounted(self, match: Formula) -> Formula:
+        """An item that matches need not be counted, unless it would use up a value that is still due.
+
+        It could do so unseen, in a spelling that the match lacks: `0e1` for the constant 0.
+        """
+        values = self._context.logic.members_of(match) if self._is_guarded else None
+        return TRUE if values is None else self._formulas.negate(self._formulas.enum(values))
 
     def _counted(self, state: _State) -> Iterator[tuple[Formula, tuple[int, ...]]]:
         """The next item, split by which CONTAINS it is counted for."""
@@ -223,8 +250,8 @@ class _Array:
         for count, (start, match, least, most) in zip(state.counts, self._contains, strict=True):
             if state.position < start or (most is None and count >= least):
                 ways.append([(TRUE, count)])
-            elif most is None:  # An item that matches need not be counted.
-                ways.append([(match, count + 1), (TRUE, count)])
+            elif most is None:
+                ways.append([(match, count + 1), (self._uncounted(match), count)])
             else:
                 ways.append([(match if count < most else FALSE, count + 1), (formulas.negate(match), count)])
         item = self._item(state.position)

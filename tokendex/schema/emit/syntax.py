@@ -56,7 +56,7 @@ class Syntax:
 
     def __init__(self, builder: Builder, whitespace: str | None, key_order: str) -> None:
         self.builder, self.key_order, self.keys_move = builder, key_order, key_order != "schema"
-        self._guards: dict[tuple[str, int, Expr], Expr] = {}
+        self._guards: dict[tuple[str, int, Expr, Expr], Expr] = {}
         beside_colon = self._gap(" ?" if whitespace is None else whitespace)
         self.gap = (
             beside_colon if whitespace is not None else builder.choice((beside_colon, self._new_line()))
@@ -103,22 +103,22 @@ class Syntax:
     def closer(self, domain: int) -> Expr:
         return self.builder.literal("]" if domain == ARRAY else "}")
 
-    def guard(self, punctuation: str, count: int = 0, sample: Expr = NOTHING) -> Expr:
+    def guard(self, punctuation: str, count: int = 0, sample: Expr = NOTHING, floor: Expr = NOTHING) -> Expr:
         """The character, where the core's monitor sees to it that no item or key repeats."""
-        if (key := (punctuation, count, sample)) not in self._guards:
+        if (key := (punctuation, count, sample, floor)) not in self._guards:
             self._guards[key] = self.builder.guard(*key)
         return self._guards[key]
 
-    def due(self, punctuation: str, element: Expr, count: int) -> Expr:
+    def due(self, punctuation: str, element: Expr, count: int, floor: Expr = NOTHING) -> Expr:
         """The guard before an item, or of a key's opening quote, that may have to be any of so many."""
         opener, closer = "[]" if punctuation == "," else "{}"
         comma = self.builder.concat(self.guard(","), self.gap)
         elements = self.run(Run(comma, element, 0, None), self.guard(closer, 1))
-        return self.guard(punctuation, count, self.builder.concat(self.guard(opener), elements))
+        return self.guard(punctuation, count, self.builder.concat(self.guard(opener), elements), floor)
 
     @property
     def has_due_elements(self) -> bool:
-        return any(count > 1 for _, count, _ in self._guards)
+        return any(count > 1 for _, count, *_ in self._guards)
 
     def word(self, text: str, tail: Expr = EMPTY) -> Expr:
         """The text as a string with its quotes, and then the tail."""
