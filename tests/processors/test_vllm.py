@@ -1,6 +1,7 @@
 """The vLLM processor's own logic, with stand-ins. `scripts/test-engines` runs it under vLLM's classes."""
 
 import enum
+import functools
 import json
 from types import SimpleNamespace
 
@@ -11,7 +12,8 @@ import torch
 from tests import families
 from tests.processors.masking_cases import DEVICE
 from tests.processors.serving import EOS, WIDTH, model_config, serve_by_row, serve_by_slot
-from tokendex.processors.vllm import TokendexLogitsProcessor
+from tokendex import Limits
+from tokendex.processors.vllm import TokendexLogitsProcessor, requests
 
 Direction = enum.Enum("Direction", ["UNIDIRECTIONAL", "SWAP"])
 CONFIG = SimpleNamespace(model_config=model_config())
@@ -173,3 +175,17 @@ def test_a_pydantic_caller_is_not_taken_for_the_models_configuration():
     params = SimpleNamespace(extra_args={"tokendex_regex": "("})
     with pytest.raises(ValueError, match=r"^tokendex: "):
         caller["admit"](SimpleNamespace(model_config={}), TokendexLogitsProcessor.validate_params, params)
+
+
+def test_a_step_that_is_too_costly_ends_its_request_and_not_the_engine(monkeypatch, caplog):
+    other = {"tokendex_regex": "12"}
+    expected = allowed(added(other, []))
+    processor = added(other, [])
+    with monkeypatch.context() as patch:
+        tight = functools.partial(requests.get_source_index, limits=Limits(max_step_work=1))
+        patch.setattr(requests, "get_source_index", tight)
+        costly = (1, SimpleNamespace(extra_args={"tokendex_regex": r"(\w{1,9} ?){1,77}"}), None, [])
+        processor.update_state(SimpleNamespace(removed=[], added=[costly], moved=[]))
+    rows = processor.apply(torch.zeros(2, WIDTH)).isfinite()
+    assert [row.nonzero().flatten().tolist() for row in rows] == [expected, [EOS]]
+    assert "max_step_work=1 " in caplog.text

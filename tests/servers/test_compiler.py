@@ -9,11 +9,11 @@ import pytest
 
 from tests.processors.serving import NAME, model_config
 from tests.servers.support import WIDTH, allowed, tokenizer
-from tokendex import Vocabulary, default_cache
+from tokendex import Limits, Vocabulary, compile_grammar_index, default_cache
 from tokendex.errors import UsageError
 from tokendex.processors import sharing_the_gil, vllm_vocabulary
 from tokendex.servers.compiler import Compiler
-from tokendex.servers.generation import Generation
+from tokendex.servers.generation import Constraint, Generation
 from tokendex.servers.settings import CLOSE_VARIABLE, OPTIONS_VARIABLE, read_settings
 from tokendex.servers.sglang.structural_tags import standard_tag
 
@@ -55,6 +55,17 @@ def test_a_stop_token_comes_only_after_a_match_and_leads_into_no_dead_end():
     assert mask(stopping) == [ord("b")]
     assert stopping.advance_all([*b"bc"]) and mask(stopping) == [ord("."), EOS]
     assert stopping.advance_all([*b".xyz"]) and stopping.terminated and stopping.taken == 3
+
+
+def test_a_mask_that_is_too_costly_fails_its_request_even_after_a_match():
+    vocabulary = Vocabulary([b"a", b"<eos>", b"ab" * 20], 1)
+    grammar = 'root ::= "a" s?\ns ::= [ab] s [ab] | s s | [ab]'
+    index = compile_grammar_index(grammar, vocabulary, limits=Limits(max_step_work=200))
+    costly, row = Generation(Constraint(index, None)), np.empty(1, np.int32)
+    assert costly.advance(0) and costly.matcher.is_accepting()
+    costly.fill(row)
+    assert allowed(row) == [1] and not costly.advance(1)
+    assert costly.failure.endswith("Make the pattern less ambiguous.")
 
 
 def test_a_refused_run_of_tokens_changes_nothing():

@@ -29,6 +29,7 @@ class Generation:
         self.taken = 0
         self.terminated = False
         self.failure: str | None = None  # Why a step was too costly, for the client.
+        self._failed_masks: set[int] = set()  # Their places. One after a draft may never be reached.
         self._eos_token_ids = frozenset(constraint.index.vocabulary.eos_token_ids)
 
     def begin(self, tokens_left: int, sampled: Sequence[int] = ()) -> None:
@@ -45,6 +46,8 @@ class Generation:
         self.matcher = index.matcher()
 
     def advance(self, token: int) -> bool:
+        if token in self._eos_token_ids and self.taken in self._failed_masks:
+            return False
         try:
             if not self.matcher.advance(token):
                 return False
@@ -85,8 +88,10 @@ class Generation:
     def fill(self, row: NDArray[np.int32]) -> None:
         try:
             self.matcher.fill_bitmask(row)
+            self._failed_masks.discard(self.taken)
         except LimitError as error:
-            # Only an EOS is left. Unless the text is a match, `advance` refuses it and the request fails.
+            # Only an EOS is left. `advance` refuses it even after a match, so the request fails.
+            self._failed_masks.add(self.taken)
             self.failure = for_client(error)
             row[:] = 0
             for token in self._eos_token_ids:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 _REWRITES = (
-    (r", or raise the limit: .*? on the command line", ""),
+    (r", or raise the limit: .*? in Python(?:, .*? on the command line)?", ""),
     (r"Pass ignore=\[.*?\] and validate the output", "Drop that keyword and validate the output"),
     (r"pass additional_properties=True", 'write "additionalProperties": true'),
     (r"Pass it as documents=\{.*?: \.\.\.\}", 'Copy it into the schema, under "$defs"'),

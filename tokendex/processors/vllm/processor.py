@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from tokendex.errors import LimitError
 from tokendex.processors.arguments import token_array
 from tokendex.processors.callers import vllm_model_config
 from tokendex.processors.constraint import Constraint, Cursor
@@ -114,6 +115,13 @@ class TokendexLogitsProcessor(_Base):
             for table in self._requests, self._outputs:
                 _move(table, source, target, swap=direction.name == "SWAP")
 
+    def _mask(self, request: _Request, cursor: Cursor) -> Mask:
+        try:
+            return request.constraint.mask(cursor)
+        except LimitError as error:  # Raising would stop the engine.
+            _LOG.error("tokendex ends a request early. %s", error)
+            return self._stop
+
     def _masks_by_row(self, count: int) -> list[Mask | None]:
         masks: list[Mask | None] = [None] * count
         for row, request in self._requests.items():
@@ -127,7 +135,7 @@ class TokendexLogitsProcessor(_Base):
             while generated and output[generated - 1] < 0:  # asynchronous scheduling's placeholders
                 generated -= 1
             request.commit(output[place] for place in request.unread(generated))
-            masks[row] = request.constraint.mask(request.cursors[-1])
+            masks[row] = self._mask(request, request.cursors[-1])
         return masks
 
     def _masks_by_slot(self, ctx: Any) -> list[Mask | None]:
@@ -149,7 +157,7 @@ class TokendexLogitsProcessor(_Base):
                 continue
             # A request's first row follows its last committed token, and each later row a draft token.
             drafted[slot] = request.after(drafted[slot], token) if draft_number else request.cursors[-1]
-            masks.append(request.constraint.mask(drafted[slot]))
+            masks.append(self._mask(request, drafted[slot]))
         return masks
 
     def _catch_up(self, lengths: dict[int, int]) -> None:
