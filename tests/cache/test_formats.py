@@ -15,6 +15,7 @@ import pytest
 
 from tests.cache.support import (
     FIXTURES,
+    NOTE,
     NOTES,
     PHONE,
     TOY,
@@ -87,6 +88,15 @@ def test_pieces_of_the_first_format_import_and_verify_but_never_serve(folder, ca
     assert not read_entry(path.name, path.read_bytes()).pieces
     cache.get_json_index(NOTES, vocabulary)
     assert (learnt(vocabulary) > 0, caplog.messages) == (True, [])
+
+
+def test_an_entry_under_the_old_defaults_verifies_but_never_answers_under_the_new(folder):
+    assert tokendex("import", FIXTURES / "entry-2.zip").status == 0
+    assert tokendex("verify", "--rebuild").status == 0
+    cache = IndexCache(folder)
+    matcher = cache.get_json_index(NOTE, wide()).matcher()
+    assert (tiers(cache.stats), matcher.validate(list(b"{\n  "))) == ((0, 0, 0, 1), 4)
+    assert len(entry_files(folder)) == 2
 
 
 @pytest.mark.parametrize("command", [["clear"], ["prune", "--older-than", "0s"]])

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import itertools
+import json
 import random
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -20,12 +21,13 @@ from tokendex.cache.parts import unseal_part
 from tokendex.cache.pieces import unseal_pieces
 from tokendex.concurrency import cached_property
 from tokendex.errors import FormatError, LimitError
-from tokendex.index import Index, compile_source, index_with_pieces, tokens_in
+from tokendex.index import Index, Source, compile_source, index_with_pieces, tokens_in
 from tokendex.tokenizers import Vocabulary, token_table, token_text, vocabulary_digests, with_token_ids
 
 # Two indexes are compared along so many walks of so many tokens.
 _WALKS, _STEPS = 8, 48
 _MOST_SECONDS = 10  # Only an ambiguous grammar takes that long.
+_EARLIER_DEFAULTS = {"key_order": "schema", "whitespace": " ?", "nullable": False}
 _ENTRIES_FOR_PIECES = 50
 
 
@@ -114,7 +116,8 @@ def _rebuild(entry: Entry, vocabulary: Vocabulary) -> None:
         if stored != ours:
             raise FormatError(f"It cannot be rebuilt: its {what} is {stored!r}, and ours is {ours!r}.")
     try:
-        rebuilt = compile_source(parts.source, vocabulary, entry.limits)
+        source = _with_earlier_defaults(parts.source) if is_old else parts.source
+        rebuilt = compile_source(source, vocabulary, entry.limits)
     except Exception as error:  # A later release may have stored a kind or an option that we lack.
         raise FormatError(f"It cannot be rebuilt: {reason(error)}.") from None
     if not (is_old or rebuilt.to_bytes() == entry.payload) or not _masks_agree(
@@ -123,6 +126,13 @@ def _rebuild(entry: Entry, vocabulary: Vocabulary) -> None:
         may_be_narrower=is_old and parts.source.kind not in ("regex", "fsm"),
     ):
         raise FormatError("A fresh compile gives another index.")
+
+
+def _with_earlier_defaults(source: Source) -> Source:
+    """A key holds only the options that differed from the defaults of its day."""
+    if source.kind not in ("schema", "structure"):
+        return source
+    return source._replace(options=json.dumps(_EARLIER_DEFAULTS | json.loads(source.options)))
 
 
 def _masks_agree(stored: Index, fresh: Index, *, may_be_narrower: bool = False) -> bool:
