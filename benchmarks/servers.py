@@ -68,6 +68,7 @@ def sglang_backends(tokenizer):
     flags = SimpleNamespace(
         constrained_json_whitespace_pattern=None,
         constrained_json_disable_any_whitespace=False,
+        constrained_json_max_whitespace_cnt=None,
         reasoning_parser=None,
     )
     with patch.object(backend, "get_serving", lambda: flags):

@@ -21,13 +21,15 @@ def passes(case, client):
     return True
 
 
-def serve(server, name, arguments, cache, alone):
+def serve(server, name, arguments, cache, alone, closes):
     """Whether all passed, and how many look-ups of the batch ended in each way."""
     look_ups, start = cache / f"{name}.jsonl", time.monotonic()
     variables = {"TOKENDEX_CACHE_DIR": str(cache / "cache"), "TOKENDEX_LOG": str(look_ups)}
+    if closes:
+        variables["TOKENDEX_CLOSE_WITHIN_MAX_TOKENS"] = "1"
     with running(server, arguments, variables, f"build/servers/{server}-{name}.log") as url:
         print(f"{server} {version(server)}, {name}: up in {time.monotonic() - start:.0f} s", flush=True)
-        client = Client(server, url)
+        client = Client(server, url, closes)
         with ThreadPoolExecutor(len(BATCH)) as pool:
             results = list(pool.map(passes, BATCH, [client] * len(BATCH)))
         outcomes = [json.loads(line)["outcome"] for line in look_ups.read_text().splitlines()]
@@ -38,8 +40,8 @@ def serve(server, name, arguments, cache, alone):
 
 def main(server, *arguments):
     with tempfile.TemporaryDirectory() as folder:
-        cold, compiled = serve(server, "start", [], Path(folder), ALONE[server])
-        warm, found = serve(server, "restart", arguments, Path(folder), [])
+        cold, compiled = serve(server, "start", [], Path(folder), ALONE[server], closes=False)
+        warm, found = serve(server, "restart", arguments, Path(folder), [], closes=True)
     passed = cold and warm and "miss" in compiled and bool(found) and "miss" not in found
     print("passed" if passed else "FAILED")
     return int(not passed)

@@ -189,3 +189,13 @@ def test_a_step_that_is_too_costly_ends_its_request_and_not_the_engine(monkeypat
     rows = processor.apply(torch.zeros(2, WIDTH)).isfinite()
     assert [row.nonzero().flatten().tolist() for row in rows] == [expected, [EOS]]
     assert "max_step_work=1 " in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("is_on", "options"), [(True, {}), (False, {"tokendex_leading_space": 0, "tokendex_blank_lines": 0})]
+)
+def test_by_default_white_space_may_precede_json(is_on, options):
+    tokenizer = families.tokenizer("smollm2")
+    arguments = {"tokendex_schema": {"type": "object"}, "tokendex_start_after": ".", **options}
+    first = allowed(added(arguments, tokenizer.encode(".")))
+    assert [tokenizer.encode(text)[0] in first for text in ("{", " {", "\n")] == [True, is_on, is_on]

@@ -11,8 +11,11 @@ from vllm import SamplingParams
 from vllm.config import DeviceConfig, ModelConfig, VllmConfig
 from vllm.entrypoints.openai.completion.protocol import CompletionRequest
 from vllm.exceptions import VLLMValidationError
+from vllm.v1.engine import EngineCoreOutput, FinishReason
 from vllm.v1.engine.async_llm import AsyncLLM
 from vllm.v1.engine.input_processor import InputProcessor
+from vllm.v1.engine.llm_engine import LLMEngine
+from vllm.v1.engine.output_processor import OutputProcessor
 from vllm.v1.worker.gpu.sample.logits_processor import (
     LogitsContext,
     LogitsProcessor,
@@ -21,7 +24,8 @@ from vllm.v1.worker.gpu.sample.logits_processor import (
 from vllm.v1.worker.gpu.sample.sampler import Sampler
 from vllm.v1.worker.gpu.states import RequestState
 
-from tests.processors.serving import NAME, WIDTH, serve_by_slot
+from tests import families
+from tests.processors.serving import EOS, NAME, WIDTH, serve_by_slot
 from tokendex.cache import IndexCache, default_cache
 from tokendex.processors.vllm import front_end as admission
 from tokendex.processors.vllm import installed, requests
@@ -138,3 +142,34 @@ def test_a_constrained_beam_search_is_refused():
     CompletionRequest(**request, vllm_xargs={"other": 1}).to_beam_search_params(9)
     with pytest.raises(VLLMValidationError, match="Drop use_beam_search"):
         CompletionRequest(**request, vllm_xargs={"tokendex_regex": "a"}).to_beam_search_params(9)
+
+
+@pytest.mark.parametrize(
+    ("budget", "stop", "text", "reason"),
+    [
+        (40, [], "48250!", "stop"),
+        (4, [], "48!", "length"),
+        (None, [], "48", "length"),  # A forbidden token leaves only the EOS.
+        (None, ["25"], "48250!", "length"),
+        (None, ["!"], "48250!", "stop"),
+    ],
+)
+def test_only_a_whole_answer_ends_with_stop(config, budget, stop, text, reason):
+    tokenizer = families.tokenizer("smollm2")
+    outputs = OutputProcessor(tokenizer, collect_stats=False)
+    engine = Mock(
+        model_config=config.model_config, input_processor=InputProcessor(config), output_processor=outputs
+    )
+    engine.get_supported_tasks.return_value = ("generate",)
+    extra_args = {"tokendex_regex": "[0-9]+!", "tokendex_max_new_tokens": budget}
+    params = SamplingParams(max_tokens=40, stop=stop, extra_args=extra_args)
+    name = LLMEngine.add_request(engine, "request", {"type": "token", "prompt_token_ids": [1, 504]}, params)
+    ending = EngineCoreOutput(name, [*tokenizer.encode(text), EOS], finish_reason=FinishReason.STOP)
+    (output,) = outputs.process_outputs([ending]).request_outputs
+    assert output.outputs[0].finish_reason == reason
+
+
+def test_an_argument_outside_vllm_xargs_is_refused():
+    CompletionRequest(prompt="Hi", vllm_xargs={"tokendex_regex": "a"}).to_sampling_params(9)
+    with pytest.raises(VLLMValidationError, match="Put it in vllm_xargs"):
+        CompletionRequest(prompt="Hi", tokendex_regex="a").to_sampling_params(9)

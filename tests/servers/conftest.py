@@ -2,6 +2,12 @@ import pytest
 
 from tokendex import IndexCache
 from tokendex.servers import compiler
+from tokendex.servers.settings import CLOSE_VARIABLE
+
+
+@pytest.fixture
+def closing(monkeypatch):
+    monkeypatch.setenv(CLOSE_VARIABLE, "1")
 
 
 @pytest.fixture

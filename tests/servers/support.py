@@ -15,6 +15,22 @@ SCHEMA = {
     "properties": {"name": {"type": "string"}, "tags": {"type": "array", "minItems": 1, "uniqueItems": True}},
     "required": ["name"],
 }
+PLACE = {"type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"]}
+AMOUNT = {"type": "object", "properties": {"n": {"type": "integer"}}, "required": ["n"]}
+# A request's `max_tokens` and stop strings, what the model means to write, and what the client gets.
+ENDINGS = [
+    (40, [], '{"n": 48250}', '{"n": 48250}', "stop"),
+    (40, ["\n"], '{\n  "n": 48250\n}', "{", "length"),
+    (40, ["50"], '{"n": 48250}', '{"n": 482', "length"),
+    (40, ["}"], '{"n": 48250}', '{"n": 48250', "stop"),
+    (40, ["end"], '{"n": 48250}', '{"n": 48250}', "stop"),
+]
+# With the operator's budget, and without it.
+SQUEEZED = [("1", '{"n": 48}'), ("", '{"n": 4825')]
+WRAPPED_TOOL = {
+    "type": "function",
+    "function": {"name": "find", "parameters": {"name": "find", "parameters": PLACE}, "strict": True},
+}
 OLDER_TAG = {"structures": [{"begin": "<f>", "schema": {"enum": [1]}, "end": "</f>"}], "triggers": ["<f>"]}
 TAG = {
     "type": "structural_tag",
@@ -34,6 +50,14 @@ def tokenizer():
 
 def allowed(row):
     return np.unpackbits(np.asarray(row).view(np.uint8), bitorder="little").nonzero()[0].tolist()
+
+
+def next_token(row, meant, place):
+    """What a model writes that means to write `meant`. Where it may not, it closes the object."""
+    tokens, options = [*tokenizer().encode(meant), EOS], allowed(row)
+    return next(
+        token for token in (*tokens[place : place + 1], *tokenizer().encode("}"), EOS) if token in options
+    )
 
 
 def check(output, expected):

@@ -11,7 +11,7 @@ from tests.processors.serving import NAME, model_config
 from tests.servers.support import WIDTH, allowed, tokenizer
 from tokendex import Limits, Vocabulary, compile_grammar_index, default_cache
 from tokendex.errors import UsageError
-from tokendex.processors import sharing_the_gil, vllm_vocabulary
+from tokendex.processors import sharing_the_gil, stop_string_places, vllm_vocabulary
 from tokendex.servers.compiler import Compiler
 from tokendex.servers.generation import Constraint, Generation
 from tokendex.servers.settings import CLOSE_VARIABLE, OPTIONS_VARIABLE, read_settings
@@ -77,14 +77,60 @@ def test_a_refused_run_of_tokens_changes_nothing():
 @pytest.mark.parametrize(
     ("left", "sampled", "first"), [(9, b"", b"ab"), (3, b"", b"b"), (2, b"", b"ab"), (3, b"a", b"ab")]
 )
-def test_a_budget_holds_unless_too_few_tokens_are_left(left, sampled, first):
+def test_a_budget_holds_unless_too_few_tokens_are_left(closing, left, sampled, first):
     budgeted = generation("regex", "aaaa|bb")
     budgeted.begin(left, [*sampled])
     assert mask(budgeted) == [*first]
 
 
-def test_the_operator_can_turn_budgets_off(monkeypatch):
-    monkeypatch.setenv(CLOSE_VARIABLE, "0")
+def test_one_token_is_no_budget_since_a_prefill_server_is_given_that(closing):
+    prefill = generation("regex", "(ab)?")
+    prefill.begin(1)
+    assert mask(prefill) == [ord("a"), EOS]
+
+
+@pytest.mark.parametrize(("text", "is_cut"), [(b"48", False), (b"48250", True)])
+def test_an_answer_is_cut_if_the_budget_closed_it(closing, text, is_cut):
+    number = generation("regex", "[0-9]+")
+    number.begin(6)
+    assert number.advance_all([*text, EOS]) and number.is_cut() == is_cut
+
+
+@pytest.mark.parametrize(
+    ("text", "fresh", "stop", "is_cut"),
+    [
+        (b"ab.;", 1, ";", False),
+        (b"ab.", 1, "b.", False),
+        (b"ab", 1, "b", True),
+        (b"ab.", 3, "a", True),
+        (b"ab.;ab", 6, ";", False),
+    ],
+)
+def test_a_stop_string_cuts_unless_a_match_ends_at_it(text, fresh, stop, is_cut):
+    words = generation("regex", r"ab\.(;ab\.)*")
+    assert words.advance_all([*text])
+    assert words.is_cut(stop_string_places(BYTES, [*text], fresh, ["other", stop])) == is_cut
+
+
+def test_a_stop_string_is_found_in_fresh_tokens_whatever_their_ids_and_gaps():
+    pieces = Vocabulary([b"a!", b"?b", b"<eos>"], 2)
+    assert stop_string_places(pieces, [99, 0, 1], 1, ["!?", "\ud800"]) == [1]
+    assert stop_string_places(pieces, [0, 1], 1, ["?"]) == [1]
+    assert stop_string_places(Vocabulary([b"a!b", b""], 1), [0], 1, ["!"]) == []
+    assert stop_string_places(pieces, [0, 1, 0], 1, ["!?"]) is None
+
+
+def test_the_servers_flags_leave_a_calls_spacing_alone():
+    tag = {"type": "structural_tag", "format": {"type": "json_schema", "json_schema": PAIR}}
+    assert accepts(generation("structural_tag", json.dumps(tag), whitespace=""), b'{"a": 1, "b": 2}')
+
+
+def test_by_default_json_may_be_indented_and_an_optional_key_may_come_late():
+    schema = {"properties": {"a": {"const": 1}, "b": {"const": 2}}, "required": ["b"]}
+    assert accepts(generation("json", json.dumps(schema)), json.dumps({"b": 2, "a": 1}, indent=2).encode())
+
+
+def test_by_default_there_is_no_budget():
     free = generation("regex", "aaaa|bb")
     free.begin(3)
     assert mask(free) == [*b"ab"]
@@ -117,7 +163,11 @@ def test_a_bad_setting_is_named(monkeypatch, name, value):
         ("regex", "a" * 2_000_000, "Simplify it."),
         ("json", {"$ref": "place.json"}, 'under "$defs".'),
         ("json", {"type": "string", "pattern": r"(a)\1"}, "Drop that keyword"),
-        ("json", {"type": "object", "properties": {}, "minProperties": 1}, '"additionalProperties": true'),
+        (
+            "json",
+            {"type": "object", "properties": {"a": {}}, "minProperties": 2},
+            '"additionalProperties": true',
+        ),
         ("grammar", 'root ::= "a"\nother: "b"', "line 2"),
         ("structural_tag", "{}", '"format": ...}.'),
     ],

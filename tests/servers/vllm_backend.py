@@ -9,20 +9,26 @@ from types import SimpleNamespace
 import pytest
 from vllm import SamplingParams
 from vllm.config import DeviceConfig, ModelConfig, VllmConfig
+from vllm.entrypoints.openai.chat_completion.protocol import ChatCompletionRequest
 from vllm.entrypoints.openai.completion.protocol import CompletionRequest
+from vllm.entrypoints.openai.responses.protocol import ResponsesRequest
 from vllm.exceptions import VLLMValidationError
-from vllm.sampling_params import StructuredOutputsParams
+from vllm.parser import ParserManager
+from vllm.sampling_params import RequestOutputKind, StructuredOutputsParams
 from vllm.v1.core.sched.scheduler import Scheduler
+from vllm.v1.core.sched.utils import check_stop
 from vllm.v1.engine import EngineCoreOutput, EngineCoreOutputs, FinishReason
 from vllm.v1.engine.input_processor import InputProcessor
+from vllm.v1.engine.output_processor import OutputProcessor
 from vllm.v1.request import Request
 from vllm.v1.structured_output import StructuredOutputManager
 
 import _tokendex_plugins
 from tests.processors.serving import NAME
 from tests.servers import support
-from tests.servers.support import EOS, FULL_STOP, SCHEMA, THINK_END, allowed, check, tokenizer
+from tests.servers.support import EOS, FULL_STOP, PLACE, SCHEMA, THINK_END, allowed, check, tokenizer
 from tokendex import default_cache
+from tokendex.servers.settings import CLOSE_VARIABLE
 
 DRAFTS = 3
 CASES = [
@@ -68,17 +74,21 @@ def inputs():
 
 
 @pytest.fixture
-def manager(inputs, monkeypatch):
+def manager(inputs, monkeypatch, closing):
     monkeypatch.setattr(VllmConfig, "num_speculative_tokens", DRAFTS)
     return StructuredOutputManager(inputs.vllm_config)
 
 
-def admitted(inputs, constraint, max_tokens=12, **options):
+def sent(inputs, constraint, max_tokens=12, **options):
     params = SamplingParams(
         max_tokens=max_tokens, structured_outputs=StructuredOutputsParams(**constraint), **options
     )
     prompt = {"type": "token", "prompt_token_ids": [1, 504]}
-    return Request.from_engine_core_request(inputs.process_inputs("id", prompt, params, ("generate",)), None)
+    return inputs.process_inputs("id", prompt, params, ("generate",))
+
+
+def admitted(inputs, constraint, **options):
+    return Request.from_engine_core_request(sent(inputs, constraint, **options), None)
 
 
 def compiled(inputs, manager, constraint, **options):
@@ -147,6 +157,95 @@ def test_a_thought_may_end_on_the_answers_first_token(inputs, manager, drafts):
     request, thought = compiled(inputs, manager, {"regex": r"\{[a-z ]+\}"}), [504, *tokenizer().encode("{")]
     check(generate(manager, request, random.Random(0), drafts, thought), r"[a-z ]+\}")
     assert request.num_output_tokens == 12
+
+
+def reply(inputs, meant, schema=support.AMOUNT, **options):
+    """The text and the finish reason that leave the front end. The steps are in the scheduler's order."""
+    manager, front = (
+        StructuredOutputManager(inputs.vllm_config),
+        OutputProcessor(tokenizer(), collect_stats=False),
+    )
+    options |= {"skip_special_tokens": False}
+    core_request = sent(inputs, {"json": schema}, **options)
+    core_request.external_req_id = "id"
+    front.add_request(core_request, None)
+    request, parts = compiled(inputs, manager, {"json": schema}, **options), []
+    while front.has_unfinished_requests():
+        token = support.next_token(masks(manager, request)[0], meant, request.num_output_tokens)
+        request.append_output_token_ids(token)
+        check_stop(request, 64)
+        assert manager.accept_tokens(request, [token])
+        ending = {"finish_reason": request.get_finished_reason(), "stop_reason": request.stop_reason}
+        outputs = front.process_outputs([EngineCoreOutput("id", [token], **ending)]).request_outputs
+        parts += [output.outputs[0] for output in outputs]
+    assert not any("tokendex" in str(part.stop_reason) for part in parts)
+    return "".join(part.text for part in parts), parts[-1].finish_reason
+
+
+@pytest.mark.parametrize("kind", [RequestOutputKind.FINAL_ONLY, RequestOutputKind.DELTA])
+@pytest.mark.parametrize("closes", ["", "1"])
+@pytest.mark.parametrize(("max_tokens", "stop", "meant", "text", "reason"), support.ENDINGS)
+def test_only_a_whole_answer_ends_with_stop(
+    inputs, monkeypatch, kind, closes, max_tokens, stop, meant, text, reason
+):
+    monkeypatch.setenv(CLOSE_VARIABLE, closes)
+    assert reply(inputs, meant, max_tokens=max_tokens, stop=stop, output_kind=kind) == (text, reason)
+
+
+@pytest.mark.parametrize("kind", [RequestOutputKind.FINAL_ONLY, RequestOutputKind.DELTA])
+@pytest.mark.parametrize(("closes", "text"), support.SQUEEZED)
+def test_an_answer_that_does_not_fit_ends_with_length(inputs, monkeypatch, kind, closes, text):
+    monkeypatch.setenv(CLOSE_VARIABLE, closes)
+    assert reply(inputs, '{"n": 48250}', max_tokens=8, output_kind=kind) == (text, "length")
+
+
+def test_a_stop_string_that_min_tokens_overrules_cuts_nothing(inputs):
+    options = {"max_tokens": 40, "stop": ["n"], "min_tokens": 5, "output_kind": RequestOutputKind.DELTA}
+    assert reply(inputs, '{"n": 48250}', **options) == ('{"n": 48250}', "stop")
+
+
+def test_a_prefill_servers_one_token_is_no_budget(inputs, manager):
+    request = compiled(inputs, manager, {"regex": "(12)?"}, max_tokens=1)
+    assert allowed(masks(manager, request)[0]) == [EOS, *tokenizer().encode("1")]
+
+
+@pytest.mark.parametrize(
+    ("kind", "fields"),
+    [
+        (ChatCompletionRequest, {"messages": []}),
+        (CompletionRequest, {"prompt": "Hi"}),
+        (ResponsesRequest, {"input": "Hi"}),
+    ],
+)
+def test_each_api_enforces_a_schema_beside_json_object_and_refuses_an_ignored_field(inputs, kind, fields):
+    def constraint(form):
+        field = {"text": {"format": form}} if kind is ResponsesRequest else {"response_format": form}
+        return kind(**fields, **field).extract_structured_outputs()
+
+    assert constraint({"type": "json_object", "schema": PLACE}).json == PLACE
+    assert constraint({"type": "json_object", "json_schema": {"name": "a", "schema": PLACE}}).json == PLACE
+    assert constraint({"type": "json_object"}).json_object
+    assert kind(**fields).extract_structured_outputs() is None
+    with pytest.raises(VLLMValidationError, match=r"'guided_json'.* structured_outputs"):
+        kind(**fields, guided_json=PLACE).extract_structured_outputs()
+
+
+def test_the_logits_processors_arguments_are_refused_where_it_is_not_loaded(inputs):
+    with pytest.raises(VLLMValidationError, match="no logits processor"):
+        admitted(inputs, {"regex": "a"}, extra_args={"tokendex_regex": "a"})
+
+
+def test_a_tools_wrapped_parameters_are_enforced(inputs, manager):
+    chat = ChatCompletionRequest(messages=[], tools=[support.WRAPPED_TOOL], tool_choice="required")
+    parser = ParserManager.get_parser("hermes", enable_auto_tools=True)(tokenizer(), chat.tools)
+    tag = parser.adjust_request(chat).structured_outputs.structural_tag
+    assert chat.tools[0].function.parameters == support.WRAPPED_TOOL["function"]["parameters"]
+    grammar = compiled(
+        inputs, manager, {"structural_tag": tag}, max_tokens=60
+    ).structured_output_request.grammar
+    for key in "city", "town":
+        call = tokenizer().encode(f'<tool_call>\n{{"name": "find", "arguments": {{"{key}": "Oslo"}}}}')
+        assert (grammar.validate_tokens(call) == call) == (key == "city")
 
 
 def test_with_too_few_tokens_there_is_no_budget_and_no_early_eos(inputs, manager):

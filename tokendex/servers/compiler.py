@@ -21,14 +21,17 @@ _GBNF_RULE = re.compile(r"^[ \t]*[\w.-]+(?:[ \t]*\[[^\n\]]*\])?\s*::=", re.MULTI
 
 
 class Compiler:
-    """Any number of threads may share one. `whitespace` is what the server's own flags ask for."""
+    """Any number of threads may share one. `whitespace` is what the server's own flags ask for.
+
+    As in the servers' own back ends, it leaves a tool call's spacing to its template.
+    """
 
     def __init__(
         self, vocabulary: Vocabulary, vocab_size: int, settings: Settings, whitespace: str | None = None
     ) -> None:
         self._vocabulary = _within(vocabulary, vocab_size)
-        self._options: dict[str, Any] = {} if whitespace is None else {"whitespace": whitespace}
-        self._options |= settings.schema_options
+        self._options = settings.schema_options
+        self._json_options = ({} if whitespace is None else {"whitespace": whitespace}) | self._options
         self._closes = settings.close_within_max_tokens
 
     def compile(self, kind: Kind, spec: Any, stop_token_ids: Iterable[int] | None) -> Constraint:
@@ -44,7 +47,7 @@ class Compiler:
         cache = default_cache()
         match kind:
             case "json":
-                return cache.get_json_index(spec, vocabulary, **self._options)
+                return cache.get_json_index(spec, vocabulary, **self._json_options)
             case "regex":
                 return cache.get_index(spec, vocabulary)
             case "choice":

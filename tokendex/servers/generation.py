@@ -1,9 +1,9 @@
-"""One request's matcher: its budget, and what becomes of a step that is too costly."""
+"""One request's matcher: its budget, whether it was cut, and what becomes of a step that is too costly."""
 
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -36,9 +36,12 @@ class Generation:
         """Set the budget, before the first token. `sampled` are first tokens that no mask has steered.
 
         A budget below the least would start a search of seconds, on the batch's thread. There is then none.
+        Nor is one token a budget: a prefill server is given that, and another server writes the rest.
         """
         index, least = self.constraint.index, self.constraint.least_budget
-        if least is not None and least <= tokens_left:
+        if least is None:
+            return
+        if tokens_left >= max(least, 2):
             with contextlib.suppress(LimitError):
                 self.matcher = index.matcher(tokens_left)
                 if self.count_allowed(sampled) == len(sampled):
@@ -84,6 +87,22 @@ class Generation:
             self.matcher.rollback(count)
             self.taken -= count
             self.terminated = False
+
+    def is_cut(self, places: Iterable[int] = (0,)) -> bool:
+        """Whether the budget closed the answer, or it is a match at none of these places from its end.
+
+        An output that ended within its thought has no answer to cut.
+        """
+        if not self.taken:
+            return False
+        with contextlib.suppress(LimitError):
+            for back in places:
+                if back <= self.taken:
+                    earlier = self.matcher.copy()
+                    earlier.rollback(back)
+                    if earlier.is_accepting():
+                        return self.matcher.was_cut()
+        return True
 
     def fill(self, row: NDArray[np.int32]) -> None:
         try:

@@ -22,7 +22,7 @@ class Settings:
 
 def read_settings() -> Settings:
     """A bad value raises, so that it stops the server as it starts and not each request."""
-    word = os.environ.get(CLOSE_VARIABLE, "").strip().lower() or "1"
+    word = os.environ.get(CLOSE_VARIABLE, "").strip().lower() or "0"
     try:
         closes = parse_switch(word)
     except ValueError:

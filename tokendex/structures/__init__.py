@@ -17,12 +17,13 @@ __all__ = ["choice", "response_format", "tool_calls"]
 
 if TYPE_CHECKING:
     from tokendex.structures.builders import choice, response_format, tool_calls
+    from tokendex.structures.builders import read_tools as read_tools
     from tokendex.structures.contents import LinkSchema
 else:
 
     def __getattr__(name: str) -> object:
         """A hit on a structure that is already written needs no builder."""
-        if name not in __all__:
+        if name not in (*__all__, "read_tools"):
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         return getattr(import_module("tokendex.structures.builders"), name)
 

@@ -6,11 +6,13 @@ import asyncio
 import functools
 import re
 import sys
+from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any
 
 from tokendex.errors import TokendexError
 from tokendex.processors.serving import for_client, refuse_beam_search, sharing_the_gil
+from tokendex.processors.vllm.finish_reasons import report_cuts
 from tokendex.processors.vllm.installed import installed, model_vocabulary
 from tokendex.processors.vllm.requests import request_arguments, request_constraint
 from tokendex.tokenizers import Vocabulary
@@ -28,6 +30,8 @@ def check_request(sampling_params: Any, model_config: Any) -> None:
         return
     if getattr(sampling_params, "structured_outputs", None) is not None:
         raise ValueError("tokendex: a request cannot also use structured_outputs. Drop one of the two.")
+    if model_config is not None:
+        report_cuts()
     try:
         with sharing_the_gil():
             if model_config is not None:
@@ -46,6 +50,28 @@ def patch_http_server() -> None:
     _check_off_the_event_loop(engine, [*installed("VLLMValidationError", "vllm.exceptions"), ValueError][0])
     if installed("CompletionRequest", "vllm.entrypoints.openai.completion.protocol"):
         refuse_beam_search(lambda request: bool(request_arguments(request.vllm_xargs)))
+        _refuse_misplaced_arguments()
+
+
+def _refuse_misplaced_arguments() -> None:
+    """vLLM ignores a field that it does not know."""
+    from vllm.entrypoints.openai.chat_completion.protocol import ChatCompletionRequest
+    from vllm.entrypoints.openai.completion.protocol import CompletionRequest
+    from vllm.exceptions import VLLMValidationError
+
+    def guarded(convert: Callable[..., Any]) -> Callable[..., Any]:
+        @functools.wraps(convert)
+        def to_sampling_params(request: Any, *arguments: Any, **options: Any) -> Any:
+            for name in request_arguments(request.model_extra):
+                raise VLLMValidationError(
+                    f"tokendex: vLLM ignores the field {name!r:.80}. Put it in vllm_xargs."
+                )
+            return convert(request, *arguments, **options)
+
+        return to_sampling_params
+
+    for kind in ChatCompletionRequest, CompletionRequest:
+        kind.to_sampling_params = guarded(kind.to_sampling_params)
 
 
 def _check_off_the_event_loop(engine: Any, refusal: type[Exception]) -> None:

@@ -60,9 +60,9 @@ class _Request:
 class TokendexLogitsProcessor(_Base):
     """Constrains each request that has `tokendex_regex` or `tokendex_schema` in its `extra_args`.
 
-    `tokendex_max_new_tokens`, `tokendex_start_after`, `tokendex_max_thinking_tokens` and
-    `tokendex_blank_lines` mean what they do for the ordinary processors. `tokendex_schema_options` holds the
-    options of `get_json_index`.
+    `tokendex_max_new_tokens`, `tokendex_start_after`, `tokendex_max_thinking_tokens`, `tokendex_blank_lines`
+    and `tokendex_leading_space` mean what they do for the ordinary processors, and have their defaults.
+    `tokendex_schema_options` holds the options of `get_json_index`.
     """
 
     def __init__(self, vllm_config: Any, req_states: Any = None, *_: Any, **__: Any) -> None:

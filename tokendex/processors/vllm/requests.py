@@ -24,6 +24,7 @@ _KEYS = (
     "tokendex_start_after",
     "tokendex_max_thinking_tokens",
     "tokendex_blank_lines",
+    "tokendex_leading_space",
     "tokendex_schema_options",
 )
 
@@ -41,7 +42,7 @@ def request_constraint(sampling_params: Any, vocabulary: Vocabulary, knows_token
     for name in arguments:
         if name not in _KEYS:
             raise UsageError(f"{name!r:.80} is not an argument. Choose among: {', '.join(_KEYS)}.")
-    regex, schema, budget, marker, thinking, blank_lines, options = map(arguments.get, _KEYS)
+    regex, schema, budget, marker, thinking, blank_lines, space, options = map(arguments.get, _KEYS)
     if (regex is None) == (schema is None):
         raise UsageError(
             f"Pass exactly one of tokendex_regex and tokendex_schema; got {', '.join(arguments)}."
@@ -50,15 +51,22 @@ def request_constraint(sampling_params: Any, vocabulary: Vocabulary, knows_token
         budget = whole_number("tokendex_max_new_tokens", budget, least=1)
     if thinking is not None:
         thinking = whole_number("tokendex_max_thinking_tokens", thinking, least=0)
-    blank_lines = blank_lines is not None and checked_switch("tokendex_blank_lines", blank_lines)
+    is_json = regex is None
+    if blank_lines is None:
+        blank_lines = is_json and marker is not None
+    blank_lines = checked_switch("tokendex_blank_lines", blank_lines)
+    space = is_json if space is None else checked_switch("tokendex_leading_space", space)
     if regex is not None and options is not None:
         raise UsageError("tokendex_schema_options applies only to tokendex_schema. Drop it.")
-    source = schema_source(schema, **_schema_options(options)) if regex is None else regex_source(regex)
+    if is_json:
+        source = schema_source(schema, **_schema_options(options))
+    else:
+        source = regex_source(regex, leading_space=space)
     if knows_tokens:
         vocabulary = with_stop_tokens(vocabulary, getattr(sampling_params, "stop_token_ids", None))
     index = get_source_index(default_cache(), source, vocabulary)
     budget = budget if knows_tokens else None
-    return _shared_constraint(index, budget, checked_marker(marker), thinking, blank_lines)
+    return _shared_constraint(index, budget, checked_marker(marker), thinking, blank_lines, is_json and space)
 
 
 def _schema_options(given: object) -> dict[str, Any]:

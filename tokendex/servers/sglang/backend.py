@@ -29,6 +29,8 @@ def make_backend(
 ) -> BaseGrammarBackend:
     serving = get_serving()
     whitespace = serving.constrained_json_whitespace_pattern
+    if whitespace is None and (most := serving.constrained_json_max_whitespace_cnt) is not None:
+        whitespace = rf"[ \t\n\r]{{0,{most}}}"
     if serving.constrained_json_disable_any_whitespace:
         whitespace = ""
     stops = {*(eos_token_ids or ()), *(getattr(tokenizer, "additional_stop_token_ids", None) or ())}

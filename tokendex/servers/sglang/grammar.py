@@ -44,14 +44,14 @@ class Grammar(Generation, BaseGrammarObject):
         if self.terminated:
             return
         if not self.taken:
-            self._begin_after_thought([token])
+            self._begin_answer([token])
         if not self.advance(token):
             raise ValueError(self.failure or f"tokendex: the constraint does not allow token {token} here.")
         self.current_token = token
 
     def try_accept_tokens(self, tokens: list[int]) -> bool:
         if not self.taken:
-            self._begin_after_thought(tokens)
+            self._begin_answer(tokens)
         if not tokens or self.count_allowed(tokens) < len(tokens):
             return not tokens
         self.current_token = tokens[-1]
@@ -62,7 +62,7 @@ class Grammar(Generation, BaseGrammarObject):
 
     def fill_vocab_mask(self, vocab_mask: torch.Tensor, idx: int) -> None:
         if not self.taken:
-            self._begin_after_thought([])
+            self._begin_answer([])
         self.fill(vocab_mask.numpy()[idx])
 
     @staticmethod
@@ -85,10 +85,12 @@ class Grammar(Generation, BaseGrammarObject):
     def memory_size_bytes(self) -> int:
         return most_bytes(self.constraint.index)
 
-    def _begin_after_thought(self, sampled: list[int]) -> None:
-        """The wrapper has counted `sampled` already."""
+    def _begin_answer(self, sampled: list[int]) -> None:
+        """`sampled` may come from a thought's mask or from a prefill server. A wrapper has counted them."""
         if self._reasoner is not None:
             self.begin(self._max_new_tokens - self._reasoner._num_accepted + len(sampled), sampled)
+        elif self.count_allowed(sampled) < len(sampled):
+            self.begin(self._max_new_tokens, sampled)
 
 
 def _fill_in_one_call(entries: list[GrammarRow], rows: NDArray[np.int32]) -> bool:

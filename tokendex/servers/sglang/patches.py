@@ -10,6 +10,7 @@ from sglang.srt.constrained.grammar_manager import GrammarManager
 from sglang.srt.managers.req import Req
 from sglang.srt.managers.req_types import FINISH_ABORT
 
+from tokendex.servers.sglang.finish_reasons import report_cut
 from tokendex.servers.sglang.grammar import Grammar
 
 
@@ -18,6 +19,7 @@ def patch_sglang() -> None:
     admit = GrammarManager.process_req_with_grammar
     configure = GrammarManager._apply_request_reasoning_config
     finish = Req.request_finish
+    update = Req.update_finish_state
 
     def process_req_with_grammar(manager: Any, req: Any) -> Any:
         manager.grammar_backend.stop_token_ids = frozenset(req.sampling_params.stop_token_ids or ())
@@ -38,9 +40,15 @@ def patch_sglang() -> None:
             reason = FINISH_ABORT(failure, HTTPStatus.BAD_REQUEST, "BadRequestError")
         finish(req, reason)
 
+    def update_finish_state(req: Any, new_accepted_len: int = 1) -> None:
+        update(req, new_accepted_len)
+        if req.finished_reason is not None and (grammar := _grammar_of(req)) is not None:
+            report_cut(req, grammar, new_accepted_len)
+
     GrammarManager.process_req_with_grammar = process_req_with_grammar
     GrammarManager._apply_request_reasoning_config = _apply_request_reasoning_config
     Req.request_finish = request_finish
+    Req.update_finish_state = update_finish_state
 
 
 def _grammar_of(req: Any) -> Grammar | None:

@@ -7,27 +7,31 @@ from collections.abc import Sequence
 from types import SimpleNamespace
 from typing import Any
 
+from vllm.exceptions import VLLMValidationError
 from vllm.outputs import RequestError
 from vllm.sampling_params import SamplingParams
 from vllm.v1.core.sched.scheduler import Scheduler
 from vllm.v1.engine import FinishReason
 from vllm.v1.structured_output import StructuredOutputManager, backend_xgrammar
 
-from tokendex.processors import refuse_beam_search
-from tokendex.servers.settings import Settings, read_settings
+from tokendex.servers.settings import read_settings
 from tokendex.servers.vllm.backend import Backend
+from tokendex.servers.vllm.finish_reasons import report_cuts
+from tokendex.servers.vllm.front_end import check_requests
 
 NAME = "tokendex"
+_PROCESSOR_KEYS = {"tokendex_regex", "tokendex_schema"}
 
 
 @functools.cache  # vLLM may load a plug-in more than once.
 def patch_vllm() -> None:
-    settings = read_settings()
+    read_settings()  # A bad one stops the front end too.
     _admit_requests()
-    _provide_backend(settings)
+    _provide_backend()
     _set_budgets()
     _report_failed_steps()
-    refuse_beam_search(lambda request: request.extract_structured_outputs() is not None)
+    report_cuts()
+    check_requests()
 
 
 def _admit_requests() -> None:
@@ -35,6 +39,11 @@ def _admit_requests() -> None:
     validate = SamplingParams._validate_structured_outputs
 
     def validate_structured_outputs(params: Any, model_config: Any, config: Any, tokenizer: Any) -> None:
+        if not model_config.logits_processors and _PROCESSOR_KEYS & (params.extra_args or {}).keys():
+            raise VLLMValidationError(
+                "tokendex: this server has no logits processor, so vllm_xargs constrains nothing. "
+                "Pass the constraint as structured_outputs or response_format."
+            )
         validate(params, model_config, config and SimpleNamespace(backend=NAME), tokenizer)
         if config is not None and params.structured_outputs is not None:
             # An engine that has not loaded us fails on this name, where it would serve "xgrammar".
@@ -45,7 +54,7 @@ def _admit_requests() -> None:
     backend_xgrammar.validate_xgrammar_grammar = lambda params: None
 
 
-def _provide_backend(settings: Settings) -> None:
+def _provide_backend() -> None:
     initialise = StructuredOutputManager.__init__
 
     def __init__(manager: Any, vllm_config: Any) -> None:
@@ -53,7 +62,8 @@ def _provide_backend(settings: Settings) -> None:
         model = vllm_config.model_config
         # A tokenizer that we cannot read stops the start. Within `_get_backend`, it would fail a live engine.
         if not model.skip_tokenizer_init and model.runner_type == "generate":
-            manager.backends[NAME] = Backend(vllm_config, manager.tokenizer, model.get_vocab_size(), settings)
+            size = model.get_vocab_size()
+            manager.backends[NAME] = Backend(vllm_config, manager.tokenizer, size, read_settings())
 
     StructuredOutputManager.__init__ = __init__
     StructuredOutputManager._get_backend = lambda manager, name: manager.backends[NAME]
