@@ -53,9 +53,20 @@ DIGESTS = {
         "recursion": "749a85eff91a4ffd",
         "grammar": "a1d668fb45e88124",
         "structure": "f8f8a701520b51b9",
-    }
+    },
+    4: {
+        "literal": "d156408e479a8d94",
+        "counts": "5db93ad2df42fb05",
+        "assertions": "a4daa9cb4ff1d925",
+        "any value": "45aafb62696fbdbb",
+        "numbers": "97440f1de8b545e2",
+        "strings": "afeadfea7dce8adb",
+        "distinct items": "424613a4a0258d5d",
+        "recursion": "a40b039296f06c2e",
+        "grammar": "7a3a5ab9ff403ec6",
+        "structure": "9527513a1a2a9525",
+    },
 }
-DIGESTS[4] = DIGESTS[3]
 
 
 def digest(name):

@@ -273,9 +273,12 @@ def test_items_are_distinct(style):
         style, unique({"enum": list("abcdef")}), [["f", "a", "c"]], [["a", "b", "a"]]
     ).notes
     if style in NESTED:
-        assert "one item" in check_value(style, unique(STRING), [["a"]], [["a", "a"]]).notes[0]
-        with pytest.raises(SchemaError, match="'uniqueItems' at #/properties/a"):
-            compiled(tool(a=unique(STRING) | {"minItems": 2}), style)
+        for items in STRING, {"enum": list("abcdefghij")}:
+            with pytest.raises(
+                SchemaError, match="'uniqueItems' at #/properties/a cannot be enforced in this style"
+            ):
+                compiled(tool(a=unique(items)), style)
+        check_value(style, unique(STRING), [["a", "b"]], [], ignore=["uniqueItems"])
     else:
         check(
             style,

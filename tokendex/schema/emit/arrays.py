@@ -11,7 +11,7 @@ from typing import NamedTuple
 from tokendex.expression import NOTHING, Expr
 from tokendex.schema.emit.context import LEAST_UNROLLED, Context, Write
 from tokendex.schema.emit.syntax import Move, Run
-from tokendex.schema.emit.unique_items import FEW_VALUES, MOST_UNMONITORED_VALUES, MOST_VALUES, FewValues
+from tokendex.schema.emit.unique_items import FEW_VALUES, MOST_VALUES, FewValues, refusal_outside_json
 from tokendex.schema.logic import FALSE, TRUE, Formula, Kind, count_bounds, places_of
 from tokendex.schema.values import ARRAY, OBJECT, identity
 
@@ -117,7 +117,7 @@ class _Array:
         values = self._context.logic.members_of(self._formulas.any(items))
         compete = self._needed > 1 and (self._varied or any(most is not None for *_, most in self._contains))
         is_json = self._context.syntax.is_json
-        few = MOST_UNMONITORED_VALUES if not is_json else MOST_VALUES if compete else FEW_VALUES
+        few = MOST_VALUES if compete or not is_json else FEW_VALUES
         if values is not None and len(values) <= few:
             values = list({identity(value): value for value in values}.values())
             if self._most is not None and self._most >= len(values):
@@ -125,10 +125,7 @@ class _Array:
             self._few = FewValues(self._context, values, self._most, places, self._write)
             return
         if not is_json:
-            text = f"narrowed to one item, as this style tells items apart only among {few} values or fewer"
-            self._notes.add(f"{text}; give the items an 'enum', or pass ignore=[\"uniqueItems\"]", places)
-            self._most = 1
-            return
+            raise refusal_outside_json(places)
         self._is_guarded = self._context.is_monitored = True
         for position in range(1, min(self._least, self._varied + 1)):
             self._keep_values_for(position)

@@ -8,14 +8,20 @@ from __future__ import annotations
 import math
 from typing import Any
 
+from tokendex.errors import SchemaError
 from tokendex.expression import NOTHING, Expr
 from tokendex.schema.emit.context import Context, Write
-from tokendex.schema.logic import Formula, Place
+from tokendex.schema.logic import Formula, Place, refusal
 
 FEW_VALUES = 4
 MOST_VALUES = 256
-MOST_UNMONITORED_VALUES = 64  # In a notation that the monitor cannot read.
 _MOST_MOVES = 2500
+
+
+def refusal_outside_json(places: list[Place]) -> SchemaError:
+    """The core's monitor reads only JSON. To keep one item, or one order, would cost an answer its values."""
+    cause = " in this style, which tells items apart only among a few values"
+    return refusal(places[0], cause, "give the items an 'enum' of up to 9 values")
 
 
 class FewValues:
@@ -28,9 +34,8 @@ class FewValues:
         sizes = range(min(count, most or count, _MOST_MOVES.bit_length()))
         self._is_ordered = sum(math.comb(count, size) * (count - size) for size in sizes) > _MOST_MOVES
         if self._is_ordered and not context.syntax.is_json:
-            text = "in this style, items of so many values keep the order of their 'enum', or ascend"
-            context.notes.add(f'{text}; pass ignore=["uniqueItems"] to allow every order', places)
-        elif self._is_ordered:
+            raise refusal_outside_json(places)
+        if self._is_ordered:
             text = "beside 'prefixItems' or 'maxContains', items keep the order of their 'enum', or ascend"
             context.notes.add(f"{text}; drop either keyword to allow every order", places)
 
