@@ -104,7 +104,7 @@ def _words(function):
         if is_keyword and not any(word.startswith("*") for word in words):
             words.append("*")
         if is_options:
-            from tokendex.schema.options import DEFAULTS
+            from tokendex.frontends.schema.options import DEFAULTS
 
             words += [f"{name}={default!r}" for name, default in DEFAULTS.items()]
         else:

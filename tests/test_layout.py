@@ -9,17 +9,20 @@ from pathlib import Path
 import pytest
 
 ROOT = "tokendex"
-# Each may import only from those before it. `automaton` is there for old pickles, so none may import it.
+FRONT_ENDS = [f"frontends.{name}" for name in ("expression", "regex", "schema", "grammar", "tags")]
+FOR_OLD_PICKLES = ["automaton", "expression"]  # None may import these.
+# Each may import only from those before it.
 ORDER = [
-    *("errors", "concurrency", "_core", "tokenizers", "expression", "regex", "schema", "grammar"),
-    *("structures", "index", "cache", "processors", "servers", "cli", "automaton", "__init__", "__main__"),
+    *("errors", "concurrency", "_core", "tokenizers", "frontends", *FRONT_ENDS, "index", "cache"),
+    *("structures", "processors", "servers", "cli", *FOR_OLD_PICKLES, "__init__", "__main__"),
 ]
 # A named tuple's members have an underscore, but are public.
 NOT_PRIVATE = set(dir(namedtuple("Empty", "")))
 
 
 def package_of(module):
-    return [*module.split("."), "__init__"][1]
+    parts = module.split(".")[1:] or ["__init__"]
+    return ".".join(parts[:2]) if parts[0] == "frontends" else parts[0]
 
 
 def is_private(name):
@@ -110,7 +113,7 @@ class Layout:
             f"{module.path}:{line} uses {target}"
             for module, line, target, _ in self.crossings
             if rank.get(package_of(target), -1) > rank.get(module.package, len(ORDER))
-            or package_of(target) == "automaton"
+            or package_of(target) in FOR_OLD_PICKLES
         ]
 
     def imports_past_init(self):
@@ -125,7 +128,7 @@ class Layout:
         return [
             f"{module.path}:{line} uses {target}"
             for module, line, target, _ in self.crossings
-            if target.count(".") > 1 and target not in offered
+            if target not in (ROOT, f"{ROOT}.{package_of(target)}", *offered)
         ]
 
     def cycle(self):

@@ -16,7 +16,7 @@ from tokendex.cache import (
     get_structure_index,
 )
 from tokendex.errors import GrammarError, LimitError, PatternError, SchemaError, TokendexError, TokenizerError
-from tokendex.expression import Limits
+from tokendex.frontends.expression import Limits
 from tokendex.index import (
     Index,
     Matcher,

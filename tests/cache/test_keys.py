@@ -164,7 +164,7 @@ def test_two_releases_share_a_directory_without_disturbing_each_other(folder, mo
 def test_a_regex_that_an_earlier_compiler_misread_is_no_hit(folder, monkeypatch):
     with monkeypatch.context() as earlier:
         earlier.setattr(keys, "COMPILER_REVISION", 3)
-        earlier.setattr("tokendex.regex.foreign.foreign_class", lambda pattern, start: None)
+        earlier.setattr("tokendex.frontends.regex.foreign.foreign_class", lambda pattern, start: None)
         for pattern in "[[:digit:]]", "[0-9]":
             IndexCache(folder).get_index(pattern, TOY)
     cache = IndexCache(folder)

@@ -11,8 +11,8 @@ from tests.cli.support import refusal, tokendex
 from tokendex import IndexCache, compile_json_index
 from tokendex.cli import options
 from tokendex.cli.inputs import manifest
+from tokendex.frontends.schema import SchemaOptions
 from tokendex.index import schema_source
-from tokendex.schema import SchemaOptions
 
 ONE = "one/tokenizer.json"
 PROPERTIES = {"name": {"enum": ["Zoë", "Al"]}, "tags": {"type": "array", "items": {"type": "integer"}}}
@@ -69,7 +69,7 @@ def test_a_hit_in_another_process_does_not_translate_the_schema(project):
     script = f"""
         from tokendex import get_json_index
         get_json_index({PERSON!r}, TOY)
-        report("tokendex.schema.translate" in sys.modules)
+        report("tokendex.frontends.schema.translate" in sys.modules)
     """
     assert [run(script, PYTHONHASHSEED=seed)[0] for seed in (1, 2)] == [True, False]
 

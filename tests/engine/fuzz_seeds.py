@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from tokendex import Vocabulary, compile_index, compile_json_index, compile_structure_index
-from tokendex.expression import Builder
+from tokendex.frontends.expression import Builder
 from tokendex.index import work_ahead
 from tokendex.tokenizers import token_text
 

@@ -8,7 +8,7 @@ import pytest
 from tests.engine.support import allowed, built
 from tests.oracles import BYTES, text_tokens, toy
 from tokendex import LimitError, Vocabulary
-from tokendex.expression import EMPTY, Builder
+from tokendex.frontends.expression import EMPTY, Builder
 
 LONGEST = 6
 WORDS = toy("a", "b", "aa", "ab", "ba", "bb", "aab", "bab")

@@ -17,7 +17,7 @@ AMBIGUOUS = 'root ::= s\ns ::= [^\\n] s [^\\n] | s s | [^\\n] | ""'
 SHORT, LONG = 0, 2
 TIGHT, AMPLE = Limits(max_step_work=1000), Limits(max_step_work=10**30)
 # Limits(max_states=7, max_work=9), as it was pickled when it had just those two.
-RELEASED_LIMITS = b"\x80\x02ctokendex.expression.limits\nLimits\nq\x00)\x81q\x01]q\x02(K\x07K\teb."
+RELEASED_LIMITS = b"\x80\x02ctokendex.frontends.expression.limits\nLimits\nq\x00)\x81q\x01]q\x02(K\x07K\teb."
 
 
 def vocabulary():

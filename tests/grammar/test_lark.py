@@ -5,8 +5,8 @@ import pytest
 from tests.engine.support import built
 from tests.grammar.support import CALL, STOP, THINK, TOKENS, WORD, accepts, check, check_refusal
 from tokendex import compile_grammar_index
-from tokendex.expression import Builder, SpecialTokens
-from tokendex.grammar import translate_grammar
+from tokendex.frontends.expression import Builder, SpecialTokens
+from tokendex.frontends.grammar import translate_grammar
 
 NUMBER = '{"type": "object", "properties": {"n": {"type": "integer", "maximum": 5}}, "required": ["n"]}'
 TOOLS = f"""

@@ -9,7 +9,7 @@ import pytest
 
 from tests.grammar.support import TOKENS, accepts
 from tokendex import GrammarError, compile_grammar_index
-from tokendex.grammar.lark.common import LIBRARIES
+from tokendex.frontends.grammar.lark.common import LIBRARIES
 
 ATOMS = [
     '"a"',

@@ -10,7 +10,7 @@ import pytest
 from tests.oracles import BYTES, accepts
 from tests.regex.test_matches_re import assert_agrees, strings
 from tokendex import PatternError, SchemaError, compile_index, compile_json_index
-from tokendex.regex import may_be_foreign
+from tokendex.frontends.regex import may_be_foreign
 
 
 @pytest.mark.parametrize(

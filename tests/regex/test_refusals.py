@@ -7,7 +7,7 @@ import pytest
 
 from tests.oracles import BYTES, accepts, toy
 from tokendex import LimitError, Limits, PatternError, compile_index
-from tokendex.expression import Builder
+from tokendex.frontends.expression import Builder
 
 
 @pytest.mark.parametrize(

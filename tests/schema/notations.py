@@ -8,9 +8,9 @@ from itertools import islice, product
 
 from tests.oracles import BYTES
 from tokendex import Index
-from tokendex.expression import SCHEMA_WORK, Builder, SpecialTokens
+from tokendex.frontends.expression import SCHEMA_WORK, Builder, SpecialTokens
+from tokendex.frontends.schema import describe_schema, translate_arguments
 from tokendex.index.build import Compiled
-from tokendex.schema import describe_schema, translate_arguments
 from tokendex.tokenizers import token_text
 
 MARKER, QUOTE = "]<]minimax[>[", '<|"|>'

@@ -12,9 +12,9 @@ from tests.oracles import BYTES
 from tests.schema.generators import random_schema
 from tests.schema.support import check, refused
 from tokendex import IndexCache
+from tokendex.frontends.schema import describe
+from tokendex.frontends.schema.annotations import text_without_annotations, without_annotations
 from tokendex.index import schema_source
-from tokendex.schema import describe
-from tokendex.schema.annotations import text_without_annotations, without_annotations
 
 INTEGER = {"type": "integer"}
 ANNOTATIONS = {

@@ -10,8 +10,8 @@ import pytest
 
 from tests.schema.support import compiled
 from tokendex import LimitError, Limits
-from tokendex.expression import SCHEMA_WORK, Builder
-from tokendex.schema import translate_schema
+from tokendex.frontends.expression import SCHEMA_WORK, Builder
+from tokendex.frontends.schema import translate_schema
 
 EXPLOSIVE = "1[01]{2800}$"
 PLAIN = {f"k{n}": {"type": "string", "maxLength": n} for n in range(20)}
@@ -42,8 +42,8 @@ def test_a_limit_names_a_costly_definition_inside_a_recursion():
 
 
 WORK = """
-from tokendex.expression import Builder
-from tokendex.schema import translate_schema
+from tokendex.frontends.expression import Builder
+from tokendex.frontends.schema import translate_schema
 for _ in range(2):
     builder = Builder()
     print(translate_schema(builder, '{"format": "iri", "not": {"format": "date"}}', {}), builder.work_done)

@@ -13,7 +13,7 @@ import pytest
 from tests.schema.generators import random_schema, random_value
 from tests.schema.support import check, compiled, refused
 from tokendex import Limits, TokendexError
-from tokendex.schema import describe_schema
+from tokendex.frontends.schema import describe_schema
 
 SCHEMA = {"properties": {"é": {"maximum": 1.5}, "b": {"type": "null"}}}
 
@@ -162,11 +162,16 @@ def test_an_index_is_the_same_in_every_process(pytestconfig):
 
 
 def test_describing_a_schema_loads_neither_the_translator_nor_pydantic():
-    code = "import sys, tokendex.schema as s; s.describe_schema({}, {}); print(*sys.modules)"
+    code = "import sys, tokendex.frontends.schema as s; s.describe_schema({}, {}); print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert "tokendex.schema.describe" in modules
-    heavy = ("tokendex.schema.translate", "tokendex.schema.logic", "tokendex.regex.parser", "pydantic")
-    heavy += ("tokendex.schema.uris",)
+    assert "tokendex.frontends.schema.describe" in modules
+    heavy = (
+        "tokendex.frontends.schema.translate",
+        "tokendex.frontends.schema.logic",
+        "tokendex.frontends.regex.parser",
+        "pydantic",
+    )
+    heavy += ("tokendex.frontends.schema.uris",)
     assert not set(heavy) & set(modules)
 
 

@@ -21,7 +21,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstra
 from typing_extensions import TypedDict
 
 from tests.schema.support import check, compiled, random_texts, refused
-from tokendex.schema import describe_schema
+from tokendex.frontends.schema import describe_schema
 
 
 def model_of(config=None, **fields):

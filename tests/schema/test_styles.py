@@ -14,7 +14,7 @@ from tests.oracles import BYTE_EOS, accepts, walk
 from tests.schema.generators import random_schema, random_value, shuffled
 from tests.schema.notations import FLAT, MARKER, QUOTE, compiled, readings, written
 from tokendex import LimitError, Limits, SchemaError, Vocabulary
-from tokendex.schema import STYLES
+from tokendex.frontends.schema import STYLES
 
 UNTYPED = ["qwen_xml", "minimax_xml", "glm_xml", "minimax_m3_xml"]
 NESTED = ["minimax_m3_xml", "cohere_xml", "gemma"]
@@ -373,6 +373,6 @@ def test_a_special_token_stands_for_its_text_in_the_framing_only(style, specials
 def test_plain_json_loads_no_style():
     program = (
         "import sys; from tests.schema.notations import compiled; compiled({'type': 'object'}, 'json');"
-        "assert 'tokendex.schema.styles' not in sys.modules"
+        "assert 'tokendex.frontends.schema.styles' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", program], check=True)

@@ -118,9 +118,9 @@ def test_a_bad_choice_is_named(strings, message):
 def test_the_builders_load_when_they_are_used_and_load_no_translator():
     program = """
 import sys, tokendex
-assert "tokendex.structures.builders" not in sys.modules
+assert "tokendex.structures" not in sys.modules
 tokendex.structures.tool_calls([{"name": "f", "parameters": {"type": "object"}}])
-assert not {"pydantic", "tokendex.structures.formats", "tokendex.schema.translate"} & set(sys.modules)
+assert not {"pydantic", "tokendex.frontends.tags", "tokendex.frontends.schema.translate"} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", program], check=True)
 

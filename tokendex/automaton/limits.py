@@ -1,5 +1,5 @@
 """The module that a version 1 pickle of `Limits` names."""
 
-from tokendex.expression import Limits
+from tokendex.frontends.expression import Limits
 
 __all__ = ["Limits"]

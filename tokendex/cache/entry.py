@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from tokendex.cache import keys
 from tokendex.cache.seal import seal, unseal
 from tokendex.errors import FormatError
-from tokendex.expression import Limits
+from tokendex.frontends.expression import Limits
 from tokendex.index import Index, PartCache, Source, compile_source, index_with_pieces
 from tokendex.tokenizers import Vocabulary, vocabulary_digests, vocabulary_label
 

@@ -25,7 +25,7 @@ from tokendex.cache.stores.files import FileStore
 from tokendex.cache.stores.memory import Memory
 from tokendex.cache.stores.shared import SharedStore
 from tokendex.concurrency import awaitable
-from tokendex.expression import Limits
+from tokendex.frontends.expression import Limits
 from tokendex.index import (
     Index,
     RegexLike,
@@ -42,8 +42,8 @@ from tokendex.index import (
 from tokendex.tokenizers import TokenIds, TokenizerLike, Vocabulary, resolve_vocabulary
 
 if TYPE_CHECKING:
-    from tokendex.grammar import Syntax
-    from tokendex.schema import SchemaOptions
+    from tokendex.frontends.grammar import Syntax
+    from tokendex.frontends.schema import SchemaOptions
 
 Compiler = Callable[[Source, Vocabulary, Limits | None], tuple[Index, int]]
 _BYTES_PER_EOS = 64  # An index keeps its vocabulary, and a client may name every token as an EOS.

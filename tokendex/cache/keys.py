@@ -6,8 +6,8 @@ import hashlib
 import re
 from collections.abc import Iterator
 
+from tokendex.frontends.regex import may_be_foreign
 from tokendex.index import COMPILER_REVISION, Source
-from tokendex.regex import may_be_foreign
 from tokendex.tokenizers import Vocabulary, digest_parts
 
 INDEX, PART, VOCABULARY, PIECES = ".index", ".part", ".vocabulary", ".pieces"

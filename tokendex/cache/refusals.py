@@ -7,7 +7,7 @@ import copy
 from tokendex.cache.faults import causes
 from tokendex.cache.stores.memory import Memory
 from tokendex.errors import TokendexError
-from tokendex.expression import Limits
+from tokendex.frontends.expression import Limits
 from tokendex.index import Source
 from tokendex.tokenizers import Vocabulary
 

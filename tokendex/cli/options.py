@@ -11,8 +11,8 @@ import click
 from tokendex.cache import DIRECTORY_VARIABLE, FileStore, Tiers, read_settings
 from tokendex.cli.inputs.files import SYNTAXES, InputError
 from tokendex.cli.inputs.plan import PatternSpec, Plan, TokenizerSpec
-from tokendex.expression import Limits
-from tokendex.schema import KEY_ORDERS
+from tokendex.frontends.expression import Limits
+from tokendex.frontends.schema import KEY_ORDERS
 
 F = TypeVar("F", bound=Callable[..., Any])
 # No request waits on a command, and a store that is slow for a moment should not fail it.

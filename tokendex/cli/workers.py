@@ -10,7 +10,7 @@ from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
 from functools import lru_cache
 
 from tokendex.cache import compile_timed
-from tokendex.expression import Limits
+from tokendex.frontends.expression import Limits
 from tokendex.index import Index, Source
 from tokendex.tokenizers import Vocabulary, vocabulary_from_bytes, vocabulary_to_bytes
 

@@ -6,7 +6,7 @@ import json
 from typing import NamedTuple
 
 from tokendex.errors import FormatError, GrammarError, LimitError, PatternError, SchemaError, TokendexError
-from tokendex.expression import REGEX_WORK, SCHEMA_WORK, Builder, Expr, Limits, SpecialTokens
+from tokendex.frontends.expression import REGEX_WORK, SCHEMA_WORK, Builder, Expr, Limits, SpecialTokens
 from tokendex.index.collector import collector_paused
 from tokendex.index.format import Compiled
 from tokendex.index.parts import Linker, PartCache, cannot_spell
@@ -84,22 +84,22 @@ def _translate(
     leading_space = options.pop("leading_space", False)
     notes: tuple[str, ...] = ()
     if source.kind == "schema":
-        from tokendex.schema import translate_schema
+        from tokendex.frontends.schema import translate_schema
 
         root, notes = translate_schema(builder, source.text, options)
     elif source.kind == "structure":
-        from tokendex.structures import translate_structure
+        from tokendex.frontends.tags import translate_structure
 
         link = Linker(builder, vocabulary, limits, parts).link
         root, notes = translate_structure(builder, source.text, options, SpecialTokens.of(vocabulary), link)
     elif source.kind == "grammar":
-        from tokendex.grammar import translate_grammar
+        from tokendex.frontends.grammar import translate_grammar
 
         root, notes = translate_grammar(
             builder, source.text, options["syntax"], SpecialTokens.of(vocabulary), {}
         )
     elif source.kind in ("regex", "fsm") and not options:
-        from tokendex.regex import parse_fsm, parse_regex
+        from tokendex.frontends.regex import parse_fsm, parse_regex
 
         root = (parse_regex if source.kind == "regex" else parse_fsm)(builder, source.text)
     else:

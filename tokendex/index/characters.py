@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tokendex.expression import CHARACTERS, CharSet, charsets
+from tokendex.frontends.expression import CHARACTERS, CharSet, charsets
 from tokendex.index.index import Index
 
 _MOST_SPANS = 6  # Beyond ASCII, in a description.
@@ -56,7 +56,7 @@ def describe_characters(chars: CharSet) -> str:
 
 
 def _members(chars: CharSet) -> str:
-    from tokendex.regex import category
+    from tokendex.frontends.regex import category
 
     parts = []
     for letter in "wds":

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, Unpack
 
-from tokendex.expression import Limits
+from tokendex.frontends.expression import Limits
 from tokendex.index.build import build
 from tokendex.index.index import Index, under_limits
 from tokendex.index.mistakes import warn_of_mistakes
@@ -20,8 +20,8 @@ from tokendex.index.source import (
 from tokendex.tokenizers import TokenIds, TokenizerLike, Vocabulary
 
 if TYPE_CHECKING:
-    from tokendex.grammar import Syntax
-    from tokendex.schema import SchemaOptions
+    from tokendex.frontends.grammar import Syntax
+    from tokendex.frontends.schema import SchemaOptions
 
 
 def compile_index(

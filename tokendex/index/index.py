@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from tokendex import _core
 from tokendex._core import Matcher
 from tokendex.errors import UsageError, whole_number
-from tokendex.expression import STEP_WORK, Limits, checked_limits
+from tokendex.frontends.expression import STEP_WORK, Limits, checked_limits
 from tokendex.index import format as stored
 from tokendex.tokenizers import TokenizerLike, Vocabulary, token_text
 

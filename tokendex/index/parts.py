@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from tokendex._core import Program
 from tokendex.errors import SchemaError
-from tokendex.expression import SCHEMA_WORK, Builder, Expr, Limits, SpecialTokens
+from tokendex.frontends.expression import SCHEMA_WORK, Builder, Expr, Limits, SpecialTokens
 from tokendex.index.source import Source
 from tokendex.tokenizers import Vocabulary, token_text
 
@@ -52,7 +52,7 @@ def cannot_spell(noun: str) -> str:
 
 def compile_part(source: Source, vocabulary: Vocabulary, limits: Limits | None, spent: int) -> Part:
     """It gets only the work that its structure has left, since the two hold their memory together."""
-    from tokendex.schema import translate_arguments
+    from tokendex.frontends.schema import translate_arguments
 
     builder, options = Builder(limits, SCHEMA_WORK), json.loads(source.options)
     builder.spend(spent)

@@ -8,11 +8,11 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, Union, Unpack
 
 from tokendex.errors import PatternError
-from tokendex.regex import regex_tables, schema_tables, with_inline_flags
+from tokendex.frontends.regex import regex_tables, schema_tables, with_inline_flags
 
 if TYPE_CHECKING:
-    from tokendex.regex import FSM
-    from tokendex.schema import SchemaOptions
+    from tokendex.frontends.regex import FSM
+    from tokendex.frontends.schema import SchemaOptions
 
 # Raise it when a pattern's tokens, notes or stored bytes change, and only then: it is part of every key.
 COMPILER_REVISION = 4
@@ -53,7 +53,7 @@ def regex_source(pattern: RegexLike, *, leading_space: bool = False) -> Source:
     if not isinstance(pattern, re.Pattern) and all(
         hasattr(pattern, a) for a in ("alphabet", "finals", "map")
     ):
-        from tokendex.regex import describe_fsm
+        from tokendex.frontends.regex import describe_fsm
 
         return Source("fsm", describe_fsm(pattern), options)
     kind = type(pattern)
@@ -69,18 +69,18 @@ def regex_source(pattern: RegexLike, *, leading_space: bool = False) -> Source:
 
 
 def schema_source(schema: Any, **options: Unpack[SchemaOptions]) -> Source:
-    from tokendex.schema import describe_schema
+    from tokendex.frontends.schema import describe_schema
 
     return Source("schema", *describe_schema(schema, options))
 
 
 def grammar_source(grammar: str, syntax: str = "gbnf") -> Source:
-    from tokendex.grammar import describe_grammar
+    from tokendex.frontends.grammar import describe_grammar
 
     return Source("grammar", describe_grammar(grammar, syntax), f'{{"syntax":"{syntax}"}}')
 
 
 def structure_source(structure: Any, **options: Unpack[SchemaOptions]) -> Source:
-    from tokendex.structures import describe_structure
+    from tokendex.frontends.tags import describe_structure
 
     return Source("structure", *describe_structure(structure, options))

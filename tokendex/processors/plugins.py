@@ -21,9 +21,9 @@ from tokendex.processors.masks import Mask, first_allowed, to_flags
 from tokendex.processors.overrides import Overrides
 
 if TYPE_CHECKING:
-    from tokendex.expression import Limits
+    from tokendex.frontends.expression import Limits
+    from tokendex.frontends.schema import SchemaOptions
     from tokendex.index import RegexLike, Source
-    from tokendex.schema import SchemaOptions
     from tokendex.tokenizers import TokenIds, TokenizerLike
 
 # On an H100, fetching this many token ids takes as long as the launches that hash any number of them there.

@@ -8,7 +8,7 @@ from typing import Any
 
 from tokendex.cache import parse_switch
 from tokendex.errors import SchemaError, UsageError
-from tokendex.schema import describe_schema, read_json
+from tokendex.frontends.schema import describe_schema, read_json
 
 OPTIONS_VARIABLE = "TOKENDEX_SCHEMA_OPTIONS"
 CLOSE_VARIABLE = "TOKENDEX_CLOSE_WITHIN_MAX_TOKENS"

@@ -5,7 +5,7 @@ from __future__ import annotations
 from tokendex.cache import keys
 from tokendex.cache.entry import WARM_WORK, KeyParts, pack_entry, read_entry
 from tokendex.cache.index_cache import Compiler
-from tokendex.expression import Limits
+from tokendex.frontends.expression import Limits
 from tokendex.index import Index, work_ahead
 
 

@@ -22,7 +22,7 @@ from tokendex.cli.options import (
 )
 from tokendex.cli.output import BAD_INPUT, FAILED, FINE
 from tokendex.errors import TokendexError
-from tokendex.expression import Limits
+from tokendex.frontends.expression import Limits
 from tokendex.index import Index, Source, state_count
 
 if TYPE_CHECKING:

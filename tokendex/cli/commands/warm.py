@@ -34,7 +34,7 @@ from tokendex.cli.options import (
 )
 from tokendex.cli.output import BAD_INPUT, FAILED, FINE
 from tokendex.errors import FormatError, TokendexError
-from tokendex.expression import Limits
+from tokendex.frontends.expression import Limits
 from tokendex.index import Index, likely_mistakes
 
 

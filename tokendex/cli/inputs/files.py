@@ -12,7 +12,7 @@ from typing import Any, get_origin
 
 from tokendex.cache import reason
 from tokendex.errors import LimitError, TokendexError
-from tokendex.expression import MAX_LENGTH, check_length
+from tokendex.frontends.expression import MAX_LENGTH, check_length
 
 SYNTAXES = ("gbnf", "lark")
 
@@ -63,7 +63,7 @@ def load_schema(name: str, folder: str) -> Any:
 
 def load_structure(name: str, folder: str, options: Mapping[str, Any]) -> tuple[str, dict[str, str]]:
     """A file's JSON text and its documents: those that the options name, and those that its schemas reach."""
-    from tokendex.structures import structure_documents
+    from tokendex.frontends.tags import structure_documents
 
     text = _read_json(path := locate(name, folder))
     files = _document_files(folder, options)
@@ -84,7 +84,7 @@ def load_grammar(name: str, folder: str, syntax: str | None) -> tuple[str, str]:
 
 def schema_documents(schema: object, name: str, folder: str, options: Mapping[str, Any]) -> dict[str, str]:
     """The files that the options name and, for a schema in a file, those that its references reach."""
-    from tokendex.schema import reached_documents
+    from tokendex.frontends.schema import reached_documents
 
     files = _document_files(folder, options)
     if not isinstance(schema, str):

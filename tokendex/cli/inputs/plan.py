@@ -15,7 +15,7 @@ from tokendex.cli.inputs.files import (
 )
 from tokendex.cli.output import complain, one_line, shortened
 from tokendex.errors import TokendexError
-from tokendex.expression import Limits
+from tokendex.frontends.expression import Limits
 from tokendex.index import Source, grammar_source, regex_source, schema_source, structure_source
 from tokendex.tokenizers import TokenIds, Vocabulary, VocabularyStore, resolve_vocabulary, with_label
 

@@ -16,7 +16,7 @@ from typing import Literal, NamedTuple, TypeAlias
 from tokendex.cli.inspection.deadline import Deadline
 from tokendex.cli.inspection.symbols import SPECIAL, Symbols, character_regex, described
 from tokendex.errors import LimitError
-from tokendex.expression import CharSet, charsets
+from tokendex.frontends.expression import CharSet, charsets
 from tokendex.index import state_after
 
 _MOST_STATES = 5000  # Graphviz lays out no more in useful time.

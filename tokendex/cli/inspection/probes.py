@@ -11,7 +11,7 @@ import numpy as np
 from tokendex.cli.inspection.deadline import Deadline
 from tokendex.cli.inspection.symbols import Symbols, character_regex
 from tokendex.errors import LimitError
-from tokendex.expression import Limits, SpecialTokens, charsets
+from tokendex.frontends.expression import Limits, SpecialTokens, charsets
 from tokendex.index import Index, Source, compile_source, least_tokens, tokens_in
 from tokendex.tokenizers import Vocabulary, token_bytes, token_table, token_text
 

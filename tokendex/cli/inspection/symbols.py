@@ -6,7 +6,7 @@ import functools
 
 import numpy as np
 
-from tokendex.expression import CHARACTERS, QUOTED, CharSet, SpecialTokens, charsets
+from tokendex.frontends.expression import CHARACTERS, QUOTED, CharSet, SpecialTokens, charsets
 from tokendex.index import Characters, Index, Source, describe_characters
 from tokendex.tokenizers import token_table, token_text
 

@@ -10,11 +10,11 @@ from typing import Any
 
 from tokendex.cache import default_cache, get_source_index
 from tokendex.errors import UsageError, excerpt, whole_number
+from tokendex.frontends.schema import SchemaOptions
 from tokendex.index import regex_source, schema_source
 from tokendex.processors.arguments import checked_marker, checked_switch
 from tokendex.processors.constraint import Constraint
 from tokendex.processors.serving import with_stop_tokens
-from tokendex.schema import SchemaOptions
 from tokendex.tokenizers import Vocabulary
 
 _KEYS = (

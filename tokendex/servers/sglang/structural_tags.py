@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from tokendex.schema import read_json
+from tokendex.frontends.schema import read_json
 
 _NESTED = "format", "content", "elements", "tags"
 

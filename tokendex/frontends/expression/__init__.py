@@ -1,0 +1,41 @@
+"""The builder of expressions that every front end uses, and what a compile or a step may spend."""
+
+from tokendex.frontends.expression import charsets
+from tokendex.frontends.expression.builder import ANY_SYMBOL, ANYTHING, EMPTY, NOTHING, Builder, Expr
+from tokendex.frontends.expression.charsets import CHARACTERS, QUOTED, CharSet
+from tokendex.frontends.expression.free_text import text_before, text_without
+from tokendex.frontends.expression.limits import (
+    MAX_LENGTH,
+    REGEX_WORK,
+    SCHEMA_WORK,
+    STEP_WORK,
+    Limits,
+    check_length,
+    checked_limits,
+)
+from tokendex.frontends.expression.special_tokens import SpecialTokens
+from tokendex.frontends.expression.template import Template
+
+__all__ = [
+    "ANYTHING",
+    "ANY_SYMBOL",
+    "CHARACTERS",
+    "EMPTY",
+    "MAX_LENGTH",
+    "NOTHING",
+    "QUOTED",
+    "REGEX_WORK",
+    "SCHEMA_WORK",
+    "STEP_WORK",
+    "Builder",
+    "CharSet",
+    "Expr",
+    "Limits",
+    "SpecialTokens",
+    "Template",
+    "charsets",
+    "check_length",
+    "checked_limits",
+    "text_before",
+    "text_without",
+]

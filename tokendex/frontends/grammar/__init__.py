@@ -1,0 +1,36 @@
+"""GBNF and Lark to expression. Describing a grammar is light; the readers load only for a compile."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Literal, TypeAlias
+
+from tokendex.errors import GrammarError, excerpt
+from tokendex.frontends.expression import Builder, Expr, SpecialTokens, check_length
+
+__all__ = ["Syntax", "describe_grammar", "translate_grammar"]
+
+Syntax: TypeAlias = Literal["gbnf", "lark"]
+
+
+def describe_grammar(grammar: str, syntax: str) -> str:
+    """The text that keys its index: with no byte order mark, and with line feeds for line ends."""
+    if not isinstance(syntax, str) or syntax not in ("gbnf", "lark"):
+        raise GrammarError(f'syntax must be "gbnf" or "lark", not {excerpt(syntax)}.')
+    if not isinstance(grammar, str):
+        raise GrammarError(
+            f"A grammar is a str, not {type(grammar).__name__}: {excerpt(grammar)}. "
+            'Pass its text, such as path.read_text(encoding="utf-8").'
+        )
+    check_length(len(grammar), "grammar")
+    text = str.__str__(grammar).lstrip("\ufeff")  # A subclass may print as other text.
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+
+
+def translate_grammar(
+    builder: Builder, text: str, syntax: str, specials: SpecialTokens, schema_options: Mapping[str, object]
+) -> tuple[Expr, tuple[str, ...]]:
+    """The expression of a described grammar, and its notes. The options are for the schemas within it."""
+    from tokendex.frontends.grammar.translate import translate
+
+    return translate(builder, text, syntax, specials, schema_options)

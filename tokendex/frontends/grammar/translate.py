@@ -1,0 +1,39 @@
+"""From a grammar's text to an expression."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from tokendex.frontends.expression import Builder, Expr, SpecialTokens
+from tokendex.frontends.grammar.emit import write
+from tokendex.frontends.grammar.grammar import Grammar
+
+
+def translate(
+    builder: Builder, text: str, syntax: str, specials: SpecialTokens, schema_options: Mapping[str, object]
+) -> tuple[Expr, tuple[str, ...]]:
+    builder.spend(len(text) // 16)
+    if syntax == "gbnf":
+        from tokendex.frontends.grammar.gbnf import read_gbnf
+
+        grammar = Grammar(builder, text, specials, "root")
+        read_gbnf(grammar)
+    else:
+        from tokendex.frontends.grammar.lark import read_lark
+
+        grammar = Grammar(builder, text, specials, "start")
+        read_lark(grammar, schema_options)
+    _check_names(grammar)
+    return write(grammar), tuple(grammar.notes.values())
+
+
+def _check_names(grammar: Grammar) -> None:
+    rules, start = grammar.rules, grammar.start
+    if start not in rules:
+        cause = f"The grammar has no start rule, {start!r}" if rules else "The grammar is empty"
+        first = min((rule.position for rule in rules.values()), default=0)
+        grammar.fail(cause, first, f"Define {start!r} as the rule that the whole text must match")
+    for rule in rules.values():
+        for use in rule.uses:
+            if use.name not in rules:
+                grammar.fail_undefined(use, rules)

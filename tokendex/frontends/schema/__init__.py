@@ -1,0 +1,64 @@
+"""JSON Schema to expression. Describing a schema is light; the translator loads only for a compile."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+
+from tokendex.frontends.expression import Builder, Expr, SpecialTokens
+from tokendex.frontends.schema import keywords
+from tokendex.frontends.schema.describe import describe_schema, read_json
+from tokendex.frontends.schema.options import KEY_ORDERS, SchemaOptions
+from tokendex.frontends.schema.size import check_size
+
+__all__ = [
+    "KEY_ORDERS",
+    "STYLES",
+    "SchemaOptions",
+    "check_size",
+    "describe_schema",
+    "keywords",
+    "reached_documents",
+    "read_json",
+    "translate_arguments",
+    "translate_schema",
+]
+
+STYLES = (
+    *("json", "qwen_xml", "minimax_xml", "minimax_m3_xml", "deepseek_xml", "deepseek_v4_1_xml", "glm_xml"),
+    *("cohere_xml", "kimi_k3_xml", "gemma"),
+)
+
+
+def translate_schema(
+    builder: Builder, text: str, options: Mapping[str, object]
+) -> tuple[Expr, tuple[str, ...]]:
+    """The expression of a described schema, and a note for each narrowing that is particular to it."""
+    from tokendex.frontends.schema.translate import translate
+
+    return translate(builder, text, options)
+
+
+def translate_arguments(
+    builder: Builder,
+    text: str,
+    options: Mapping[str, object],
+    style: str,
+    excludes: Sequence[str],
+    specials: SpecialTokens,
+) -> tuple[Expr, tuple[str, ...]]:
+    """The same for a tool's arguments in one of STYLES, whose strings and keys hold none of `excludes`."""
+    if style == "json" and not excludes:
+        return translate_schema(builder, text, options)
+    from tokendex.frontends.schema.styles import writer_of
+    from tokendex.frontends.schema.translate import translate
+
+    return translate(builder, text, options, writer_of(style, excludes, specials))
+
+
+def reached_documents(
+    text: str, path: str, files: Mapping[str, str], ignored: Collection[str], read: Callable[[str], str]
+) -> dict[str, str]:
+    """The option `documents` for a schema's file: `files`, and each file that a relative `$ref` reaches."""
+    from tokendex.frontends.schema.read import Neighbours
+
+    return Neighbours(text, path, files, ignored, read).documents()

@@ -1,0 +1,32 @@
+"""Which keys of an object must come before which, where the others may stand anywhere."""
+
+from __future__ import annotations
+
+from graphlib import CycleError, TopologicalSorter
+from itertools import pairwise
+
+from tokendex.frontends.schema.logic import Demands, Kind, Listing
+
+Precedences = list[tuple[str, str]]  # A required key, and one that comes only after it.
+
+
+def required_order(demands: Demands) -> Precedences:
+    """The required keys of each 'properties' keep their order, unless two of those lists disagree."""
+    lists = [
+        [key for key in mark.args[0] if key in demands.required]
+        for mark in demands.marks
+        if mark.kind == Kind.LISTS and mark.args[1] == Listing.PROPERTIES
+    ]
+    pairs = list(dict.fromkeys(pair for keys in lists for pair in pairwise(keys)))
+    return pairs if len(lists) < 2 or _can_all_hold(pairs) else []
+
+
+def _can_all_hold(pairs: Precedences) -> bool:
+    sorter = TopologicalSorter[str]()
+    for earlier, later in pairs:
+        sorter.add(later, earlier)
+    try:
+        sorter.prepare()
+    except CycleError:
+        return False
+    return True

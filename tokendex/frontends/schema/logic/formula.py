@@ -1,0 +1,247 @@
+"""A schema as a Boolean formula over atoms. Equal formulas are one object.
+
+A formula means exactly what its schema does, so it can be negated. Narrowing comes later, when a formula
+without negations is turned into text.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from itertools import count
+from operator import is_
+from typing import Any
+
+from tokendex.frontends.schema.values import ANY_TYPE, identity, types_of
+
+_next_kind = count().__next__
+
+
+class Kind:
+    """Each comment gives the arguments. A set of keys is a formula that those keys satisfy.
+
+    It is no Enum, whose members take seven times as long to look up in Python 3.11.
+    """
+
+    ALL = _next_kind()  # operands
+    ANY = _next_kind()  # operands
+    ONE = _next_kind()  # operands, of which exactly one holds
+    NOT = _next_kind()  # an operand
+    RECUR = _next_kind()  # the location of a schema that holds this reference to itself
+    TYPE = _next_kind()  # a mask of types
+    ENUM = _next_kind()  # the identities of the values
+    UNSURE = _next_kind()  # Validators disagree on it, so neither it nor its negation is taken to hold.
+
+    # These hold for every value outside their domain.
+    AT_LEAST = _next_kind()  # a count of characters, items or members
+    AT_MOST = _next_kind()
+    INTEGER = _next_kind()  # whether 1.0 counts as one
+    MULTIPLE = _next_kind()  # a Fraction
+    ABOVE = _next_kind()  # a Fraction, whether it is left out
+    BELOW = _next_kind()
+    SPELT = _next_kind()  # a pattern that the numeral matches
+    PATTERN = _next_kind()  # a pattern
+    FORMAT = _next_kind()  # a name, whether the draft has that format
+    BYTES = _next_kind()  # the least and the most bytes in UTF-8; the most may be None
+    NUMERAL = _next_kind()  # a formula; the string holds a number that satisfies it
+    ITEM = _next_kind()  # a position, what the item there satisfies if there is one
+    REST = _next_kind()  # a position, what all items from there on satisfy
+    CONTAINS = (
+        _next_kind()
+    )  # a position, a formula, how many items from there on satisfy it at least and at most
+    UNIQUE = _next_kind()
+    HAS = _next_kind()  # a key
+    MEMBER = _next_kind()  # a key, what its value satisfies if it is there
+    EACH = _next_kind()  # a set of keys, what all their values satisfy
+    SOME = _next_kind()  # a set of keys, what the value of at least one satisfies
+
+    # Marks. They always hold, and only guide the writing.
+    LISTS = _next_kind()  # keys in order, their Listing
+    ADMITS = _next_kind()  # a set of keys that a closed object keeps
+    DEEPER = _next_kind()  # the place of a recursive reference that was followed
+    READ_AS = _next_kind()  # a mask of types that a parser may take the value for. Its domain is empty.
+
+
+class Listing:
+    """What lists some keys. All but the first close an object by default."""
+
+    MENTION, PROPERTIES, CONSTANT = range(3)
+
+
+Place = tuple[str, str]  # A keyword, and the JSON pointer of the schema that has it.
+
+
+_NO_VALUES: Mapping[Hashable, Any] = {}
+
+
+class Formula:
+    __slots__ = ("args", "domain", "kind", "places", "types", "values")
+
+    def __init__(self, kind: int, args: tuple[Any, ...], types: int, domain: int = ANY_TYPE) -> None:
+        self.kind, self.args, self.domain = kind, args, domain
+        self.types = types  # No value of another type satisfies it.
+        self.places: tuple[Place, ...] | list[Place] = ()
+        self.values: Mapping[Hashable, Any] = _NO_VALUES  # Of an ENUM, by their identities.
+
+    def add_place(self, place: Place) -> None:
+        if isinstance(self.places, list):
+            self.places.append(place)
+        else:
+            self.places = [*self.places, place]
+
+    def operands(self, kind: int) -> tuple[Formula, ...]:
+        """The formula, seen as an ALL or an ANY."""
+        return self.args if self.kind == kind else (self,)
+
+
+TRUE = Formula(Kind.ALL, (), ANY_TYPE)
+FALSE = Formula(Kind.ANY, (), 0)
+
+
+class Formulas:
+    """The formulas of one compile. Operands keep their order, which decides that of an object's keys."""
+
+    def __init__(self, spend: Callable[[int], None]) -> None:
+        self.spend = spend
+        self.interrupted: list[Formula] = []  # What a LimitError cut short, from the innermost out.
+        self._known: dict[Hashable, Formula] = {}
+        self._terms: dict[tuple[Formula, int], tuple[list[Formula], bool]] = {}
+        self._atoms: dict[Formula, tuple[Formula, ...]] = {}
+
+    def _add(self, kind: int, args: tuple[Any, ...], types: int, domain: int = ANY_TYPE) -> Formula:
+        key = kind, args, domain
+        formula = self._known.get(key)
+        if formula is None:
+            self.spend(2)
+            formula = self._known[key] = Formula(kind, args, types, domain)
+        return formula
+
+    def atom(self, kind: int, domain: int, *args: Any) -> Formula:
+        if (kind in _VACUOUS_IF_TRUE and args[1] is TRUE) or (kind == Kind.AT_LEAST and args[0] <= 0):
+            return TRUE
+        return self._add(kind, args, ANY_TYPE, domain)
+
+    def of_type(self, types: int) -> Formula:
+        return TRUE if types == ANY_TYPE else self._add(Kind.TYPE, (types,), types) if types else FALSE
+
+    def enum(self, values: Iterable[Any]) -> Formula:
+        by_identity = {value if type(value) is str else identity(value): value for value in values}
+        if not by_identity:
+            return FALSE
+        self.spend(1 + len(by_identity))
+        formula = self._add(Kind.ENUM, tuple(by_identity), types_of(by_identity.values()))
+        formula.values = formula.values or by_identity
+        return formula
+
+    def negate(self, formula: Formula) -> Formula:
+        if formula is TRUE or formula is FALSE:
+            return FALSE if formula is TRUE else TRUE
+        if formula.kind == Kind.NOT:
+            operand: Formula = formula.args[0]
+            return operand
+        if formula.kind == Kind.TYPE:
+            return self.of_type(ANY_TYPE - formula.types)
+        return self._add(Kind.NOT, (formula,), ANY_TYPE)
+
+    def _flatten(self, kind: int, operands: Iterable[Formula]) -> dict[Formula, None]:
+        flat: dict[Formula, None] = {}
+        for operand in operands:
+            if operand.kind == kind:
+                for inner in operand.args:
+                    flat[inner] = None
+            else:
+                flat[operand] = None
+        self.spend(2 + len(flat) // 3)
+        return flat
+
+    def all(self, operands: Iterable[Formula]) -> Formula:
+        flat = self._flatten(Kind.ALL, operands)
+        if len(flat) < 2:
+            return next(iter(flat), TRUE)
+        types = ANY_TYPE
+        for operand in flat:
+            types &= operand.types
+            if operand.kind == Kind.NOT and all(part in flat for part in operand.args[0].operands(Kind.ALL)):
+                return FALSE
+        return self._add(Kind.ALL, tuple(flat), types) if types else FALSE
+
+    def any(self, operands: Iterable[Formula]) -> Formula:
+        flat = self._flatten(Kind.ANY, operands)
+        if len(flat) < 2:
+            return next(iter(flat), FALSE)
+        return TRUE if TRUE in flat else self._add(Kind.ANY, tuple(flat), _types_of_any(flat))
+
+    def one(self, operands: Iterable[Formula]) -> Formula:
+        possible = tuple(operand for operand in operands if operand is not FALSE)
+        if len(possible) < 2:
+            return self.any(possible)
+        return self._add(Kind.ONE, possible, _types_of_any(possible))
+
+    def atoms(self, formula: Formula) -> tuple[Formula, ...]:
+        """What stands under the formula's ALLs and ANYs."""
+        if formula.kind > Kind.ANY:
+            return (formula,)
+        if formula not in self._atoms:
+            found = formula.args
+            if [part for part in found if part.kind <= Kind.ANY]:
+                found = tuple(dict.fromkeys([atom for part in found for atom in self.atoms(part)]))
+            self.spend(len(formula.args) // 4 + len(found) // 4)
+            self._atoms[formula] = found
+        return self._atoms[formula]
+
+    def substitute(self, formula: Formula, change: Callable[[Formula], Formula]) -> Formula:
+        """The formula with each of its `atoms` changed."""
+        atoms = self.atoms(formula)
+        self.spend(3 + 2 * len(atoms) // 3)
+        done = {atom: change(atom) for atom in atoms}
+        if all(map(is_, atoms, done.values())):
+            return formula
+        return self._rebuild(formula, done)
+
+    def _rebuild(self, part: Formula, done: dict[Formula, Formula]) -> Formula:
+        if part not in done:
+            operands = [done.get(operand) or self._rebuild(operand, done) for operand in part.args]
+            self.spend(1 + len(operands) // 4)
+            done[part] = self.all(operands) if part.kind == Kind.ALL else self.any(operands)
+        return done[part]
+
+    def terms(self, formula: Formula, most: int) -> tuple[list[Formula], bool]:
+        """At most so many conjunctions of atoms that each imply the formula, and whether they cover it."""
+        if formula.kind > Kind.ANY:
+            return [formula], True
+        if (formula, most) not in self._terms:
+            self._terms[formula, most] = self._expand(formula, most)
+        return self._terms[formula, most]
+
+    def _expand(self, formula: Formula, most: int) -> tuple[list[Formula], bool]:
+        terms, whole = [TRUE] if formula.kind == Kind.ALL else [], True
+        for operand in formula.args:
+            others, covers = self.terms(operand, most)
+            self.spend(3 + len(terms))
+            if formula.kind == Kind.ALL:
+                others, terms = [self.all((term, other)) for term in terms for other in others], []
+            terms = [term for term in dict.fromkeys(terms + others) if term is not FALSE]
+            whole = whole and covers and len(terms) <= most
+            if len(terms) > most:
+                terms = sorted(terms, key=lambda term: len(term.operands(Kind.ALL)))[:most]
+        return terms, whole
+
+
+_VACUOUS_IF_TRUE = frozenset({Kind.MEMBER, Kind.EACH, Kind.ITEM, Kind.REST})
+
+
+def _types_of_any(operands: Iterable[Formula]) -> int:
+    types = 0
+    for operand in operands:
+        types |= operand.types
+    return types
+
+
+def count_bounds(projection: Formula) -> tuple[int, int | None]:
+    """The least and the most characters, items or members that a projection demands in every case."""
+    least, most = 0, None
+    for part in projection.operands(Kind.ALL):
+        if part.kind == Kind.AT_LEAST:
+            least = max(least, part.args[0])
+        elif part.kind == Kind.AT_MOST and (most is None or part.args[0] < most):
+            most = part.args[0]
+    return least, most

@@ -1,0 +1,93 @@
+"""The formats that hold another language: a schema, a regex or a grammar."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Mapping
+from typing import Any, TypeAlias
+
+from tokendex.errors import GrammarError, LimitError, PatternError, SchemaError
+from tokendex.frontends.expression import Builder, Expr, SpecialTokens
+from tokendex.frontends.grammar import describe_grammar, translate_grammar
+from tokendex.frontends.regex import parse_ecma
+from tokendex.frontends.schema import STYLES
+from tokendex.frontends.tags.fields import Value
+from tokendex.frontends.tags.pointers import within
+
+# From a described schema and its options, `style` and `excludes` among them, to its texts and its notes.
+LinkSchema: TypeAlias = Callable[[str, Mapping[str, Any]], tuple[Expr, tuple[str, ...]]]
+
+_NO_ARGUMENTS: dict[str, object] = {"type": "object", "properties": {}, "required": [], "$schema": None}
+
+
+def as_arguments(format: Value) -> Value:
+    """A tag's content. Elsewhere an empty `properties` is open, but here it is a tool that takes nothing."""
+    schema = format.raw.get("json_schema") if type(format.raw) is dict else None
+    if type(schema) is not str or len(schema) > 200 or schema[0] != "{" or '"properties":{}' not in schema:
+        return format
+    if _NO_ARGUMENTS | json.loads(schema) | {"$schema": None} != _NO_ARGUMENTS:
+        return format
+    return Value(format.raw | {"json_schema": schema[:-1] + ',"additionalProperties":false}'}, format.pointer)
+
+
+class Contents:
+    def __init__(
+        self,
+        builder: Builder,
+        options: Mapping[str, object],
+        specials: SpecialTokens,
+        link: LinkSchema,
+    ) -> None:
+        self._builder, self._options, self._specials, self._link = builder, options, specials, link
+        self.notes: list[str] = []
+
+    def json_schema(self, format: Value) -> Expr:
+        options = self._options
+        if len(format.raw) > 2:
+            options = {**options, **self._own_options(format)}
+        return self.schema(format.field("json_schema"), options)
+
+    def qwen_xml_parameter(self, format: Value) -> Expr:
+        return self.schema(format.field("json_schema"), {**self._options, "style": "qwen_xml"})
+
+    def _own_options(self, format: Value) -> dict[str, object]:
+        options: dict[str, object] = {}
+        if (style := format.field("style", "json").one_of(STYLES)) != "json":
+            options["style"] = style
+        if excludes := format.field("excludes", []).words():
+            options["excludes"] = excludes
+        if format.field("any_order", False).flag():
+            options["key_order"] = "any"
+        if format.field("one_line", False).flag() and "whitespace" not in self._options:
+            options["whitespace"] = " ?"
+        if format.has("max_whitespace_cnt"):
+            options["whitespace"] = rf"[ \t\n\r]{{0,{format.field('max_whitespace_cnt').count()}}}"
+        return options
+
+    def schema(self, schema: Value, options: Mapping[str, object] | None = None) -> Expr:
+        try:
+            texts, notes = self._link(schema.raw, self._options if options is None else options)
+        except (SchemaError, LimitError) as error:
+            raise type(error)(within(schema.pointer, str(error))) from None
+        self.notes += [within(schema.pointer, note) for note in notes]
+        return texts
+
+    def regex(self, format: Value) -> Expr:
+        pattern = format.field("pattern")
+        try:
+            return self._builder.scope(parse_ecma(self._builder, pattern.text(), flags="s"))
+        except PatternError as error:
+            pattern.fail("is no regex that can be enforced", str(error).removesuffix("."))
+
+    def grammar(self, format: Value) -> Expr:
+        grammar = format.field("grammar")
+        syntax = (
+            "lark" if format.field("syntax", "ebnf").one_of(["ebnf", "gbnf", "lark"]) == "lark" else "gbnf"
+        )
+        try:
+            text = describe_grammar(grammar.text(), syntax)
+            texts, notes = translate_grammar(self._builder, text, syntax, self._specials, self._options)
+        except GrammarError as error:
+            grammar.fail("is no grammar that can be enforced", str(error).removesuffix("."))
+        self.notes += [f"{note.removesuffix('.')}, in the grammar at {grammar.pointer}." for note in notes]
+        return texts

@@ -1,5 +1,0 @@
-"""llama.cpp's GBNF, with XGrammar's additions."""
-
-from tokendex.grammar.gbnf.reader import read_gbnf
-
-__all__ = ["read_gbnf"]

@@ -1,5 +1,0 @@
-"""From a type to a JSON Schema that admits only what Pydantic does. Importing this imports Pydantic."""
-
-from tokendex.schema.pydantic.generator import tight_schema
-
-__all__ = ["tight_schema"]
