@@ -11,10 +11,12 @@ import pytest
 ROOT = "tokendex"
 FRONT_ENDS = [f"frontends.{name}" for name in ("expression", "regex", "schema", "grammar", "tags")]
 FOR_OLD_PICKLES = ["automaton", "expression"]  # None may import these.
+# It may use any module and any private name. Others import its modules only once they meet old data.
+MIGRATIONS = "migrations"
 # Each may import only from those before it.
 ORDER = [
     *("errors", "concurrency", "_core", "tokenizers", "frontends", *FRONT_ENDS, "index", "cache"),
-    *("structures", "processors", "servers", "cli", *FOR_OLD_PICKLES, "__init__", "__main__"),
+    *("structures", "processors", "servers", "cli", MIGRATIONS, *FOR_OLD_PICKLES, "__init__", "__main__"),
 ]
 # A named tuple's members have an underscore, but are public.
 NOT_PRIVATE = set(dir(namedtuple("Empty", "")))
@@ -105,7 +107,11 @@ class Layout:
                 if parts[0] == ROOT:
                     size = max(n for n in range(1, len(parts) + 1) if ".".join(parts[:n]) in names)
                     self.uses.append((module, line, ".".join(parts[:size]), parts[size:]))
-        self.crossings = [use for use in self.uses if package_of(use[2]) != use[0].package]
+        self.crossings = [
+            use
+            for use in self.uses
+            if len(ends := {package_of(use[2]), use[0].package}) == 2 and MIGRATIONS not in ends
+        ]
 
     def imports_from_below(self):
         rank = {package: place for place, package in enumerate(ORDER)}
@@ -151,7 +157,7 @@ class Layout:
             (module, line, name)
             for module in self.modules
             for line, name in module.members_used()
-            if name in owners and module.package not in owners[name]
+            if name in owners and module.package not in {*owners[name], MIGRATIONS}
         ]
         return sorted(
             {f"{module.path}:{line} uses {name}" for module, line, name in found if is_private(name)}

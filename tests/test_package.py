@@ -45,6 +45,7 @@ def test_importing_loads_no_reader_and_nothing_that_only_one_command_needs(modul
     script = f"import sys, {module}; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     lazy = (
+        "migrations",
         "tokenizers.readers",
         "cache.admin.audit",
         "cache.admin.bundle",

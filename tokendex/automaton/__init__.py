@@ -1,5 +1,1 @@
-"""Where version 1 kept `Limits`. Its pickles name this package."""
-
-from tokendex.automaton.limits import Limits
-
-__all__ = ["Limits"]
+"""Pickles of 0.1 name this package."""

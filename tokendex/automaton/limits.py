@@ -1,5 +1,3 @@
-"""The module that a version 1 pickle of `Limits` names."""
+"""Pickles of 0.1 name this module."""
 
-from tokendex.frontends.expression import Limits
-
-__all__ = ["Limits"]
+from tokendex.migrations.pickles import Limits as Limits

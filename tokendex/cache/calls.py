@@ -1,3 +1,3 @@
 """Pickles of 0.1 name this module."""
 
-from tokendex.cache.memoize.calls import UnstableArgumentError as UnstableArgumentError
+from tokendex.migrations.pickles import UnstableArgumentError as UnstableArgumentError

@@ -1,3 +1,3 @@
 """Pickles of 0.1 name this module."""
 
-from tokendex.cache.memoize.decorator import cache as cache
+from tokendex.migrations.pickles import cache as cache

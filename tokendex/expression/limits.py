@@ -1,3 +1,3 @@
-"""The module that a pickled `Limits` of 0.2 names."""
+"""Pickles of 0.2 name this module."""
 
-from tokendex.frontends.expression import Limits as Limits
+from tokendex.migrations.pickles import Limits as Limits
