@@ -3,8 +3,8 @@
 import functools
 
 from tokendex import Vocabulary, compile_index
-from tokendex.index import least_tokens
-from tokendex.tokenizers import token_bytes, token_table
+from tokendex.index import engine_of
+from tokendex.tokenizers import token_table
 
 BYTE_EOS = 256
 BYTES = Vocabulary([bytes([byte]) for byte in range(256)] + [b"<eos>"], BYTE_EOS)
@@ -34,7 +34,9 @@ def accepts(index, text):
 def text_tokens(vocabulary):
     special = set(token_table(vocabulary).special.tolist())
     return {
-        t: text for t in range(len(vocabulary)) if t not in special and (text := token_bytes(vocabulary, t))
+        t: text
+        for t in range(len(vocabulary))
+        if t not in special and (text := token_table(vocabulary).spelling(t))
     }
 
 
@@ -82,7 +84,7 @@ class NaiveIndex:
                 return True
             if not (ends := {self.row(state)[byte] for byte in self.singles} - {None}):
                 break
-            state = min(sorted(ends), key=lambda end: least_tokens(self.bytes, end))
+            state = min(sorted(ends), key=lambda end: engine_of(self.bytes).least_tokens(end))
         return bool(self.least_tokens(start))
 
     def allowed(self, state):

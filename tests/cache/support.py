@@ -17,7 +17,7 @@ import numpy as np
 
 from tokendex import Vocabulary, compile_index
 from tokendex.index import tokens_in
-from tokendex.tokenizers import token_text
+from tokendex.tokenizers import token_table
 
 ROOT = Path(__file__).parents[2]
 FIXTURES = ROOT / "tests/fixtures/cache"
@@ -48,13 +48,13 @@ def wide():
 
 
 def learnt(vocabulary):
-    return token_text(vocabulary).library.learnt
+    return token_table(vocabulary).mask_cache.learnt
 
 
 def masks_on_walks(index):
     """The masks along the same random walks, for any two indexes that agree."""
     rng, masks = random.Random(0), []
-    words = np.empty(token_text(index.vocabulary).mask_words, np.int32)
+    words = np.empty(token_table(index.vocabulary).mask_words, np.int32)
     for _ in range(10):
         matcher = index.matcher()
         for _ in range(40):

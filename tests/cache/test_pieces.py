@@ -54,7 +54,7 @@ def test_no_piece_serves_another_compiler_though_its_entry_does(folder, monkeypa
 def test_a_merge_keeps_the_new_pieces_and_not_the_files_that_they_came_in():
     script = """
         import struct
-        from tokendex.tokenizers import token_text
+        from tokendex.tokenizers import token_table
 
         def resident():
             return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
@@ -68,7 +68,7 @@ def test_a_merge_keeps_the_new_pieces_and_not_the_files_that_they_came_in():
         patterns = [f"[^{chr(0x100 + count)}]+" for count in range(50)]
         for pattern in patterns:
             compile_index(pattern, theirs).allowed_tokens(2)
-            token_text(ours).library.load(padded(token_text(theirs).library.store()))
+            token_table(ours).mask_cache.load(padded(token_table(theirs).mask_cache.store()))
         for pattern in patterns:
             compile_index(pattern, ours).allowed_tokens(2)
         report([learnt(theirs), learnt(ours), (resident() - before) >> 22])

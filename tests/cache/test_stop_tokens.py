@@ -23,7 +23,7 @@ from tests.cli.support import tokendex
 from tests.tokenizers import toys
 from tokendex import IndexCache, Vocabulary
 from tokendex.cache.stores.eviction import footprint
-from tokendex.tokenizers import token_text
+from tokendex.tokenizers import token_table
 
 
 def stopping(vocabulary, count, first=300):
@@ -48,7 +48,7 @@ def test_all_sets_share_one_trie_one_walk_and_one_stored_copy(folder):
     walks = learnt(base)
     for vocabulary in stopping(base, 5):
         masks_on_walks(cache.get_json_index(NOTE, vocabulary))
-        assert token_text(vocabulary).shared is token_text(base).shared
+        assert token_table(vocabulary).shared is token_table(base).shared
     cache._pieces.save()
     assert learnt(base) == walks > 0
     assert [len(files(folder, ending)) for ending in ("vocabulary", "pieces", "eos")] == [1, 1, 5]
@@ -58,7 +58,7 @@ def test_nothing_keeps_a_set_that_has_left_the_memory_tier(folder):
     cache, base, texts = IndexCache(folder, max_memory="5MiB"), wide(), []
     for vocabulary in stopping(base, 40):
         cache.get_index(PHONE, vocabulary)
-        texts.append(weakref.ref(token_text(vocabulary)))
+        texts.append(weakref.ref(token_table(vocabulary)))
     gc.collect()
     assert not any(text() for text in texts[:20])
 

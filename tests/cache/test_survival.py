@@ -24,6 +24,7 @@ from tests.cache.support import (
     wait_for,
 )
 from tokendex import IndexCache
+from tokendex.tokenizers import vocabulary_to_bytes
 
 THREE_REQUESTS = """
 cache = IndexCache()
@@ -103,7 +104,7 @@ def test_damage_to_every_file_at_once_warns_once_and_heals(folder, caplog):
         for pattern in PHONE, "yes|no":
             assert is_right(cache.get_index(pattern, TOY), pattern)
     assert [(record.name, record.levelname) for record in caplog.records] == [("tokendex.cache", "WARNING")]
-    assert next(folder.glob("*/*.vocabulary")).read_bytes() == TOY._to_bytes()
+    assert next(folder.glob("*/*.vocabulary")).read_bytes() == vocabulary_to_bytes(TOY)
 
 
 def test_a_damaged_vocabulary_is_replaced_with_the_next_entry(folder):
@@ -111,7 +112,7 @@ def test_a_damaged_vocabulary_is_replaced_with_the_next_entry(folder):
     (path,) = folder.glob("*/*.vocabulary")
     flip_a_bit(path)
     IndexCache(folder).get_index("yes", TOY)
-    assert path.read_bytes() == TOY._to_bytes()
+    assert path.read_bytes() == vocabulary_to_bytes(TOY)
 
 
 def test_a_read_only_directory_still_hits_and_warns_once(open_folder):

@@ -8,8 +8,8 @@ import numpy as np
 
 from tokendex import Vocabulary, compile_index, compile_json_index, compile_structure_index
 from tokendex.frontends.expression import Builder
-from tokendex.index import work_ahead
-from tokendex.tokenizers import token_text
+from tokendex.index import engine_of
+from tokendex.tokenizers import token_table
 
 SINGLES = [bytes([byte]) for byte in 'abcdefghijklmnopqrstuvwxyz01"\\{}[],: é'.encode()]
 LONGER = [
@@ -50,7 +50,7 @@ def grammar(vocabulary):
     atom = builder.choice([builder.literal("a"), builder.special(special)])
     builder.define(total, builder.choice([builder.sequence([total, builder.literal(","), total]), atom]))
     root = builder.concat(total, builder.optional(builder.special(special + 1)))
-    return builder.finish(root, token_text(vocabulary).library, vocabulary.eos_token_ids)
+    return builder.finish(root, token_table(vocabulary).mask_cache, vocabulary.eos_token_ids)
 
 
 def version1():
@@ -64,18 +64,20 @@ def seeds():
     rng = random.Random(0)
     for tokens in SINGLES + LONGER, SINGLES[:-2] + LONGER:
         vocabulary = Vocabulary([*tokens, b"<call>", b"<eos>"], len(tokens) + 1, [len(tokens)])
-        text = token_text(vocabulary)
+        text = token_table(vocabulary)
         indexes = [compile_index(pattern, vocabulary) for pattern in PATTERNS]
         indexes += [compile_json_index(schema, vocabulary, key_order="schema") for schema in SCHEMAS]
         indexes += [compile_json_index(schema, vocabulary) for schema in UNORDERED]
         indexes.append(compile_structure_index(STRUCTURE, vocabulary))
-        programs = [(b"\2\0\0\0" + index._core.store(), work_ahead(index, 3000)) for index in indexes]
+        programs = [
+            (b"\2\0\0\0" + index._core.store(), engine_of(index).work_ahead(3000)) for index in indexes
+        ]
         programs += [(b"\2\0\0\0" + grammar(vocabulary).store(), b""), (version1(), b"")]
         for program, pieces in programs:
             start = array(list(text.shared.data)) + array(text.shared.offsets) + array(text.special)
             start += rng.randbytes(4) + words(rng.randbytes(64))
             yield start + words(b"") + words(b"") + program
-            yield start + words(text.library.store()) + words(pieces) + program
+            yield start + words(text.mask_cache.store()) + words(pieces) + program
 
 
 if __name__ == "__main__":

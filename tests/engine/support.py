@@ -4,9 +4,8 @@ import numpy as np
 
 from tests.oracles import random_pattern, toy
 from tokendex import Index, _core
-from tokendex.index import index_with_pieces, work_ahead
-from tokendex.index.format import Compiled
-from tokendex.tokenizers import token_text
+from tokendex.index import engine_of, load_index
+from tokendex.tokenizers import token_table
 
 ATOMS = ["a", ",", '"', "é", '[^"]', "[ab]{0,9}", '"[^"]*"', ".", ".{2,30}", "(?:a|b,){2,25}", "[^,]{3}"]
 ATOMS += ['(?:[^",]|,a){1,24}"', "[^,]{2,30},", "(?:[^a]b)+a"]
@@ -34,7 +33,7 @@ def random_regex(rng):
 
 
 def row_for(vocabulary):
-    return np.full(token_text(vocabulary).mask_words, -1, np.int32)
+    return np.full(token_table(vocabulary).mask_words, -1, np.int32)
 
 
 def bits(words):
@@ -49,16 +48,18 @@ def allowed(matcher, vocabulary):
 
 def built(builder, root, vocabulary):
     """The index of an expression, or None if it has no match."""
-    core = builder.finish(root, token_text(vocabulary).library, vocabulary.eos_token_ids)
-    return core and Index(Compiled(core, ()), vocabulary)
+    core = builder.finish(root, token_table(vocabulary).mask_cache, vocabulary.eos_token_ids)
+    return core and Index(core, vocabulary)
 
 
 def warmed(index, vocabulary):
-    return index_with_pieces(memoryview(index.to_bytes()), memoryview(work_ahead(index, 10**7)), vocabulary)
+    return load_index(
+        memoryview(index.to_bytes()), vocabulary, memoryview(engine_of(index).work_ahead(10**7))
+    )
 
 
 def with_memo(index, memo_bytes):
     vocabulary = index.vocabulary
-    library = token_text(vocabulary).library
+    library = token_table(vocabulary).mask_cache
     core = _core.Index.load(library, vocabulary.eos_token_ids, index._core.store(), b"", memo_bytes)
-    return Index(Compiled(core, ()), vocabulary)
+    return Index(core, vocabulary)

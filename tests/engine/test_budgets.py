@@ -10,7 +10,7 @@ from tests import families
 from tests.engine.support import allowed, random_json_vocabulary, random_regex, random_vocabulary
 from tests.oracles import BYTES, NaiveIndex, text_tokens, toy
 from tokendex import LimitError, PatternError, compile_index, compile_json_index
-from tokendex.index import least_tokens
+from tokendex.index import engine_of
 
 NOTE = {"type": "string", "minLength": 2, "maxLength": 40}
 SCHEMAS = [
@@ -67,7 +67,7 @@ def test_a_schema_closes_within_every_budget(schema, is_whole):
     rng = random.Random(3)
     vocabulary = random_json_vocabulary(rng, is_whole=is_whole)
     index = compile_json_index(schema, vocabulary)
-    least = least_tokens(index, index.initial_state, search=True)
+    least = engine_of(index).least_tokens(index.initial_state, search=True)
     for budget in [*range(least, least + 12), 60]:
         json.loads(vocabulary.decode(generate(index, budget, rng)))
 
@@ -77,7 +77,7 @@ def test_a_real_vocabulary_closes_within_a_budget(family):
     vocabulary, rng = families.vocabulary(family), random.Random(family)
     index = compile_json_index(SCHEMAS[2], vocabulary)
     for spare in 0, 3, 20:
-        budget = least_tokens(index, index.initial_state, search=True) + spare
+        budget = engine_of(index).least_tokens(index.initial_state, search=True) + spare
         assert json.loads(vocabulary.decode(generate(index, budget, rng))).keys() >= {"a", "c"}
 
 
@@ -111,7 +111,9 @@ def test_a_long_closing_text_is_tokenised(length):
 def test_the_best_filler_need_not_repeat_one_byte():
     index = compile_index(".{1500,2000}", families.vocabulary("gpt2"))
     assert (
-        least_tokens(index, index.initial_state) > least_tokens(index, index.initial_state, search=True) == 24
+        engine_of(index).least_tokens(index.initial_state)
+        > engine_of(index).least_tokens(index.initial_state, search=True)
+        == 24
     )
 
 

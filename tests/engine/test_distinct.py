@@ -13,7 +13,7 @@ from tests.engine.test_budgets import generate
 from tests.oracles import text_tokens, toy
 from tests.schema.support import oracle
 from tokendex import Index, SchemaError, compile_json_index
-from tokendex.index import least_tokens
+from tokendex.index import engine_of
 
 WORDS = ['""', '"a"', '"b"', '"aa"', '"ab"', '"ba"', '"bb"']
 WORD = {"type": "string", "pattern": r"^[ab]{0,2}(?![\s\S])"}
@@ -164,7 +164,7 @@ def test_a_budget_is_refused_only_if_no_valid_text_fits(name, is_whole):
         least = 1 + min(map(fewest_tokens(text_tokens(vocabulary)), texts))
     index = compiled(name, vocabulary)
     if name in DUE:
-        shortest, least = least, least_tokens(index, index.initial_state, search=True)
+        shortest, least = least, engine_of(index).least_tokens(index.initial_state, search=True)
         assert shortest <= least <= 2 * shortest
     with pytest.raises(ValueError, match=f"Pass max_new_tokens={least} or more"):
         index.matcher(least - 1)
@@ -186,7 +186,7 @@ def test_distinct_values_close_within_every_budget(number, family):
     rng, schema = random.Random(5), ENDLESS[number]
     vocabulary = families.vocabulary(family) if family else random_json_vocabulary(rng, is_whole=True)
     index, is_valid = compile_json_index(schema, vocabulary, key_order="any"), oracle(schema)
-    least = least_tokens(index, index.initial_state, search=True)
+    least = engine_of(index).least_tokens(index.initial_state, search=True)
     for budget in least, least + 1, least + 5, least + 30:
         assert is_valid(vocabulary.decode(generate(index, budget, rng)))
 

@@ -15,7 +15,7 @@ from tests import families
 from tests.engine.support import row_for, warmed, with_memo
 from tokendex import compile_index, compile_json_index
 from tokendex.index import tokens_in
-from tokendex.tokenizers import token_text
+from tokendex.tokenizers import token_table
 
 TEXT = {"type": "string", "minLength": 1, "maxLength": 30}
 SOURCES = {
@@ -35,7 +35,7 @@ SOURCES = {
 def fresh_vocabulary():
     """Equal to GPT-2's, with nothing learnt."""
     vocabulary = pickle.loads(pickle.dumps(families.vocabulary("gpt2")))
-    assert token_text(vocabulary).library.learnt == 0
+    assert token_table(vocabulary).mask_cache.learnt == 0
     return vocabulary
 
 
@@ -77,16 +77,16 @@ def test_a_warmed_index_agrees_and_seldom_walks_the_vocabulary(case):
     compiled, expected = case
     cold, vocabulary = compiled(), fresh_vocabulary()
     assert walks(cold) == walks(warmed(compiled(), vocabulary)) == expected
-    assert token_text(vocabulary).library.learnt < token_text(cold.vocabulary).library.learnt
+    assert token_table(vocabulary).mask_cache.learnt < token_table(cold.vocabulary).mask_cache.learnt
 
 
 def test_stored_shared_pieces_serve_another_process_s_index(case):
     compiled, expected = case
     first, second = fresh_vocabulary(), fresh_vocabulary()
     walks(compiled(first))
-    token_text(second).library.load(token_text(first).library.store())
+    token_table(second).mask_cache.load(token_table(first).mask_cache.store())
     assert walks(compiled(second)) == expected
-    assert token_text(second).library.learnt == 0 < token_text(first).library.learnt
+    assert token_table(second).mask_cache.learnt == 0 < token_table(first).mask_cache.learnt
 
 
 def test_a_string_s_body_is_worked_out_once_for_all_schemas():
@@ -96,7 +96,7 @@ def test_a_string_s_body_is_worked_out_once_for_all_schemas():
         matcher = compile_json_index(schema, vocabulary).matcher()
         assert all(map(matcher.advance, families.tokenizer("gpt2").encode(f'{{"{key}":"')))
         matcher.fill_bitmask(row_for(vocabulary))
-        learnt.append(token_text(vocabulary).library.learnt)
+        learnt.append(token_table(vocabulary).mask_cache.learnt)
     assert learnt == [1, 1]
 
 

@@ -8,7 +8,7 @@ import pytest
 from tests.engine.support import allowed
 from tests.oracles import NaiveIndex, random_pattern, toy, walk
 from tokendex import PatternError, compile_index, compile_json_index
-from tokendex.index import least_tokens
+from tokendex.index import engine_of
 
 JSON = [*'{}[]",:0123456789abcdefghijklmnopqrstuvwxyz ']
 UNIT = {
@@ -36,7 +36,9 @@ def test_tokens_of_whole_characters_agree_with_the_oracle(is_each_a_token):
                 compile_index(pattern, vocabulary)
             continue
         index, compiled = compile_index(pattern, vocabulary), compiled + 1
-        assert least_tokens(index, 2, search=True) == naive.least_tokens(naive.bytes.initial_state), pattern
+        assert engine_of(index).least_tokens(2, search=True) == naive.least_tokens(
+            naive.bytes.initial_state
+        ), pattern
         for theirs, ours in itertools.islice(naive.paired_states(index), 20):
             assert index.allowed_tokens(theirs).tolist() == naive.allowed(ours), pattern
     assert compiled > 20

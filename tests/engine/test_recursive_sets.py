@@ -12,7 +12,7 @@ from tests.oracles import BYTES, accepts
 from tests.schema.generators import random_recursive_schema, random_recursive_sets
 from tests.schema.support import compiled, oracle, random_texts, refused
 from tokendex import LimitError, Limits, SchemaError, compile_json_index
-from tokendex.index import least_tokens, state_after
+from tokendex.index import engine_of
 
 ENOUGH = 8  # More than any array needs.
 
@@ -38,7 +38,7 @@ def some_texts(kinds):
 def check_walks(index, is_valid, rng):
     """A walk fails at an empty mask. Within a budget, it must also end."""
     assert all(map(is_valid, random_texts(index, rng, 2, most_bytes=80)))
-    least = least_tokens(index, index.initial_state)
+    least = engine_of(index).least_tokens(index.initial_state)
     for budget in least, least + 25:
         assert is_valid(index.vocabulary.decode(generate(index, budget, rng)))
 
@@ -96,7 +96,7 @@ def test_longer_tokens_close_a_recursion_within_every_budget():
     rng, schema = random.Random(3), nested_sets(3, None, True, "a")
     vocabulary = random_json_vocabulary(rng, is_whole=True)
     index, is_valid = compile_json_index(schema, vocabulary), oracle(schema)
-    least = least_tokens(index, index.initial_state)
+    least = engine_of(index).least_tokens(index.initial_state)
     for budget in range(least, least + 60, 6):
         assert is_valid(vocabulary.decode(generate(index, budget, rng)))
 
@@ -146,7 +146,7 @@ def test_a_match_that_is_due_supplies_no_value_twice(matches):
 def test_another_spelling_never_uses_up_the_only_match(value, respelt):
     index = compiled({"type": "array", "uniqueItems": True, "contains": {"const": value}})
     assert not index.notes and accepts(index, json.dumps([0.5, "b", [2], value, {}]))
-    assert state_after(index, f"[{respelt},".encode()) is None or accepts(index, f"[{respelt}]")
+    assert engine_of(index).after_bytes(f"[{respelt},".encode()) is None or accepts(index, f"[{respelt}]")
 
 
 def test_the_endless_spellings_of_a_used_double_are_one_dead_end():
@@ -154,7 +154,7 @@ def test_the_endless_spellings_of_a_used_double_are_one_dead_end():
     index = compiled(
         {"type": "array", "items": items, "uniqueItems": True}, limits=Limits(max_step_work=50_000)
     )
-    state = state_after(index, b"[0.30000000000000004,0.3000000000000000")
+    state = engine_of(index).after_bytes(b"[0.30000000000000004,0.3000000000000000")
     others = [digit for digit in "0123456789" if float(f"0.3000000000000000{digit}") != 0.1 + 0.2]
     digits = bytes(index.allowed_tokens(state).tolist()).decode()
     assert set(others) <= set(digits) and "4" not in digits

@@ -72,7 +72,7 @@ SEARCHES = {
     "a forced text": lambda index: index.matcher().forced_bytes(),
     "a budget": lambda index: index.matcher(10),
     "a state's number": lambda index: Index.from_bytes(index.to_bytes(), BYTES, TIGHT).is_accepting(
-        tokendex.index.state_after(index, b"a" * 90_000)
+        tokendex.index.engine_of(index).after_bytes(b"a" * 90_000)
     ),
 }
 

@@ -7,8 +7,8 @@ import pytest
 from tests import families
 from tests.engine.support import row_for
 from tokendex import TokendexError, Vocabulary, compile_grammar_index, compile_index, compile_json_index
-from tokendex.index import least_tokens, tokens_in
-from tokendex.tokenizers import token_bytes, token_table
+from tokendex.index import engine_of, tokens_in
+from tokendex.tokenizers import token_table
 
 PIECES = [b"a", b"b", b",", b'"', b"[", b"]", b"1", b"\xc3", b"\xa9"]
 PATTERNS = ["(ab|é)+,", '"[^"]{2,5}"', "a*b{3}1?", r"\[(1,)*1\]"]
@@ -23,7 +23,10 @@ SOURCES = [
 def without_special_bytes(vocabulary):
     """Its trie has only the text tokens, and has learnt nothing."""
     special = set(token_table(vocabulary).special.tolist())
-    tokens = [b"" if token in special else token_bytes(vocabulary, token) for token in range(len(vocabulary))]
+    tokens = [
+        b"" if token in special else token_table(vocabulary).spelling(token)
+        for token in range(len(vocabulary))
+    ]
     return Vocabulary(tokens, vocabulary.eos_token_ids, special)
 
 
@@ -33,7 +36,7 @@ def behaviour(function, source, vocabulary, seed):
     except TokendexError as error:
         return str(error)
     rng, row = random.Random(seed), row_for(vocabulary)
-    least = least_tokens(index, index.initial_state, search=len(vocabulary) < 1000)
+    least = engine_of(index).least_tokens(index.initial_state, search=len(vocabulary) < 1000)
     seen = [index._core.store(), least]
     for budget in None, least, least + 3:
         matcher = index.matcher(budget)

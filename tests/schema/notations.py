@@ -10,8 +10,7 @@ from tests.oracles import BYTES
 from tokendex import Index
 from tokendex.frontends.expression import SCHEMA_WORK, Builder, SpecialTokens
 from tokendex.frontends.schema import describe_schema, translate_arguments
-from tokendex.index.build import Compiled
-from tokendex.tokenizers import token_text
+from tokendex.tokenizers import token_table
 
 MARKER, QUOTE = "]<]minimax[>[", '<|"|>'
 # A member, where K stands for its key, T for its type and V for its value; and what follows each member.
@@ -31,8 +30,8 @@ def compiled(schema, style, excludes=(), vocabulary=BYTES, limits=None, **option
     builder = Builder(limits, SCHEMA_WORK)
     text, _ = describe_schema(schema, options)
     root, notes = translate_arguments(builder, text, options, style, excludes, SpecialTokens.of(vocabulary))
-    core = builder.finish(root, token_text(vocabulary).library, vocabulary.eos_token_ids)
-    return Index(Compiled(core, notes), vocabulary)
+    core = builder.finish(root, token_table(vocabulary).mask_cache, vocabulary.eos_token_ids)
+    return Index(core, vocabulary, notes)
 
 
 def _type(style, value):

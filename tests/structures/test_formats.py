@@ -28,7 +28,7 @@ from tests.structures.support import (
     triggered,
 )
 from tokendex import LimitError, Limits, SchemaError, TokendexError, compile_structure_index
-from tokendex.index import least_tokens
+from tokendex.index import engine_of
 
 INTEGER = {"type": "integer"}
 PAIRS = {"type": "object", "properties": {"a": INTEGER, "b": INTEGER}, "required": ["a", "b"]}
@@ -167,7 +167,7 @@ def test_free_text_before_distinct_items_agrees_with_a_parser():
 )
 def test_a_structure_closes_within_every_budget(format):
     index, rng = compiled(format), random.Random(0)
-    least = least_tokens(index, index.initial_state, search=True)
+    least = engine_of(index).least_tokens(index.initial_state, search=True)
     for budget in [*range(least, least + 6), 40]:
         assert accepts(index, generate(index, budget, rng)[:-1])
 

@@ -62,7 +62,7 @@ def test_the_oracle_notices_one_wrong_byte():
 def test_sentencepiece_marks_are_spaces_and_bytes():
     model, vocabulary = families.tokenizer("sentencepiece"), families.vocabulary("sentencepiece")
     ids = model.piece_to_id(["▁a", "<0x0A>", "<0xFF>", "<0x61>", "a", "[INST]"])
-    assert [vocabulary._token_bytes(i) for i in ids] == [b" a", b"\n", b"\xff", b"a", b"a", b"[INST]"]
+    assert [vocabulary._table.spelling(i) for i in ids] == [b" a", b"\n", b"\xff", b"a", b"a", b"[INST]"]
 
 
 @pytest.mark.parametrize("name", ["openai-community/gpt2", "distilbert/distilgpt2"])
@@ -134,7 +134,7 @@ def test_byte_tokenizers_in_python_give_single_bytes(name, first_byte):
     vocabulary = Vocabulary.from_tokenizer(getattr(transformers, name)())
     text = sorted(set(range(len(vocabulary))) - special_ids(vocabulary))
     assert text == list(range(first_byte, first_byte + 256))
-    assert [vocabulary._token_bytes(i) for i in text] == [bytes([byte]) for byte in range(256)]
+    assert [vocabulary._table.spelling(i) for i in text] == [bytes([byte]) for byte in range(256)]
 
 
 def test_a_processor_stands_for_its_tokenizer():
@@ -165,7 +165,7 @@ def test_added_tokens_are_text_with_the_decoders_bytes_unless_flagged(family):
     for token_id in range(size, size + 7):
         assert vocabulary.decode([letter, token_id, letter]) == decode([letter, token_id, letter])
     assert special_ids(vocabulary) == SPECIAL[family] | {size + 7}
-    assert vocabulary._token_bytes(size + 7) == "<tool▁call>".encode()
+    assert vocabulary._table.spelling(size + 7) == "<tool▁call>".encode()
 
 
 def test_padding_and_truncation_change_nothing_and_reading_changes_nothing():

@@ -14,7 +14,7 @@ from tests import families
 from tests.tokenizers import toys
 from tests.tokenizers.toys import all_bytes, special_ids
 from tokendex import Vocabulary
-from tokendex.tokenizers import token_text
+from tokendex.tokenizers import token_table
 from tokendex.tokenizers import vocabulary as vocabulary_module
 from tokendex.tokenizers.readers.tokenizers import FEW_ADDED_TOKENS
 
@@ -173,7 +173,7 @@ def test_tokenizers_with_one_name_keep_their_own_content():
 
 def test_equal_tokenizers_share_what_the_engine_builds_on():
     first, second = toys.fast(), toys.python()
-    assert token_text(Vocabulary.from_tokenizer(first)) is token_text(Vocabulary.from_tokenizer(second))
+    assert token_table(Vocabulary.from_tokenizer(first)) is token_table(Vocabulary.from_tokenizer(second))
 
 
 def test_threads_that_start_together_read_once(reads):

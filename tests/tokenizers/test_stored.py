@@ -11,7 +11,7 @@ from tokenizers import Tokenizer, decoders, models, normalizers
 from tests import families
 from tests.tokenizers import toys
 from tokendex import Vocabulary
-from tokendex.tokenizers import resolve_vocabulary
+from tokendex.tokenizers import resolve_vocabulary, vocabulary_to_bytes
 from tokendex.tokenizers import vocabulary as vocabulary_module
 
 
@@ -20,7 +20,7 @@ class Store(dict):
         return Vocabulary._from_bytes(self[digest]) if digest in self else None
 
     def remember(self, digest, vocabulary):
-        self[digest] = vocabulary._to_bytes()
+        self[digest] = vocabulary_to_bytes(vocabulary)
 
 
 def changed(tokenizer, change):

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from tests.tokenizers.toys import all_bytes
 from tokendex import TokenizerError, Vocabulary
 from tokendex.errors import FormatError
+from tokendex.tokenizers import vocabulary_to_bytes, with_label
 
 TOKENS = [b"a", None, b"<s>", b"bc", b"", b"</s>", b"\xc3", b"\xa9"]
 TOY = Vocabulary(TOKENS, 5, [2])
@@ -22,9 +23,9 @@ def test_special_and_unused_tokens_are_never_text_and_all_survives_storing(token
     ids = st.integers(0, len(tokens) - 1)
     eos, special = data.draw(st.lists(ids, min_size=1)), data.draw(st.lists(ids))
     made = Vocabulary(tokens, eos, special)
-    for vocabulary in (made, Vocabulary._from_bytes(memoryview(made._to_bytes()))):
+    for vocabulary in (made, Vocabulary._from_bytes(memoryview(vocabulary_to_bytes(made)))):
         texts = {i: token for i, token in enumerate(tokens) if token and i not in eos + special}
-        assert (vocabulary._text.texts(), len(vocabulary)) == (texts, len(tokens))
+        assert (vocabulary._table.texts(), len(vocabulary)) == (texts, len(tokens))
         assert vocabulary.decode(range(len(tokens))) == b"".join(texts.values()).decode(errors="replace")
         assert all_bytes(vocabulary) == tokens
         assert vocabulary.eos_token_ids == tuple(sorted(set(eos)))
@@ -98,20 +99,20 @@ def test_a_vocabulary_is_its_own_tokenizer_and_takes_another_eos():
 
 
 def test_copies_keep_the_content_and_the_label():
-    labelled = TOY._with_label("toy")
+    labelled = with_label(TOY, "toy")
     for twin in (pickle.loads(pickle.dumps(labelled)), copy.copy(labelled), copy.deepcopy(labelled)):
         assert (twin, twin._label, all_bytes(twin)) == (TOY, "toy", TOKENS)
-    assert labelled._to_bytes() == TOY._to_bytes()
+    assert vocabulary_to_bytes(labelled) == vocabulary_to_bytes(TOY)
 
 
 def test_the_stored_format_of_version_1_still_loads():
     stored = (Path(__file__).parents[1] / "fixtures" / "vocabulary-v1.bin").read_bytes()
     assert Vocabulary._from_bytes(stored) == TOY
-    assert TOY._to_bytes() == stored
+    assert vocabulary_to_bytes(TOY) == stored
 
 
 def test_every_cut_and_every_flipped_bit_is_refused():
-    good = TOY._to_bytes()
+    good = vocabulary_to_bytes(TOY)
     rng = random.Random(0)
     cut = [good[:size] for size in range(len(good))]
     flipped = [

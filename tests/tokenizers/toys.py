@@ -47,11 +47,11 @@ def python(pieces=PIECES, join=lambda tokens: "".join(tokens).replace("Ġ", " ")
 
 
 def all_bytes(vocabulary):
-    return [vocabulary._token_bytes(i) for i in range(len(vocabulary))]
+    return [vocabulary._table.spelling(i) for i in range(len(vocabulary))]
 
 
 def special_ids(vocabulary):
-    return set(vocabulary._text.special.tolist())
+    return set(vocabulary._table.special.tolist())
 
 
 def assert_decoder_agrees(vocabulary: Vocabulary, decode):

@@ -7,7 +7,7 @@ import hashlib
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from tokendex.cache.entry import load_index
+from tokendex.cache.entry import load_entry
 from tokendex.cache.eos_files import pack_eos_file, read_eos_file
 from tokendex.cache.faults import reason, warn_once
 from tokendex.cache.keys import ALIAS, EOS, eos_name, family, is_stored_name, vocabulary_name
@@ -17,7 +17,7 @@ from tokendex.index import Index
 from tokendex.tokenizers import (
     Vocabulary,
     digest_parts,
-    vocabulary_digests,
+    identity_of,
     vocabulary_from_bytes,
     vocabulary_to_bytes,
 )
@@ -41,7 +41,7 @@ class Disk:
     def load(self, name: str, vocabulary: Vocabulary) -> tuple[Index, int] | None:
         try:
             data = self.store.get(name)
-            return None if data is None else load_index(name, data, vocabulary)
+            return None if data is None else load_entry(name, data, vocabulary)
         except Exception as error:
             self.report_read(name, error)
             return None
@@ -133,7 +133,7 @@ class Disk:
 
 
 def _tokens_digest(vocabulary: Vocabulary) -> bytes:
-    return vocabulary_digests(vocabulary)["vocabulary"]
+    return identity_of(vocabulary).digests["vocabulary"]
 
 
 def load_vocabulary(

@@ -11,8 +11,8 @@ from tokendex.cache import keys
 from tokendex.cache.seal import seal, unseal
 from tokendex.errors import FormatError
 from tokendex.frontends.expression import Limits
-from tokendex.index import Index, PartCache, Source, compile_source, index_with_pieces
-from tokendex.tokenizers import Vocabulary, vocabulary_digests, vocabulary_label
+from tokendex.index import Index, PartCache, Source, compile_source, load_index
+from tokendex.tokenizers import Vocabulary, identity_of
 
 # The frame is that of 0.1, whose `verify --fix` removes any entry that has another.
 _MAGIC = b"TDXENTR1"
@@ -44,8 +44,8 @@ class KeyParts(NamedTuple):
     @classmethod
     def of(cls, source: Source, vocabulary: Vocabulary, title: str = "") -> KeyParts:
         versions = keys.compiler(), source.unicode_version
-        digests = dict(vocabulary_digests(vocabulary))
-        return cls(source, vocabulary.fingerprint, digests, *versions, vocabulary_label(vocabulary), title)
+        digests = dict(identity_of(vocabulary).digests)
+        return cls(source, vocabulary.fingerprint, digests, *versions, identity_of(vocabulary).label, title)
 
     @property
     def name(self) -> str:
@@ -76,7 +76,7 @@ TOKENIZER_PARTS = ("vocabulary", "special tokens", "EOS")
 
 
 class Entry(NamedTuple):
-    """An entry taken apart, for the commands. A look-up needs only `load_index`."""
+    """An entry taken apart, for the commands. A look-up needs only `load_entry`."""
 
     parts: KeyParts
     limits: Limits | None
@@ -113,7 +113,7 @@ def pack_entry(
     return seal(_MAGIC, header[_SEALED_FROM:], text, payload, pieces)
 
 
-def load_index(name: str, data: bytes, vocabulary: Vocabulary, *, foreign: bool = False) -> tuple[Index, int]:
+def load_entry(name: str, data: bytes, vocabulary: Vocabulary, *, foreign: bool = False) -> tuple[Index, int]:
     """The index, and the nanoseconds that it took to compile. Raises unless `data` belongs under `name`.
 
     The directory holds only indexes that were compiled or checked here, so there the seal is checksum enough.
@@ -123,7 +123,7 @@ def load_index(name: str, data: bytes, vocabulary: Vocabulary, *, foreign: bool 
         index = Index.from_bytes(payload, vocabulary)
         if not pieces:
             return index, compile_ns
-    return index_with_pieces(payload, pieces, vocabulary), compile_ns
+    return load_index(payload, vocabulary, pieces), compile_ns
 
 
 def read_entry(name: str, data: bytes) -> Entry:

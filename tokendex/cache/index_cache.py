@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 
 from tokendex.cache.counters import COUNTER_FILES, DISK, MEMORY, MISS, SHARED, Counters, Stats
 from tokendex.cache.disk import Disk
-from tokendex.cache.entry import MISS_WORK, KeyParts, compile_timed, load_index, pack_entry
+from tokendex.cache.entry import MISS_WORK, KeyParts, compile_timed, load_entry, pack_entry
 from tokendex.cache.faults import reason, warn_once
 from tokendex.cache.keys import index_name, index_names
 from tokendex.cache.log import log_look_up
@@ -30,14 +30,15 @@ from tokendex.index import (
     Index,
     RegexLike,
     Source,
+    engine_of,
     grammar_source,
+    likely_mistakes,
     most_bytes,
     regex_source,
     schema_source,
     structure_source,
     under_limits,
     warn_of_mistakes,
-    work_ahead,
 )
 from tokendex.tokenizers import TokenIds, TokenizerLike, Vocabulary, resolve_vocabulary
 
@@ -230,7 +231,7 @@ class IndexCache:
         vocabulary = resolve_vocabulary(tokenizer, eos_token_ids, store=self._disk)
         found = self._look_up(source, vocabulary, limits)
         if found.outcome != MEMORY:
-            warn_of_mistakes(source, found.index)
+            warn_of_mistakes(source, likely_mistakes(found.index))
         return found.index if limits is None else under_limits(found.index, limits)
 
     def _look_up(
@@ -287,7 +288,7 @@ class IndexCache:
         for name in index_names(source, vocabulary):
             try:
                 if (data := self._shared.get(name)) is not None:
-                    return name, data, *load_index(name, data, vocabulary, foreign=True)
+                    return name, data, *load_entry(name, data, vocabulary, foreign=True)
             except Exception as error:
                 self._shared.report_damage(name, reason(error))
         return None
@@ -304,7 +305,7 @@ class IndexCache:
         index, compile_ns = self._compile(source, vocabulary, limits, compiler)
         if self._settings.disable:
             return Found(index, name, MISS)
-        parts, pieces = KeyParts.of(source, vocabulary, title), work_ahead(index, MISS_WORK)
+        parts, pieces = KeyParts.of(source, vocabulary, title), engine_of(index).work_ahead(MISS_WORK)
         data = pack_entry(parts, index.to_bytes(), compile_ns, limits, pieces)
         error = self._keep(MISS, name, data, source, vocabulary, index)
         if self._shared is not None:

@@ -14,7 +14,7 @@ from tokendex.cache.seal import seal, unseal
 from tokendex.cache.stores.memory import Memory
 from tokendex.errors import FormatError
 from tokendex.index import Part, Source
-from tokendex.tokenizers import Vocabulary, token_text
+from tokendex.tokenizers import Vocabulary, token_table
 
 _MAGIC = b"TDXPART1"
 _HEADER = struct.Struct("<86sQI")  # The file's name, the compile's work, and the size of the program.
@@ -45,7 +45,7 @@ class PartStore:
             return None
         try:
             program, notes, work = unseal_part(name, data)
-            return Part(Program.load(token_text(vocabulary).library, program), notes, work)
+            return Part(Program.load(token_table(vocabulary).mask_cache, program), notes, work)
         except (FormatError, MemoryError) as error:
             self._disk.report_read(name, error)
             return None

@@ -13,7 +13,7 @@ from tokendex.cache import keys
 from tokendex.cache.disk import Disk
 from tokendex.cache.seal import seal, unseal
 from tokendex.errors import FormatError
-from tokendex.tokenizers import SharedTokens, Vocabulary, token_text
+from tokendex.tokenizers import SharedTokens, Vocabulary, token_table
 
 _MAGIC, _MAGIC_1 = b"TDXPIEC2", b"TDXPIEC1"
 _HEADER = struct.Struct("<32sI")  # The digest of the tokens, and the compiler's revision.
@@ -40,7 +40,7 @@ class SharedPieces:
         self._next_save = 0.0
 
     def load(self, vocabulary: Vocabulary) -> None:
-        tokens, new = token_text(vocabulary).shared, _Use(vocabulary.fingerprint)
+        tokens, new = token_table(vocabulary).shared, _Use(vocabulary.fingerprint)
         if (use := self._uses.setdefault(tokens, new)) is new and not self._merge(tokens):
             use.saved = _DAMAGED
         use.fingerprint = vocabulary.fingerprint
@@ -59,7 +59,7 @@ class SharedPieces:
             if not self._disk.holds_tokens(tokens.digest, use.fingerprint):  # The cache was cleared.
                 continue
             store.touch(name := keys.pieces_name(tokens.digest, keys.compiler()))
-            learnt, is_missing = tokens.library.learnt, store.size_of(name) is None
+            learnt, is_missing = tokens.mask_cache.learnt, store.size_of(name) is None
             if (learnt or tokens in _loaded) if is_missing else learnt > use.saved:
                 use.saved = learnt
                 self._write(name, tokens)
@@ -69,7 +69,7 @@ class SharedPieces:
         name = keys.pieces_name(tokens.digest, keys.compiler())
         try:
             if (data := self._disk.store.get(name)) is not None and (file := unseal_pieces(name, data)):
-                tokens.library.load(file.pieces)
+                tokens.mask_cache.load(file.pieces)
                 _loaded.add(tokens)
         except Exception as error:
             self._disk.report_read(name, error)
@@ -80,7 +80,9 @@ class SharedPieces:
         self._merge(tokens)  # Other processes may have added theirs.
         # It goes unreported: the write of an entry reports the same cause.
         with contextlib.suppress(OSError, MemoryError):
-            sealed = seal(_MAGIC, _HEADER.pack(tokens.digest, int(keys.compiler())), tokens.library.store())
+            sealed = seal(
+                _MAGIC, _HEADER.pack(tokens.digest, int(keys.compiler())), tokens.mask_cache.store()
+            )
             if len(sealed) <= self._disk.store.max_size // _LARGEST_SHARE:
                 self._disk.store.put(name, sealed)
 

@@ -3,15 +3,6 @@
 import sys
 
 from tokendex._core import Matcher, fill_bitmasks, fill_without_budget
-from tokendex.index.access import (
-    first_bytes,
-    index_with_pieces,
-    least_tokens,
-    matcher_at,
-    most_bytes,
-    state_after,
-    work_ahead,
-)
 from tokendex.index.characters import Characters, describe_characters
 from tokendex.index.compile import (
     compile_grammar_index,
@@ -19,18 +10,23 @@ from tokendex.index.compile import (
     compile_json_index,
     compile_source,
     compile_structure_index,
+    warn_of_mistakes,
 )
 from tokendex.index.index import (
     ENDLESS,
     FINISHED,
     Index,
     checked_budget,
+    engine_of,
+    likely_mistakes,
+    load_index,
+    matcher_at,
+    most_bytes,
     state_count,
     tokens_in,
     too_few_tokens,
     under_limits,
 )
-from tokendex.index.mistakes import likely_mistakes, warn_of_mistakes
 from tokendex.index.parts import Part, PartCache
 from tokendex.index.source import (
     COMPILER_REVISION,
@@ -63,23 +59,20 @@ __all__ = [
     "compile_source",
     "compile_structure_index",
     "describe_characters",
+    "engine_of",
     "fill_bitmasks",
     "fill_without_budget",
-    "first_bytes",
     "grammar_source",
-    "index_with_pieces",
-    "least_tokens",
     "likely_mistakes",
+    "load_index",
     "matcher_at",
     "most_bytes",
     "regex_source",
     "schema_source",
-    "state_after",
     "state_count",
     "structure_source",
     "tokens_in",
     "too_few_tokens",
     "under_limits",
     "warn_of_mistakes",
-    "work_ahead",
 ]

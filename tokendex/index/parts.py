@@ -10,7 +10,7 @@ from tokendex._core import Program
 from tokendex.errors import SchemaError
 from tokendex.frontends.expression import SCHEMA_WORK, Builder, Expr, Limits, SpecialTokens
 from tokendex.index.source import Source
-from tokendex.tokenizers import Vocabulary, token_text
+from tokendex.tokenizers import Vocabulary, token_table
 
 
 class Part(NamedTuple):
@@ -60,6 +60,6 @@ def compile_part(source: Source, vocabulary: Vocabulary, limits: Limits | None, 
     root, notes = translate_arguments(
         builder, source.text, options, style, excludes, SpecialTokens.of(vocabulary)
     )
-    if (program := builder.part(root, token_text(vocabulary).library)) is None:
+    if (program := builder.part(root, token_table(vocabulary).mask_cache)) is None:
         raise SchemaError(cannot_spell("schema at #"))
     return Part(program, notes, builder.work_done - spent)

@@ -9,11 +9,11 @@ from typing import Any, Literal, TypeAlias
 
 from tokendex.cache import default_cache
 from tokendex.errors import TokendexError, UsageError
-from tokendex.index import Index, least_tokens
+from tokendex.index import Index, engine_of
 from tokendex.processors import for_client, sharing_the_gil, with_stop_tokens
 from tokendex.servers.generation import Constraint
 from tokendex.servers.settings import Settings
-from tokendex.tokenizers import Vocabulary, token_bytes, token_table
+from tokendex.tokenizers import Vocabulary, token_table
 
 Kind: TypeAlias = Literal["json", "regex", "choice", "grammar", "structural_tag"]
 
@@ -39,7 +39,9 @@ class Compiler:
         try:
             with sharing_the_gil():
                 index = self._index(kind, spec, with_stop_tokens(self._vocabulary, stop_token_ids))
-                return Constraint(index, least_tokens(index, index.initial_state) if self._closes else None)
+                return Constraint(
+                    index, engine_of(index).least_tokens(index.initial_state) if self._closes else None
+                )
         except TokendexError as error:
             raise UsageError(for_client(error)) from None
 
@@ -65,7 +67,7 @@ def _within(vocabulary: Vocabulary, size: int) -> Vocabulary:
     if len(vocabulary) <= size:
         return vocabulary
     return Vocabulary(
-        (token_bytes(vocabulary, token) for token in range(size)),
+        (token_table(vocabulary).spelling(token) for token in range(size)),
         [token for token in vocabulary.eos_token_ids if token < size],
         [token for token in token_table(vocabulary).special.tolist() if token < size],
     )

@@ -1,39 +1,37 @@
-"""Each token's bytes, the special tokens and the EOS ids: all that an index needs of a tokenizer."""
+"""`Vocabulary`, and how a tokenizer becomes one: it is read once, and again only if it has changed."""
 
 from __future__ import annotations
 
 import copy
 import os
-import struct
+import threading
 import weakref
-from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any, Protocol, SupportsIndex, TypeAlias, Union
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, SupportsIndex, TypeAlias, Union
 
 import numpy as np
-from numpy.typing import NDArray
 
+from tokendex.concurrency import PerProcess
 from tokendex.errors import FormatError, TokenizerError
+from tokendex.tokenizers import format as stored
 from tokendex.tokenizers.digest import digest_parts
+from tokendex.tokenizers.files import file_states, settle
 from tokendex.tokenizers.ids import TokenIds, id_list, sorted_ids
-from tokendex.tokenizers.memo import Eos, Memo, unchanging
-from tokendex.tokenizers.names import resolve_name
-from tokendex.tokenizers.text import SharedTokens, TokenText
+from tokendex.tokenizers.table import SharedTokens, TokenTable
 
 if TYPE_CHECKING:
-    from tokendex.tokenizers.readers import Reader
+    from tokendex.tokenizers.readers.base import Reader, Stamp
 
 # The tokenizer classes come from libraries that we must not import, hence `Any`.
 TokenizerLike: TypeAlias = Union["Vocabulary", str, os.PathLike[str], Any]
-
-_MAGIC = b"TDXVOCAB"
-_VERSION = 1
-# Magic, version, the numbers of tokens, unused ids, special ids and EOS ids, and the fingerprint.
-# Then come the offsets and the three lists of ids, and last the tokens' bytes.
-_HEADER = struct.Struct("<8s5I32s")
-_UINT32 = np.dtype("<u4")
+# The EOS ids that the caller passed, or None for the tokenizer's own.
+_Eos: TypeAlias = tuple[int, ...] | None
 
 # Part of every stored digest. Raise it when the same tokenizer comes to give another vocabulary.
 _READER_REVISION = 1
+_MAX_EOS_CHOICES = 16
+_MAX_HELD = 16
 
 # By their digest, so that tokenizers with equal tokens share one trie.
 _alive: weakref.WeakValueDictionary[bytes, SharedTokens] = weakref.WeakValueDictionary()
@@ -46,17 +44,12 @@ class Vocabulary:
     and a special token is never text.
     """
 
-    _tokens: SharedTokens
-    _text: TokenText
     _own_special: tuple[int, ...] | None = None  # Its tokenizer's, if that was read and not only recalled.
-    _digests: Mapping[str, bytes]
-    _label: str
 
     def __init__(
         self, tokens: Iterable[bytes | None], eos_token_ids: TokenIds, special_token_ids: TokenIds = ()
     ) -> None:
-        self._store(*_pack(tokens))
-        self._mark(eos_token_ids, special_token_ids)
+        self._mark(stored.pack_tokens(tokens), eos_token_ids, special_token_ids)
 
     @classmethod
     def from_tokenizer(cls, tokenizer: TokenizerLike, eos_token_ids: TokenIds | None = None) -> Vocabulary:
@@ -79,13 +72,13 @@ class Vocabulary:
     def decode(self, ids: Iterable[SupportsIndex]) -> str:
         """The text of these tokens, special ones left out. Bytes that are not UTF-8 become U+FFFD."""
         tokens = np.array(id_list(ids, "ids", len(self)), dtype=np.intp)
-        data, offsets, special = self._tokens.data, self._tokens.offsets, self._text.special
+        data, offsets, special = self._table.data, self._table.offsets, self._table.special
         tokens = tokens[special.take(special.searchsorted(tokens), mode="clip") != tokens]
         spans = zip(offsets[tokens].tolist(), offsets[tokens + 1].tolist(), strict=True)
         return b"".join([data[start:end] for start, end in spans]).decode(errors="replace")
 
     def __len__(self) -> int:
-        return len(self._tokens.offsets) - 1
+        return len(self._table.offsets) - 1
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Vocabulary):
@@ -99,7 +92,7 @@ class Vocabulary:
         return f"<Vocabulary {self._fingerprint[:12]}: {len(self):,} tokens, EOS {list(self._eos_token_ids)}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Vocabulary._from_bytes, (self._to_bytes(),), {"_label": self._label}
+        return Vocabulary._from_bytes, (vocabulary_to_bytes(self),), {"_label": self._label}
 
     def __copy__(self) -> Vocabulary:
         twin = object.__new__(type(self))
@@ -109,79 +102,74 @@ class Vocabulary:
     def __deepcopy__(self, memo: object) -> Vocabulary:
         return self
 
-    def _token_bytes(self, token_id: int) -> bytes | None:
-        """A token's bytes, even if it is special. `None` for an unused id."""
-        start, end = self._tokens.offsets[token_id : token_id + 2].tolist()
-        return None if start == end and token_id in self._tokens.unused else self._tokens.data[start:end]
-
-    def _with_label(self, label: str) -> Vocabulary:
-        if label == self._label:
-            return self
-        twin = copy.copy(self)
-        twin._label = label
-        return twin
-
-    def _with_eos(self, eos_token_ids: TokenIds, special_token_ids: TokenIds) -> Vocabulary:
-        """It shares the tokens, their trie and their pieces of masks."""
-        twin = copy.copy(self)
-        twin._mark(eos_token_ids, special_token_ids)
-        return twin
-
-    def _to_bytes(self) -> bytes:
-        eos = np.array(self._eos_token_ids, dtype=_UINT32)
-        tokens, special = self._tokens, self._text.special
-        counts = len(self), len(tokens.unused), len(special), len(eos)
-        header = _HEADER.pack(_MAGIC, _VERSION, *counts, bytes.fromhex(self._fingerprint))
-        arrays = tokens.offsets, tokens.unused, special, eos
-        return b"".join([header, *(array.tobytes() for array in arrays), tokens.data])
-
     @staticmethod
     def _from_bytes(data: bytes | memoryview) -> Vocabulary:
-        """Load what `_to_bytes` wrote. The fingerprint is worked out anew, and is the checksum.
+        """Pickles name this method and its module, so neither can move."""
+        return vocabulary_from_bytes(data)
 
-        Pickles name this method and its module, so neither can move.
-        """
-        view = memoryview(data)
-        if len(view) < _HEADER.size or view[: len(_MAGIC)] != _MAGIC:
-            raise FormatError("This is not a stored vocabulary.")
-        _, version, size, *counts, fingerprint = _HEADER.unpack_from(view)
-        if version != _VERSION:
-            raise FormatError(f"The stored vocabulary has format {version}; this tokendex reads {_VERSION}.")
-        damaged = FormatError("The stored vocabulary is damaged.")
-        start = _HEADER.size + _UINT32.itemsize * (size + 1 + sum(counts))
-        if start > len(view):
-            raise damaged
-        numbers = np.frombuffer(bytes(view[_HEADER.size : start]), dtype=_UINT32)
-        offsets, unused, special, eos = np.split(numbers, np.cumsum([size + 1, *counts[:2]]))
-        if offsets[0] != 0 or offsets[-1] != len(view) - start or (offsets[1:] < offsets[:-1]).any():
-            raise damaged
-        self = object.__new__(Vocabulary)
-        self._store(bytes(view[start:]), offsets, unused)
-        try:
-            self._mark(eos, special)
-        except TokenizerError:
-            raise damaged from None
-        if self._fingerprint != fingerprint.hex() or not np.array_equal(self._text.special, special):
-            raise damaged
-        return self
-
-    def _store(self, data: bytes, offsets: NDArray[np.uint32], unused: NDArray[np.uint32]) -> None:
-        self._tokens = SharedTokens(data, offsets, unused)
-        self._label = f"{len(self):,} tokens"
-
-    def _mark(self, eos_token_ids: TokenIds, special_token_ids: TokenIds) -> None:
-        eos = sorted_ids(eos_token_ids, "eos_token_ids", len(self))
+    def _mark(self, tokens: SharedTokens, eos_token_ids: TokenIds, special_token_ids: TokenIds) -> None:
+        size = len(tokens.offsets) - 1
+        eos = sorted_ids(eos_token_ids, "eos_token_ids", size)
         if not eos:
             raise TokenizerError("eos_token_ids is empty. Pass the id of the token that ends a text.")
-        special = {*eos, *sorted_ids(special_token_ids, "special_token_ids", len(self))}
-        self._eos_token_ids = eos
-        self._text = self._tokens.text(np.array(sorted(special), dtype=_UINT32))
+        special = {*eos, *sorted_ids(special_token_ids, "special_token_ids", size)}
+        self._eos_token_ids, self._label = eos, f"{size:,} tokens"
+        self._table = tokens.table(np.array(sorted(special), dtype=stored.UINT32))
         self._digests = {
-            "vocabulary": self._tokens.digest,
-            "special tokens": digest_parts(self._text.special.data),
-            "EOS": digest_parts(np.array(eos, dtype=_UINT32).data),
+            "vocabulary": tokens.digest,
+            "special tokens": digest_parts(self._table.special.data),
+            "EOS": digest_parts(np.array(eos, dtype=stored.UINT32).data),
         }
         self._fingerprint = digest_parts(*self._digests.values()).hex()
+
+
+class Identity(NamedTuple):
+    """What tells a vocabulary from others: to a key, and to a person."""
+
+    fingerprint: str
+    digests: Mapping[str, bytes]  # The fingerprint's parts: "vocabulary", "special tokens" and "EOS".
+    label: str  # Its name in listings, which is no part of the fingerprint.
+
+
+def identity_of(vocabulary: Vocabulary) -> Identity:
+    return Identity(vocabulary._fingerprint, vocabulary._digests, vocabulary._label)
+
+
+def token_table(vocabulary: Vocabulary) -> TokenTable:
+    """Equal vocabularies that were read from tokenizers share the object."""
+    return vocabulary._table
+
+
+def with_label(vocabulary: Vocabulary, label: str) -> Vocabulary:
+    twin = copy.copy(vocabulary)
+    twin._label = label
+    return twin
+
+
+def with_token_ids(vocabulary: Vocabulary, eos: TokenIds, special: TokenIds) -> Vocabulary:
+    """The same tokens, trie and partial masks, with just these EOS ids and special ids."""
+    twin = object.__new__(Vocabulary)
+    twin._mark(vocabulary._table.shared, eos, special)
+    twin._label = vocabulary._label
+    return twin
+
+
+def vocabulary_to_bytes(vocabulary: Vocabulary) -> bytes:
+    """The stored form, which holds no label."""
+    return stored.write(vocabulary._table, vocabulary._eos_token_ids, vocabulary._fingerprint)
+
+
+def vocabulary_from_bytes(data: bytes | memoryview) -> Vocabulary:
+    """Raises `FormatError` unless it is sound. The fingerprint is worked out anew, and is the checksum."""
+    tokens, special, eos, fingerprint = stored.read(data)
+    vocabulary = object.__new__(Vocabulary)
+    try:
+        vocabulary._mark(tokens, eos, special)
+    except TokenizerError:
+        raise FormatError(stored.DAMAGED) from None
+    if vocabulary._fingerprint != fingerprint or not np.array_equal(vocabulary._table.special, special):
+        raise FormatError(stored.DAMAGED)
+    return vocabulary
 
 
 class VocabularyStore(Protocol):
@@ -192,16 +180,76 @@ class VocabularyStore(Protocol):
     def remember(self, digest: str, vocabulary: Vocabulary) -> None: ...
 
 
-def _derive(known: Vocabulary, eos: Eos) -> Vocabulary | None:
-    """What the same tokenizer gives with these EOS ids, if that can be told without reading it again."""
-    if eos is None or known._own_special is None:
+@dataclass(slots=True)
+class _Seen:
+    owner: object  # A weak reference to the tokenizer, or else the tokenizer, so that its id stays its own.
+    stamp: Stamp
+    stamped: object
+    vocabularies: dict[_Eos, Vocabulary] = field(default_factory=dict)
+
+    def is_current(self, subject: Any) -> bool:
+        stamped = self.stamp(subject)
+        if stamped != self.stamped:
+            return False
+        # Equal parts that were replaced compare by identity next time, which takes no walk through them.
+        self.stamped = stamped
+        return True
+
+    def derive(self, eos: _Eos) -> Vocabulary | None:
+        """What the tokenizer gives with these EOS ids, if that can be told without reading it again."""
+        for known in self.vocabularies.values():
+            if eos is not None and known._own_special is not None:
+                derived = with_token_ids(known, eos, known._own_special)
+                derived._own_special = known._own_special
+                return derived
         return None
-    return known._with_eos(eos, known._own_special)
+
+
+class _Memo(PerProcess):
+    """Each tokenizer's vocabularies, for as long as it lives. Hold `lock` to `put`; `get` needs none."""
+
+    def __init__(self) -> None:
+        self._weak: dict[Hashable, _Seen] = {}
+        # Names, paths, and objects that take no weak reference. Only the latest few are kept.
+        self._held: dict[Hashable, _Seen] = {}
+        super().__init__()
+
+    def _start(self) -> None:
+        self.lock = threading.RLock()
+
+    def get(self, key: Hashable, subject: Any, eos: _Eos) -> Vocabulary | None:
+        seen = self._weak.get(key) or self._held.get(key)
+        return seen.vocabularies.get(eos) if seen and seen.is_current(subject) else None
+
+    def put(
+        self,
+        key: Hashable,
+        subject: Any,
+        eos: _Eos,
+        read: Callable[[], Vocabulary],
+        stamp: Stamp = lambda _: None,
+    ) -> Vocabulary:
+        """Keep what `read` gives. The stamp is taken first, so a mutation during the read is seen later."""
+        seen = self._weak.get(key) or self._held.get(key)
+        if seen is None or not seen.is_current(subject):
+            seen = _Seen(subject, stamp, stamp(subject))
+        seen.vocabularies[eos] = vocabulary = seen.derive(eos) or read()
+        if len(seen.vocabularies) > _MAX_EOS_CHOICES:  # That with its own EOS stays: it cannot be derived.
+            del seen.vocabularies[next(filter(None, seen.vocabularies))]
+        weak = self._weak
+        try:
+            seen.owner = weakref.ref(subject, lambda _: weak.pop(key, None))
+        except TypeError:
+            self._held[key] = seen
+            if len(self._held) > _MAX_HELD:
+                del self._held[next(iter(self._held))]
+        else:
+            weak[key] = seen
+        return vocabulary
 
 
 # Apart, so that a download holds up no tokenizer that is already loaded.
-_objects: Memo[Vocabulary] = Memo(_derive)
-_names: Memo[Vocabulary] = Memo(_derive)
+_objects, _names = _Memo(), _Memo()
 
 
 def resolve_vocabulary(
@@ -222,30 +270,53 @@ def resolve_vocabulary(
     if (known := _objects.get(key, tokenizer, eos)) is not None:
         return known
     if isinstance(tokenizer, (str, os.PathLike)):
-        return resolve_name(
-            _names, tokenizer, eos, revision, lambda reader, name: _read(reader, eos, store, name)
-        )
+        return _resolve_name(tokenizer, eos, revision, store)
     with _objects.lock:
         if known := _objects.get(key, tokenizer, eos):
             return known
         if isinstance(tokenizer, Vocabulary):
-            return _objects.put(key, tokenizer, eos, unchanging, lambda: _keeping_special(tokenizer, eos))
+            special = tokenizer._table.special  # Its former EOS ids stay special.
+            return _objects.put(key, tokenizer, eos, lambda: with_token_ids(tokenizer, eos or (), special))
         from tokendex.tokenizers.readers import reader_for
 
         reader = reader_for(tokenizer)
         return _objects.put(
-            key, tokenizer, eos, reader.watch(), lambda: _read(reader, eos, store, reader.label())
+            key, tokenizer, eos, lambda: _read(reader, eos, store, reader.label()), reader.watch()
         )
 
 
-def _keeping_special(vocabulary: Vocabulary, eos: Eos) -> Vocabulary:
-    """Its former EOS ids stay special."""
-    twin = vocabulary._with_eos(eos or (), vocabulary._text.special)
-    twin._own_special = None
-    return twin
+def _resolve_name(
+    given: str | os.PathLike[str], eos: _Eos, revision: str | None, store: VocabularyStore | None
+) -> Vocabulary:
+    """A hub name is loaded once, and a path again whenever its files change."""
+    name = os.fsdecode(given)
+    path = os.path.expanduser(name)
+    local = os.path.exists(path)
+    subject = os.path.abspath(path) if local else name
+    key = subject if local else (name, revision)
+    if known := _names.get(key, subject, eos):
+        return known
+    with _names.lock:
+        if known := _names.get(key, subject, eos):
+            return known
+        from tokendex.tokenizers import readers
+
+        if not local and not isinstance(given, str):
+            raise readers.no_such_path(name)
+
+        def load() -> Vocabulary:
+            reader = readers.load_path(subject) if local else readers.load_name(name, revision)
+            return _read(reader, eos, store, name)
+
+        if not local:
+            return _names.put(key, subject, eos, load)
+        states = file_states(subject)
+        if not settle(states) or file_states(subject) != states:
+            return load()
+        return _names.put(key, subject, eos, load, file_states)
 
 
-def _read(reader: Reader, eos: Eos, store: VocabularyStore | None, label: str) -> Vocabulary:
+def _read(reader: Reader, eos: _Eos, store: VocabularyStore | None, label: str) -> Vocabulary:
     if eos is None:
         own = reader.eos_token_ids()
         if own is None:
@@ -255,47 +326,20 @@ def _read(reader: Reader, eos: Eos, store: VocabularyStore | None, label: str) -
             )
         eos = sorted_ids(own, "The tokenizer's EOS")
     content = None if store is None else reader.content()
-    if store is None or content is None:
+    digest = "" if content is None else digest_parts(f"{_READER_REVISION} {eos}".encode(), *content).hex()
+    vocabulary = store.recall(digest) if store is not None and digest else None
+    if vocabulary is None:
         vocabulary = _build(reader, eos)
-    else:
-        digest = digest_parts(f"{_READER_REVISION} {eos}".encode(), *content).hex()
-        recalled = store.recall(digest)
-        vocabulary = _build(reader, eos) if recalled is None else recalled
-        if recalled is None:
-            store.remember(digest, vocabulary._with_label(label))
-    vocabulary = vocabulary._with_label(label)
-    vocabulary._tokens = _alive.setdefault(vocabulary._tokens.digest, vocabulary._tokens)
-    vocabulary._text = vocabulary._tokens.text(vocabulary._text.special)
+        if store is not None and digest:
+            store.remember(digest, vocabulary)
+    table = vocabulary._table
+    vocabulary._table = _alive.setdefault(table.shared.digest, table.shared).table(table.special)
+    vocabulary._label = label
     return vocabulary
 
 
 def _build(reader: Reader, eos: tuple[int, ...]) -> Vocabulary:
-    pieces, special = reader.tokens()
-    vocabulary = Vocabulary(pieces, eos, special)
+    tokens, special = reader.tokens()
+    vocabulary = Vocabulary(tokens, eos, special)
     vocabulary._own_special = tuple(special)
     return vocabulary
-
-
-def _pack(tokens: Iterable[bytes | None]) -> tuple[bytes, NDArray[np.uint32], NDArray[np.uint32]]:
-    """The tokens' bytes end to end, their offsets, and the unused ids."""
-    if not isinstance(tokens, Iterable) or isinstance(tokens, Mapping | set | frozenset | str | bytes):
-        raise TokenizerError(
-            f"tokens must list each id's bytes in order; got {type(tokens).__name__}. "
-            "For a tokenizer, a name or a path, call Vocabulary.from_tokenizer."
-        )
-    pieces: list[Any] = list(tokens)
-    unused = []
-    if set(map(type, pieces)) - {bytes}:
-        for token_id, piece in enumerate(pieces):
-            if piece is None:
-                unused.append(token_id)
-                pieces[token_id] = b""
-            elif not isinstance(piece, bytes | bytearray):
-                raise TokenizerError(
-                    f"Token {token_id} is {piece!r:.80}. Pass each token as the bytes that it adds to a "
-                    "text, or None for an unused id."
-                )
-    offsets = np.zeros(len(pieces) + 1, dtype=_UINT32)
-    np.cumsum(np.fromiter(map(len, pieces), dtype=_UINT32, count=len(pieces)), out=offsets[1:])
-    offsets.flags.writeable = False
-    return b"".join(pieces), offsets, np.array(unused, dtype=_UINT32)

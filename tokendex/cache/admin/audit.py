@@ -14,15 +14,15 @@ import numpy as np
 
 from tokendex.cache import keys
 from tokendex.cache.disk import load_vocabulary, read_alias, read_vocabulary
-from tokendex.cache.entry import Entry, load_index, read_entry
+from tokendex.cache.entry import Entry, load_entry, read_entry
 from tokendex.cache.eos_files import read_eos_file
 from tokendex.cache.faults import reason
 from tokendex.cache.parts import unseal_part
 from tokendex.cache.pieces import unseal_pieces
 from tokendex.concurrency import cached_property
 from tokendex.errors import FormatError, LimitError
-from tokendex.index import Index, Source, compile_source, index_with_pieces, tokens_in
-from tokendex.tokenizers import Vocabulary, token_table, token_text, vocabulary_digests, with_token_ids
+from tokendex.index import Index, Source, compile_source, load_index, tokens_in
+from tokendex.tokenizers import Vocabulary, identity_of, token_table, with_token_ids
 
 # Two indexes are compared along so many walks of so many tokens.
 _WALKS, _STEPS = 8, 48
@@ -45,10 +45,10 @@ class Auditor:
         if name.endswith(keys.INDEX):
             entry = read_entry(name, data)
             vocabulary = self.vocabulary(entry.parts.fingerprint)
-            if entry.parts.digests != vocabulary_digests(vocabulary):
+            if entry.parts.digests != identity_of(vocabulary).digests:
                 raise FormatError("The entry names another vocabulary than its key does.")
             if entry.parts.compiler in (keys.compiler(), *keys.EARLIER_COMPILERS):
-                load_index(name, data, vocabulary, foreign=True)
+                load_entry(name, data, vocabulary, foreign=True)
             if rebuild:
                 _rebuild(entry, vocabulary)
         elif name.endswith(keys.PART):
@@ -73,7 +73,7 @@ class Auditor:
         if (fingerprint := self._whole_vocabularies.get(file.digest)) is None:
             return
         own = self._load_vocabulary(fingerprint)  # So that no other check rests on these pieces.
-        token_text(own).library.load(file.pieces)
+        token_table(own).mask_cache.load(file.pieces)
         for indexes in itertools.islice(self._with_and_without(own), _ENTRIES_FOR_PIECES if rebuild else 0):
             if not _masks_agree(*indexes):
                 raise FormatError("A fresh walk of the vocabulary gives other masks.")
@@ -83,7 +83,7 @@ class Auditor:
         for name in self._names:
             with contextlib.suppress(FormatError, OSError):  # The entry's own check reports that.
                 entry = read_entry(name, self._read(name) or b"") if name.endswith(keys.INDEX) else None
-                if entry and entry.parts.digests["vocabulary"] == token_text(loaded).shared.digest:
+                if entry and entry.parts.digests["vocabulary"] == token_table(loaded).shared.digest:
                     bare = self.vocabulary(entry.parts.fingerprint)
                     twin = with_token_ids(loaded, bare.eos_token_ids, token_table(bare).special)
                     yield Index.from_bytes(entry.payload, twin), Index.from_bytes(entry.payload, bare)
@@ -96,7 +96,7 @@ class Auditor:
             with contextlib.suppress(FormatError):
                 if name.endswith(keys.VOCABULARY):
                     vocabulary = self._load_vocabulary(name.removesuffix(keys.VOCABULARY))
-                    found[token_text(vocabulary).shared.digest] = vocabulary.fingerprint
+                    found[token_table(vocabulary).shared.digest] = vocabulary.fingerprint
         return found
 
     def _load_vocabulary(self, fingerprint: str) -> Vocabulary:
@@ -121,7 +121,7 @@ def _rebuild(entry: Entry, vocabulary: Vocabulary) -> None:
     except Exception as error:  # A later release may have stored a kind or an option that we lack.
         raise FormatError(f"It cannot be rebuilt: {reason(error)}.") from None
     if not (is_old or rebuilt.to_bytes() == entry.payload) or not _masks_agree(
-        index_with_pieces(entry.payload, entry.pieces, vocabulary),
+        load_index(entry.payload, vocabulary, entry.pieces),
         rebuilt,
         may_be_narrower=is_old and parts.source.kind not in ("regex", "fsm"),
     ):
@@ -145,7 +145,7 @@ def _masks_agree(stored: Index, fresh: Index, *, may_be_narrower: bool = False) 
 
 def _walks_agree(stored: Index, fresh: Index, may_be_narrower: bool) -> bool:
     rng, stop = random.Random(0), time.thread_time() + _MOST_SECONDS
-    masks = np.empty((2, token_text(stored.vocabulary).mask_words), np.int32)
+    masks = np.empty((2, token_table(stored.vocabulary).mask_words), np.int32)
     for _ in range(_WALKS):
         matchers = stored.matcher(), fresh.matcher()
         for _ in range(_STEPS):

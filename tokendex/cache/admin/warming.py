@@ -6,7 +6,7 @@ from tokendex.cache import keys
 from tokendex.cache.entry import WARM_WORK, KeyParts, pack_entry, read_entry
 from tokendex.cache.index_cache import Compiler
 from tokendex.frontends.expression import Limits
-from tokendex.index import Index, work_ahead
+from tokendex.index import Index, engine_of
 
 
 def warmed_entry(
@@ -23,5 +23,5 @@ def warmed_entry(
         parts, limits = KeyParts.of(parts.source, index.vocabulary, parts.title), limits or entry.limits
         index, compile_ns = compiler(parts.source, index.vocabulary, limits)
     parts = parts._replace(title=parts.title or title)
-    pieces = work_ahead(index, WARM_WORK)
+    pieces = engine_of(index).work_ahead(WARM_WORK)
     return pack_entry(parts, index.to_bytes(), compile_ns, limits, pieces, is_warmed=True)

@@ -27,7 +27,7 @@ from tokendex.cli.inputs.files import InputError
 from tokendex.cli.options import open_store, report_options
 from tokendex.cli.reports import say_removed
 from tokendex.errors import FormatError, TokenizerError
-from tokendex.tokenizers import resolve_vocabulary, vocabulary_digests, vocabulary_from_bytes
+from tokendex.tokenizers import identity_of, resolve_vocabulary, vocabulary_from_bytes
 
 _SECONDS_IN = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 _SHORTEST_FINGERPRINT = 12  # Fewer digits could match by chance.
@@ -92,7 +92,7 @@ def _entries_of(tokenizers: tuple[str, ...], store: FileStore) -> set[str]:
         }
         try:
             # Any EOS will do, and a tokenizer that has none of its own needs one.
-            digests |= listed or {vocabulary_digests(resolve_vocabulary(name, 0))["vocabulary"]}
+            digests |= listed or {identity_of(resolve_vocabulary(name, 0)).digests["vocabulary"]}
         except TokenizerError as error:
             raise InputError(f"No entry is listed under {name}, and it cannot be loaded. {error}") from None
     return {name for name, parts in entries.items() if parts.digests["vocabulary"] in digests}
@@ -106,7 +106,7 @@ def _with_unused(files: list[Stored], chosen: Iterable[Stored], store: FileStore
         needed.add(family(name))  # The first format of pieces is named by the fingerprint.
         with contextlib.suppress(FormatError, OSError):
             vocabulary = vocabulary_from_bytes(store.get(name, touch=False) or b"")
-            needed.add(family(vocabulary_digests(vocabulary)["vocabulary"].hex()))
+            needed.add(family(identity_of(vocabulary).digests["vocabulary"].hex()))
     return going + [file for file in left if file.name.endswith(PIECES) and family(file.name) not in needed]
 
 

@@ -13,7 +13,7 @@ from tokendex.cli.inputs.plan import Job, Loader, PatternSpec, TokenizerSpec, ev
 from tokendex.cli.output import one_line, shortened
 from tokendex.errors import FormatError, TokendexError
 from tokendex.index import COMPILER_REVISION, Source, schema_source, structure_source
-from tokendex.tokenizers import Vocabulary, vocabulary_digests, with_label
+from tokendex.tokenizers import Vocabulary, identity_of, with_label
 
 _DESCRIBE: dict[str, Callable[..., Source]] = {"schema": schema_source, "structure": structure_source}
 
@@ -79,7 +79,7 @@ def _logged_vocabulary(parts: KeyParts, tokenizer: TokenizerSpec, disk: Disk) ->
         if loaded.fingerprint == parts.fingerprint:
             return loaded
         changed = [
-            part for part, digest in vocabulary_digests(loaded).items() if digest != parts.digests[part]
+            part for part, digest in identity_of(loaded).digests.items() if digest != parts.digests[part]
         ]
         cause = f"The tokenizer of that name differs in its {' and '.join(changed) or 'fingerprint'}."
     except TokendexError as error:

@@ -17,7 +17,7 @@ from tokendex.cli.inspection.deadline import Deadline
 from tokendex.cli.inspection.symbols import SPECIAL, Symbols, character_regex, described
 from tokendex.errors import LimitError
 from tokendex.frontends.expression import CharSet, charsets
-from tokendex.index import state_after
+from tokendex.index import engine_of
 
 _MOST_STATES = 5000  # Graphviz lays out no more in useful time.
 _FEWEST_ROUNDS = 5  # A shorter count is clearer in full.
@@ -138,7 +138,7 @@ class _Outliner:
 
         def after(rounds: int) -> int | None:
             self._deadline.check()
-            return state_after(self._index, prefix + body * rounds)
+            return engine_of(self._index).after_bytes(prefix + body * rounds)
 
         def differs(rounds: int) -> bool:
             state = after(rounds)

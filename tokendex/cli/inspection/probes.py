@@ -12,8 +12,8 @@ from tokendex.cli.inspection.deadline import Deadline
 from tokendex.cli.inspection.symbols import Symbols, character_regex
 from tokendex.errors import LimitError
 from tokendex.frontends.expression import Limits, SpecialTokens, charsets
-from tokendex.index import Index, Source, compile_source, least_tokens, tokens_in
-from tokendex.tokenizers import Vocabulary, token_bytes, token_table, token_text
+from tokendex.index import Index, Source, compile_source, engine_of, tokens_in
+from tokendex.tokenizers import Vocabulary, token_table
 
 _SPARE_TOKENS = 12  # How far a sample may wander beyond the shortest match.
 _LONGEST_SAMPLE = 1000  # In tokens.
@@ -22,7 +22,7 @@ _LONGEST_SAMPLE = 1000  # In tokens.
 def samples(index: Index, count: int) -> list[str]:
     """Up to this many distinct matches, of tokens drawn at random. They are the same on every run."""
     rng, found, deadline = random.Random(0), dict[str, None](), Deadline()
-    least = least_tokens(index, index.initial_state)
+    least = engine_of(index).least_tokens(index.initial_state)
     for _ in range(4 * count if least <= _LONGEST_SAMPLE else 0):
         with contextlib.suppress(LimitError):  # Another way through an ambiguous grammar may be cheaper.
             found[_sample(index, least + rng.randrange(_SPARE_TOKENS), rng, deadline)] = None
@@ -34,14 +34,14 @@ def samples(index: Index, count: int) -> list[str]:
 def _sample(index: Index, budget: int, rng: random.Random, deadline: Deadline) -> str:
     """A special token stands as its text. So does the EOS, if the match cannot end without it."""
     matcher, pieces = index.matcher(budget), []
-    words = np.empty(token_text(index.vocabulary).mask_words, np.int32)
+    words = np.empty(token_table(index.vocabulary).mask_words, np.int32)
     while not matcher.is_finished():
         deadline.check()
         matcher.fill_bitmask(words)
         allowed = tokens_in(words)
         token = int(allowed[rng.randrange(len(allowed))])
         if not (matcher.is_accepting() and token in index.vocabulary.eos_token_ids):
-            pieces.append(token_bytes(index.vocabulary, token) or b"")
+            pieces.append(token_table(index.vocabulary).spelling(token) or b"")
         matcher.advance(token)
     return b"".join(pieces).decode(errors="replace")
 
@@ -53,7 +53,7 @@ def whole_pattern(index: Index, source: Source, limits: Limits | None) -> Index:
     if not missing:
         return index
     # The others keep their ids, since a grammar or a structure may name one.
-    tokens = [token_bytes(vocabulary, token) for token in range(len(vocabulary))]
+    tokens = [token_table(vocabulary).spelling(token) for token in range(len(vocabulary))]
     wider = Vocabulary(tokens + missing, vocabulary.eos_token_ids, token_table(vocabulary).special.tolist())
     return compile_source(source, wider, limits)
 
@@ -100,7 +100,7 @@ def _furthest(symbols: Symbols, text: str) -> tuple[int, set[int], set[bytes]]:
 
 
 def _token_texts(vocabulary: Vocabulary) -> set[bytes]:
-    return {b"", *token_text(vocabulary).texts().values()}
+    return {b"", *token_table(vocabulary).texts().values()}
 
 
 def _spellable(pieces: set[bytes], text: str, *, is_whole: bool) -> int:

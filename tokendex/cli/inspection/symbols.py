@@ -8,7 +8,7 @@ import numpy as np
 
 from tokendex.frontends.expression import CHARACTERS, QUOTED, CharSet, SpecialTokens, charsets
 from tokendex.index import Characters, Index, Source, describe_characters
-from tokendex.tokenizers import token_table, token_text
+from tokendex.tokenizers import token_table
 
 SPECIAL = 2 * QUOTED  # A special token's symbol is this and its id.
 _MOST_NAMED = 3  # Special tokens in a description.
@@ -24,7 +24,7 @@ class Symbols:
         # Only those have special tokens, and can be ambiguous. A structure may hold a grammar.
         self.is_grammar = source.kind in ("grammar", "structure")
         self._ids = token_table(index.vocabulary).special.astype(np.intp)
-        self._words = np.empty(token_text(index.vocabulary).mask_words, np.int32)
+        self._words = np.empty(token_table(index.vocabulary).mask_words, np.int32)
 
     def edges(self, state: int) -> dict[int, CharSet]:
         """Each state that one symbol leads to, with the symbols that do."""
@@ -50,7 +50,7 @@ class Symbols:
 
     @functools.cached_property
     def _byte_tokens(self) -> dict[int, int]:
-        texts = token_text(self.index.vocabulary).texts()
+        texts = token_table(self.index.vocabulary).texts()
         return {text[0]: token for token, text in texts.items() if len(text) == 1}
 
     def after_special(self, state: int, token: int) -> int | None:

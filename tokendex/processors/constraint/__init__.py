@@ -17,8 +17,8 @@ from tokendex.index import (
     FINISHED,
     Index,
     checked_budget,
+    engine_of,
     fill_without_budget,
-    least_tokens,
     matcher_at,
 )
 from tokendex.processors import masks
@@ -26,7 +26,7 @@ from tokendex.processors.arguments import checked_marker, checked_switch
 from tokendex.processors.constraint.preamble import Preamble, Room, fitting_preamble, state_at
 from tokendex.processors.constraint.trail import Trail
 from tokendex.processors.masks import Mask
-from tokendex.tokenizers import token_text
+from tokendex.tokenizers import token_table
 
 # A place and the number of tokens generated. A negative integer is a place of the preamble, and any other a
 # state of the index, from which the next token begins a trail. A text is the message of a step's LimitError.
@@ -77,7 +77,7 @@ class Constraint:
         self.max_new_tokens, self.max_thinking_tokens = max_new_tokens, max_thinking_tokens
         self.has_budget = max_new_tokens is not None or max_thinking_tokens is not None
         self._arguments = index, max_new_tokens, start_after, max_thinking_tokens, blank_lines, leading_space
-        self._size, self._mask_words = len(index.vocabulary), token_text(index.vocabulary).mask_words
+        self._size, self._mask_words = len(index.vocabulary), token_table(index.vocabulary).mask_words
         # By the digest of its words or, in the preamble, by the place, the room and the index's own mask.
         self._memo: dict[bytes | tuple[int, Room, Mask | None], Mask] = {}
         self._preamble, self._thinking_budget = None, max_thinking_tokens
@@ -219,7 +219,7 @@ class Constraint:
         # Only a pickle of an earlier release can hold a state whose closing text is too long for the budget.
         # It closes as soon as it can: an EOS here would pass a broken text off as a match.
         if matcher is None and place >= 0:
-            matcher = matcher_at(self.index, state, least_tokens(self.index, state))
+            matcher = matcher_at(self.index, state, engine_of(self.index).least_tokens(state))
         return None if matcher is None else Trail(matcher)
 
     def _keep(self, key: bytes | tuple[int, Room, Mask | None], mask: Mask) -> Mask:

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from tokendex.tokenizers import Vocabulary, token_bytes, token_table
+from tokendex.tokenizers import Vocabulary, token_table
 
 
 class Marker:
@@ -50,7 +50,7 @@ class Marker:
         count = self.found + 8
         while True:
             ids = [token for token in prompt[-count:].tolist() if 0 <= token < len(self.vocabulary)]
-            tail = b"".join(token_bytes(self.vocabulary, token) or b"" for token in ids)
+            tail = b"".join(token_table(self.vocabulary).spelling(token) or b"" for token in ids)
             text = tail.decode(errors="ignore")
             solid = text.rstrip()
             if len(solid) > self.found or count >= len(prompt):

@@ -13,9 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tokendex.errors import UsageError
-from tokendex.index import Index, first_bytes, least_tokens, matcher_at, state_after, too_few_tokens
+from tokendex.index import Index, engine_of, matcher_at, too_few_tokens
 from tokendex.processors.constraint.marker import Marker, marker_for
-from tokendex.tokenizers import Vocabulary, token_text
+from tokendex.tokenizers import Vocabulary, token_table
 
 # Templates write one or two. With no bound, a model that is kept from its next word could go on with them.
 _MOST_LINE_FEEDS = 4
@@ -79,11 +79,13 @@ class Preamble:
         blank = min(len(text) - len(text.lstrip(b"\n")), self._line_feeds - line_feeds)
         if blank == len(text) and (n := self._gap + line_feeds + blank) < self._end:
             return ~n
-        return state_after(self._index, text[blank:].removeprefix(b" " * self._has_space))
+        return engine_of(self._index).after_bytes(text[blank:].removeprefix(b" " * self._has_space))
 
     def _count_tokens(self, search: bool) -> None:
         for place in self._cost_of:
-            self._cost_of[place] = least_tokens(self._index, state_at(self._index, place), search=search)
+            self._cost_of[place] = engine_of(self._index).least_tokens(
+                state_at(self._index, place), search=search
+            )
         # A token that begins in the gap, such as ` {"`, can be the shorter way.
         for n in reversed(range(self._gap, self._end)):
             if ~n in self._cost_of:
@@ -164,7 +166,9 @@ def fitting_preamble(
 
 def _spaced_tokens(index: Index) -> dict[int, bytes]:
     """Those that are a space, alone or before a match's first byte. Half of all tokens begin with a space."""
-    return _tokens_from(index.vocabulary, b" ", bytes(first_bytes(index)))
+    runs = engine_of(index).byte_runs(index.initial_state)
+    first_bytes = bytes(byte for first, stop, _ in runs for byte in range(first, stop))
+    return _tokens_from(index.vocabulary, b" ", first_bytes)
 
 
 @functools.lru_cache(maxsize=32)
@@ -172,7 +176,7 @@ def _tokens_from(
     vocabulary: Vocabulary, first: bytes, seconds: bytes = bytes(range(256))
 ) -> dict[int, bytes]:
     """The text of each token that starts with the byte `first`, and has one of `seconds` next, or nothing."""
-    text = token_text(vocabulary)
+    text = token_table(vocabulary)
     tokens, found = text.shared, text.ids()
     data, starts, ends = np.frombuffer(tokens.data, np.uint8), tokens.offsets[:-1], tokens.offsets[1:]
     found = found[data[starts[found]] == ord(first)]

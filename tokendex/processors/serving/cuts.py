@@ -6,7 +6,7 @@ import itertools
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from tokendex.tokenizers import Vocabulary, token_bytes
+from tokendex.tokenizers import Vocabulary, token_table
 
 
 def stop_string_places(
@@ -32,7 +32,7 @@ def stop_string_places(
 def _text_of(vocabulary: Vocabulary, token: int) -> bytes:
     """An EOS is no part of the answer, and a model can have more logits than tokens."""
     is_text = token < len(vocabulary) and token not in vocabulary.eos_token_ids
-    return (is_text and token_bytes(vocabulary, token)) or b""
+    return (is_text and token_table(vocabulary).spelling(token)) or b""
 
 
 def report_cut(state: Any, is_cut: Callable[[int | str | None], bool]) -> None:

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any, NamedTuple
 
 from tokendex.errors import TokenizerError
 from tokendex.tokenizers.ids import TokenIds
-from tokendex.tokenizers.memo import Stamp, unchanging
+
+# Takes a tokenizer, and gives a value that differs once the tokenizer has been mutated.
+Stamp = Callable[[Any], object]
 
 
 class Tokens(NamedTuple):
@@ -43,7 +45,7 @@ class Reader(ABC):
 
         Neither the function nor its result may refer to the tokenizer, or it would never be freed.
         """
-        return unchanging
+        return lambda _: None
 
 
 def unreadable(cause: str, remedy: str = "") -> TokenizerError:

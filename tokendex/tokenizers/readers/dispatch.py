@@ -8,8 +8,7 @@ from typing import Any
 
 from tokendex.errors import TokenizerError
 from tokendex.tokenizers.ids import TokenIds
-from tokendex.tokenizers.memo import Stamp
-from tokendex.tokenizers.readers.base import Reader, Tokens
+from tokendex.tokenizers.readers.base import Reader, Stamp, Tokens
 from tokendex.tokenizers.readers.llama_cpp import LlamaReader
 from tokendex.tokenizers.readers.sentencepiece import SentencePieceReader
 from tokendex.tokenizers.readers.tekken import TekkenReader

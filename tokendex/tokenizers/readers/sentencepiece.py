@@ -6,9 +6,8 @@ from collections.abc import Iterable
 from typing import Any
 
 from tokendex.errors import TokenizerError
-from tokendex.tokenizers.memo import Stamp
 from tokendex.tokenizers.readers import spelling
-from tokendex.tokenizers.readers.base import Reader, Tokens, spread, unreadable
+from tokendex.tokenizers.readers.base import Reader, Stamp, Tokens, spread, unreadable
 
 
 class SentencePieceReader(Reader):

@@ -9,9 +9,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from tokendex.concurrency import cached_property
-from tokendex.tokenizers.memo import Stamp
 from tokendex.tokenizers.readers import spelling
-from tokendex.tokenizers.readers.base import Reader, Tokens, spread, unreadable
+from tokendex.tokenizers.readers.base import Reader, Stamp, Tokens, spread, unreadable
 from tokendex.tokenizers.readers.decoders import interpret
 
 # Listing an added token takes half a microsecond. Up to this many, a stamp lists them all. Beyond it, a

@@ -7,9 +7,8 @@ from contextlib import contextmanager
 from typing import Any
 
 from tokendex.errors import TokenizerError
-from tokendex.tokenizers.memo import Stamp
 from tokendex.tokenizers.readers import spelling
-from tokendex.tokenizers.readers.base import Reader, Tokens, unreadable
+from tokendex.tokenizers.readers.base import Reader, Stamp, Tokens, unreadable
 from tokendex.tokenizers.readers.sentencepiece import fixed_pieces
 from tokendex.tokenizers.readers.tokenizers import FEW_ADDED_TOKENS, BackendReader, added_flags
 
