@@ -98,8 +98,8 @@ Moves Stepper::expand(std::span<const Thread> threads) {
       for (const Thread& caller : thread.below->threads()) visit(caller);
     }
     if (std::max({visited_.size(), moves.size(), calls_.size()}) > kMostThreads + program_.edges.size()) {
-      throw LimitError("The text so far can be read in more than " + std::to_string(kMostThreads) +
-                       " ways at once. Make the grammar less ambiguous.");
+      throw LimitError("\nThe text so far can be read in more than " + std::to_string(kMostThreads) +
+                       " ways at once\nMake the grammar less ambiguous\n");
     }
     if (next == visited_.size() && !calls_.empty()) {
       may_return = false;

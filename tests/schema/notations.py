@@ -9,7 +9,7 @@ from itertools import islice, product
 from tests.oracles import BYTES
 from tokendex import Index
 from tokendex.frontends.expression import SCHEMA_WORK, Builder, SpecialTokens
-from tokendex.frontends.schema import describe_schema, translate_arguments
+from tokendex.frontends.schema import describe_schema, placed_notes, translate_arguments
 from tokendex.tokenizers import token_table
 
 MARKER, QUOTE = "]<]minimax[>[", '<|"|>'
@@ -31,7 +31,7 @@ def compiled(schema, style, excludes=(), vocabulary=BYTES, limits=None, **option
     text, _ = describe_schema(schema, options)
     root, notes = translate_arguments(builder, text, options, style, excludes, SpecialTokens.of(vocabulary))
     core = builder.finish(root, token_table(vocabulary).mask_cache, vocabulary.eos_token_ids)
-    return Index(core, vocabulary, notes)
+    return Index(core, vocabulary, tuple(placed_notes(notes, "#")))
 
 
 def _type(style, value):

@@ -7,10 +7,18 @@ import sys
 import warnings
 from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 
-from tokendex.errors import FormatError, GrammarError, LimitError, PatternError, SchemaError, TokendexError
+from tokendex.errors import (
+    FormatError,
+    GrammarError,
+    LimitError,
+    PatternError,
+    SchemaError,
+    TokendexError,
+    about,
+)
 from tokendex.frontends.expression import REGEX_WORK, SCHEMA_WORK, Builder, Expr, Limits, SpecialTokens
 from tokendex.index.index import Index, likely_mistakes, under_limits
-from tokendex.index.parts import Linker, PartCache, cannot_spell
+from tokendex.index.parts import CANNOT_SPELL, USE_OTHER_TOKENS, Linker, PartCache
 from tokendex.index.source import (
     RegexLike,
     Source,
@@ -31,35 +39,45 @@ _warned: dict[int, object] = {}  # By the hash of the source.
 
 class _Kind(NamedTuple):
     noun: str
+    place: str
     work: int
     error: type[TokendexError]
     no_match: str
+    remedy: str
 
 
 _REGEX = _Kind(
     "pattern",
+    "",
     REGEX_WORK,
     PatternError,
-    "The regex matches no text. Look for an empty class, or an assertion that never holds.",
+    "The regex matches no text",
+    "Look for an empty class, or an assertion that never holds",
 )
 _KINDS = {
     "schema": _Kind(
-        "schema at #",
+        "schema",
+        "#",
         SCHEMA_WORK,
         SchemaError,
-        "Nothing satisfies the schema at #. Loosen the keywords that contradict each other.",
+        "Nothing satisfies the schema at #",
+        "Loosen the keywords that contradict each other",
     ),
     "grammar": _Kind(
         "grammar",
+        "",
         SCHEMA_WORK,
         GrammarError,
-        "The grammar has no text. Give its start rule a way to end.",
+        "The grammar has no text",
+        "Give its start rule a way to end",
     ),
     "structure": _Kind(
-        "structure at #",
+        "structure",
+        "#",
         SCHEMA_WORK,
         SchemaError,
-        "The structure at # has no text. Look for a part that matches nothing.",
+        "The structure at # has no text",
+        "Look for a part that matches nothing",
     ),
 }
 
@@ -130,8 +148,8 @@ def compile_source(
     try:
         return _build(source, kind, vocabulary, limits, parts)
     except LimitError as error:
-        message = str(error).replace("The pattern", f"The {kind.noun}")
-    raise LimitError(message)  # Outside the handler, so that no traceback keeps the compile's memory.
+        refusal = about(error, subject=f"The {kind.noun}", place=kind.place)
+    raise refusal  # Outside the handler, so that no traceback keeps the compile's memory.
 
 
 def _build(
@@ -144,11 +162,11 @@ def _build(
     except ValueError as error:  # An EOS that only some repeats may end with.
         raise kind.error(f"The {kind.noun} cannot be enforced. {error}") from None
     if core is None and not builder.can_finish(root):
-        raise kind.error(kind.no_match)
+        raise kind.error(kind.no_match, place=kind.place, remedy=kind.remedy)
     if core is None:
         noun = "regex" if kind is _REGEX else source.kind
-        eos = " An EOS can stand only at the end." if source.kind in ("grammar", "structure") else ""
-        raise kind.error(cannot_spell(noun) + eos)
+        eos = ". An EOS can stand only at the end" if source.kind in ("grammar", "structure") else ""
+        raise kind.error(f"{CANNOT_SPELL} {noun}", remedy=USE_OTHER_TOKENS + eos)
     return Index(core, vocabulary, notes)
 
 
@@ -178,7 +196,9 @@ def _translate(
 
         root = (parse_regex if source.kind == "regex" else parse_fsm)(builder, source.text)
     else:
-        raise FormatError(f"This tokendex cannot compile a {source.kind} with {source.options}. Upgrade it.")
+        raise FormatError(
+            f"This tokendex cannot compile a {source.kind} with {source.options}", remedy="Upgrade it"
+        )
     if leading_space:
         root = builder.concat(builder.optional(builder.literal(" ")), builder.scope(root))
     return root, notes

@@ -25,7 +25,7 @@ _MAGIC, _VERSION = b"TDXI", 3
 # Magic, version, the checksum of all that follows it, the vocabulary's fingerprint, and the program's size.
 _HEADER = struct.Struct("<4sI16s32sI")
 _CHECKED_FROM, _SIZE_AT = 24, 56
-_REMEDY = "Compile the index again."
+_REMEDY = "Compile the index again"
 
 
 class Index:
@@ -111,7 +111,7 @@ class Index:
         view = memoryview(bytes(data) if isinstance(data, bytes | bytearray | memoryview) else b"")
         version, checksum, *_ = _read_header(view)
         if _checksum(version, view[_CHECKED_FROM:]) != checksum:
-            raise FormatError(f"The stored index is damaged: its checksum differs. {_REMEDY}")
+            raise FormatError("The stored index is damaged: its checksum differs", remedy=_REMEDY)
         return under_limits(load_index(view, vocabulary), limits)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -132,7 +132,9 @@ class Index:
         """What a pickled matcher is made from."""
         matcher = matcher_at(self, state, budget)
         if matcher is None or not all(map(matcher.advance, tokens)):
-            raise UsageError("The pickled matcher does not belong to its index. Begin the generation again.")
+            raise UsageError(
+                "The pickled matcher does not belong to its index", remedy="Begin the generation again"
+            )
         return matcher
 
 
@@ -176,8 +178,8 @@ def checked_budget(max_new_tokens: int | None) -> int | None:
 
 def too_few_tokens(budget: int | None, least: float, first: str = "") -> UsageError:
     return UsageError(
-        f"max_new_tokens={budget} is too few: {first}the shortest match and its EOS take {least:.0f} tokens. "
-        f"Pass max_new_tokens={least:.0f} or more."
+        f"max_new_tokens={budget} is too few: {first}the shortest match and its EOS take {least:.0f} tokens",
+        remedy=f"Pass max_new_tokens={least:.0f} or more",
     )
 
 
@@ -191,7 +193,8 @@ def load_index(data: memoryview, vocabulary: Vocabulary, partial_masks: bytes | 
     if fingerprint.hex() != vocabulary.fingerprint:
         raise FormatError(
             f"The index is for another vocabulary ({fingerprint.hex():.12}..., not "
-            f"{vocabulary.fingerprint:.12}...). Pass the tokenizer and the EOS ids that it was compiled with."
+            f"{vocabulary.fingerprint:.12}...)",
+            remedy="Pass the tokenizer and the EOS ids that it was compiled with",
         )
     try:
         if version == 1:
@@ -207,17 +210,19 @@ def load_index(data: memoryview, vocabulary: Vocabulary, partial_masks: bytes | 
             raise TypeError
     except (FormatError, ValueError, TypeError, RecursionError, struct.error):
         raise FormatError(
-            f"The stored index is malformed: a number in it is out of bounds. {_REMEDY}"
+            "The stored index is malformed: a number in it is out of bounds", remedy=_REMEDY
         ) from None
     return Index(core, vocabulary, notes, bytes(data) if version == 1 else None)
 
 
 def _read_header(data: memoryview) -> tuple[int, bytes, bytes, int]:
     if len(data) < _HEADER.size or data[:4] != _MAGIC:
-        raise FormatError("This is not a whole stored index. Pass what Index.to_bytes gave.")
+        raise FormatError("This is not a whole stored index", remedy="Pass what Index.to_bytes gave")
     _, version, checksum, fingerprint, size = _HEADER.unpack_from(data)
     if not 1 <= version <= _VERSION:
-        raise FormatError(f"The index has format {version}, and this tokendex reads {_VERSION}. Upgrade it.")
+        raise FormatError(
+            f"The index has format {version}, and this tokendex reads {_VERSION}", remedy="Upgrade it"
+        )
     return version, checksum, fingerprint, size
 
 

@@ -12,6 +12,9 @@ from tokendex.frontends.expression import SCHEMA_WORK, Builder, Expr, Limits, Sp
 from tokendex.index.source import Source
 from tokendex.tokenizers import Vocabulary, token_table
 
+CANNOT_SPELL = "This vocabulary's tokens cannot spell any match of the"
+USE_OTHER_TOKENS = "Use characters that the tokenizer has, or a tokenizer with byte tokens"
+
 
 class Part(NamedTuple):
     program: Program
@@ -43,13 +46,6 @@ class Linker:
         return self._linked[source]
 
 
-def cannot_spell(noun: str) -> str:
-    return (
-        f"This vocabulary's tokens cannot spell any match of the {noun}. "
-        "Use characters that the tokenizer has, or a tokenizer with byte tokens."
-    )
-
-
 def compile_part(source: Source, vocabulary: Vocabulary, limits: Limits | None, spent: int) -> Part:
     """It gets only the work that its structure has left, since the two hold their memory together."""
     from tokendex.frontends.schema import translate_arguments
@@ -61,5 +57,5 @@ def compile_part(source: Source, vocabulary: Vocabulary, limits: Limits | None, 
         builder, source.text, options, style, excludes, SpecialTokens.of(vocabulary)
     )
     if (program := builder.part(root, token_table(vocabulary).mask_cache)) is None:
-        raise SchemaError(cannot_spell("schema at #"))
+        raise SchemaError(subject=f"{CANNOT_SPELL} schema", place="#", remedy=USE_OTHER_TOKENS)
     return Part(program, notes, builder.work_done - spent)

@@ -63,8 +63,9 @@ def regex_source(pattern: RegexLike, *, leading_space: bool = False) -> Source:
         else f"{kind.__module__}.{kind.__name__}"
     )
     raise PatternError(
-        f"A {what.removeprefix('builtins.')} cannot be compiled. Pass a str, a compiled re.Pattern, or an "
-        "interegular FSM, which .to_fsm() gives. For a JSON Schema, use get_json_index."
+        f"A {what.removeprefix('builtins.')} cannot be compiled",
+        remedy="Pass a str, a compiled re.Pattern, or an interegular FSM, which .to_fsm() gives. For a JSON "
+        "Schema, use get_json_index",
     )
 
 

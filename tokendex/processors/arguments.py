@@ -46,7 +46,7 @@ def token_array(tokens: Any) -> NDArray[np.int64]:
         array = tokens.numpy(force=not tokens.is_cpu) if is_tensor(tokens) else np.asarray(tokens)
     except ValueError as error:
         raise UsageError(
-            "The rows of token ids differ in length. Pad them, or pass one at a time."
+            "The rows of token ids differ in length", remedy="Pad them, or pass one at a time"
         ) from error
     if array.ndim == 0 or (array.dtype.kind not in "iu" and array.size):
         raise UsageError(f"Expected a sequence of token ids, which are integers; got {excerpt(tokens)}.")

@@ -41,11 +41,13 @@ class _Plugin:
             indexes: list[Index | None] = [index_of(given)]
         elif not self._takes_lists:
             raise UsageError(
-                f"{type(self).__name__} cannot tell a batch's prompts apart, so it takes no list. "
-                "Pass the list to RegexLogitsProcessor, JSONLogitsProcessor or IndexLogitsProcessor."
+                f"{type(self).__name__} cannot tell a batch's prompts apart, so it takes no list",
+                remedy="Pass the list to RegexLogitsProcessor, JSONLogitsProcessor or IndexLogitsProcessor",
             )
         elif not given:
-            raise UsageError("The list is empty. Give each prompt a pattern, a schema, an index or None.")
+            raise UsageError(
+                "The list is empty", remedy="Give each prompt a pattern, a schema, an index or None"
+            )
         else:
             indexes = [None if item is None else index_of(item) for item in given]
 
@@ -54,8 +56,8 @@ class _Plugin:
         vocabulary, *others = {index.vocabulary for index in constraints} or [None]
         if others:
             raise UsageError(
-                "The list's indexes have different vocabularies. "
-                "Get them all with one tokenizer and the same eos_token_ids."
+                "The list's indexes have different vocabularies",
+                remedy="Get them all with one tokenizer and the same eos_token_ids",
             )
         self._size, self._eos = (
             (0, 0) if vocabulary is None else (len(vocabulary), vocabulary.eos_token_ids[0])
@@ -80,8 +82,8 @@ class _Plugin:
         start = whole_number("prompt_length", prompt_length, least=0)
         if rows.ndim != 2 or start > rows.shape[1]:
             raise UsageError(
-                f"Token ids of shape {rows.shape} are not rows that begin with a prompt of {start:,} tokens. "
-                "Pass the whole sequences, each with its prompt and its padding."
+                f"Token ids of shape {rows.shape} are not rows that begin with a prompt of {start:,} tokens",
+                remedy="Pass the whole sequences, each with its prompt and its padding",
             )
         self._check_row_count(len(rows))
         history, cuts = self._history, []
@@ -96,8 +98,8 @@ class _Plugin:
     def _check_row_count(self, count: int) -> None:
         if count % (prompts := len(self._history.constraints)):
             raise UsageError(
-                f"The batch's {count} rows are not a multiple of the list's length, {prompts}. "
-                "Give each prompt of the batch one entry, and None to leave it free."
+                f"The batch's {count} rows are not a multiple of the list's length, {prompts}",
+                remedy="Give each prompt of the batch one entry, and None to leave it free",
             )
 
     def reset(self) -> None:
@@ -182,8 +184,8 @@ def _through_cache(
 def _checked_index(value: object) -> Index:
     if not isinstance(value, Index):
         raise UsageError(
-            f"Expected an Index; got {excerpt(value)}. Get one from get_structure_index, get_grammar_index, "
-            "get_json_index or get_index."
+            f"Expected an Index; got {excerpt(value)}",
+            remedy="Get one from get_structure_index, get_grammar_index, get_json_index or get_index",
         )
     return value
 
@@ -208,8 +210,8 @@ class _LogitsProcessor(_Plugin):
         shape = tuple(scores.shape)
         if ids.shape[:-1] != shape[:-1] or not 1 <= len(shape) <= 2:
             raise UsageError(
-                f"Token ids of shape {tuple(ids.shape)} do not go with logits of shape {shape}. "
-                "Pass one sequence and its next token's logits, or a batch of each."
+                f"Token ids of shape {tuple(ids.shape)} do not go with logits of shape {shape}",
+                remedy="Pass one sequence and its next token's logits, or a batch of each",
             )
         batched = ids.ndim == 2
         self._check_row_count(len(ids) if batched else 1)
@@ -224,8 +226,8 @@ class _LogitsProcessor(_Plugin):
             needed = max([self._eos, *map(first_allowed, set(filter(None, masks)))])
             if needed >= shape[-1]:
                 raise UsageError(
-                    f"The logits have {shape[-1]:,} columns, but the match needs token {needed:,}. "
-                    "Check that the tokenizer and the model belong together."
+                    f"The logits have {shape[-1]:,} columns, but the match needs token {needed:,}",
+                    remedy="Check that the tokenizer and the model belong together",
                 )
         self._overrides.judge(self._history, loop, ids, batch, rows, masks)
         out = masked(batch, masks, overwrite)

@@ -41,7 +41,7 @@ class Sampler:
         seed: int | None = None,
     ) -> None:
         if not isinstance(processors, Iterable):
-            raise UsageError("processors must be a list. For one processor, pass [processor].")
+            raise UsageError("processors must be a list", remedy="For one processor, pass [processor]")
         self._processors = [_as_function(processor) for processor in processors]
         self._temperature = _number("temperature", temperature, 1.0, least=0)
         self._top_k = 0 if top_k is None else whole_number("top_k", top_k, least=0)
@@ -49,7 +49,7 @@ class Sampler:
         self._min_p = _number("min_p", min_p, 0.0, least=0, most=1)
         self._repetition = _number("repetition_penalty", repetition_penalty, 1.0, least=0)
         if self._repetition == 0:
-            raise UsageError("repetition_penalty must be above 0. Pass 1 or None for no penalty.")
+            raise UsageError("repetition_penalty must be above 0", remedy="Pass 1 or None for no penalty")
         self._frequency = _number("frequency_penalty", frequency_penalty, 0.0)
         self._presence = _number("presence_penalty", presence_penalty, 0.0)
         # A NumPy generator takes its own lock, and survives pickling.
@@ -60,8 +60,8 @@ class Sampler:
         check_logits(logits)
         if logits.ndim != 1 or not len(logits):
             raise UsageError(
-                f"Expected one token's logits, of shape (vocabulary,); got {tuple(logits.shape)}. "
-                "From a model's output, pass logits[row, -1]."
+                f"Expected one token's logits, of shape (vocabulary,); got {tuple(logits.shape)}",
+                remedy="From a model's output, pass logits[row, -1]",
             )
         scores = _working_copy(logits)
         if (self._repetition, self._frequency, self._presence) != (1, 0, 0):
@@ -92,7 +92,7 @@ class Sampler:
         best = int(scores.argmax())
         if np.isnan(scores[best]) or scores[best] == -np.inf:
             fault = "Some logits are NaN" if np.isnan(scores[best]) else "Every token is forbidden"
-            raise UsageError(f"{fault}, so none can be sampled. Check the model and the processors.")
+            raise UsageError(f"{fault}, so none can be sampled", remedy="Check the model and the processors")
         if self._temperature == 0 or scores[best] == np.inf:
             return best
 
@@ -112,8 +112,8 @@ def _as_function(processor: Any) -> Callable[[Any, Any], Any]:
     function: Callable[[Any, Any], Any] = getattr(processor, "apply", processor)
     if not callable(function):
         raise UsageError(
-            f"{processor!r:.80} is not a processor. Pass an object with apply(logits, context), "
-            "or a function of those two arguments."
+            f"{processor!r:.80} is not a processor",
+            remedy="Pass an object with apply(logits, context), or a function of those two arguments",
         )
     return function
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from tokendex.errors import SchemaError, UsageError, excerpt
+from tokendex.errors import SchemaError, UsageError, excerpt, reworded
 from tokendex.processors import for_client
 from tokendex.structures import read_tools
 
@@ -40,8 +40,8 @@ def keep_constraint(request: Any, body: Mapping[str, Any]) -> None:
         if name not in known and body.get(name):
             own = " or ".join(known if "response_format" in known else [*known, "text.format"])
             raise UsageError(
-                f"tokendex: this server ignores the field {name!r} here, so it constrains nothing. "
-                f"Pass the constraint as {own}."
+                f"tokendex: this server ignores the field {name!r} here, so it constrains nothing",
+                remedy=f"Pass the constraint as {own}",
             )
 
 
@@ -54,8 +54,8 @@ def _schema_beside(envelope: object) -> Mapping[str, Any] | None:
         return None
     if envelope["type"] == "text":
         raise UsageError(
-            "tokendex: the response format has a schema, but its type 'text' would allow any text. "
-            "Make the type 'json_schema', or drop the schema."
+            "tokendex: the response format has a schema, but its type 'text' would allow any text",
+            remedy="Make the type 'json_schema', or drop the schema",
         )
     if not isinstance(schema, Mapping):
         raise UsageError(f"tokendex: the response format's schema must be an object, not {excerpt(schema)}.")
@@ -80,8 +80,6 @@ def _mended(tool: Any, is_forced: bool) -> Any:
     except SchemaError as error:
         if not is_forced and not function.strict:  # The server leaves its arguments free.
             return tool
-        raise UsageError(
-            for_client(error).replace("tools[0]", f"the tool {function.name!r:.80}", 1)
-        ) from None
+        raise UsageError(for_client(reworded(error, outer=f"the tool {function.name!r:.80}"))) from None
     mended = function.model_copy(update={"parameters": schema})
     return mended if function is tool else tool.model_copy(update={"function": mended})

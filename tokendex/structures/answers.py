@@ -37,8 +37,9 @@ def response_format(envelope: object) -> dict[str, Any]:
         case {"type": "object" | "array"} | {"properties": {}} | {"$ref": _}:
             return _of_schema(found)
     raise SchemaError(
-        "A response format is a dict whose 'type' is text, json_object, json_schema or structural_tag, "
-        f'not {excerpt(given)}. For a schema, write {{"type": "json_schema", "schema": ...}}.'
+        "A response format is a dict whose 'type' is text, json_object, json_schema or structural_tag, not "
+        f"{excerpt(given)}",
+        remedy='For a schema, write {"type": "json_schema", "schema": ...}',
     )
 
 
@@ -57,8 +58,8 @@ def _of_envelope(envelope: Mapping[str, Any]) -> dict[str, Any]:
     if kind == "json_schema":
         if schema is None:
             raise SchemaError(
-                "The response format has no 'schema'. "
-                'Write {"type": "json_schema", "json_schema": {"name": ..., "schema": ...}}.'
+                "The response format has no 'schema'",
+                remedy='Write {"type": "json_schema", "json_schema": {"name": ..., "schema": ...}}',
             )
         return _of_schema(schema)
     if kind == "json_object" and schema not in (None, {}):
@@ -66,8 +67,8 @@ def _of_envelope(envelope: Mapping[str, Any]) -> dict[str, Any]:
     for key, value in envelope.items():
         if key not in _LABELS and may_hold_a_schema(value) and not _has_only_labels(value):
             raise SchemaError(
-                f"The response format has {key!r:.80} beside the type {kind}, which would not enforce it. "
-                'Write {"type": "json_schema", "schema": ...}.'
+                f"The response format has {key!r:.80} beside the type {kind}, which would not enforce it",
+                remedy='Write {"type": "json_schema", "schema": ...}',
             )
     return structural_tag(any_text()) if kind == "text" else _of_schema({"type": "object"})
 
@@ -97,15 +98,15 @@ def choice(strings: Iterable[str]) -> dict[str, Any]:
     """The structure of exactly one of the strings, each taken literally."""
     if isinstance(strings, str | bytes) or not isinstance(strings, Iterable):
         raise UsageError(
-            f'choice takes several strings, not {excerpt(strings)}. Pass a list, as ["yes", "no"].'
+            f"choice takes several strings, not {excerpt(strings)}", remedy='Pass a list, as ["yes", "no"]'
         )
     options = list(strings)
     if not options:
-        raise UsageError("choice got no strings, so nothing could be written. Pass at least one.")
+        raise UsageError("choice got no strings, so nothing could be written", remedy="Pass at least one")
     for option in options:
         if not isinstance(option, str):
             raise UsageError(
-                f"choice takes only strings, not {excerpt(option)}. Pass the text to be written."
+                f"choice takes only strings, not {excerpt(option)}", remedy="Pass the text to be written"
             )
     # A set's order differs between processes, and so would the key.
     return structural_tag(either(*(sorted(options) if isinstance(strings, Set) else dict.fromkeys(options))))

@@ -29,8 +29,9 @@ def tool_calls(
     """
     if not isinstance(format, str) or format not in FORMATS:
         raise UsageError(
-            f"There is no format {excerpt(format)}. Pass one of {', '.join(FORMATS)}. "
-            "Qwen 2.5 and Qwen 3 write hermes, and gpt-oss writes harmony."
+            f"There is no format {excerpt(format)}",
+            remedy=f"Pass one of {', '.join(FORMATS)}. Qwen 2.5 and Qwen 3 write hermes, and gpt-oss writes "
+            "harmony",
         )
     if not isinstance(reasoning, bool) and reasoning != "open":
         raise UsageError(f'reasoning must be True, False or "open", not {excerpt(reasoning)}.')

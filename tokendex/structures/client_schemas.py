@@ -47,7 +47,7 @@ def client_schema(value: object) -> object:
         return _standard(value)
     except RecursionError:
         raise SchemaError(
-            "The schema holds itself, or nests too deeply. Write that part as a '$ref'."
+            "The schema holds itself, or nests too deeply", remedy="Write that part as a '$ref'"
         ) from None
 
 

@@ -53,8 +53,9 @@ def _check_unlisted(schema: dict[str, Any]) -> None:
             is_stray = is_unknown and "properties" not in schema and not isinstance(value, bool)
         if is_stray:
             raise SchemaError(
-                f"Its parameters have {key!r:.80} outside 'properties', so they would allow any JSON object, "
-                'or only {}. Write {"type": "object", "properties": {...}, "required": [...]}.'
+                f"Its parameters have {key!r:.80} outside 'properties', so they would allow any JSON "
+                "object, or only {}",
+                remedy='Write {"type": "object", "properties": {...}, "required": [...]}',
             )
 
 
@@ -76,7 +77,7 @@ def _as_object(schema: object) -> object:
         return schema
     if not isinstance(schema, dict) or not isinstance(kind, list) or "object" not in kind:
         raise SchemaError(
-            f"A tool's arguments are an object, but these are {excerpt(kind)}. "
-            "Give each argument a name, under 'properties' or as a parameter that takes a keyword."
+            f"A tool's arguments are an object, but these are {excerpt(kind)}",
+            remedy="Give each argument a name, under 'properties' or as a parameter that takes a keyword",
         )
     return {**schema, "type": "object"}

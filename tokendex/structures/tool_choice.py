@@ -68,8 +68,9 @@ def _allowed_tools(choice: object, names: Collection[str]) -> tuple[Mode, Collec
     mode, tools = field(allowed, "mode"), field(allowed, "tools")
     if mode not in ("auto", "required") or not isinstance(tools, list | tuple) or not tools:
         raise UsageError(
-            f"tool_choice is {excerpt(choice)}. Give 'allowed_tools' a 'mode' of auto or required, "
-            "and a list of at least one of the 'tools'."
+            f"tool_choice is {excerpt(choice)}",
+            remedy="Give 'allowed_tools' a 'mode' of auto or required, and a list of at least one of the "
+            "'tools'",
         )
     return mode, {_name(tool, names) for tool in tools}
 
@@ -78,7 +79,7 @@ def _name(choice: object, names: Collection[str]) -> str:
     name = choice if isinstance(choice, str) else field(field(choice, "function", "tool") or choice, "name")
     if not isinstance(name, str) or name not in names:
         raise UsageError(
-            f"tool_choice names none of the tools: {excerpt(choice)}. "
-            f'Pass "auto", "required", "none" or one of {", ".join(map(repr, names)):.200}.'
+            f"tool_choice names none of the tools: {excerpt(choice)}",
+            remedy=f'Pass "auto", "required", "none" or one of {", ".join(map(repr, names)):.200}',
         )
     return name

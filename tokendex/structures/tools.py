@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 from collections.abc import Iterable, Mapping
 
-from tokendex.errors import SchemaError, excerpt
+from tokendex.errors import SchemaError, excerpt, reworded
 from tokendex.structures.parameters import arguments_schema, no_arguments
 from tokendex.structures.records import as_dict, field, may_hold_a_schema
 
@@ -37,22 +37,27 @@ def read_tools(tools: object) -> dict[str, object]:
         tools = [tools]
     is_one = isinstance(tools, str | bytes | Mapping) or hasattr(tools, "model_dump")
     if is_one or not isinstance(tools, Iterable):
-        raise SchemaError(f"tools must be a list, not {excerpt(tools)}. Put even a single tool in one.")
+        raise SchemaError(
+            f"tools must be a list, not {excerpt(tools)}", remedy="Put even a single tool in one"
+        )
     schemas: dict[str, object] = {}
     places: dict[str, int] = {}
     for place, entry in enumerate(tools):
         try:
             found = list(map(_read_tool, _tools_in(entry)))
         except SchemaError as error:
-            raise SchemaError(f"In tools[{place}]: {error}") from None
+            raise reworded(error, outer=f"tools[{place}]") from None
         for name, schema in found:
             if name in schemas:
                 raise SchemaError(
-                    f"tools[{places[name]}] and tools[{place}] are both named {name!r:.80}. Rename one."
+                    f"tools[{places[name]}] and tools[{place}] are both named {name!r:.80}",
+                    remedy="Rename one",
                 )
             schemas[name], places[name] = schema, place
     if not schemas:
-        raise SchemaError("There are no tools. Pass at least one, or generate without this constraint.")
+        raise SchemaError(
+            "There are no tools", remedy="Pass at least one, or generate without this constraint"
+        )
     return schemas
 
 
@@ -61,7 +66,9 @@ def _tools_in(entry: object) -> Iterable[object]:
     if isinstance(declared := field(entry, *_HOLD_TOOLS), list | tuple):
         for key, value in _fields(as_dict(entry)).items():
             if key not in _HOLD_TOOLS and value is not None:
-                raise SchemaError(f"It has {key!r:.80}, and only a function can be called. Leave that out.")
+                raise SchemaError(
+                    f"It has {key!r:.80}, and only a function can be called", remedy="Leave that out"
+                )
         return declared
     return [] if isinstance(entry, Mapping) and entry.keys() == {"cachePoint"} else [entry]
 
@@ -74,11 +81,13 @@ def _read_tool(tool: object) -> tuple[str, object]:
     # Anthropic's custom tool is a function. OpenAI's takes free text, and has no schema.
     is_anthropics = field(tool, "type") == "custom" and field(tool, "input_schema") is not None
     if (kind := field(tool, "type")) not in (None, "function") and not is_anthropics:
-        raise SchemaError(f"Its 'type' is {excerpt(kind)}, and only a function can be called. Pass {_KINDS}.")
+        raise SchemaError(
+            f"Its 'type' is {excerpt(kind)}, and only a function can be called", remedy=f"Pass {_KINDS}"
+        )
     record = field(tool, *_HOLD_THE_TOOL) or tool
     is_record = isinstance(record, Mapping) or any(hasattr(record, key) for key in _HOLD_THE_SCHEMA)
     if not is_record or not isinstance(name := field(record, "name"), str) or not name:
-        raise SchemaError(f"{excerpt(tool)} is no tool that has a name. Pass {_KINDS}.")
+        raise SchemaError(f"{excerpt(tool)} is no tool that has a name", remedy=f"Pass {_KINDS}")
     for holder in record, tool:
         for key in _HOLD_THE_SCHEMA:
             if (parameters := field(holder, key)) not in (None, {}, [], ""):
@@ -88,8 +97,9 @@ def _read_tool(tool: object) -> tuple[str, object]:
             # Otherwise a misplaced schema would quietly make a tool that takes nothing.
             if value is not record and _may_be_parameters(key, value):
                 raise SchemaError(
-                    f"It has {key!r:.80} but no 'parameters'. Put the whole schema under that key, "
-                    'or write "parameters": {"type": "object", "properties": {}} if it takes none.'
+                    f"It has {key!r:.80} but no 'parameters'",
+                    remedy='Put the whole schema under that key, or write "parameters": {"type": "object", '
+                    '"properties": {}} if it takes none',
                 )
     return name, no_arguments()
 

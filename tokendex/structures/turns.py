@@ -47,7 +47,8 @@ class Turn(NamedTuple):
         for name in self.schemas:
             if found := re.search(delimiters, name):
                 raise SchemaError(
-                    f"This format cannot write {found[0]!r} in the name {name!r:.80}. Rename the tool."
+                    f"This format cannot write {found[0]!r} in the name {name!r:.80}",
+                    remedy="Rename the tool",
                 )
         return list(self.schemas)
 

@@ -23,8 +23,8 @@ _HEADER = struct.Struct("<8s5I32s")
 def pack_tokens(tokens: Iterable[bytes | None]) -> SharedTokens:
     if not isinstance(tokens, Iterable) or isinstance(tokens, Mapping | set | frozenset | str | bytes):
         raise TokenizerError(
-            f"tokens must list each id's bytes in order; got {type(tokens).__name__}. "
-            "For a tokenizer, a name or a path, call Vocabulary.from_tokenizer."
+            f"tokens must list each id's bytes in order; got {type(tokens).__name__}",
+            remedy="For a tokenizer, a name or a path, call Vocabulary.from_tokenizer",
         )
     texts: list[Any] = list(tokens)
     unused = []
@@ -35,8 +35,8 @@ def pack_tokens(tokens: Iterable[bytes | None]) -> SharedTokens:
                 texts[token_id] = b""
             elif not isinstance(text, bytes | bytearray):
                 raise TokenizerError(
-                    f"Token {token_id} is {text!r:.80}. Pass each token as the bytes that it adds to a "
-                    "text, or None for an unused id."
+                    f"Token {token_id} is {text!r:.80}",
+                    remedy="Pass each token as the bytes that it adds to a text, or None for an unused id",
                 )
     offsets = np.zeros(len(texts) + 1, dtype=UINT32)
     np.cumsum(np.fromiter(map(len, texts), dtype=UINT32, count=len(texts)), out=offsets[1:])

@@ -29,7 +29,7 @@ def id_list(ids: Any, argument: str, size: int | None) -> list[int]:
     if size is not None and values and not 0 <= min(values) <= max(values) < size:
         stray = min(values) if min(values) < 0 else max(values)
         raise TokenizerError(
-            f"{argument} holds {stray}, but this vocabulary has {size:,} ids, counted from 0. "
-            "Check that the ids and the tokenizer belong to the same model."
+            f"{argument} holds {stray}, but this vocabulary has {size:,} ids, counted from 0",
+            remedy="Check that the ids and the tokenizer belong to the same model",
         )
     return values

@@ -111,7 +111,7 @@ class Vocabulary:
         size = len(tokens.offsets) - 1
         eos = sorted_ids(eos_token_ids, "eos_token_ids", size)
         if not eos:
-            raise TokenizerError("eos_token_ids is empty. Pass the id of the token that ends a text.")
+            raise TokenizerError("eos_token_ids is empty", remedy="Pass the id of the token that ends a text")
         special = {*eos, *sorted_ids(special_token_ids, "special_token_ids", size)}
         self._eos_token_ids, self._label = eos, f"{size:,} tokens"
         self._table = tokens.table(np.array(sorted(special), dtype=stored.UINT32))
@@ -321,8 +321,10 @@ def _read(reader: Reader, eos: _Eos, store: VocabularyStore | None, label: str) 
         own = reader.eos_token_ids()
         if own is None:
             raise TokenizerError(
-                f"The tokenizer {label!r} has no EOS token. Pass eos_token_ids (--eos on the command line) "
-                "with the id of the token that ends a text."
+                f"The tokenizer {label!r} has no EOS token",
+                place=label,
+                remedy="Pass eos_token_ids (--eos on the command line) with the id of the token that ends "
+                "a text",
             )
         eos = sorted_ids(own, "The tokenizer's EOS")
     content = None if store is None else reader.content()

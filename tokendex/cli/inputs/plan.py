@@ -33,7 +33,7 @@ class TokenizerSpec(NamedTuple):
         return with_label(vocabulary, self.shown)
 
     def explain(self, error: TokendexError) -> str:
-        return one_line(str(error) if self.shown in str(error) else f"{self.shown}: {error}")
+        return one_line(str(error) if error.place == self.shown else f"{self.shown}: {error}")
 
 
 class PatternSpec(NamedTuple):

@@ -57,8 +57,9 @@ def checked_limits(limits: Limits | None) -> Limits:
 def check_length(length: int, noun: str) -> None:
     if length > MAX_LENGTH:
         raise LimitError(
-            f"The {noun} is longer than the limit, {MAX_LENGTH >> 20} MiB of text. Leave out what is not "
-            "used, and write a part that repeats only once, under a name that the other places refer to."
+            f"The {noun} is longer than the limit, {MAX_LENGTH >> 20} MiB of text",
+            remedy="Leave out what is not used, and write a part that repeats only once, under a name that "
+            "the other places refer to",
         )
 
 

@@ -19,8 +19,8 @@ def describe_grammar(grammar: str, syntax: str) -> str:
         raise GrammarError(f'syntax must be "gbnf" or "lark", not {excerpt(syntax)}.')
     if not isinstance(grammar, str):
         raise GrammarError(
-            f"A grammar is a str, not {type(grammar).__name__}: {excerpt(grammar)}. "
-            'Pass its text, such as path.read_text(encoding="utf-8").'
+            f"A grammar is a str, not {type(grammar).__name__}: {excerpt(grammar)}",
+            remedy='Pass its text, such as path.read_text(encoding="utf-8")',
         )
     check_length(len(grammar), "grammar")
     text = str.__str__(grammar).lstrip("\ufeff")  # A subclass may print as other text.

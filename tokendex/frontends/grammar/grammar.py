@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import NoReturn
 
-from tokendex.errors import LIKELY_MISTAKE, GrammarError
+from tokendex.errors import LIKELY_MISTAKE, GrammarError, Parts, TokendexError, parts_of
 from tokendex.frontends.expression import Builder, SpecialTokens
 from tokendex.frontends.grammar.tree import Name, Node, postorder
 
@@ -59,11 +59,17 @@ class Grammar:
         self.builder.spend(position // 1000)
         return self.text.count("\n", 0, position) + 1, position - self.text.rfind("\n", 0, position)
 
-    def fail(self, cause: str, position: int, remedy: str) -> NoReturn:
+    def fail(self, cause: str, position: int, remedy: str, client_remedy: str = "") -> NoReturn:
+        self._raise(cause, position, {"remedy": remedy, "client_remedy": client_remedy})
+
+    def fail_within(self, language: str, position: int, inner: TokendexError) -> NoReturn:
+        self._raise(f"A {language} cannot be compiled", position, parts_of(inner))
+
+    def _raise(self, cause: str, position: int, parts: Parts) -> NoReturn:
         line, column = self._place(position)
         near = self.text[position : position + 20].partition("\n")[0]
-        place = f"line {line}, column {column}" + (f" ({near!r})" if near else "")
-        raise GrammarError(f"{cause}, at {place}. {remedy.removesuffix('.')}.", line, column) from None
+        parts["place"] = f"line {line}, column {column}" + (f" ({near!r})" if near else "")
+        raise GrammarError(cause, line, column, **parts) from None
 
     def refuse(self, construct: str, position: int, remedy: str) -> NoReturn:
         self.fail(f"{construct} cannot be enforced", position, remedy)

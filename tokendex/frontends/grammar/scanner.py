@@ -49,13 +49,13 @@ class Scanner:
             self.unexpected(text, position, f"Write {what} here")
         return text, position
 
-    def unexpected(self, text: str, position: int, remedy: str) -> NoReturn:
+    def unexpected(self, text: str, position: int, remedy: str, client_remedy: str = "") -> NoReturn:
         if text == '"':
             self.grammar.fail("A string is never closed", position, 'End it with a " on the same line')
         if text and text in "“”‘’'":
-            remedy = 'Put a string in straight double quotes, as in "text"'
+            remedy = client_remedy = 'Put a string in straight double quotes, as in "text"'
         what = "The grammar's end" if not text else "The line's end" if text[0] == "\n" else f"{text!r:.40}"
-        self.grammar.fail(f"{what} is unexpected", position, remedy)
+        self.grammar.fail(f"{what} is unexpected", position, remedy, client_remedy)
 
     def repeat(self, parts: list[Node], text: str, position: int) -> None:
         """Repeat the last part, by a sign or by counts such as `{2,}` and `2,5`."""

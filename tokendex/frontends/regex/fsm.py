@@ -49,8 +49,8 @@ def _chars_by_key(fsm: FSM) -> dict[Hashable, CharSet]:
     for symbol in listed:
         if not isinstance(symbol, str) or len(symbol) != 1:
             raise PatternError(
-                f"The FSM's symbol {symbol!r} is not one character, so it cannot be enforced. "
-                "Pass an FSM over characters, or the regex itself."
+                f"The FSM's symbol {symbol!r} is not one character, so it cannot be enforced",
+                remedy="Pass an FSM over characters, or the regex itself",
             )
         sets.setdefault(fsm.alphabet[symbol], []).append(charsets.of(symbol))
     if len(listed) < len(fsm.alphabet):
@@ -64,4 +64,6 @@ def parse_fsm(builder: Builder, description: str) -> Expr:
         edges = [[(tuple(chars), int(target)) for chars, target in row] for row in parsed["edges"]]
         return builder.machine(edges, frozenset(parsed["accepting"]))
     except (ValueError, TypeError, KeyError, OverflowError) as error:
-        raise PatternError(f"The stored form of an FSM is damaged ({error}). Pass the FSM again.") from None
+        raise PatternError(
+            f"The stored form of an FSM is damaged ({error})", remedy="Pass the FSM again"
+        ) from None

@@ -180,7 +180,9 @@ class RegexParser:
 
     def fail(self, cause: str, position: int, remedy: str) -> NoReturn:
         near = self.pattern[position : position + 20]
-        raise PatternError(f"{cause}, at position {position} of the regex ({near!r}). {remedy}.", position)
+        raise PatternError(
+            cause, position, place=f"position {position} of the regex ({near!r})", remedy=remedy
+        )
 
     def refuse(self, construct: str, remedy: str, position: int) -> NoReturn:
         self.fail(f"{construct} cannot be enforced", position, remedy)

@@ -15,7 +15,7 @@ def _parser(builder: Builder, pattern: str, plane: int) -> RegexParser:
             from tokendex.frontends.regex.rust import RustParser
         except ImportError:
             raise PatternError(
-                "A Pydantic type's pattern needs Pydantic. Run: pip install pydantic"
+                "A Pydantic type's pattern needs Pydantic", remedy="Run: pip install pydantic"
             ) from None
         return RustParser(builder, pattern.removeprefix(RUST), plane=plane)
     if pattern.startswith(PYTHON):

@@ -17,6 +17,7 @@ __all__ = [
     "check_size",
     "describe_schema",
     "keywords",
+    "placed_notes",
     "reached_documents",
     "read_json",
     "translate_arguments",
@@ -46,13 +47,24 @@ def translate_arguments(
     excludes: Sequence[str],
     specials: SpecialTokens,
 ) -> tuple[Expr, tuple[str, ...]]:
-    """The same for a tool's arguments in one of STYLES, whose strings and keys hold none of `excludes`."""
-    if style == "json" and not excludes:
-        return translate_schema(builder, text, options)
-    from tokendex.frontends.schema.styles import writer_of
+    """The same for a tool's arguments in one of STYLES, whose strings and keys hold none of `excludes`.
+
+    One result serves every structure that holds the schema, so its notes are templates for `placed_notes`.
+    """
     from tokendex.frontends.schema.translate import translate
 
-    return translate(builder, text, options, writer_of(style, excludes, specials))
+    if style == "json" and not excludes:
+        return translate(builder, text, options, is_part=True)
+    from tokendex.frontends.schema.styles import writer_of
+
+    return translate(builder, text, options, writer_of(style, excludes, specials), is_part=True)
+
+
+def placed_notes(templates: Sequence[str], pointer: str) -> list[str]:
+    """The notes of a schema that stands at this pointer of a structure."""
+    from string import Template
+
+    return [Template(each).safe_substitute(root=pointer) for each in templates]
 
 
 def reached_documents(

@@ -10,7 +10,7 @@ from os import PathLike
 from typing import NamedTuple
 from weakref import WeakKeyDictionary, ref
 
-from tokendex.errors import SchemaError, excerpt
+from tokendex.errors import SchemaError, excerpt, reworded
 from tokendex.frontends.schema.annotations import (
     refers_to_annotations,
     text_without_annotations,
@@ -70,7 +70,7 @@ def describe_schema(schema: object, options: Mapping[str, object]) -> tuple[str,
             text = _write(_value(schema))
     except RecursionError:
         raise SchemaError(
-            "The schema holds itself, or nests too deeply. Write that part as a '$ref'."
+            "The schema holds itself, or nests too deeply", remedy="Write that part as a '$ref'"
         ) from None
     return text, _encode(changed) if changed else "{}"
 
@@ -79,7 +79,7 @@ def _bare_document(uri: str, schema: object) -> _Bare:
     try:
         return _remembered(schema)
     except SchemaError as error:
-        raise SchemaError(f"In the document {uri!r}: {error}") from None
+        raise reworded(error, outer=f"the document {uri!r}") from None
 
 
 def _remembered(schema: object) -> _Bare:
@@ -128,11 +128,11 @@ def read_json(text: str | bytes | bytearray, noun: str) -> object:
         return json.loads(text.removeprefix("\ufeff") if isinstance(text, str) else text, parse_float=_number)
     except json.JSONDecodeError as error:
         raise SchemaError(
-            f"The {noun} is not JSON: {error.msg}, at line {error.lineno}, column {error.colno}. "
-            f"Pass the {noun}'s own text, not the name of its file."
+            f"The {noun} is not JSON: {error.msg}, at line {error.lineno}, column {error.colno}",
+            remedy=f"Pass the {noun}'s own text, not the name of its file",
         ) from None
     except (ValueError, ArithmeticError) as error:
-        raise SchemaError(f"The {noun} cannot be read as JSON: {error}. Mend its text.") from None
+        raise SchemaError(f"The {noun} cannot be read as JSON: {error}", remedy="Mend its text") from None
 
 
 def _number(text: str) -> float | _Numeral:
@@ -167,7 +167,10 @@ def _write_slowly(value: object, pointer: str = "#") -> str:
         return value.decode() if isinstance(value, _Numeral) else _encode(value)
     except (TypeError, ValueError) as error:
         raise SchemaError(
-            f"The value at {pointer} is one that JSON cannot hold: {error}. Write it as a JSON value."
+            f"is one that JSON cannot hold: {error}",
+            subject="The value",
+            place=pointer,
+            remedy="Write it as a JSON value",
         ) from None
 
 
@@ -186,6 +189,7 @@ def _schema_of_type(annotation: object) -> object:
         from tokendex.frontends.schema.pydantic import tight_schema
     except ImportError as error:
         raise SchemaError(
-            f"A type as a schema needs Pydantic 2.12 or newer ({error}). Run: pip install -U pydantic"
+            f"A type as a schema needs Pydantic 2.12 or newer ({error})",
+            remedy="Run: pip install -U pydantic",
         ) from None
     return tight_schema(annotation)

@@ -88,11 +88,11 @@ def named_documents(documents: Mapping[str, T]) -> dict[str, T]:
         whole, _, fragment = uri.partition("#")
         if fragment or not whole:
             raise SchemaError(
-                f"The schema option documents has the key {uri!r}. Name a whole document, as a '$ref' does "
-                "before its '#'."
+                f"The schema option documents has the key {uri!r}",
+                remedy="Name a whole document, as a '$ref' does before its '#'",
             )
         if (other := uris.setdefault(document_name(whole), uri)) != uri:
             raise SchemaError(
-                f"The schema option documents has both {other!r} and {uri!r}. Keep one of them."
+                f"The schema option documents has both {other!r} and {uri!r}", remedy="Keep one of them"
             )
     return {name: documents[uris[name]] for name in sorted(uris)}

@@ -5,10 +5,18 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from tokendex.errors import LimitError, SchemaError
+from tokendex.errors import LimitError, SchemaError, about
 from tokendex.frontends.expression import NOTHING, Builder, Expr
 from tokendex.frontends.schema.emit import Writer
-from tokendex.frontends.schema.logic import Formula, Formulas, Kind, Notes, Origins, place_name
+from tokendex.frontends.schema.logic import (
+    Formula,
+    Formulas,
+    Kind,
+    Notes,
+    Origins,
+    schema_error,
+    subject_name,
+)
 from tokendex.frontends.schema.options import DEFAULTS, changed_options
 from tokendex.frontends.schema.read import Location, Reader, Resolver
 from tokendex.frontends.schema.values import CONTAINERS
@@ -17,51 +25,52 @@ MakeWriter = Callable[[Builder, Formulas, Notes, Mapping[str, Any]], Writer]
 
 
 def translate(
-    builder: Builder, text: str, options: Mapping[str, object], make_writer: MakeWriter = Writer
+    builder: Builder,
+    text: str,
+    options: Mapping[str, object],
+    make_writer: MakeWriter = Writer,
+    *,
+    is_part: bool = False,
 ) -> tuple[Expr, tuple[str, ...]]:
     try:
-        return _translate(builder, text, {**DEFAULTS, **changed_options(options)}, make_writer)
+        return _translate(builder, text, {**DEFAULTS, **changed_options(options)}, make_writer, is_part)
+    except LimitError as error:
+        raise about(error, subject="The schema", place="#") from None
     except RecursionError:
-        raise SchemaError(
-            "The schema at # nests its constants, or its 'allOf', 'anyOf', 'oneOf' and 'not', "
-            "hundreds deep. Flatten it."
-        ) from None
+        cause = "nests its constants, or its 'allOf', 'anyOf', 'oneOf' and 'not', hundreds deep"
+        raise schema_error(("", "#"), cause, remedy="Flatten it") from None
 
 
 def _translate(
-    builder: Builder, text: str, settings: Mapping[str, Any], make_writer: MakeWriter
+    builder: Builder, text: str, settings: Mapping[str, Any], make_writer: MakeWriter, is_part: bool
 ) -> tuple[Expr, tuple[str, ...]]:
     documents: Mapping[str, str] = settings["documents"]
-    try:
-        builder.spend(sum(map(len, (text, *documents.values()))) // 64)
-    except LimitError as error:
-        raise _too_costly(error, "#") from None
+    builder.spend(sum(map(len, (text, *documents.values()))) // 64)
     resolver = Resolver(text, documents, settings["ignore"])
     origins = Origins(resolver.formulas)
     formulas, notes = Formulas(builder.spend), Notes(origins)
-    try:
-        writer = make_writer(builder, formulas, notes, settings)
-    except LimitError as error:
-        raise _too_costly(error, "#") from None
+    writer = make_writer(builder, formulas, notes, settings)
     reader = Reader(resolver, formulas, notes, settings, writer.patterns.contradict)
     try:
-        root, found = writer.write(reader.read()), tuple(notes.texts())
-        if root != NOTHING:
-            return root, found
-        culprit, types = _culprit(resolver, formulas, lambda part: writer.write(part) == NOTHING)
+        if (root := writer.write(reader.read())) != NOTHING:
+            return root, notes.texts(as_templates=is_part)
+        why, why_for_client = _why(notes.texts()), _why(notes.texts(with_options=False))
+        culprit, pointer, types = _culprit(resolver, formulas, lambda part: writer.write(part) == NOTHING)
     except LimitError as error:
-        raise _too_costly(error, _costly_part(origins, formulas.interrupted) or reader.pointer) from None
-    remedy = "Loosen it"
-    if types & CONTAINERS and not settings["additional_properties"]:
-        remedy += ", or pass additional_properties=True if it needs keys that it does not list"
-    narrowings = f" Its notes may say why: {' '.join(found)}" if found else ""
+        pointer = _costly_part(origins, formulas.interrupted) or reader.pointer
+        raise about(error, subject="The schema", place=pointer) from None
+    is_closed = types & CONTAINERS and not settings["additional_properties"]
+    opening = ", or {} if it needs keys that it does not list" if is_closed else ""
     raise SchemaError(
-        f"Nothing satisfies the schema: no value is left after {culprit}. {remedy}.{narrowings}"
+        subject=f"Nothing satisfies the schema: no value is left after {culprit}",
+        place=pointer,
+        remedy="Loosen it" + opening.format("pass additional_properties=True") + why,
+        client_remedy="Loosen it" + opening.format('write "additionalProperties": true') + why_for_client,
     )
 
 
-def _too_costly(error: LimitError, pointer: str) -> LimitError:
-    return LimitError(str(error).replace("The pattern", f"The schema at {pointer}", 1))
+def _why(notes: tuple[str, ...]) -> str:
+    return f". Its notes may say why: {' '.join(notes)[:-1]}" if notes else ""
 
 
 def _costly_part(origins: Origins, interrupted: list[Formula]) -> str | None:
@@ -76,14 +85,16 @@ def _costly_part(origins: Origins, interrupted: list[Formula]) -> str | None:
     return None
 
 
-def _culprit(resolver: Resolver, formulas: Formulas, is_empty: Callable[[Formula], bool]) -> tuple[str, int]:
-    """The innermost keyword that, with those before it, leaves no value; and its schema's types."""
+def _culprit(
+    resolver: Resolver, formulas: Formulas, is_empty: Callable[[Formula], bool]
+) -> tuple[str, str, int]:
+    """The innermost keyword that, with those before it, leaves no value; its pointer; its types."""
     location, seen = resolver.root, set[Location]()
     while True:
         seen.add(location)
         keywords, parts = list(location.parts), list(location.parts.values())
         if not parts:
-            return f"the schema false at {location.pointer}", 0
+            return "the schema false", location.pointer, 0
         keyword = next(
             word for count, word in enumerate(keywords, 1) if is_empty(formulas.all(parts[:count]))
         )
@@ -94,5 +105,5 @@ def _culprit(resolver: Resolver, formulas: Formulas, is_empty: Callable[[Formula
             inner += resolver.subschemas(location, word) if word in keywords else []
         empty = (child for child in inner if child not in seen and child.formula and is_empty(child.formula))
         if (deeper := next(empty, None)) is None:
-            return place_name((keyword, location.pointer)), formulas.all(parts).types
+            return subject_name(keyword), location.pointer, formulas.all(parts).types
         location = deeper

@@ -6,13 +6,12 @@ import json
 from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias
 
-from tokendex.errors import GrammarError, LimitError, PatternError, SchemaError
+from tokendex.errors import GrammarError, LimitError, PatternError, SchemaError, parts_of, within
 from tokendex.frontends.expression import Builder, Expr, SpecialTokens
 from tokendex.frontends.grammar import describe_grammar, translate_grammar
 from tokendex.frontends.regex import parse_ecma
-from tokendex.frontends.schema import STYLES
-from tokendex.frontends.tags.fields import Value
-from tokendex.frontends.tags.pointers import within
+from tokendex.frontends.schema import STYLES, placed_notes
+from tokendex.frontends.tags.fields import Value, structure_error
 
 # From a described schema and its options, `style` and `excludes` among them, to its texts and its notes.
 LinkSchema: TypeAlias = Callable[[str, Mapping[str, Any]], tuple[Expr, tuple[str, ...]]]
@@ -68,8 +67,8 @@ class Contents:
         try:
             texts, notes = self._link(schema.raw, self._options if options is None else options)
         except (SchemaError, LimitError) as error:
-            raise type(error)(within(schema.pointer, str(error))) from None
-        self.notes += [within(schema.pointer, note) for note in notes]
+            raise within(schema.pointer, error) from None
+        self.notes += placed_notes(notes, schema.pointer)
         return texts
 
     def regex(self, format: Value) -> Expr:
@@ -77,7 +76,9 @@ class Contents:
         try:
             return self._builder.scope(parse_ecma(self._builder, pattern.text(), flags="s"))
         except PatternError as error:
-            pattern.fail("is no regex that can be enforced", str(error).removesuffix("."))
+            raise structure_error(
+                pattern.pointer, "is no regex that can be enforced", **parts_of(error)
+            ) from None
 
     def grammar(self, format: Value) -> Expr:
         grammar = format.field("grammar")
@@ -88,6 +89,8 @@ class Contents:
             text = describe_grammar(grammar.text(), syntax)
             texts, notes = translate_grammar(self._builder, text, syntax, self._specials, self._options)
         except GrammarError as error:
-            grammar.fail("is no grammar that can be enforced", str(error).removesuffix("."))
+            raise structure_error(
+                grammar.pointer, "is no grammar that can be enforced", **parts_of(error)
+            ) from None
         self.notes += [f"{note.removesuffix('.')}, in the grammar at {grammar.pointer}." for note in notes]
         return texts

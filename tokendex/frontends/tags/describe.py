@@ -11,9 +11,9 @@ import marshal
 from collections.abc import Mapping
 from typing import Any
 
-from tokendex.errors import SchemaError, excerpt
+from tokendex.errors import SchemaError, excerpt, within
 from tokendex.frontends.schema import check_size, describe_schema, read_json
-from tokendex.frontends.tags.pointers import within
+from tokendex.frontends.tags.fields import NO_TAG, structure_error
 
 _encode = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":")).encode
 _HOLD_SCHEMAS = frozenset({"json_schema", "schema"})
@@ -61,14 +61,13 @@ def _describe(structure: Any, schemas: dict[str, str] | None = None) -> str:
             structure = structure.model_dump(by_alias=True)
         if not isinstance(structure, Mapping):
             raise SchemaError(
-                f"A structure is a dict or JSON text of one, not {excerpt(structure)}. "
-                'Write {"type": "structural_tag", "format": ...}, or use tokendex.structures.'
+                f"A structure is a dict or JSON text of one, not {excerpt(structure)}", **NO_TAG
             )
         return _encode(_with_schemas_as_text(structure, "#", schemas))
     except RecursionError:
-        raise SchemaError("The structure at # holds itself, or nests too deeply. Flatten it.") from None
+        raise structure_error("#", "holds itself, or nests too deeply", remedy="Flatten it") from None
     except (TypeError, ValueError) as error:
-        raise SchemaError(f"The structure at # holds what JSON cannot: {error}. Write JSON values.") from None
+        raise structure_error("#", f"holds what JSON cannot: {error}", remedy="Write JSON values") from None
 
 
 def _with_schemas_as_text(value: Any, pointer: str, schemas: dict[str, str] | None) -> Any:
@@ -87,7 +86,7 @@ def _with_schemas_as_text(value: Any, pointer: str, schemas: dict[str, str] | No
             try:
                 described[field] = describe_schema(argument, {})[0]
             except SchemaError as error:
-                raise SchemaError(within(f"{pointer}/{field}", str(error))) from None
+                raise within(f"{pointer}/{field}", error) from None
             if schemas is not None:
                 schemas[f"{pointer}/{field}"] = described[field]
     return described

@@ -5,10 +5,9 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable, Collection, Mapping
 
-from tokendex.errors import SchemaError
+from tokendex.errors import SchemaError, within
 from tokendex.frontends.schema import reached_documents
 from tokendex.frontends.tags.describe import schemas_of
-from tokendex.frontends.tags.pointers import within
 
 
 def structure_documents(
@@ -21,5 +20,5 @@ def structure_documents(
         try:
             documents |= reached_documents(schema, path, files, ignored, read)
         except SchemaError as error:
-            raise SchemaError(within(pointer, str(error))) from None
+            raise within(pointer, error) from None
     return documents

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import json
 from collections.abc import Collection, Iterator
-from typing import Any, NoReturn
+from typing import Any, NoReturn, Unpack
 
-from tokendex.errors import SchemaError
+from tokendex.errors import Parts, SchemaError
 
 _REQUIRED: Any = object()
+_WRITE_A_TAG = 'Write {"type": "structural_tag", "format": ...}'
+NO_TAG: Parts = {"remedy": f"{_WRITE_A_TAG}, or use tokendex.structures", "client_remedy": _WRITE_A_TAG}
 _DISPATCH = {"tags", "at_least_one", "stop_after_first"}
 FIELDS: dict[str, set[str]] = {
     "const_string": {"value"},
@@ -35,6 +37,11 @@ FIELDS: dict[str, set[str]] = {
 }
 
 
+def structure_error(pointer: str, cause: str, **parts: Unpack[Parts]) -> SchemaError:
+    parts |= {"subject": "The structure", "place": pointer}
+    return SchemaError(cause, **parts)
+
+
 class Value:
     """Any part of a structure, with its JSON pointer."""
 
@@ -44,7 +51,7 @@ class Value:
         self.raw, self.pointer = raw, pointer
 
     def fail(self, cause: str, remedy: str) -> NoReturn:
-        raise SchemaError(f"The structure at {self.pointer} {cause}. {remedy}.")
+        raise structure_error(self.pointer, cause, remedy=remedy)
 
     def expect(self, expected: str) -> NoReturn:
         self.fail(f"must be {expected}, not {json.dumps(self.raw, ensure_ascii=False):.80}", "Correct it")

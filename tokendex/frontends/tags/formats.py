@@ -6,11 +6,10 @@ import json
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
-from tokendex.errors import SchemaError
 from tokendex.frontends.expression import EMPTY, NOTHING, Builder, Expr, SpecialTokens
 from tokendex.frontends.tags.contents import Contents, LinkSchema, as_arguments
 from tokendex.frontends.tags.dispatch import dispatch, free_text
-from tokendex.frontends.tags.fields import Value
+from tokendex.frontends.tags.fields import NO_TAG, Value, structure_error
 from tokendex.frontends.tags.tokens import Tokens
 
 _WORK_OF_FORMAT = 10
@@ -42,7 +41,7 @@ def translate(
     try:
         root = _Formats(builder, specials, contents).structure(Value(json.loads(text), "#"))
     except RecursionError:
-        raise SchemaError("The structure at # nests its formats hundreds deep. Flatten it.") from None
+        raise structure_error("#", "nests its formats hundreds deep", remedy="Flatten it") from None
     return root, tuple(contents.notes)
 
 
@@ -56,8 +55,7 @@ class _Formats:
         if root.raw.get("type", "structural_tag") != "structural_tag" or not (
             root.has("format") or root.has("structures")
         ):
-            remedy = 'Write {"type": "structural_tag", "format": ...}, or use tokendex.structures'
-            root.fail("is no structural tag", remedy)
+            raise structure_error("#", "is no structural tag", **NO_TAG)
         if root.has("format"):
             return self._format(root.with_fields({"format"}, "a structural tag").field("format"), _Ends())
         tags = []

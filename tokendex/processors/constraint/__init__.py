@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -30,7 +31,7 @@ from tokendex.tokenizers import token_table
 
 # A place and the number of tokens generated. A negative integer is a place of the preamble, and any other a
 # state of the index, from which the next token begins a trail. A text is the message of a step's LimitError.
-Cursor: TypeAlias = tuple[Trail | int | str, int]
+Cursor: TypeAlias = tuple[Trail | int | LimitError, int]
 
 _MEMO_BYTES = 16 << 20
 # Few answers need more spare tokens than this, and a model that is given many needs them for its thought.
@@ -70,8 +71,9 @@ class Constraint:
         start_after, blank_lines = checked_marker(start_after), checked_switch("blank_lines", blank_lines)
         if start_after is None and (blank_lines or max_thinking_tokens is not None):
             raise UsageError(
-                f"{'blank_lines' if blank_lines else 'max_thinking_tokens'} needs the marker that ends the "
-                'thought. Pass one, such as start_after="</think>".'
+                f"{('blank_lines' if blank_lines else 'max_thinking_tokens')} needs the marker that ends "
+                "the thought",
+                remedy='Pass one, such as start_after="</think>"',
             )
         self.index = index
         self.max_new_tokens, self.max_thinking_tokens = max_new_tokens, max_thinking_tokens
@@ -107,7 +109,7 @@ class Constraint:
     def step(self, cursor: Cursor, token: int) -> Cursor | None:
         """The cursor after a token, or None if it is forbidden. A finished row takes any padding."""
         place, generated = cursor
-        if isinstance(place, str):
+        if isinstance(place, LimitError):
             return None
         if self._preamble is not None and isinstance(place, int) and place < 0:
             to = self._preamble.step(place, token, self._room(self._preamble, place, generated))
@@ -122,7 +124,7 @@ class Constraint:
         except LimitError as error:
             # `mask` raises it, once the sequence is remembered. llama.cpp goes on after an error, and an
             # unknown sequence would begin a second match.
-            return str(error), generated + 1
+            return copy.copy(error), generated + 1
         return None if after is None else (after, generated + 1)
 
     def abandon(self, cursor: Cursor) -> Cursor:
@@ -178,9 +180,9 @@ class Constraint:
         """The mask that the same text would have with no budgets."""
         return self._mask(*cursor, is_free=True)
 
-    def _mask(self, place: Trail | int | str, generated: int, is_free: bool) -> Mask:
-        if isinstance(place, str):
-            raise LimitError(place)
+    def _mask(self, place: Trail | int | LimitError, generated: int, is_free: bool) -> Mask:
+        if isinstance(place, LimitError):
+            raise copy.copy(place)
         if (preamble := self._preamble) is None or not isinstance(place, int) or place >= 0:
             return self._index_mask(place, generated, is_free)
         room = preamble.room(place, ENDLESS, False) if is_free else self._room(preamble, place, generated)

@@ -102,8 +102,8 @@ class Preamble:
                 self.least[seen] = min(self.least[seen], 1 + self.least[targets[seen]].min())
         if self.least[0] == np.inf:
             raise UsageError(
-                f"This vocabulary cannot spell start_after={marker.text!r} and then a match. "
-                "Pass a marker that the model can generate, and that is no EOS."
+                f"This vocabulary cannot spell start_after={marker.text!r} and then a match",
+                remedy="Pass a marker that the model can generate, and that is no EOS",
             )
         return [float(row[np.isfinite(row)].max(initial=0)) for row in map(self.least.take, targets)]
 

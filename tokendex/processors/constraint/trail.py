@@ -37,6 +37,8 @@ class Trail:
         trail = self
         for token in tokens:
             if (after := trail.after(token)) is None:
-                raise UsageError("The pickled processor does not fit its index. Begin the generation again.")
+                raise UsageError(
+                    "The pickled processor does not fit its index", remedy="Begin the generation again"
+                )
             trail = after
         return trail

@@ -2,21 +2,8 @@
 
 from __future__ import annotations
 
-import re
-
-_REWRITES = (
-    (r", or raise the limit: .*? in Python(?:, .*? on the command line)?", ""),
-    (r"Pass ignore=\[.*?\] and validate the output", "Drop that keyword and validate the output"),
-    (r"pass additional_properties=True", 'write "additionalProperties": true'),
-    (r"Pass it as documents=\{.*?: \.\.\.\}", 'Copy it into the schema, under "$defs"'),
-    (r', or (?:pass syntax="\w+"|use tokendex\.structures|set max_depth|pass ignore=\[.*?\])', ""),
-    (r"; (?:set max_\w+ to change that|pass ignore=\[.*?\] to allow every order)", ""),
-    (r"; pass nullable=True[^.]*", '; add "null" to the type'),
-)
+from tokendex.errors import TokendexError, client_message
 
 
 def for_client(error: BaseException) -> str:
-    message = str(error)
-    for advice, remedy in _REWRITES:
-        message = re.sub(advice, remedy, message)
-    return f"tokendex: {message}"
+    return f"tokendex: {client_message(error) if isinstance(error, TokendexError) else error}"

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any
 
-from tokendex.errors import TokendexError
+from tokendex.errors import TokendexError, UsageError
 from tokendex.processors.serving import for_client, refuse_beam_search, sharing_the_gil
 from tokendex.processors.vllm.finish_reasons import report_cuts
 from tokendex.processors.vllm.installed import installed, model_vocabulary
@@ -38,8 +38,10 @@ def check_request(sampling_params: Any, model_config: Any) -> None:
                 request_constraint(sampling_params, model_vocabulary(model_config))
             else:
                 request_constraint(sampling_params, _single_bytes(), knows_tokens=False)
-    except (TokendexError, TypeError, ValueError) as error:
+    except UsageError as error:  # It is about the arguments, and quotes no pattern or schema.
         raise ValueError(_UNPREFIXED.sub("tokendex_", for_client(error))) from error
+    except (TokendexError, TypeError, ValueError) as error:
+        raise ValueError(for_client(error)) from error
 
 
 def patch_http_server() -> None:

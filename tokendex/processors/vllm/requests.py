@@ -41,7 +41,7 @@ def request_constraint(sampling_params: Any, vocabulary: Vocabulary, knows_token
     arguments = request_arguments(sampling_params.extra_args)
     for name in arguments:
         if name not in _KEYS:
-            raise UsageError(f"{name!r:.80} is not an argument. Choose among: {', '.join(_KEYS)}.")
+            raise UsageError(f"{name!r:.80} is not an argument", remedy=f"Choose among: {', '.join(_KEYS)}")
     regex, schema, budget, marker, thinking, blank_lines, space, options = map(arguments.get, _KEYS)
     if (regex is None) == (schema is None):
         raise UsageError(
@@ -57,7 +57,7 @@ def request_constraint(sampling_params: Any, vocabulary: Vocabulary, knows_token
     blank_lines = checked_switch("tokendex_blank_lines", blank_lines)
     space = is_json if space is None else checked_switch("tokendex_leading_space", space)
     if regex is not None and options is not None:
-        raise UsageError("tokendex_schema_options applies only to tokendex_schema. Drop it.")
+        raise UsageError("tokendex_schema_options applies only to tokendex_schema", remedy="Drop it")
     if is_json:
         source = schema_source(schema, **_schema_options(options))
     else:
@@ -82,7 +82,9 @@ def _schema_options(given: object) -> dict[str, Any]:
         )
     for name in options:
         if name not in (known := SchemaOptions.__annotations__):
-            raise UsageError(f"{name!r:.80} is not a schema option. Choose among: {', '.join(known)}.")
+            raise UsageError(
+                f"{name!r:.80} is not a schema option", remedy=f"Choose among: {', '.join(known)}"
+            )
     return options
 
 

@@ -51,9 +51,9 @@ class Reader(ABC):
 def unreadable(cause: str, remedy: str = "") -> TokenizerError:
     """The error for a tokenizer whose bytes we cannot tell."""
     return TokenizerError(
-        f"Cannot tell the bytes of this tokenizer's tokens: {cause}. "
-        f"{f'{remedy}, or pass' if remedy else 'Pass'} Vocabulary(tokens, eos_token_ids) in its place, "
-        "with the bytes that each token adds to a text."
+        f"Cannot tell the bytes of this tokenizer's tokens: {cause}",
+        remedy=f"{f'{remedy}, or pass' if remedy else 'Pass'} Vocabulary(tokens, eos_token_ids) in its "
+        "place, with the bytes that each token adds to a text",
     )
 
 

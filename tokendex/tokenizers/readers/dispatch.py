@@ -85,7 +85,7 @@ def reader_for(tokenizer: Any) -> Reader:
         if reader := _READERS.get((base.__module__.partition(".")[0], base.__name__)):
             return reader(tokenizer)
     raise TokenizerError(
-        f"Cannot read a tokenizer from an object of type {type(tokenizer).__name__}. Pass a tokenizer of "
-        "transformers, tokenizers, tiktoken, SentencePiece or mistral-common, a llama_cpp.Llama, a hub name, "
-        "a path, or Vocabulary(tokens, eos_token_ids)."
+        f"Cannot read a tokenizer from an object of type {type(tokenizer).__name__}",
+        remedy="Pass a tokenizer of transformers, tokenizers, tiktoken, SentencePiece or mistral-common, a "
+        "llama_cpp.Llama, a hub name, a path, or Vocabulary(tokens, eos_token_ids)",
     )

@@ -18,12 +18,14 @@ class LlamaReader(Reader):
         # llama.cpp would follow a null pointer.
         if not tokenizer.model:
             raise TokenizerError(
-                "This Llama has been closed. Pass one that is open, or its GGUF file's path."
+                "This Llama has been closed", remedy="Pass one that is open, or its GGUF file's path"
             )
         self._library = llama_cpp
         self._vocab = llama_cpp.llama_model_get_vocab(tokenizer.model)
         if llama_cpp.llama_vocab_type(self._vocab) == llama_cpp.LLAMA_VOCAB_TYPE_NONE:
-            raise TokenizerError("This GGUF file holds no vocabulary. Pass the model's own tokenizer.")
+            raise TokenizerError(
+                "This GGUF file holds no vocabulary", remedy="Pass the model's own tokenizer"
+            )
         self._ids = range(llama_cpp.llama_vocab_n_tokens(self._vocab))
 
     def label(self) -> str:

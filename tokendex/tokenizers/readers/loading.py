@@ -50,9 +50,7 @@ def load_path(location: str) -> Reader:
     except TokenizerError:
         raise
     except Exception as error:  # Each library raises its own classes, and some a bare Exception.
-        remedy = (
-            "Pass a folder from save_pretrained, or a tokenizer.json, SentencePiece, Tekken or GGUF file."
-        )
+        remedy = "Pass a folder from save_pretrained, or a tokenizer.json, SentencePiece, Tekken or GGUF file"
         raise _failure(str(path), error, remedy) from error
 
 
@@ -65,13 +63,15 @@ def load_name(name: str, revision: str | None) -> Reader:
     except TokenizerError:
         raise
     except Exception as error:
-        remedy = "Check the name, the revision, the network and HF_HUB_OFFLINE, or pass a local path."
+        remedy = "Check the name, the revision, the network and HF_HUB_OFFLINE, or pass a local path"
         raise _failure(name, error, remedy) from error
 
 
 def no_such_path(path: str) -> TokenizerError:
     return TokenizerError(
-        f"There is no tokenizer at {path!r}. Pass a file or folder that exists, or a hub name."
+        f"There is no tokenizer at {path!r}",
+        place=path,
+        remedy="Pass a file or folder that exists, or a hub name",
     )
 
 
@@ -82,8 +82,9 @@ def _load_pretrained(name: str, revision: str | None, *, is_folder: bool = False
     # Given a model's config and no tokenizer files, transformers 5 makes a tokenizer of placeholders.
     if len(tokenizer) - len(set(tokenizer.all_special_ids)) <= 1:
         raise TokenizerError(
-            f"{name!r} holds a model's configuration but no vocabulary. Pass the name or the folder of its "
-            "tokenizer, or save that there with save_pretrained."
+            f"{name!r} holds a model's configuration but no vocabulary",
+            place=name,
+            remedy="Pass the name or the folder of its tokenizer, or save that there with save_pretrained",
         )
     return reader_for(tokenizer)
 
@@ -120,8 +121,10 @@ def _failure(name: str, error: Exception, remedy: str) -> TokenizerError:
     cause = " ".join(str(error).split())
     if "trust_remote_code" in cause:
         cause = "it needs code of its own, which tokendex never runs"
-        remedy = "If you trust that code, load the tokenizer yourself and pass the object."
+        remedy = "If you trust that code, load the tokenizer yourself and pass the object"
     elif isinstance(error, ModuleNotFoundError):
-        remedy = "Install that library, or pass the tokenizer in another form."
+        remedy = "Install that library, or pass the tokenizer in another form"
     cause = cause if len(cause) <= 300 else f"{cause[:300]} [...]"
-    return TokenizerError(f"Cannot load a tokenizer from {name!r}: {cause.rstrip('.')}. {remedy}")
+    return TokenizerError(
+        f"Cannot load a tokenizer from {name!r}: {cause.rstrip('.')}", place=name, remedy=remedy
+    )

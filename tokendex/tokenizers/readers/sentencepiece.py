@@ -43,7 +43,9 @@ class SentencePieceReader(Reader):
 
     def _require_model(self) -> None:
         if not self.tokenizer.get_piece_size():
-            raise TokenizerError("This SentencePieceProcessor has no model. Pass model_file= when making it.")
+            raise TokenizerError(
+                "This SentencePieceProcessor has no model", remedy="Pass model_file= when making it"
+            )
 
 
 def fixed_pieces(model: Any, tokens: Iterable[tuple[int, str, int]]) -> tuple[set[int], dict[int, bytes]]:

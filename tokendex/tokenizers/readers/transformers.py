@@ -33,8 +33,8 @@ class TransformersReader(Reader):
         # For a token that is not in the vocabulary, transformers gives the unknown token's id.
         if eos is not None and eos == tokenizer.unk_token_id and tokenizer.eos_token != tokenizer.unk_token:
             raise TokenizerError(
-                f"The tokenizer's eos_token {tokenizer.eos_token!r} is not in its vocabulary. "
-                "Add it with add_special_tokens, or pass eos_token_ids."
+                f"The tokenizer's eos_token {tokenizer.eos_token!r} is not in its vocabulary",
+                remedy="Add it with add_special_tokens, or pass eos_token_ids",
             )
         return eos
 

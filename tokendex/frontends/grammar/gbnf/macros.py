@@ -103,7 +103,7 @@ class _Macro:
         try:
             expr = builder.scope(parse_ecma(builder, patterns[0], flags=flags))
         except PatternError as error:
-            self.grammar.fail("A regex cannot be compiled", self.position, str(error))
+            self.grammar.fail_within("regex", self.position, error)
         if self._one(self.named.pop("json_string", False), bool):
             expr = builder.intersection([expr, builder.repeat(builder.chars(_UNESCAPED_IN_JSON), 0, None)])
         return Regular(expr)

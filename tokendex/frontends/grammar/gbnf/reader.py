@@ -28,7 +28,8 @@ class _Reader(GbnfScanner):
         kind, name, position = self.take()
         if kind not in ("head", "end"):
             hint = ', or pass syntax="lark"' * (self.peek() == ":" or name in "%/?")
-            self.unexpected(name, position, f'Begin with a rule, such as root ::= "text"{hint}')
+            remedy = 'Begin with a rule, such as root ::= "text"'
+            self.unexpected(name, position, remedy + hint, remedy)
         while kind == "head":
             if name in grammar.rules:
                 grammar.fail(f"The rule {name!r:.80} is defined twice", position, "Join the two with a |")

@@ -120,7 +120,9 @@ class BodyReader(LarkScanner):
 
     def misplaced(self, text: str, position: int, remedy: str) -> None:
         if self.grammar.text.startswith("::=", position):
-            self.grammar.fail("Lark has no ::=", position, 'Write a colon, or pass syntax="gbnf"')
+            self.grammar.fail(
+                "Lark has no ::=", position, 'Write a colon, or pass syntax="gbnf"', "Write a colon"
+            )
         if text in _REFUSED:
             self.grammar.refuse(_REFUSED[text][0], position, _REFUSED[text][1])
         if text == "/":

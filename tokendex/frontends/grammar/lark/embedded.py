@@ -43,7 +43,7 @@ def read_schema(scanner: Scanner, options: Mapping[str, object], position: int) 
         text, described = describe_schema(text, options)
         expr, notes = translate_schema(grammar.builder, text, json.loads(described))
     except SchemaError as error:
-        grammar.fail("A schema cannot be compiled", position, str(error))
+        grammar.fail_within("schema", position, error)
     for note in notes:
         grammar.note(note, position, everywhere=True)
     return Schema(expr, position)

@@ -72,5 +72,5 @@ class LarkScanner(Scanner):
         try:
             alternatives = parse_terminal(self.grammar.builder, pattern, flags)
         except PatternError as error:
-            self.grammar.fail("A regex cannot be compiled", position, str(error))
+            self.grammar.fail_within("regex", position, error)
         return Regex(choice([Pattern(*each) for each in alternatives]), position)

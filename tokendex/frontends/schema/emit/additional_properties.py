@@ -199,7 +199,7 @@ class Extras:
             unrolled = min(most, max(least, searches, LEAST_UNROLLED, context.max_items or 0))
             if unrolled < most:
                 text = f"the extra members that an object needs come among its first {unrolled}"
-                context.notes.add(f"{text}; set max_items to change that", places_of(need.limits))
+                context.notes.add(text, places_of(need.limits), "set max_items to change that")
 
         def has_found_all(state: _State) -> bool:
             return state.found == (1 << searches) - 1

@@ -102,14 +102,14 @@ class _Array:
                 least, afford
             ):
                 most = max(least, afford)
-                self._notes.add(f"narrowed to {most} matches; set max_items to change that", atom.places)
+                self._notes.add(f"narrowed to {most} matches", atom.places, "set max_items to change that")
             self._contains[number] = start, match, least, most
         if self._most is not None and self._most > max(self._needed, afford):
             self._unrolled = max(self._needed, afford)
             self._notes.add(
-                f"beside 'maxItems', matches are counted only in the first {self._unrolled} items; "
-                "set max_items to change that",
+                f"beside 'maxItems', matches are counted only in the first {self._unrolled} items",
                 places_of(atoms),
+                "set max_items to change that",
             )
 
     def _item(self, position: int) -> Formula:

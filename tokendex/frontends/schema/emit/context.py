@@ -32,5 +32,5 @@ class Context:
         """A largest count, under `max_items`. The least count wins."""
         if self.max_items is None or most <= (allowed := max(least, self.max_items)):
             return most
-        self.notes.add(f"narrowed to {allowed}; set max_items to change that", places_of(atoms))
+        self.notes.add(f"narrowed to {allowed}", places_of(atoms), "set max_items to change that")
         return allowed

@@ -81,8 +81,9 @@ class Strings:
                 atom for option in options if option not in short for atom in self._formulas.atoms(option)
             ]
             self._notes.add(
-                f"a choice of more than {length} characters is left out; set max_length to change that",
+                f"a choice of more than {length} characters is left out",
                 places_of(atom for atom in lengths if atom.kind == Kind.AT_LEAST),
+                "set max_length to change that",
             )
         return short or options
 
@@ -104,7 +105,7 @@ class Strings:
         if longest is not None and bounds and max_length is not None and max(least, max_length) < longest:
             allowed = max(least, max_length)
             if (shorter := self._counted(language, least, allowed, allowed, bounds)) != NOTHING:
-                self._notes.add(f"narrowed to {allowed}; set max_length to change that", places_of(bounds))
+                self._notes.add(f"narrowed to {allowed}", places_of(bounds), "set max_length to change that")
                 return shorter
         return self._counted(language, least, most, longest, bounds)
 

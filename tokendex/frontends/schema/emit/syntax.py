@@ -11,7 +11,7 @@ from fractions import Fraction
 from itertools import chain
 from typing import Any, NamedTuple, TypeVar
 
-from tokendex.errors import PatternError, SchemaError
+from tokendex.errors import PatternError, SchemaError, parts_of
 from tokendex.frontends.expression import EMPTY, NOTHING, QUOTED, Builder, Expr, charsets
 from tokendex.frontends.regex import parse_regex, search_pattern
 from tokendex.frontends.schema.logic import Formula, Place, refusal
@@ -47,7 +47,7 @@ def search(builder: Builder, pattern: str, place: Place, plane: int = QUOTED) ->
     try:
         return search_pattern(builder, pattern, plane)
     except PatternError as error:
-        raise refusal(place, f". {str(error).removesuffix('.')}", "change the pattern") from None
+        raise refusal(place, "", "change the pattern", str(error)[:-1]) from None
 
 
 class Syntax:
@@ -79,14 +79,17 @@ class Syntax:
         try:
             gap = builder.scope(parse_regex(builder, whitespace))
         except PatternError as error:
-            raise SchemaError(f"The schema option whitespace is no regex that can be used. {error}") from None
+            raise SchemaError(
+                "The schema option whitespace is no regex that can be used", **parts_of(error)
+            ) from None
         blank = builder.repeat(builder.chars(charsets.of(" \t\n\r")), 0, None)
         if not builder.is_empty(builder.difference(gap, blank)):
             gap = builder.intersection([gap, blank])
         if builder.is_empty(gap):
             raise SchemaError(
-                f"The schema option whitespace={whitespace!r} matches nothing that JSON allows "
-                "between tokens. Use spaces, tabs and line ends."
+                f"The schema option whitespace={whitespace!r} matches nothing that JSON allows between "
+                "tokens",
+                remedy="Use spaces, tabs and line ends",
             )
         return gap
 

@@ -123,7 +123,7 @@ class Writer:
             and builder.work_done > self._most_work
         ):
             text = "the logic around it multiplies with each level, so some deeply nested values are left out"
-            self._notes.add(f"{text}; simplify that logic, or set max_depth", deferred.references)
+            self._notes.add(text, deferred.references, "simplify that logic, or set max_depth")
             return
         self._notes.writing.append(deferred.formula)
         try:
@@ -191,8 +191,8 @@ class Writer:
         if not _NEED_REWRITING.isdisjoint([atom.kind for atom in atoms]):
             references = [atom.args[0] for atom in atoms if atom.kind == Kind.DEEPER]
             if references and depth == 0:
-                text = f"recursion stops at depth {self._max_depth}; set max_depth to change that"
-                self._notes.add(text, references)
+                text = f"recursion stops at depth {self._max_depth}"
+                self._notes.add(text, references, "set max_depth to change that")
             truths = {Kind.DEEPER: FALSE if depth == 0 else TRUE, Kind.UNSURE: FALSE}
             projection = self._formulas.substitute(projection, lambda atom: truths.get(atom.kind, atom))
             projection = self._logic.projections.without_constants(projection, domain)

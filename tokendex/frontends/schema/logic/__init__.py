@@ -16,9 +16,10 @@ from tokendex.frontends.schema.logic.report import (
     Notes,
     as_written,
     malformed,
-    place_name,
     places_of,
     refusal,
+    schema_error,
+    subject_name,
 )
 
 __all__ = [
@@ -36,7 +37,8 @@ __all__ = [
     "as_written",
     "count_bounds",
     "malformed",
-    "place_name",
     "places_of",
     "refusal",
+    "schema_error",
+    "subject_name",
 ]

@@ -8,8 +8,8 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Sequence
 
-from tokendex.errors import SchemaError
 from tokendex.frontends.schema.logic.formula import FALSE, TRUE, Formula, Formulas, Kind, Listing
+from tokendex.frontends.schema.logic.report import schema_error
 from tokendex.frontends.schema.values import ARRAY, CONTAINERS, NUMBER, OBJECT, identity, type_of
 
 _NEEDS_WORK = frozenset({Kind.ALL, Kind.ANY, Kind.ONE, Kind.NOT, Kind.RECUR, Kind.ENUM, Kind.NUMERAL})
@@ -66,10 +66,8 @@ class Projections:
     def _follow(self, reference: Formula, domain: int, positive: bool) -> Formula:
         location, place = reference.args[0], reference.places[0]
         if reference in self.following:
-            raise SchemaError(
-                f"'{place[0]}' at {place[1]} leads back to itself without entering an array or an "
-                "object, so it never ends. Break the cycle."
-            )
+            cause = "leads back to itself without entering an array or an object, so it never ends"
+            raise schema_error(place, cause, remedy="Break the cycle")
         self.following.append(reference)
         try:
             target = self.project(location.formula, domain, positive)

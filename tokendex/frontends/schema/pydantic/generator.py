@@ -47,10 +47,10 @@ def tight_schema(annotation: Any) -> JsonSchemaValue:
         schema: JsonSchemaValue = merged(adapter.json_schema(schema_generator=generator))
         return schema
     except Exception as error:  # It runs the user's own hooks, which may raise anything.
-        cause = str(error).strip().partition("\n")[0]
+        cause = str(error).strip().partition("\n")[0].removesuffix(".")
         raise SchemaError(
-            f"Pydantic gives no JSON Schema for {excerpt(annotation)}: {cause} Pass a dict, JSON text, "
-            "or a type that TypeAdapter(...).json_schema() takes."
+            f"Pydantic gives no JSON Schema for {excerpt(annotation)}: {cause}",
+            remedy="Pass a dict, JSON text, or a type that TypeAdapter(...).json_schema() takes",
         ) from error
 
 

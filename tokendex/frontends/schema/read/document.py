@@ -10,9 +10,8 @@ from decimal import Decimal
 from typing import Any
 
 from tokendex.concurrency import cached_property
-from tokendex.errors import SchemaError
 from tokendex.frontends.schema.keywords import HOLD_DEFINITIONS, HOLD_MAPS, HOLD_SCHEMAS
-from tokendex.frontends.schema.logic import Formula
+from tokendex.frontends.schema.logic import Formula, schema_error
 from tokendex.frontends.schema.uris import is_absolute, join
 
 UNDECLARED = 9999  # Stands for 2020-12 together with the older spellings.
@@ -147,7 +146,7 @@ class Document:
         try:
             value = _decode(text)
         except (ValueError, ArithmeticError) as error:
-            raise SchemaError(f"The schema at {name}# is not JSON: {error}. Mend its text.") from None
+            raise schema_error(("", f"{name}#"), f"is not JSON: {error}", remedy="Mend its text") from None
         self.root = self.locate(value, f"{name}#", None)
 
     def locate(self, value: Any, pointer: str, outer: Location | None) -> Location:

@@ -9,7 +9,7 @@ from typing import Any
 
 from tokendex.errors import SchemaError
 from tokendex.frontends.schema.keywords import CONSTRAINTS, HOLD_DEFINITIONS, REFERENCES
-from tokendex.frontends.schema.logic import Formula, Kind, Notes
+from tokendex.frontends.schema.logic import Formula, Kind, Notes, schema_error
 from tokendex.frontends.schema.read.document import Location
 from tokendex.frontends.schema.values import OBJECT, TYPE_NAMES
 
@@ -37,7 +37,7 @@ def check_wrapper(root: Location) -> None:
     if isinstance(value, dict) and (
         value.get("type") in _WRAPPER_TYPES or isinstance(value.get("format"), dict)
     ):
-        _refuse_wrapper(value, " Without its 'type' or 'format', it would allow any JSON.")
+        _refuse_wrapper(value, "Without its 'type' or 'format', it would allow any JSON")
 
 
 def check_root(root: Location, atoms: Iterable[Formula]) -> None:
@@ -51,11 +51,13 @@ def check_root(root: Location, atoms: Iterable[Formula]) -> None:
         or any(value.get(keyword) for keyword in _APPLY_TO_THE_ROOT)
     ):
         return
-    effect = f" It would allow any JSON{' object' * bool(demands)}."
+    effect = f"It would allow any JSON{' object' * bool(demands)}"
     _refuse_wrapper(root.keywords, effect)
     unknown = _unknown_keys(root)
     if not demands and ("components" in unknown or not HOLD_DEFINITIONS.isdisjoint(root.keywords)):
-        raise SchemaError(f"The schema at # only defines others.{effect} Add a '$ref' to the one you want.")
+        raise schema_error(
+            ("", "#"), "only defines others", detail=effect, remedy="Add a '$ref' to the one you want"
+        )
     for key in unknown:
         meant = _keyword_like(key[:40])
         if not demands or meant == "properties" or _describes_a_value(value[key]):
@@ -64,10 +66,9 @@ def check_root(root: Location, atoms: Iterable[Formula]) -> None:
                 if meant
                 else f"To describe an object, {_WRITE_PROPERTIES}"
             )
-            raise SchemaError(
-                f"The schema at # has {key!r:.60}, which is no keyword of JSON Schema.{effect} {remedy}. "
-                "If you do mean any, remove that key."
-            )
+            cause = f"has {key!r:.60}, which is no keyword of JSON Schema"
+            remedy += ". If you do mean any, remove that key"
+            raise schema_error(("", "#"), cause, detail=effect, remedy=remedy)
 
 
 def check_example(location: Location, notes: Notes) -> None:
@@ -96,8 +97,11 @@ def _describes_a_value(value: object) -> bool:
 def _refuse_wrapper(value: dict[str, Any], effect: str) -> None:
     if path := _wrapped_schema(value, _MOST_WRAPPERS):
         raise SchemaError(
-            f"The value at # looks like a tool or a response format, and not like a schema.{effect} "
-            f"Pass the schema that it holds at #/{'/'.join(path)}."
+            "looks like a tool or a response format, and not like a schema",
+            subject="The value",
+            place="#",
+            detail=effect,
+            remedy=f"Pass the schema that it holds at #/{'/'.join(path)}",
         )
 
 

@@ -9,6 +9,7 @@ from urllib.parse import unquote
 
 from tokendex.errors import SchemaError
 from tokendex.frontends.schema.keywords import APPLICATORS
+from tokendex.frontends.schema.logic import Place, schema_error
 from tokendex.frontends.schema.options import named_documents
 from tokendex.frontends.schema.read.document import Document, Location
 from tokendex.frontends.schema.read.references import Resolver
@@ -51,14 +52,12 @@ class Neighbours(Resolver):
             pending += [each for each in dict.fromkeys(found) if each not in seen]
             seen.update(found)
 
-    def _missing(self, cause: str, name: str) -> SchemaError:
+    def _missing(self, place: Place, cause: str, name: str) -> SchemaError:
         problem = "there is no such file" if is_relative_path(name) else "tokendex fetches nothing"
-        error = SchemaError(
-            f"{cause}, and {problem}. Correct the reference, or name a file for it: "
-            f"--documents {shlex.quote(f'{name}=FILE')}, or 'documents' in a manifest."
-        )
-        self._errors.append(error)
-        return error
+        flag = f"--documents {shlex.quote(f'{name}=FILE')}"
+        remedy = f"Correct the reference, or name a file for it: {flag}, or 'documents' in a manifest"
+        self._errors.append(schema_error(place, f"{cause}, and {problem}", remedy=remedy))
+        return self._errors[-1]
 
     def _beside(self, document: Document, reference: str) -> Location | None:
         name = document_name(reference, document.name)

@@ -23,6 +23,7 @@ from tokendex.frontends.schema.logic import (
     Place,
     as_written,
     malformed,
+    schema_error,
 )
 from tokendex.frontends.schema.read.document import Location
 from tokendex.frontends.schema.read.mistakes import (
@@ -111,10 +112,8 @@ class Reader:
                 return TRUE if location.value else FALSE
             raise _no_schema(location)
         if location.draft < 4:
-            raise SchemaError(
-                f"'$schema' at {location.pointer} names draft {location.draft}. "
-                "Port the schema to draft 4 or later."
-            )
+            remedy = "Port the schema to draft 4 or later"
+            raise schema_error(("$schema", location.pointer), f"names draft {location.draft}", remedy=remedy)
         keywords, parts = location.keywords, location.parts
         if keywords is not location.value:
             self._note_skipped(location)
@@ -152,7 +151,7 @@ class Reader:
         if option is None and not (location.names_draft() or self._resolver.root.names_draft()):
             if not isinstance(types := location.keywords.get("type"), list) or "null" not in types:
                 text = "null is allowed, though a validator of plain JSON Schema ignores this keyword"
-                self._notes.add(f"{text}; pass nullable=False to ignore it too", place)
+                self._notes.add(text, place, "pass nullable=False to ignore it too")
             return self._formulas.any((formula, self._formulas.of_type(NULL)))
         if formula.types & NULL:
             return formula
@@ -162,10 +161,8 @@ class Reader:
                 "'enum', or use an 'anyOf' with {\"type\": \"null\"}"
             )
         else:
-            text = (
-                "this is OpenAPI's keyword and not JSON Schema's, so null is not allowed; pass nullable=True"
-            )
-        self._notes.add(text, place)
+            text = "this is OpenAPI's keyword and not JSON Schema's, so null is not allowed"
+        self._notes.add(text, place, "" if option else "pass nullable=True")
         return formula
 
     @property
@@ -334,7 +331,7 @@ class Reader:
 
     def _note(self, argument: Any) -> Formula:
         for text in argument if isinstance(argument, list) else [argument]:
-            self._notes.add(f"at {self._location.pointer}, {text}")
+            self._notes.add_own(text, self._location.pointer)
         return TRUE
 
     def _items(self, argument: Any) -> Formula:
@@ -437,9 +434,8 @@ def _no_schema(location: Location) -> SchemaError:
         remedy = f"If '{key}' is meant as a keyword, move it out of 'properties'"
     elif isinstance(value, str) and value in TYPE_NAMES:
         remedy = f'Write {{"type": "{value}"}}'
-    return SchemaError(
-        f"The schema at {location.pointer} must be an object or a boolean, not {as_written(value)}. {remedy}."
-    )
+    cause = f"must be an object or a boolean, not {as_written(value)}"
+    return schema_error(("", location.pointer), cause, remedy=remedy)
 
 
 _RULES: dict[str, Callable[[Reader, Any], Formula]] = {

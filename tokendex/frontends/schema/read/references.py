@@ -11,7 +11,7 @@ from urllib.parse import unquote
 
 from tokendex.errors import SchemaError
 from tokendex.frontends.schema.keywords import REFERENCES
-from tokendex.frontends.schema.logic import Formula, malformed
+from tokendex.frontends.schema.logic import Formula, Place, malformed, schema_error
 from tokendex.frontends.schema.read.document import RECURSIVE, Document, Location
 from tokendex.frontends.schema.uris import document_name, is_absolute, is_relative_path, join
 
@@ -70,8 +70,7 @@ class Resolver:
         resource = next(filter(None, self._resources(location, uri)), None) if uri else location.resource
         if resource is None:
             name = document_name(_from_document(location, uri), location.document.name)
-            cause = f"'{keyword}' at {location.pointer} points to another document, {uri!r}"
-            raise self._missing(cause, name)
+            raise self._missing((keyword, location.pointer), f"points to another document, {uri!r}", name)
         if fragment and not fragment.startswith("/"):
             target = resource.document.named.get((resource.uri, fragment))
         else:
@@ -79,15 +78,17 @@ class Resolver:
             target = resource.follow(fragment) or (None if uri else location.document.root.follow(fragment))
         if target is None:
             holder = f"the document {resource.document.name!r}" if resource.document.name else "the schema"
-            raise SchemaError(
-                f"'{keyword}' at {location.pointer} names {reference!r}, which {holder} does not hold. "
-                "Add it, or correct the reference."
-            )
+            cause = f"names {reference!r}, which {holder} does not hold"
+            raise schema_error((keyword, location.pointer), cause, remedy="Add it, or correct the reference")
         return target
 
-    def _missing(self, cause: str, name: str) -> SchemaError:
-        key = json.dumps(name, ensure_ascii=False)
-        return SchemaError(f"{cause}, and tokendex fetches nothing. Pass it as documents={{{key}: ...}}.")
+    def _missing(self, place: Place, cause: str, name: str) -> SchemaError:
+        return schema_error(
+            place,
+            f"{cause}, and tokendex fetches nothing",
+            remedy=f"Pass it as documents={{{json.dumps(name, ensure_ascii=False)}: ...}}",
+            client_remedy='Copy it into the schema, under "$defs"',
+        )
 
     def _resources(self, location: Location, reference: str) -> Iterator[Location | None]:
         """What a reference may mean, best first. An `$id` on the web does not hide the files beside it."""

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from tokendex.errors import SchemaError
 from tokendex.frontends.expression import Builder, SpecialTokens
 from tokendex.frontends.schema.emit import Writer
 from tokendex.frontends.schema.logic import Formulas, Notes
@@ -23,15 +22,6 @@ _BRACKETED = {"json": Notation, "gemma": Gemma}
 def writer_of(
     style: str, excludes: Sequence[str], specials: SpecialTokens
 ) -> Callable[[Builder, Formulas, Notes, Mapping[str, Any]], Writer]:
-    if style not in TAGS and style not in _BRACKETED:
-        raise SchemaError(
-            f"The schema at # has the unknown style {style!r}. Use one of {', '.join([*_BRACKETED, *TAGS])}."
-        )
-    if "" in excludes:
-        raise SchemaError(
-            "The schema at # has an empty text in 'excludes', which every string holds. Remove it."
-        )
-
     def make(builder: Builder, formulas: Formulas, notes: Notes, options: Mapping[str, Any]) -> Writer:
         setting = Setting(builder, formulas, notes, options, tuple(excludes), specials)
         return (
