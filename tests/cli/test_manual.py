@@ -19,7 +19,8 @@ def fields_of(report):
 
 def test_the_manual_names_every_flag_and_no_other():
     commands = [main, *main.commands.values()]
-    flags = {flag for command in commands for option in command.params for flag in option.opts}
+    options = [option for command in commands for option in command.params]
+    flags = {flag for option in options for flag in (*option.opts, *option.secondary_opts)}
     assert {flag for flag in flags if flag.startswith("--")} == set(re.findall(r"--\w[\w-]*", page("cli.md")))
 
 

@@ -211,14 +211,20 @@ def test_ignoring_case_in_any_class_agrees_and_warns_of_nothing():
     for _ in range(400):
         members = rng.choices([*"[]^&~|--ak+", r"\-", r"\x41", r"\d", r"\\", r"\N{HYPHEN-MINUS}", "é"], k=4)
         pattern = f"(?i)[{''.join(members)}]"
-        with warnings.catch_warnings(action="ignore"):
+        re.purge()
+        with warnings.catch_warnings(action="always", record=True) as pythons_doubts:
             try:
                 expected = list(filter(re.compile(pattern).fullmatch, texts))
             except re.error:
                 continue
-        if expected:
+        if not expected:
+            continue
+        try:
             with warnings.catch_warnings(action="error"):
                 index = compile_index(pattern, BYTES)
+        except PatternError:  # It looks like another dialect's set operation.
+            assert pythons_doubts, pattern
+        else:
             assert [text for text in texts if accepts(index, text)] == expected, pattern
 
 
