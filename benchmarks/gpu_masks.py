@@ -22,10 +22,10 @@ import numpy as np
 import torch
 
 from tokendex import IndexCache, Vocabulary, compile_index, fill_bitmasks
+from tokendex.generation import Constraint, Generation
+from tokendex.generation.masking.device import MaskTable, apply_with_torch
+from tokendex.generation.masking.kernel import apply_with_triton
 from tokendex.processors import RegexLogitsProcessor
-from tokendex.processors.constraint import Constraint
-from tokendex.processors.masking.device import MaskTable, apply_with_torch
-from tokendex.processors.masking.kernel import apply_with_triton
 
 REGEX = r'\{"name":"[a-z ]*","age":[0-9]+,"note":"[^"\\]*"\}'
 TEXT = b'{"name":"test user","age":34,"note":"Paid in full."}'
@@ -47,12 +47,10 @@ def made_up_tokens(size):
 
 def on_device(constraint, prefixes, logits, apply):
     """Our step: look each row's mask up, and apply the batch."""
-    table, cursors = MaskTable(logits.device, logits.shape[1], apply=apply), []
-    for prefix in prefixes:
-        cursors.append(constraint.start(np.zeros(0, np.int64)))
-        for token in prefix:
-            cursors[-1] = constraint.step(cursors[-1], token)
-    return lambda: table.apply(logits, [constraint.mask(cursor) for cursor in cursors])
+    table = MaskTable(logits.device, logits.shape[1], apply=apply)
+    generations = [Generation(constraint) for _ in prefixes]
+    assert all(map(Generation.advance_all, generations, prefixes))
+    return lambda: table.apply(logits, [generation.mask() for generation in generations])
 
 
 def from_host(index, prefixes, logits):

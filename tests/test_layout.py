@@ -16,7 +16,17 @@ MIGRATIONS = "migrations"
 # Each may import only from those before it.
 ORDER = [
     *("errors", "concurrency", "_core", "tokenizers", "frontends", *FRONT_ENDS, "index", "cache"),
-    *("structures", "processors", "servers", "cli", MIGRATIONS, *FOR_OLD_PICKLES, "__init__", "__main__"),
+    *(
+        "structures",
+        "generation",
+        "processors",
+        "servers",
+        "cli",
+        MIGRATIONS,
+        *FOR_OLD_PICKLES,
+        "__init__",
+        "__main__",
+    ),
 ]
 # A named tuple's members have an underscore, but are public.
 NOT_PRIVATE = set(dir(namedtuple("Empty", "")))

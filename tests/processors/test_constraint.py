@@ -29,13 +29,13 @@ from tests.processors.toys import (
     oracle,
 )
 from tokendex import IndexCache, TokendexError, Vocabulary, compile_index
+from tokendex.generation import Constraint, Generation
 from tokendex.processors import (
     JSONLogitsProcessor,
     JSONPrefixAllowedTokens,
     RegexLogitsProcessor,
     RegexPrefixAllowedTokens,
 )
-from tokendex.processors.constraint import Constraint
 
 # From each state of these, a shortest closing text takes the fewest tokens.
 PATTERNS = ["a+b", "(ab)*1?", "abb1|a", "a{4}", " ?x?a", ""]
@@ -118,10 +118,10 @@ def test_a_draft_that_overspends_leaves_only_eos():
 
 def test_rows_near_the_deadline_share_one_mask():
     """Each new object would be hashed and compared whole, for each row of a batch."""
-    index = compile_index("a*1", TOY)
-    constraint, last_chance = Constraint(index, 3, None), (index.initial_state, 1)
-    assert constraint.mask(last_chance) is constraint.mask(last_chance)
-    assert constraint.mask(last_chance) != constraint.mask((index.initial_state, 0))
+    constraint = Constraint(compile_index("a*1", TOY), 3)
+    one, other = Generation(constraint), Generation(constraint)
+    assert one.advance(A) and one.mask() != other.mask()
+    assert other.advance(A) and one.mask() is other.mask()
 
 
 def test_with_no_budget_all_but_eos_is_free_until_the_marker():

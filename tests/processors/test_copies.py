@@ -53,7 +53,7 @@ def test_a_pickle_grows_in_step_with_the_output():
 
 
 def test_a_copy_goes_on_when_the_start_of_a_long_output_is_forgotten(monkeypatch):
-    monkeypatch.setattr("tokendex.processors.history._REMEMBERED", 8)
+    monkeypatch.setattr("tokendex.processors.rows._REMEMBERED", 8)
     processor = RegexLogitsProcessor("a{3000}1", TOY)
     for count in range(3000):
         allowed(processor, [B] + [A] * count)

@@ -9,19 +9,19 @@ import torch
 from transformers import LlamaConfig, LlamaForCausalLM
 
 from tests import families
-from tests.processors.masking_cases import DEVICE, DTYPES, check
+from tests.generation.masking_cases import DEVICE, DTYPES, check
 from tests.processors.models import PERSON, assert_match, assert_valid, texts
 from tests.processors.toys import AB, EOS, MARK, ONE, TOY, A, B, allowed
 from tokendex import get_grammar_index
+from tokendex.generation import token_array
+from tokendex.generation.masking import device
 from tokendex.processors import (
     IndexLogitsProcessor,
     JSONLogitsProcessor,
     RegexLogitsProcessor,
     Sampler,
-    history,
     plugins,
 )
-from tokendex.processors.masking import device
 
 # A kernel that fails would otherwise hide behind plain torch.
 pytestmark = pytest.mark.filterwarnings("error:tokendex cannot run")
@@ -118,8 +118,10 @@ def test_a_sampler_draws_what_it_draws_on_the_host(tokenizer, processor, dtype):
 def test_long_rows_are_hashed_where_they_lie_and_fetched_once(monkeypatch, dtype):
     if DEVICE.type == "cpu":
         monkeypatch.setattr(plugins, "_is_slow_to_fetch", torch.is_tensor)
-    fetches, fetch = [], history.token_array
-    monkeypatch.setattr(history, "token_array", lambda ids: fetches.append(type(ids)) or fetch(ids))
+    fetches, fetch = [], token_array
+    monkeypatch.setattr(
+        "tokendex.processors.rows.token_array", lambda ids: fetches.append(type(ids)) or fetch(ids)
+    )
     processor = RegexLogitsProcessor("ab1", TOY, start_after="<t>")
     rows = np.array([[B] * 20_000 + end for end in ([MARK, A, B], [ONE, MARK, A])])
 

@@ -16,14 +16,13 @@ import torch
 from tests.processors.toys import AB, ABB, EOS, MARK, ONE, SPACE, TOKENS, TOY, A, B, allowed, oracle
 from tokendex import LimitError, Limits, PatternError, SchemaError, TokendexError
 from tokendex.cache import IndexCache
+from tokendex.generation import Generation
 from tokendex.processors import (
     JSONLogitsProcessor,
     JSONPrefixAllowedTokens,
     RegexLogitsProcessor,
     RegexPrefixAllowedTokens,
-    history,
 )
-from tokendex.processors.constraint import Constraint
 
 START = {A, AB}
 
@@ -134,7 +133,7 @@ def test_generations_may_take_turns_and_change_threads(processor):
 
 
 def test_memory_is_bounded_and_a_long_generation_outlives_it(monkeypatch):
-    monkeypatch.setattr(history, "_REMEMBERED", 16)
+    monkeypatch.setattr("tokendex.processors.rows._REMEMBERED", 16)
     processor = RegexLogitsProcessor("a{600}1", TOY)
     steps = [allowed(processor, [B] + [A] * count) for count in range(601)]
     assert steps == [{A}] * 600 + [{ONE}]
@@ -146,8 +145,8 @@ def test_memory_is_bounded_and_a_long_generation_outlives_it(monkeypatch):
 
 def test_a_step_reads_one_token_however_long_the_output(monkeypatch):
     steps = []
-    step = Constraint.step
-    monkeypatch.setattr(Constraint, "step", lambda *arguments: steps.append(1) or step(*arguments))
+    step = Generation.follow
+    monkeypatch.setattr(Generation, "follow", lambda *arguments: steps.append(1) or step(*arguments))
     processor = RegexLogitsProcessor("[ab]*", TOY)
     rows = np.array([[ONE] + [A] * 300, [ONE] + [B] * 300])
     for length in range(1, 302):

@@ -10,7 +10,7 @@ import pytest
 import torch
 
 from tests import families
-from tests.processors.masking_cases import DEVICE
+from tests.generation.masking_cases import DEVICE
 from tests.processors.serving import EOS, WIDTH, model_config, serve_by_row, serve_by_slot
 from tokendex import Limits
 from tokendex.processors.vllm import TokendexLogitsProcessor, requests

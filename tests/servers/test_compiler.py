@@ -9,11 +9,11 @@ import pytest
 
 from tests.processors.serving import NAME, model_config
 from tests.servers.support import WIDTH, allowed, tokenizer
-from tokendex import Limits, Vocabulary, compile_grammar_index, default_cache
+from tokendex import Vocabulary, default_cache
 from tokendex.errors import UsageError
 from tokendex.processors import sharing_the_gil, stop_string_places, vllm_vocabulary
 from tokendex.servers.compiler import Compiler
-from tokendex.servers.generation import Constraint, Generation
+from tokendex.servers.generation import ServedGeneration
 from tokendex.servers.settings import CLOSE_VARIABLE, OPTIONS_VARIABLE, read_settings
 from tokendex.servers.sglang.structural_tags import standard_tag
 
@@ -23,13 +23,13 @@ PAIR = {"properties": {"a": {"const": 1}, "b": {"const": 2}}, "required": ["a", 
 
 
 def generation(kind, spec, stop_token_ids=None, whitespace=None):
-    return Generation(
+    return ServedGeneration(
         Compiler(BYTES, len(BYTES), read_settings(), whitespace).compile(kind, spec, stop_token_ids)
     )
 
 
 def accepts(generation, text):
-    return generation.count_allowed([*text, EOS]) == len(text) + 1
+    return generation.validate([*text, EOS]) == len(text) + 1
 
 
 def mask(generation):
@@ -55,17 +55,6 @@ def test_a_stop_token_comes_only_after_a_match_and_leads_into_no_dead_end():
     assert mask(stopping) == [ord("b")]
     assert stopping.advance_all([*b"bc"]) and mask(stopping) == [ord("."), EOS]
     assert stopping.advance_all([*b".xyz"]) and stopping.terminated and stopping.taken == 3
-
-
-def test_a_mask_that_is_too_costly_fails_its_request_even_after_a_match():
-    vocabulary = Vocabulary([b"a", b"<eos>", b"ab" * 20], 1)
-    grammar = 'root ::= "a" s?\ns ::= [ab] s [ab] | s s | [ab]'
-    index = compile_grammar_index(grammar, vocabulary, limits=Limits(max_step_work=200))
-    costly, row = Generation(Constraint(index, None)), np.empty(1, np.int32)
-    assert costly.advance(0) and costly.matcher.is_accepting()
-    costly.fill(row)
-    assert allowed(row) == [1] and not costly.advance(1)
-    assert costly.failure.endswith("Make the pattern less ambiguous.")
 
 
 def test_a_refused_run_of_tokens_changes_nothing():
@@ -186,7 +175,7 @@ def test_an_error_advises_only_what_a_client_can_do(kind, spec, remedy):
 def test_tokens_that_the_model_lacks_are_left_out():
     wide = Vocabulary([b"<eos>", *[b"a"] * 32, b"b"], 0)
     row = np.empty(1, np.int32)
-    Generation(Compiler(wide, 32, read_settings()).compile("regex", "a|b", None)).fill(row)
+    ServedGeneration(Compiler(wide, 32, read_settings()).compile("regex", "a|b", None)).fill(row)
     assert allowed(row) == [*range(1, 32)]
 
 

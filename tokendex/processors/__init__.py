@@ -3,7 +3,7 @@
 vLLM's is in `tokendex.processors.vllm`. Only the names in `__all__` are public.
 """
 
-from tokendex.processors.constraint import Cut
+from tokendex.processors.cuts import Cut
 from tokendex.processors.plugins import (
     IndexLogitsProcessor,
     IndexPrefixAllowedTokens,

@@ -15,7 +15,7 @@ from types import FrameType
 from typing import Any, NamedTuple, Self
 
 from tokendex.concurrency import cached_property
-from tokendex.processors.sampling import Sampling
+from tokendex.generation import Sampling
 
 # Enough for our own frames, the engine's, and a few wrappers of the user's.
 _NEARBY = 12

@@ -11,14 +11,22 @@ import numpy as np
 from tokendex.cache import IndexCache, default_cache, get_source_index
 from tokendex.concurrency import cached_property
 from tokendex.errors import UsageError, excerpt, whole_number
+from tokendex.generation import (
+    Constraint,
+    Logits,
+    Mask,
+    Tokens,
+    check_logits,
+    checked_switch,
+    first_allowed,
+    masked,
+    to_flags,
+    token_array,
+)
 from tokendex.index import Index, regex_source, schema_source
-from tokendex.processors.arguments import Logits, Tokens, check_logits, checked_switch, token_array
 from tokendex.processors.callers import Loop, current_loop, prefix_batch
-from tokendex.processors.constraint import Constraint, Cut
-from tokendex.processors.history import History
-from tokendex.processors.masking import masked
-from tokendex.processors.masks import Mask, first_allowed, to_flags
-from tokendex.processors.overrides import Overrides
+from tokendex.processors.cuts import Cut, Overrides
+from tokendex.processors.rows import History
 
 if TYPE_CHECKING:
     from tokendex.frontends.expression import Limits
@@ -220,7 +228,7 @@ class _LogitsProcessor(_Plugin):
             return scores
         ids, batch = (ids, scores) if batched else (ids[None, : loop.length], scores[None])
         rows = self._history.rows(ids, loop, drafts=batched)
-        masks = [row and row.constraint.mask(row.cursor) for row in rows]
+        masks = [row and row.trail.mask() for row in rows]
         # A tokenizer may have a few tokens that its model lacks, which matters only if one is needed.
         if shape[-1] < self._size:
             needed = max([self._eos, *map(first_allowed, set(filter(None, masks)))])
@@ -253,13 +261,13 @@ class _PrefixFunction(_Plugin):
             return list(range(batch.scores.shape[-1]))
         (row,) = self._history.rows(ids[None], loop, drafts=True)
         assert row is not None
-        if batch and batch.is_last_row and row.constraint.has_budget:
+        if batch and batch.is_last_row and row.trail.generation.constraint.has_budget:
             self._judge(loop, token_array(batch.ids), batch.scores)
-        return _allowed_ids(row.constraint.mask(row.cursor)).copy()
+        return _allowed_ids(row.trail.mask()).copy()
 
     def _judge(self, loop: Loop, ids: Any, scores: Any) -> None:
         rows = self._history.rows(ids, loop, drafts=True)
-        masks = [row and row.constraint.mask(row.cursor) for row in rows]
+        masks = [row and row.trail.mask() for row in rows]
         self._overrides.judge(self._history, loop, ids, scores, rows, masks)
 
 

@@ -11,9 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tokendex.errors import UsageError, whole_number
-from tokendex.processors.arguments import Logits, Tokens, check_logits, is_tensor, score_array, token_array
+from tokendex.generation import Logits, Sampling, Tokens, check_logits, is_tensor, score_array, token_array
 from tokendex.processors.callers import SamplerLoop
-from tokendex.processors.sampling import Sampling
 
 
 class _Processor(Protocol):

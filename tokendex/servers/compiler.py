@@ -9,9 +9,10 @@ from typing import Any, Literal, TypeAlias
 
 from tokendex.cache import default_cache
 from tokendex.errors import TokendexError, UsageError
+from tokendex.generation import Constraint
 from tokendex.index import Index, engine_of
 from tokendex.processors import for_client, sharing_the_gil, with_stop_tokens
-from tokendex.servers.generation import Constraint
+from tokendex.servers.generation import Compiled
 from tokendex.servers.settings import Settings
 from tokendex.tokenizers import Vocabulary, token_table
 
@@ -31,17 +32,17 @@ class Compiler:
     ) -> None:
         self._vocabulary = _within(vocabulary, vocab_size)
         self._options = settings.schema_options
-        self._json_options = ({} if whitespace is None else {"whitespace": whitespace}) | self._options
+        flags: dict[str, Any] = {} if whitespace is None else {"whitespace": whitespace}
+        self._json_options = flags | self._options
         self._closes = settings.close_within_max_tokens
 
-    def compile(self, kind: Kind, spec: Any, stop_token_ids: Iterable[int] | None) -> Constraint:
+    def compile(self, kind: Kind, spec: Any, stop_token_ids: Iterable[int] | None) -> Compiled:
         """A bad request raises a `UsageError` whose message is for the client."""
         try:
             with sharing_the_gil():
                 index = self._index(kind, spec, with_stop_tokens(self._vocabulary, stop_token_ids))
-                return Constraint(
-                    index, engine_of(index).least_tokens(index.initial_state) if self._closes else None
-                )
+                least = engine_of(index).least_tokens(index.initial_state) if self._closes else None
+                return Compiled(Constraint(index), least)
         except TokendexError as error:
             raise UsageError(for_client(error)) from None
 

@@ -8,10 +8,8 @@ from __future__ import annotations
 import functools
 from typing import Any
 
-from tokendex.errors import LimitError
-from tokendex.processors.arguments import token_array
+from tokendex.generation import Constraint, Generation
 from tokendex.processors.callers import vllm_model_config
-from tokendex.processors.constraint import Constraint
 from tokendex.processors.serving import report_cut, stop_string_places
 from tokendex.processors.vllm.installed import installed, model_vocabulary
 from tokendex.processors.vllm.requests import request_arguments, request_constraint
@@ -40,14 +38,9 @@ def _watch_requests(kind: Any) -> None:
 
 
 def _is_cut(constraint: Constraint, state: Any, stop: int | str | None) -> bool:
-    prompt, output = token_array(state.prompt_token_ids or ()), list(state.detokenizer.output_token_ids)
+    output = list(state.detokenizer.output_token_ids)
     places = (
         stop_string_places(constraint.index.vocabulary, output, 1, [stop]) if isinstance(stop, str) else None
     )
-    try:
-        return all(
-            constraint.cut(prompt, output[: len(output) - back]).answer
-            for back in ([0] if places is None else places)
-        )
-    except LimitError:  # Raising would stop the server.
-        return True
+    generation = Generation(constraint, state.prompt_token_ids or ())
+    return not generation.advance_all(output) or generation.is_cut([0] if places is None else places)

@@ -6,17 +6,12 @@ vLLM has had two interfaces, and some versions have both. The class derives from
 from __future__ import annotations
 
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from tokendex.errors import LimitError
-from tokendex.processors.arguments import token_array
+from tokendex.generation import Constraint, Generation, Mask, masked, only_eos
 from tokendex.processors.callers import vllm_model_config
-from tokendex.processors.constraint import Constraint, Cursor
-from tokendex.processors.masking import masked
-from tokendex.processors.masks import Mask, from_flags
 from tokendex.processors.vllm.front_end import check_request
 from tokendex.processors.vllm.installed import installed, model_vocabulary
 from tokendex.processors.vllm.requests import request_arguments, request_constraint
@@ -34,29 +29,6 @@ else:
     _Base = type("_Base", tuple(installed("LogitsProcessor", *_INTERFACES)), {})
 
 
-class _Request:
-    """One request's cursors: the first for its prompt, then one for each committed token."""
-
-    def __init__(self, constraint: Constraint) -> None:
-        self.constraint = constraint
-        self.cursors: list[Cursor] = []
-
-    def begin(self, prompt: Any) -> None:
-        self.cursors = [self.constraint.start(token_array(prompt if self.constraint.reads_prompt else ()))]
-
-    def after(self, cursor: Cursor, token: int) -> Cursor:
-        return self.constraint.step(cursor, token) or self.constraint.abandon(cursor)
-
-    def commit(self, tokens: Iterable[int]) -> None:
-        for token in tokens:
-            self.cursors.append(self.after(self.cursors[-1], token))
-
-    def unread(self, generated: int) -> range:
-        """The places of the output that have not been committed. vLLM may also take tokens back."""
-        del self.cursors[generated + 1 :]
-        return range(len(self.cursors) - 1, generated)
-
-
 class TokendexLogitsProcessor(_Base):
     """Constrains each request that has `tokendex_regex` or `tokendex_schema` in its `extra_args`.
 
@@ -69,9 +41,9 @@ class TokendexLogitsProcessor(_Base):
         # The `BatchUpdate` interface passes a device and a flag instead. It needs neither.
         self._states = req_states
         self._vocabulary = model_vocabulary(vllm_config.model_config)
-        self._stop = from_flags(np.isin(np.arange(len(self._vocabulary)), self._vocabulary.eos_token_ids))
-        # By slot, or by row under `BatchUpdate`. None is a request whose constraint could not be built.
-        self._requests: dict[int, _Request | None] = {}
+        # Each is by slot, or by row under `BatchUpdate`. None is a constraint that could not be built.
+        self._constraints: dict[int, Constraint | None] = {}
+        self._generations: dict[int, Generation] = {}  # After their committed tokens.
         self._outputs: dict[int, Sequence[int]] = {}
 
     @classmethod
@@ -81,14 +53,14 @@ class TokendexLogitsProcessor(_Base):
 
     def add_request(self, req_idx: int, sampling_params: Any) -> bool:
         """Give a slot to a request, and say whether it is constrained. Raising would stop the engine."""
-        self._requests.pop(req_idx, None)
+        self._free(req_idx)
         if not request_arguments(sampling_params.extra_args):
             return False
         try:
-            self._requests[req_idx] = _Request(request_constraint(sampling_params, self._vocabulary))
+            self._constraints[req_idx] = request_constraint(sampling_params, self._vocabulary)
         except Exception:
             _LOG.exception("tokendex cannot constrain a request, and ends it with no output.")
-            self._requests[req_idx] = None
+            self._constraints[req_idx] = None
         return True
 
     def apply(self, logits: torch.Tensor, ctx: Any = None) -> torch.Tensor:
@@ -105,43 +77,46 @@ class TokendexLogitsProcessor(_Base):
         if batch_update is None:
             return
         for row in batch_update.removed:
-            self._requests.pop(row, None)
-            self._outputs.pop(row, None)
+            self._free(row)
         for row, params, prompt, output in batch_update.added:
-            self._outputs[row] = output  # vLLM keeps appending to this list
-            if self.add_request(row, params) and (request := self._requests[row]):
-                request.begin(prompt or ())
+            if self.add_request(row, params) and (constraint := self._constraints[row]):
+                self._generations[row] = Generation(constraint, prompt or ())
+                self._outputs[row] = output  # vLLM keeps appending to this list
         for source, target, direction in batch_update.moved:
-            for table in self._requests, self._outputs:
+            for table in self._constraints, self._generations, self._outputs:
                 _move(table, source, target, swap=direction.name == "SWAP")
 
-    def _mask(self, request: _Request, cursor: Cursor) -> Mask:
+    def _free(self, slot: int) -> None:
+        for table in self._constraints, self._generations, self._outputs:
+            table.pop(slot, None)
+
+    def _mask(self, slot: int, generation: Generation | None) -> Mask | None:
+        """A request that cannot go on is left only its EOS. Raising would stop the engine."""
+        if generation is None:
+            return only_eos(self._vocabulary) if slot in self._constraints else None
         try:
-            return request.constraint.mask(cursor)
-        except LimitError as error:  # Raising would stop the engine.
-            _LOG.error("tokendex ends a request early. %s", error)
-            return self._stop
+            if generation.failure is None:
+                return generation.mask()
+        except LimitError as error:
+            generation.failure = error
+        _LOG.error("tokendex ends a request early. %s", generation.failure)
+        generation.failure = None
+        return only_eos(self._vocabulary)
 
     def _masks_by_row(self, count: int) -> list[Mask | None]:
-        masks: list[Mask | None] = [None] * count
-        for row, request in self._requests.items():
-            if row >= count:
-                continue
-            if request is None:
-                masks[row] = self._stop
-                continue
+        for row, generation in self._generations.items():
             output = self._outputs[row]
             generated = len(output)
             while generated and output[generated - 1] < 0:  # asynchronous scheduling's placeholders
                 generated -= 1
-            request.commit(output[place] for place in request.unread(generated))
-            masks[row] = self._mask(request, request.cursors[-1])
-        return masks
+            for place in _unread(generation, generated):
+                generation.follow(output[place])
+        return [self._mask(row, self._generations.get(row)) for row in range(count)]
 
     def _masks_by_slot(self, ctx: Any) -> list[Mask | None]:
         import torch
 
-        if self._requests.keys().isdisjoint(ctx.idx_mapping_np.tolist()):
+        if self._constraints.keys().isdisjoint(ctx.idx_mapping_np.tolist()):
             return []
         slots = ctx.expanded_idx_mapping.long()
         columns = slots, ctx.expanded_local_pos, ctx.input_ids, self._states.total_len.gpu[slots]
@@ -149,35 +124,41 @@ class TokendexLogitsProcessor(_Base):
         self._catch_up({slot: length for slot, _, _, length in rows})
 
         masks: list[Mask | None] = []
-        drafted: dict[int, Cursor] = {}
+        drafted: dict[int, Generation] = {}
         for slot, draft_number, token, _ in rows:
-            request = self._requests.get(slot)
-            if request is None:
-                masks.append(self._stop if slot in self._requests else None)
-                continue
             # A request's first row follows its last committed token, and each later row a draft token.
-            drafted[slot] = request.after(drafted[slot], token) if draft_number else request.cursors[-1]
-            masks.append(self._mask(request, drafted[slot]))
+            generation = self._generations.get(slot)
+            if generation and draft_number:
+                generation = drafted[slot] = drafted.get(slot) or generation.copy()
+                generation.follow(token)
+            masks.append(self._mask(slot, generation))
         return masks
 
     def _catch_up(self, lengths: dict[int, int]) -> None:
         """Read the tokens committed since the last step off the device, in one transfer."""
         history = self._states.all_token_ids.gpu
-        readers: list[_Request] = []
+        readers: list[Generation] = []
         slots: list[int] = []
         places: list[int] = []
         for slot, length in lengths.items():
-            if request := self._requests.get(slot):
+            if constraint := self._constraints.get(slot):
                 prompt_length = int(self._states.prompt_len.np[slot])
-                if not request.cursors:
-                    request.begin(history[slot, :prompt_length])
-                for place in request.unread(max(0, length - prompt_length)):
-                    readers.append(request)
+                if slot not in self._generations:
+                    self._generations[slot] = Generation(constraint, history[slot, :prompt_length])
+                for place in _unread(self._generations[slot], max(0, length - prompt_length)):
+                    readers.append(self._generations[slot])
                     slots.append(slot)
                     places.append(prompt_length + place)
         if readers:
-            for request, token in zip(readers, history[slots, places].tolist(), strict=True):
-                request.commit([token])
+            for generation, token in zip(readers, history[slots, places].tolist(), strict=True):
+                generation.follow(token)
+
+
+def _unread(generation: Generation, generated: int) -> range:
+    """The places of the output that it has not followed. vLLM may also take tokens back."""
+    if generated < generation.taken:
+        generation.rollback(generation.taken - generated)
+    return range(generation.taken, generated)
 
 
 def _move(table: dict[int, Any], source: int, target: int, swap: bool) -> None:

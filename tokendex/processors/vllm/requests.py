@@ -11,9 +11,8 @@ from typing import Any
 from tokendex.cache import default_cache, get_source_index
 from tokendex.errors import UsageError, excerpt, whole_number
 from tokendex.frontends.schema import SchemaOptions
+from tokendex.generation import Constraint, checked_marker, checked_switch
 from tokendex.index import regex_source, schema_source
-from tokendex.processors.arguments import checked_marker, checked_switch
-from tokendex.processors.constraint import Constraint
 from tokendex.processors.serving import with_stop_tokens
 from tokendex.tokenizers import Vocabulary
 
@@ -58,7 +57,7 @@ def request_constraint(sampling_params: Any, vocabulary: Vocabulary, knows_token
     space = is_json if space is None else checked_switch("tokendex_leading_space", space)
     if regex is not None and options is not None:
         raise UsageError("tokendex_schema_options applies only to tokendex_schema", remedy="Drop it")
-    if is_json:
+    if regex is None:
         source = schema_source(schema, **_schema_options(options))
     else:
         source = regex_source(regex, leading_space=space)

@@ -104,7 +104,7 @@ class Backend(KeyedByStopTokens):
 
     def _grammar(self, kind: Kind, spec: Any, key: str) -> BaseGrammarObject:
         try:
-            constraint = self._compiler.compile(kind, spec, _stop_token_ids(key))
+            compiled = self._compiler.compile(kind, spec, _stop_token_ids(key))
         except UsageError as error:
             return InvalidGrammarObject(str(error))
-        return Grammar(constraint, GrammarStats(dispatch_type="ebnf" if kind == "grammar" else kind))
+        return Grammar(compiled, GrammarStats(dispatch_type="ebnf" if kind == "grammar" else kind))

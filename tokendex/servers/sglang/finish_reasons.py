@@ -7,8 +7,8 @@ from typing import Any
 
 from sglang.srt.managers.req_types import FINISH_LENGTH, FINISH_MATCHED_STR, FINISH_MATCHED_TOKEN
 
+from tokendex.generation import Generation
 from tokendex.processors import stop_string_places
-from tokendex.servers.generation import Generation
 
 
 class FinishCut(FINISH_LENGTH):

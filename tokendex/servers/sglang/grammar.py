@@ -11,7 +11,8 @@ from sglang.srt.constrained.xgrammar_backend import XGrammarGrammarBackend
 
 from tokendex.errors import LimitError
 from tokendex.index import fill_bitmasks, most_bytes
-from tokendex.servers.generation import Constraint, Generation
+from tokendex.processors import for_client
+from tokendex.servers.generation import Compiled, ServedGeneration
 
 if TYPE_CHECKING:
     import numpy as np
@@ -21,15 +22,15 @@ if TYPE_CHECKING:
 _FEW_ROWS = 4  # Up to here, gathering the matchers costs more than it saves.
 
 
-class Grammar(Generation, BaseGrammarObject):
+class Grammar(ServedGeneration, BaseGrammarObject):
     # Our bitmask is XGrammar's, for which SGLang has a kernel on each kind of device.
     allocate_vocab_mask = staticmethod(XGrammarGrammarBackend.allocate_vocab_mask)
     move_vocab_mask = staticmethod(XGrammarGrammarBackend.move_vocab_mask)
     apply_vocab_mask = staticmethod(XGrammarGrammarBackend.apply_vocab_mask)
 
-    def __init__(self, constraint: Constraint, stats: GrammarStats) -> None:
+    def __init__(self, compiled: Compiled, stats: GrammarStats) -> None:
         BaseGrammarObject.__init__(self)
-        Generation.__init__(self, constraint)
+        ServedGeneration.__init__(self, compiled)
         self.grammar_stats = stats
         self._max_new_tokens = 0
         self._reasoner: Any = None
@@ -46,13 +47,14 @@ class Grammar(Generation, BaseGrammarObject):
         if not self.taken:
             self._begin_answer([token])
         if not self.advance(token):
-            raise ValueError(self.failure or f"tokendex: the constraint does not allow token {token} here.")
+            refusal = f"tokendex: the constraint does not allow token {token} here."
+            raise ValueError(for_client(self.failure) if self.failure else refusal)
         self.current_token = token
 
     def try_accept_tokens(self, tokens: list[int]) -> bool:
         if not self.taken:
             self._begin_answer(tokens)
-        if not tokens or self.count_allowed(tokens) < len(tokens):
+        if not tokens or self.validate(tokens) < len(tokens):
             return not tokens
         self.current_token = tokens[-1]
         return self.advance_all(tokens)
@@ -80,7 +82,7 @@ class Grammar(Generation, BaseGrammarObject):
     def copy(self) -> Grammar:
         """For another request: SGLang's own grammars also copy to their start."""
         stats = dataclasses.replace(self.grammar_stats, is_cache_hit=True, tree_traversal_time=[])
-        return Grammar(self.constraint, stats)
+        return Grammar(self.compiled, stats)
 
     def memory_size_bytes(self) -> int:
         return most_bytes(self.constraint.index)
@@ -89,7 +91,7 @@ class Grammar(Generation, BaseGrammarObject):
         """`sampled` may come from a thought's mask or from a prefill server. A wrapper has counted them."""
         if self._reasoner is not None:
             self.begin(self._max_new_tokens - self._reasoner._num_accepted + len(sampled), sampled)
-        elif self.count_allowed(sampled) < len(sampled):
+        elif self.validate(sampled) < len(sampled):
             self.begin(self._max_new_tokens, sampled)
 
 
@@ -98,7 +100,7 @@ def _fill_in_one_call(entries: list[GrammarRow], rows: NDArray[np.int32]) -> boo
     matchers = [
         grammar.matcher
         for place, (row, grammar) in enumerate(entries)
-        if row == place and type(grammar) is Grammar
+        if row == place and type(grammar) is Grammar and grammar.failure is None
     ]
     if len(matchers) < len(entries):
         return False

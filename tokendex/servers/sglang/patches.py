@@ -10,6 +10,7 @@ from sglang.srt.constrained.grammar_manager import GrammarManager
 from sglang.srt.managers.req import Req
 from sglang.srt.managers.req_types import FINISH_ABORT
 
+from tokendex.processors import for_client
 from tokendex.servers.sglang.finish_reasons import report_cut
 from tokendex.servers.sglang.grammar import Grammar
 
@@ -35,7 +36,8 @@ def patch_sglang() -> None:
 
     def request_finish(req: Any, reason: Any) -> None:
         """A step that is too costly is the request's fault, where SGLang reports an internal error."""
-        failure = getattr(_grammar_of(req), "failure", None)
+        grammar = _grammar_of(req)
+        failure = grammar and grammar.failure and for_client(grammar.failure)
         if failure and isinstance(reason, FINISH_ABORT) and failure in reason.message:
             reason = FINISH_ABORT(failure, HTTPStatus.BAD_REQUEST, "BadRequestError")
         finish(req, reason)

@@ -10,9 +10,9 @@ from vllm.v1.structured_output.backend_types import (
     StructuredOutputOptions,
 )
 
-from tokendex.processors import vllm_vocabulary
+from tokendex.processors import for_client, vllm_vocabulary
 from tokendex.servers.compiler import Compiler, Kind
-from tokendex.servers.generation import Constraint, Generation
+from tokendex.servers.generation import Compiled, ServedGeneration
 from tokendex.servers.rows import Rows
 from tokendex.servers.settings import Settings
 
@@ -49,20 +49,20 @@ class Backend(StructuredOutputBackend):
         self.rows = None
 
 
-class Grammar(Generation, StructuredOutputGrammar):
-    def __init__(self, constraint: Constraint, backend: Backend) -> None:
-        super().__init__(constraint)
+class Grammar(ServedGeneration, StructuredOutputGrammar):
+    def __init__(self, compiled: Compiled, backend: Backend) -> None:
+        super().__init__(compiled)
         self._backend = backend
 
     def accept_tokens(self, request_id: str, tokens: list[int]) -> bool:
         if self.advance(tokens[0]) if len(tokens) == 1 and not self.terminated else self.advance_all(tokens):
             return True
         if self.failure is not None:
-            self._backend.failures[request_id] = self.failure
+            self._backend.failures[request_id] = for_client(self.failure)
         return False
 
     def validate_tokens(self, tokens: list[int]) -> list[int]:
-        return tokens[: self.count_allowed(tokens)]
+        return tokens[: self.validate(tokens)]
 
     def fill_bitmask(self, bitmask: torch.Tensor, batch_index: int) -> None:
         rows = self._backend.rows

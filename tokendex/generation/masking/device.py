@@ -17,7 +17,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from tokendex.processors.masks import RESCUE_SCORE, Mask, first_allowed
+from tokendex.generation.masks import RESCUE_SCORE, Mask, first_allowed
 
 # (logits, table, each row's slot or -1) -> masked logits
 Applier: TypeAlias = Callable[[torch.Tensor, torch.Tensor, torch.Tensor], torch.Tensor]
@@ -80,11 +80,6 @@ def _upload(array: NDArray[Any], device: torch.device) -> torch.Tensor:
     return torch.from_numpy(array).to(device, non_blocking=device.type == "cuda")
 
 
-def weigh_on_device(ids: torch.Tensor, weights: NDArray[np.int64]) -> list[list[int]]:
-    """Each row's weighted sum, and each row's last token, in one small transfer."""
-    return torch.stack([(ids * _upload(weights, ids.device)).sum(dim=1), ids[:, -1].long()]).tolist()
-
-
 def mask_on_device(logits: torch.Tensor, masks: Sequence[Mask | None]) -> torch.Tensor:
     # Work on one stream runs in order, so with a table for each stream no slot changes under a kernel.
     stream = torch.cuda.current_stream(logits.device).cuda_stream if logits.is_cuda else 0
@@ -117,7 +112,7 @@ _kernel_failed = threading.Event()
 def _fused_or_plain(logits: torch.Tensor, table: torch.Tensor, slots: torch.Tensor) -> torch.Tensor:
     if not _kernel_failed.is_set():
         try:
-            from tokendex.processors.masking.kernel import apply_with_triton
+            from tokendex.generation.masking.kernel import apply_with_triton
 
             return apply_with_triton(logits, table, slots)
         except torch.cuda.OutOfMemoryError:

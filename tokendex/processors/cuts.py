@@ -8,19 +8,34 @@ whose scores were not seen counts as cut.
 
 from __future__ import annotations
 
+import contextlib
 import logging
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tokendex.processors.arguments import score_array, token_array
+from tokendex.errors import LimitError
+from tokendex.generation import Constraint, Generation, Mask, Sampling, score_array, to_flags, token_array
 from tokendex.processors.callers import Loop
-from tokendex.processors.constraint import Constraint, Cut
-from tokendex.processors.history import History, Key, Memory, Row
-from tokendex.processors.masks import Mask, to_flags
-from tokendex.processors.sampling import Sampling
+from tokendex.processors.rows import History, Key, Memory, Row
+
+
+@dataclass(frozen=True)
+class Cut:
+    """Which parts of an output were cut short. It is true if either was."""
+
+    thought: bool
+    answer: bool
+
+    def __bool__(self) -> bool:
+        return self.thought or self.answer
+
+    def __or__(self, other: Cut) -> Cut:
+        return Cut(self.thought or other.thought, self.answer or other.answer)
+
 
 # We do not see a sampler's draw. So a step counts if its chance of a forbidden token was above this.
 _NEGLIGIBLE_CHANCE = 0.01
@@ -53,20 +68,21 @@ class Overrides:
         for number, (row, mask) in enumerate(zip(rows, masks, strict=True)):
             if row is None or mask is None:
                 continue
-            constraint, cursor, key, parent_key = row
-            generated, cut = cursor[1], None
+            trail, key, parent_key = row
+            generation, cut = trail.generation, None
+            constraint, generated = generation.constraint, generation.taken
             if constraint.has_budget and not loop.is_drafting:
                 if not generated and loop.keeps(number):
                     self._prompts.forget([key])
                 cut = self._steps.get((parent_key, generated - 1))
-                if (free := constraint.free_mask(cursor)) != mask:
+                if (free := generation.mask(is_free=True)) != mask:
                     cut = cut or _UNCUT
                     if _overrides(mask, free, score_array(scores[number]), loop.sampling):
-                        cut |= constraint.part(cursor)
+                        cut |= _part(generation)
             if cut and loop.keeps(number):
                 prompt = token_array(ids[number])[: key[1] - generated]
                 self._tell(history.keys(key[0], prompt)[-1], cut, constraint, loop)
-            if cut is None and loop.may_drop_eos and constraint.allows_eos(mask):
+            if cut is None and loop.may_drop_eos and _allows_eos(mask, constraint):
                 cut = _UNCUT
             if cut is not None:
                 # Rows with the same tokens can have other scores, as where an encoder holds the prompt.
@@ -92,10 +108,37 @@ class Overrides:
             )
 
     def cut(self, constraint: Constraint, row: NDArray[np.int64], start: int, keys: list[Key]) -> Cut:
-        """`keys` are those of each beginning of the row, whose prompt has `start` tokens."""
-        _, of_search = self._prompts.get(keys[start]) or (_UNCUT, _UNCUT)
-        verdicts = [self._steps.get((key, generated)) for generated, key in enumerate(keys[start:])]
-        return of_search | constraint.cut(row[:start], row[start:].tolist(), verdicts)
+        """Follow a generation again. What comes after its EOS, or after a forbidden token, is padding.
+
+        `keys` are those of each beginning of the row, whose prompt has `start` tokens.
+        """
+        _, cut = self._prompts.get(keys[start]) or (_UNCUT, _UNCUT)
+        generation = Generation(constraint, row[:start])
+        with contextlib.suppress(LimitError):  # The generation failed there too.
+            for key, token in zip(keys[start:], [*row[start:].tolist(), None], strict=True):
+                if (verdict := self._steps.get((key, generation.taken))) is not None:
+                    cut |= verdict
+                elif constraint.has_budget and generation.mask(is_free=True) != generation.mask():
+                    cut |= _part(generation)
+                if token is None or not generation.advance(token):
+                    break
+                if generation.terminated:
+                    return cut
+            # With no EOS it is whole if nothing else could follow, or if the loop drew one and dropped it.
+            others = to_flags(generation.mask(), len(constraint.index.vocabulary))
+            others[list(constraint.eos_token_ids)] = False
+            if not generation.failure and generation.may_end() and (verdict is not None or not others.any()):
+                return cut
+        return cut | _part(generation) | Cut(thought=False, answer=True)
+
+
+def _part(generation: Generation) -> Cut:
+    """What is cut if the model does not get its way here."""
+    return Cut(thought=generation.is_thinking, answer=not generation.is_thinking)
+
+
+def _allows_eos(mask: Mask, constraint: Constraint) -> bool:
+    return any(mask[eos >> 3] >> (eos & 7) & 1 for eos in constraint.eos_token_ids)
 
 
 def _overrides(mask: Mask, free: Mask, scores: NDArray[np.float64], sampling: Sampling) -> bool:

@@ -6,7 +6,7 @@ import torch
 import triton
 import triton.language as tl
 
-from tokendex.processors.masks import RESCUE_SCORE
+from tokendex.generation.masks import RESCUE_SCORE
 
 BLOCK = 4096
 # The kernel does no arithmetic on floats, but Triton 3.9 warns unless it is told whether to fuse any.

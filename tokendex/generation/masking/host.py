@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tokendex import _core
-from tokendex.processors.masks import RESCUE_SCORE, Mask
+from tokendex.generation.masks import RESCUE_SCORE, Mask
 
 if TYPE_CHECKING:
     import torch

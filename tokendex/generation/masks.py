@@ -1,4 +1,4 @@
-"""A mask as the plug-ins pass it around.
+"""A mask as a value.
 
 It is the bytes of a bitmask's little-endian words. Bytes hash once and compare by content, so every
 memo of masks is shared by all the processors of a process, however briefly each one lives.
@@ -6,10 +6,13 @@ memo of masks is shared by all the processors of a process, however briefly each
 
 from __future__ import annotations
 
+import functools
 from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
+
+from tokendex.tokenizers import Vocabulary
 
 Mask: TypeAlias = bytes
 
@@ -21,6 +24,11 @@ RESCUE_SCORE = -100.0
 def from_flags(allowed: NDArray[np.bool_]) -> Mask:
     bits = np.packbits(allowed, bitorder="little").tobytes()
     return bits + bytes(-len(bits) % 4)
+
+
+@functools.lru_cache(maxsize=8)
+def only_eos(vocabulary: Vocabulary) -> Mask:
+    return from_flags(np.isin(np.arange(len(vocabulary)), vocabulary.eos_token_ids))
 
 
 def to_flags(mask: Mask, width: int) -> NDArray[np.bool_]:

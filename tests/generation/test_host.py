@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 import torch
 
-from tests.processors.masking_cases import DTYPES, batch
+from tests.generation.masking_cases import DTYPES, batch
 from tests.processors.toys import AB, TOKENS, TOY, A
 from tokendex import _core
+from tokendex.generation.masking import masked
+from tokendex.generation.masks import RESCUE_SCORE, from_flags
 from tokendex.processors import RegexLogitsProcessor
-from tokendex.processors.masking import masked
-from tokendex.processors.masks import RESCUE_SCORE, from_flags
 
 
 def read_only(scores):

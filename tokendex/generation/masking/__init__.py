@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from tokendex.processors.masking.host import mask_array, mask_tensor
-from tokendex.processors.masks import Mask
+from tokendex.generation.masking.host import mask_array, mask_tensor
+from tokendex.generation.masks import Mask
 
 
 def masked(logits: Any, masks: Sequence[Mask | None], overwrite: bool = False) -> Any:
@@ -23,6 +23,6 @@ def masked(logits: Any, masks: Sequence[Mask | None], overwrite: bool = False) -
     if logits.is_cpu and not logits.requires_grad:
         return mask_tensor(logits, masks, overwrite)
 
-    from tokendex.processors.masking.device import mask_on_device
+    from tokendex.generation.masking.device import mask_on_device
 
     return mask_on_device(logits, masks)

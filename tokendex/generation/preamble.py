@@ -13,8 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tokendex.errors import UsageError
+from tokendex.generation.arguments import Tokens, token_array
+from tokendex.generation.marker import Marker, marker_for
 from tokendex.index import Index, engine_of, matcher_at, too_few_tokens
-from tokendex.processors.constraint.marker import Marker, marker_for
 from tokendex.tokenizers import Vocabulary, token_table
 
 # Templates write one or two. With no bound, a model that is kept from its next word could go on with them.
@@ -112,8 +113,8 @@ class Preamble:
         """A prompt that ends with the marker starts after it, so both ways in must fit."""
         return max(self.least.item(0) if self.marker else 0, self._cost_of[self._after_marker])
 
-    def first_place(self, prompt: NDArray[np.int64]) -> int:
-        return ~0 if self.marker and not self.marker.ends(prompt) else self._after_marker
+    def first_place(self, prompt: Tokens) -> int:
+        return ~0 if self.marker and not self.marker.ends(token_array(prompt)) else self._after_marker
 
     def is_thinking(self, place: int) -> bool:
         return 0 <= ~place < self._gap

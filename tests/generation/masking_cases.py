@@ -3,7 +3,7 @@
 import numpy as np
 import torch
 
-from tokendex.processors.masks import RESCUE_SCORE, from_flags
+from tokendex.generation.masks import RESCUE_SCORE, from_flags
 
 DTYPES = [torch.float32, torch.float16, torch.bfloat16, torch.float64]
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")

@@ -11,9 +11,9 @@ import numpy as np
 import pytest
 import torch
 
-from tests.processors.masking_cases import DEVICE, DTYPES, batch, check
-from tokendex.processors.masking import device, masked
-from tokendex.processors.masks import from_flags
+from tests.generation.masking_cases import DEVICE, DTYPES, batch, check
+from tokendex.generation.masking import device, masked
+from tokendex.generation.masks import from_flags
 
 CPU = torch.device("cpu")
 SHAPES = [(5000, 5000), (4999, 5120), (5000, 4001), (7, 100)]
@@ -91,8 +91,8 @@ def test_the_kernel_under_tritons_interpreter():
     program = """
 import warnings
 import torch
-from tests.processors.masking_cases import DTYPES, check
-from tokendex.processors.masking import device, kernel
+from tests.generation.masking_cases import DTYPES, check
+from tokendex.generation.masking import device, kernel
 
 warnings.filterwarnings("error", "tokendex")
 device._has_kernel = lambda _: True
@@ -112,7 +112,7 @@ def test_the_kernel_compiles_for_a_real_gpu(name, dtype, monkeypatch, tmp_path):
     import triton
     from triton.backends.compiler import GPUTarget
 
-    from tokendex.processors.masking import kernel
+    from tokendex.generation.masking import kernel
 
     monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path))
     constants = kernel.constants(dtype)
