@@ -2,11 +2,16 @@
 #pragma once
 
 #include <stdexcept>
+#include <string>
+#include <utility>
 
 namespace tokendex {
 
 struct LimitError : std::runtime_error {
-  using std::runtime_error::runtime_error;
+  LimitError(const std::string& cause, std::string advice)
+      : std::runtime_error(cause), remedy(std::move(advice)) {}
+
+  std::string remedy;  // Like the cause, a sentence without its full stop.
 };
 
 struct FormatError : std::runtime_error {

@@ -15,6 +15,24 @@ namespace tokendex {
 void begin_long_work();
 void on_long_work(void (*listener)());
 
+// A value that is made when it is first needed. Threads that race each make it, and all get the first.
+template <class Value>
+class Lazy {
+ public:
+  template <class Make>
+  const Value& get(Make make) const {
+    if (const auto lock = lock_tables(); value_) return *value_;
+    begin_long_work();
+    auto made = std::make_unique<const Value>(make());
+    const auto lock = lock_tables();
+    if (!value_) value_ = std::move(made);
+    return *value_;
+  }
+
+ private:
+  mutable std::unique_ptr<const Value> value_;
+};
+
 // Drops a link of a chain of any length without recursion. Destructors of links call it on their successors.
 void release_link(std::shared_ptr<const void> link) noexcept;
 

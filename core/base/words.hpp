@@ -15,6 +15,10 @@ namespace tokendex {
 using Words = std::vector<uint32_t>;
 using WordSpan = std::span<const uint32_t>;
 using ByteSpan = std::span<const uint8_t>;
+using TokenId = uint32_t;
+
+inline constexpr uint32_t kNever = UINT32_MAX;  // In place of a number: there is none.
+inline constexpr uint32_t kMostTokens = 1U << 28;
 
 template <class Record>
 concept Storable = std::has_unique_object_representations_v<Record> && sizeof(Record) % 4 == 0;

@@ -103,7 +103,7 @@ Ambiguity::Outlook Ambiguity::outlook_of(Expr expr) {
         pending.push_back(part);
       }
     }
-    expressions_.budget().spend(4 + parts.size());
+    expressions_.limit().spend(4 + parts.size());
     if (pending.size() > waiting) continue;
     outlooks_.insert(hash_of(next), outlook(next, parts));
     pending.pop_back();

@@ -1,5 +1,6 @@
 // A schema's JSON text without its annotations or spaces, in one pass. That text keys its index, so every
-// hit needs it. tokendex/frontends/schema/annotations.py does the same for any Python value, and the texts are equal.
+// hit needs it. tokendex/frontends/schema/annotations.py does the same for any Python value, and the texts
+// are equal.
 #pragma once
 
 #include <cstdint>

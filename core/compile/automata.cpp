@@ -47,12 +47,12 @@ void shorten(Words& row) {
 
 }  // namespace
 
-std::vector<Words> finishing_lengths(const Machine& machine, uint32_t least, Budget& budget) {
+std::vector<Words> finishing_lengths(const Machine& machine, uint32_t least, WorkLimit& limit) {
   std::vector<Words> rows(machine.size(), Words{least});
   HashTable<uint32_t> seen;
   Words excess = distances(machine);
   for (uint32_t count = 0;; ++count) {
-    budget.spend(4 + (size_t{2} * machine.size() + machine.arcs.size()) / 4);
+    limit.spend(4 + (size_t{2} * machine.size() + machine.arcs.size()) / 4);
     if (const auto [earlier, is_new] = seen.insert(Hash{}.with_all(excess), count); !is_new) {
       for (Words& row : rows) row[0] = *earlier;
       break;
@@ -75,7 +75,7 @@ const Automaton& Automata::of(Expr expr, bool unroll) {
   Expr root = expressions_.scope(expr);
   if (!unroll) root = without_length(root, automaton.counts);
   automaton.machine = explore(automaton.counts.least <= automaton.counts.most ? root : kNothing);
-  const auto rows = finishing_lengths(automaton.machine, automaton.counts.least, expressions_.budget());
+  const auto rows = finishing_lengths(automaton.machine, automaton.counts.least, expressions_.limit());
   automaton.is_empty = !Lengths(rows[0]).fit(automaton.counts);
   positions_.insert(hash_of(expr), static_cast<uint32_t>(automata_.size()));
   return automata_.emplace_back(std::move(automaton));
@@ -89,7 +89,7 @@ Expr Automata::without_length(Expr expr, Counts& counts) {
     const Expr operand = pending.back();
     const Term term = expressions_[operand];
     pending.pop_back();
-    expressions_.budget().spend(1);
+    expressions_.limit().spend(1);
     if (term.kind == Kind::kBoth) {
       const Exprs inner = expressions_.operands(operand, Kind::kBoth);
       pending.insert(pending.end(), inner.begin(), inner.end());
@@ -119,9 +119,9 @@ Machine Automata::explore(Expr root) {
   const Charsets& sets = expressions_.sets();
   for (size_t state = 0; state < order.size(); ++state) {
     Derivative derivative = derivatives_.of(order[state]);
-    expressions_.budget().spend(4 + derivative.remainders.size());
-    expressions_.budget().check_states(order.size());
-    // In an order that is the same in every compile, so that like automata share their pieces.
+    expressions_.limit().spend(4 + derivative.remainders.size());
+    expressions_.limit().check_states(order.size());
+    // In an order that is the same in every compile, so that like automata share their partial masks.
     std::ranges::sort(derivative.remainders, {},
                       [&](const Remainder& each) { return sets[each.symbols][0]; });
     for (const auto& [symbols, rest] : derivative.remainders) {
@@ -135,18 +135,18 @@ Machine Automata::explore(Expr root) {
 }
 
 bool Automata::can_afford(Expr expr, uint64_t work, bool unroll) {
-  Budget& budget = expressions_.budget();
+  WorkLimit& limit = expressions_.limit();
   bool can = true;
-  budget.begin_share(work);
+  limit.begin_share(work);
   try {
     is_empty(expr, unroll);
-  } catch (const Budget::ShareSpent&) {
+  } catch (const WorkLimit::ShareSpent&) {
     can = false;
   } catch (...) {
-    budget.end_share();
+    limit.end_share();
     throw;
   }
-  budget.end_share();
+  limit.end_share();
   return can;
 }
 
@@ -168,7 +168,7 @@ bool Automata::is_empty(Expr expr, bool unroll) {
     if (term.kind == Kind::kChoice) parts = expressions_.operands(next, Kind::kChoice);
     if (term.kind == Kind::kConcat) parts = {term.first, term.second};
     if (term.kind == Kind::kRule || term.kind == Kind::kRepeat) parts = {term.first};
-    expressions_.budget().spend(3 + parts.size());
+    expressions_.limit().spend(3 + parts.size());
     const size_t waiting = pending.size();
     size_t empty = 0;
     for (const Expr part : parts) {
@@ -191,7 +191,7 @@ bool Automata::matches(Expr expr, WordSpan symbols) {
     const auto found = std::ranges::find_if(remainders, [&](const Remainder& each) {
       return contains(expressions_.sets()[each.symbols], symbol);
     });
-    expressions_.budget().spend(2);
+    expressions_.limit().spend(2);
     if (found == remainders.end()) return false;
     expr = found->rest;
   }

@@ -7,10 +7,10 @@
 #include <deque>
 #include <vector>
 
-#include "base/counts.hpp"
 #include "base/hash.hpp"
 #include "compile/derivatives.hpp"
 #include "compile/expressions.hpp"
+#include "program/counts.hpp"
 
 namespace tokendex {
 
@@ -22,7 +22,7 @@ struct Automaton {
 };
 
 // [state] -> its row of `Lengths`, which is exact for every least count up to `least`.
-std::vector<Words> finishing_lengths(const Machine& machine, uint32_t least, Budget& budget);
+std::vector<Words> finishing_lengths(const Machine& machine, uint32_t least, WorkLimit& limit);
 
 class Automata {
  public:

@@ -21,14 +21,14 @@ bool contains(WordSpan bounds, Symbol symbol) {
 }
 
 SetId Charsets::add(WordSpan bounds) {
-  budget_.spend(2 + bounds.size() / 8);
+  limit_.spend(2 + bounds.size() / 8);
   const auto [id, is_new] = ids_.insert(Hash{}.with_all(bounds), static_cast<SetId>(sets_.size()));
   if (is_new) sets_.emplace_back(bounds.begin(), bounds.end());
   return *id;
 }
 
 uint32_t Charsets::size_of(SetId set) const {
-  budget_.spend(sets_[set].size() / 128);
+  limit_.spend(sets_[set].size() / 128);
   uint32_t symbols = 0;
   for (size_t i = 0; i < sets_[set].size(); i += 2) symbols += sets_[set][i + 1] - sets_[set][i];
   return symbols;
@@ -41,7 +41,7 @@ SetId Charsets::unite(const std::vector<SetId>& sets) {
   std::vector<std::pair<Symbol, Symbol>> spans;
   for (const SetId set : sets) {
     const Bounds& bounds = sets_[set];
-    budget_.spend(1 + bounds.size() / 4);
+    limit_.spend(1 + bounds.size() / 4);
     for (size_t i = 0; i < bounds.size(); i += 2) spans.emplace_back(bounds[i], bounds[i + 1]);
   }
   std::ranges::sort(spans);
@@ -61,7 +61,7 @@ const std::vector<Charsets::Part>& Charsets::partition(const std::vector<SetId>&
   if (const uint32_t* known = partition_ids_.find(key)) return partitions_[*known];
   std::vector<std::pair<Symbol, uint32_t>> changes;
   for (uint32_t holder = 0; holder < sets.size(); ++holder) {
-    budget_.spend(4 + sets_[sets[holder]].size());
+    limit_.spend(4 + sets_[sets[holder]].size());
     for (const Symbol bound : sets_[sets[holder]]) changes.emplace_back(bound, holder);
   }
   std::ranges::sort(changes);
@@ -78,7 +78,7 @@ const std::vector<Charsets::Part>& Charsets::partition(const std::vector<SetId>&
     } else {
       holders.insert(place, holder);
     }
-    budget_.spend(holders.size() / 8);
+    limit_.spend(holders.size() / 8);
     if (holders.empty() || changes[i + 1].first == start) continue;
     const auto [part, is_new] = part_of.insert(Hash{}.with_all(holders), static_cast<uint32_t>(parts.size()));
     if (is_new) {

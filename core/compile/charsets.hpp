@@ -9,9 +9,9 @@
 #include <deque>
 #include <vector>
 
-#include "base/budget.hpp"
 #include "base/hash.hpp"
 #include "base/words.hpp"
+#include "base/work_limit.hpp"
 
 namespace tokendex {
 
@@ -36,7 +36,7 @@ class Charsets {
     Words holders;
   };
 
-  explicit Charsets(Budget& budget) : budget_(budget) {}
+  explicit Charsets(WorkLimit& limit) : limit_(limit) {}
 
   SetId add(WordSpan bounds);
   const Bounds& operator[](SetId set) const { return sets_[set]; }
@@ -46,7 +46,7 @@ class Charsets {
   const std::vector<Part>& partition(const std::vector<SetId>& sets);
 
  private:
-  Budget& budget_;
+  WorkLimit& limit_;
   std::deque<Bounds> sets_;
   HashTable<SetId> ids_;
   HashTable<SetId> unions_;

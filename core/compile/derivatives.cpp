@@ -21,7 +21,7 @@ Remainders joined(Remainders first, const Remainders& second) {
 Words counts_of(Expressions& expressions, Expr term) {
   Words counts;
   for (; expressions.has(term, kHasCount); term = expressions.split(term).second) {
-    expressions.budget().spend(1);
+    expressions.limit().spend(1);
     const Expr head = expressions.split(term).first;
     if (expressions.has(head, kHasCount)) counts.push_back(expressions[head].counts.most);
   }
@@ -42,7 +42,7 @@ Derivative Derivatives::of(Expr expr) {
       attempt_ = wanted_.size();
       const Derivative found = derive(next, context);
       if (must_wait()) continue;
-      expressions_.budget().spend(6 + found.remainders.size() / 2);
+      expressions_.limit().spend(6 + found.remainders.size() / 2);
       const auto first = static_cast<uint32_t>(remainders_.size());
       const auto count = static_cast<uint32_t>(found.remainders.size());
       known_.insert(key(next, context), {first, count, found.condition, found.accepts});
@@ -64,7 +64,7 @@ Derivative Derivatives::known(Expr expr, Context context) {
     wanted_.emplace_back(expr, context);
     return {};
   }
-  expressions_.budget().spend(1 + found->count / 4);
+  expressions_.limit().spend(1 + found->count / 4);
   const auto first = remainders_.begin() + found->first;
   return {{first, first + found->count}, found->condition, found->accepts};
 }
@@ -203,7 +203,7 @@ Remainders Derivatives::combine(const Remainders& overlapping, Join join) {
   std::vector<std::pair<SetId, uint32_t>> by_set;
   by_set.reserve(overlapping.size());
   for (uint32_t i = 0; i < overlapping.size(); ++i) by_set.emplace_back(overlapping[i].symbols, i);
-  expressions_.budget().spend_on_sort(by_set.size());
+  expressions_.limit().spend_on_sort(by_set.size());
   std::ranges::sort(by_set);
   std::vector<SetId> sets;
   Words firsts;
@@ -213,7 +213,7 @@ Remainders Derivatives::combine(const Remainders& overlapping, Join join) {
     firsts.push_back(i);
   }
   firsts.push_back(static_cast<uint32_t>(by_set.size()));
-  expressions_.budget().spend(4 + overlapping.size() / 2);
+  expressions_.limit().spend(4 + overlapping.size() / 2);
 
   Remainders disjoint;
   Exprs rests;
@@ -222,8 +222,8 @@ Remainders Derivatives::combine(const Remainders& overlapping, Join join) {
     for (const uint32_t holder : part.holders) {
       for (uint32_t i = firsts[holder]; i < firsts[holder + 1]; ++i) rests.push_back(by_set[i].second);
     }
-    expressions_.budget().spend(1 + rests.size() / 4);
-    expressions_.budget().spend_on_sort(rests.size());
+    expressions_.limit().spend(1 + rests.size() / 4);
+    expressions_.limit().spend_on_sort(rests.size());
     std::ranges::sort(rests);
     for (Expr& rest : rests) rest = overlapping[rest].rest;
     disjoint.push_back({part.symbols, join(rests)});
@@ -287,7 +287,7 @@ Hash Derivatives::form_of(Expr term) {
     chain.push_back(term);
     term = expressions_.split(term).second;
   }
-  expressions_.budget().spend(1 + 3 * chain.size());
+  expressions_.limit().spend(1 + 3 * chain.size());
   Hash form = known != nullptr ? *known : hash_of(term);
   for (const Expr part : std::views::reverse(chain)) {
     const Expr head = expressions_.split(part).first;
@@ -306,7 +306,7 @@ void Derivatives::keep_widest(const Exprs& alike, Exprs& kept) {
   std::ranges::sort(terms, std::greater());
   std::vector<const Words*> widest;
   for (const auto& term : terms) {
-    expressions_.budget().spend(2 + widest.size() * (1 + term.first.size() / 16) / 4);
+    expressions_.limit().spend(2 + widest.size() * (1 + term.first.size() / 16) / 4);
     const auto includes = [&](const Words* other) {
       return std::ranges::equal(term.first, *other, std::less_equal());
     };
@@ -326,7 +326,7 @@ Expr Derivatives::unite(const Exprs& rests) {
     const auto [head, tail] = expressions_.split(term);
     if (head != term && expressions_.has(head, kNullable)) tails.push_back(tail);
   }
-  expressions_.budget().spend(terms.size() / 2);
+  expressions_.limit().spend(terms.size() / 2);
   std::ranges::sort(tails);
   Exprs kept;
   std::vector<std::pair<Hash, Expr>> counted;

@@ -22,12 +22,12 @@ class Emitter {
       : expressions_(compilation.expressions),
         automata_(compilation.automata),
         ambiguity_(compilation.ambiguity),
-        reserves_(compilation.reserves),
+        extra_weights_(compilation.extra_weights),
         usable_(usable),
-        network_(compilation.budget),
-        speller_(network_.spellings, usable, compilation.budget, characters, compilation.escapes) {
-    // Every prefix-free rule ends here, so they share their tails. As any byte may follow, their pieces are
-    // the same in every index.
+        network_(compilation.limit),
+        speller_(network_.spellings, usable, compilation.limit, characters, compilation.escapes) {
+    // Every prefix-free rule ends here, so they share their tails. As any byte may follow, their partial
+    // masks are the same in every index.
     block_end_ = new_end();
     network_.rules[0].follow = ByteSet::all();
     row_ids_.insert(Hash{}.with_all(network_.lengths[0].row()), 0);
@@ -98,9 +98,9 @@ class Emitter {
 
   SpellingId guard_spelling(uint32_t guard) {
     const uint8_t byte = expressions_.guards()[guard].byte;
-    const uint32_t reserve = reserves_.read(guard);
-    if (reserve == kNever || !usable_.contains(byte)) return kNever;
-    const ByteRange range{byte, byte, static_cast<uint16_t>(std::min<uint32_t>(1 + reserve, UINT16_MAX)),
+    const uint32_t extra = extra_weights_.read(guard);
+    if (extra == kNever || !usable_.contains(byte)) return kNever;
+    const ByteRange range{byte, byte, static_cast<uint16_t>(std::min<uint32_t>(1 + extra, UINT16_MAX)),
                           kSpelt};
     const auto [id, is_new] = guard_spellings_.insert(hash_of(byte, range.weight));
     if (is_new) *id = network_.spellings.add({&range, 1});
@@ -115,7 +115,7 @@ class Emitter {
     reads_.clear();
     parts_.assign(1, {task.expr, task.next});
     for (size_t i = 0; i < parts_.size(); ++i) {
-      network_.budget.spend(2);
+      network_.limit.spend(2);
       add_part(task.vertex, parts_[i].first, parts_[i].second, i == 0);
     }
     // Which escapes a set of symbols has depends on the whole set, so those with one target are united.
@@ -141,7 +141,7 @@ class Emitter {
         return;
       case Kind::kConcat:
         if (next == block_end_ && expressions_.kind(term.second) == Kind::kChars && is_counted(term.first)) {
-          // A string and its closing quote are one rule, so the piece of its body ends at the quote.
+          // A string and its closing quote are one rule, so the partial mask of its body ends at the quote.
           call_counted(vertex, term.first, expressions_[term.second].first, next);
         } else if (const std::optional block = closed_loop(expr, next)) {
           const NodeId after = vertex_for(expressions_.split(term.second).second, next);
@@ -166,7 +166,7 @@ class Emitter {
         return;
       }
       case Kind::kSpecial:
-        add(vertex, Edge::of(EdgeKind::kSpecial, std::min(term.first, Edge::kLabels - 1), next));
+        add(vertex, Edge::of(EdgeKind::kSpecial, std::min(term.first, kMostTokens - 1), next));
         return;
       case Kind::kTokens:
         add(vertex, network_.tokens({term.first, term.second}, next));
@@ -188,7 +188,8 @@ class Emitter {
   }
 
   // The start of a concatenation, if it is free text and the symbol that ends it, as in `[^"]*"`. As a rule
-  // of its own, that has the same piece wherever it stands, and the piece is one of the costly ones.
+  // of its own, that has the same partial mask wherever it stands, and the partial mask is one of the costly
+  // ones.
   std::optional<Expr> closed_loop(Expr expr, NodeId next) {
     const auto [loop, tail] = expressions_.split(expr);
     const auto [closer, rest] = expressions_.split(tail);
@@ -306,7 +307,7 @@ class Emitter {
       }
       spelt.add_state(automaton.machine.accepting[state]);
     }
-    const std::vector<Words> rows = finishing_lengths(spelt, automaton.counts.least, network_.budget);
+    const std::vector<Words> rows = finishing_lengths(spelt, automaton.counts.least, network_.limit);
     const NodeId first = add_states(spelt, id, true);
     const NodeId end = network_.add_vertex(id, true);
     network_.vertices[end].lengths = row_id({1, 0, kNever});
@@ -357,7 +358,7 @@ class Emitter {
       uint64_t bytes = 0;
       size_t length = 1;
       for (Expr rest = members[member].head; rest != kEmpty; ++length) {
-        network_.budget.spend(1);
+        network_.limit.spend(1);
         const auto [symbol, after] = expressions_.split(rest);
         const SpellingId spelt = spelling_of_symbol(symbol);
         bytes += spelt == kNever ? kNever : network_.spellings.shortest(spelt);
@@ -388,7 +389,7 @@ class Emitter {
   Expressions& expressions_;
   Automata& automata_;
   Ambiguity& ambiguity_;
-  Reserves& reserves_;
+  ExtraWeights& extra_weights_;
   ByteSet usable_;
   Network network_;
   Speller speller_;
@@ -417,12 +418,12 @@ bool has_match(Compilation& compilation, Expr root) {
   return network.vertices[network.start].shortest != kNever;
 }
 
-std::optional<Program> emit(Compilation& compilation, Expr root, const Lexicon& lexicon,
+std::optional<Program> emit(Compilation& compilation, Expr root, const TokenTrie& vocabulary,
                             const std::vector<TokenId>& eos) {
-  Emitter emitter(compilation, lexicon.held_bytes(), lexicon.held_characters());
+  Emitter emitter(compilation, vocabulary.held_bytes(), vocabulary.held_characters());
   Network& network = emitter.emit(root);
   trim(network);
-  resolve_special_tokens(network, lexicon, eos);
+  resolve_special_tokens(network, vocabulary, eos);
   if (network.vertices[network.start].shortest == kNever) return std::nullopt;
   skip_empty_calls(network);
   if (emitter.has_declared_rules()) remove_left_recursion(network);

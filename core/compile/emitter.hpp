@@ -4,17 +4,17 @@
 #include <optional>
 #include <vector>
 
-#include "base/lexicon.hpp"
-#include "base/program.hpp"
 #include "compile/ambiguity.hpp"
 #include "compile/automata.hpp"
 #include "compile/speller.hpp"
+#include "program/program.hpp"
+#include "vocabulary/token_trie.hpp"
 
 namespace tokendex {
 
 // What the guards weigh beyond their own byte.
-struct Reserves {
-  Words of_guards;             // What `find_reserve` gave. No text passes a guard that has kNever.
+struct ExtraWeights {
+  Words of_guards;             // What `weigh_guards` gave. No text passes a guard that has kNever.
   std::vector<bool> was_read;  // [guard]
 
   uint32_t read(uint32_t guard) {
@@ -25,11 +25,11 @@ struct Reserves {
 
 // All that one compile holds.
 struct Compilation {
-  Budget budget;
-  Expressions expressions{budget};
+  WorkLimit limit;
+  Expressions expressions{limit};
   Automata automata{expressions};
   Ambiguity ambiguity{expressions, automata};
-  Reserves reserves{};
+  ExtraWeights extra_weights{};
   Escapes escapes = Escapes::kUsual;
 };
 
@@ -37,7 +37,7 @@ struct Compilation {
 bool has_match(Compilation& compilation, Expr root);
 
 // Nothing if no match can be written with the bytes that the tokens hold.
-std::optional<Program> emit(Compilation& compilation, Expr root, const Lexicon& lexicon,
+std::optional<Program> emit(Compilation& compilation, Expr root, const TokenTrie& vocabulary,
                             const std::vector<TokenId>& eos);
 
 }  // namespace tokendex

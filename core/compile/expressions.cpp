@@ -28,7 +28,7 @@ Term term_of(Kind kind, int flags, uint32_t first, uint32_t second, uint32_t lon
 
 }  // namespace
 
-Expressions::Expressions(Budget& budget) : budget_(budget), sets_(budget) {
+Expressions::Expressions(WorkLimit& limit) : limit_(limit), sets_(limit) {
   add(term_of(Kind::kConstant, kMayDeadEnd, 0, 0, 0));
   add(term_of(Kind::kConstant, kNullable, 1, 0, 0));
   repeat(chars(kSymbols), {});
@@ -46,7 +46,7 @@ Expr Expressions::add(const Term& term, WordSpan operands) {
     return known.first == term.first && known.second == term.second && known.counts == term.counts;
   };
   if (const std::optional known = ids_.find(key, is_same)) return *known;
-  budget_.spend(5 + operands.size() / 4);
+  limit_.spend(5 + operands.size() / 4);
   ids_.insert(key, size());
   terms_.push_back(term);
   if (!operands.empty()) {
@@ -97,7 +97,7 @@ Expr Expressions::concat(Expr left, Expr right) {
     chain.push_back(left);
     left = terms_[left].second;
   }
-  budget_.spend(1 + 3 * chain.size());
+  limit_.spend(1 + 3 * chain.size());
   Expr result = known != nullptr ? *known : link(left, right);
   for (size_t i = chain.size(); i-- > 0;) {
     result = link(terms_[chain[i]].first, result);
@@ -125,14 +125,14 @@ Exprs Expressions::flatten(Kind kind, const Exprs& operands) {
   for (const Expr operand : operands) {
     const Term& term = terms_[operand];
     if (term.kind == kind) {
-      budget_.spend(term.second / 2);
+      limit_.spend(term.second / 2);
       flat.insert(flat.end(), operands_.begin() + term.first, operands_.begin() + term.first + term.second);
     } else {
       flat.push_back(operand);
     }
   }
-  budget_.spend(2 + operands.size() / 2);
-  budget_.spend_on_sort(flat.size());
+  limit_.spend(2 + operands.size() / 2);
+  limit_.spend_on_sort(flat.size());
   std::ranges::sort(flat);
   flat.erase(std::unique(flat.begin(), flat.end()), flat.end());
   return flat;
@@ -218,7 +218,7 @@ std::optional<Expr> Expressions::one_symbol(Expr expr) {
   if (expr == kNothing) return kNothing;
   if (terms_[expr].longest != 1) return std::nullopt;
   std::vector<SetId> parts;
-  if (kind(expr) == Kind::kChoice) budget_.spend(terms_[expr].second / 16);
+  if (kind(expr) == Kind::kChoice) limit_.spend(terms_[expr].second / 16);
   for (const Expr option : operands(expr, Kind::kChoice)) {
     if (kind(option) != Kind::kChars) return std::nullopt;
     parts.push_back(terms_[option].first);
@@ -267,7 +267,7 @@ Expr Expressions::behind(Expr symbols, bool negated) {
   if (symbols == kNothing) return negated ? kEmpty : kNothing;
   if (kind(symbols) != Kind::kChars) throw std::invalid_argument("A lookbehind takes a set of symbols.");
   const SetId set = terms_[symbols].first;
-  budget_.spend(behind_sets_.size() / 8);
+  limit_.spend(behind_sets_.size() / 8);
   if (std::ranges::find(behind_sets_, set) == behind_sets_.end()) behind_sets_.push_back(set);
   return add(term_of(Kind::kBehind, kLooksBehind | kMayDeadEnd, set, negated, 0));
 }
@@ -286,7 +286,7 @@ Expr Expressions::determinised(Expr body) {
 }
 
 Expr Expressions::machine(Machine machine) {
-  budget_.spend(machine.arcs.size());
+  limit_.spend(machine.arcs.size());
   machines_.push_back(std::move(machine));
   return add(term_of(Kind::kState, kMayDeadEnd, static_cast<uint32_t>(machines_.size() - 1), 0, kUnbounded));
 }

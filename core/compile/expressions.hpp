@@ -12,13 +12,13 @@
 #include <utility>
 #include <vector>
 
-#include "base/budget.hpp"
-#include "base/counts.hpp"
-#include "base/diagram.hpp"
 #include "base/hash.hpp"
-#include "base/program.hpp"
+#include "base/work_limit.hpp"
 #include "compile/charsets.hpp"
 #include "compile/id_table.hpp"
+#include "program/counts.hpp"
+#include "program/diagram.hpp"
+#include "program/program.hpp"
 
 namespace tokendex {
 
@@ -108,7 +108,7 @@ struct Unordered {
   Diagram diagram;  // Of its members, only the keys count.
 };
 
-// A byte of punctuation that a monitor sees. With a count, an item is due next to it.
+// A byte of punctuation that a uniqueness checker sees. With a count, an item is due next to it.
 struct Guard {
   uint8_t byte = 0;
   uint32_t count = 0;      // The item may have to be any of so many,
@@ -118,7 +118,7 @@ struct Guard {
 
 class Expressions {
  public:
-  explicit Expressions(Budget& budget);
+  explicit Expressions(WorkLimit& limit);
 
   [[nodiscard]] uint32_t size() const { return static_cast<uint32_t>(terms_.size()); }
   // A copy, since building more expressions moves the terms.
@@ -137,7 +137,7 @@ class Expressions {
   [[nodiscard]] const std::vector<Guard>& guards() const { return guards_; }
   [[nodiscard]] const Program& program_of(Expr expr) const { return *programs_[terms_[expr].first]; }
   Charsets& sets() { return sets_; }
-  Budget& budget() { return budget_; }
+  WorkLimit& limit() { return limit_; }
 
   Expr chars(WordSpan bounds);
   Expr symbol(Symbol code);
@@ -146,7 +146,7 @@ class Expressions {
   // The choice of both, which shares the word's first symbols with those of the trie that begin alike.
   Expr with_word(Expr trie, Expr word);
   // The options of a choice, where those that begin with the same set share it. Not so before a call: each
-  // keeps a thread of its own, which then stands at the rule's start, where the rule's pieces serve.
+  // keeps a thread of its own, which then stands at the rule's start, where the rule's partial masks serve.
   Exprs factored(Expr choice);
   Expr repeat(Expr body, Counts counts);
   // The expression as one set of symbols, if each of its options is one.
@@ -184,7 +184,7 @@ class Expressions {
   Exprs flatten(Kind kind, const Exprs& operands);
   void require_regular(Expr expr) const;
 
-  Budget& budget_;
+  WorkLimit& limit_;
   Charsets sets_;
   std::vector<Term> terms_;
   Exprs operands_;

@@ -76,8 +76,8 @@ void link_parts(Network& network, const std::vector<NodeId>& vertex_of, Program&
     if (stub.part == nullptr) continue;
     const auto [start, is_new] = starts.insert(hash_of(stub.rule));
     if (is_new) {
-      network.budget.spend(stub.part->nodes.size() / 4);
-      network.budget.check_states(program.nodes.size() + stub.part->nodes.size());
+      network.limit.spend(stub.part->nodes.size() / 4);
+      network.limit.check_states(program.nodes.size() + stub.part->nodes.size());
       *start = linker.append(*stub.part, ByteSet(program.rules[stub.rule].follow));
     }
     program.calls[call].start = *start;
@@ -110,7 +110,7 @@ Program lay_out(Network& network, bool keep_numbers) {
     program.nodes.push_back({static_cast<uint32_t>(program.edges.size()), std::min(vertex.shortest, kFar),
                              vertex.lengths, vertex.rule << 1 | uint32_t{vertex.accepts}});
     for (const Edge& edge : edges) {
-      network.budget.spend(1);
+      network.limit.spend(1);
       uint32_t label = edge.label();
       if (edge.kind() == EdgeKind::kCall) {
         const Call call{number(network.calls[label].start), network.calls[label].counts, uint32_t{is_broad}};

@@ -120,7 +120,7 @@ NodeId rewrite(Network& network, const Group& group, size_t goal) {
       const NodeId original = pending.back();
       pending.pop_back();
       std::vector<Edge> edges = network.vertices[original].edges;
-      network.budget.spend(4 * edges.size());
+      network.limit.spend(4 * edges.size());
       for (Edge& edge : edges) edge = copied(edge);
       if (network.vertices[original].accepts) edges.push_back(Edge::of(EdgeKind::kSkip, 0, complete[member]));
       network.vertices[copies[original]].edges = std::move(edges);

@@ -5,7 +5,7 @@
 #include <numeric>
 #include <vector>
 
-#include "base/budget.hpp"
+#include "base/work_limit.hpp"
 
 namespace tokendex {
 namespace {

@@ -4,13 +4,13 @@
 #include <cstdint>
 
 #include "base/hash.hpp"
-#include "base/program.hpp"
+#include "program/program.hpp"
 
 namespace tokendex {
 
 // At least the bytes that a text of it can begin with.
 ByteSet first_bytes(const Program& program);
-// What a call of it adds to a closing text.
+// What a call of it adds to a shortest completion.
 uint32_t fewest_bytes(const Program& program);
 
 // Appends parts to a program. They share the spellings and the rows of lengths that they have in common.

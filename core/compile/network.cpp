@@ -12,8 +12,8 @@
 namespace tokendex {
 
 NodeId Network::add_vertex(RuleId rule, bool accepts) {
-  budget.spend(6);
-  budget.check_states(vertices.size() + 1);
+  limit.spend(6);
+  limit.check_states(vertices.size() + 1);
   vertices.push_back({{}, rule, 0, kNever, accepts});
   return static_cast<NodeId>(vertices.size() - 1);
 }
@@ -104,7 +104,7 @@ void find_shortest(Network& network) {
   Words firsts(vertices.size() + 2);
   for_each_use([&](NodeId needed, const Use&) { ++firsts[needed + 2]; });
   std::partial_sum(firsts.begin(), firsts.end(), firsts.begin());
-  network.budget.spend(vertices.size() + firsts.back());
+  network.limit.spend(vertices.size() + firsts.back());
   std::vector<Use> uses(firsts.back());
   for_each_use([&](NodeId needed, const Use& use) { uses[firsts[needed + 1]++] = use; });
 
@@ -137,7 +137,7 @@ void find_shortest(Network& network) {
 }  // namespace
 
 void measure(const Network& network, Network::Members& rule) {
-  network.budget.spend(4 + (rule.head_bytes.size() + rule.diagram.arcs.size()) / 4);
+  network.limit.spend(4 + (rule.head_bytes.size() + rule.diagram.arcs.size()) / 4);
   for (size_t i = 0; i < rule.head_bytes.size(); ++i) {
     Diagram::Member& member = rule.diagram.members[i];
     const uint32_t tail = network.vertices[member.next].shortest;
@@ -197,7 +197,7 @@ void trim(Network& network) {
     if (bytes == 0) call.counts.least = 0;
   }
   for (const auto& [vertex, edge] : dead) {
-    network.budget.spend(network.vertices[vertex].edges.size() / 16);
+    network.limit.spend(network.vertices[vertex].edges.size() / 16);
     std::erase(network.vertices[vertex].edges, edge);
   }
   for (Network::Vertex& vertex : network.vertices) {
@@ -234,7 +234,7 @@ void find_follow_sets(Network& network) {
   while (!pending.empty()) {
     const RuleId caller = pending.back();
     pending.pop_back();
-    network.budget.spend(1 + ends_with[caller].size());
+    network.limit.spend(1 + ends_with[caller].size());
     for (const RuleId callee : ends_with[caller]) {
       if (network.rules[callee].follow.add(network.rules[caller].follow)) pending.push_back(callee);
     }

@@ -5,8 +5,8 @@
 #include <optional>
 #include <vector>
 
-#include "base/budget.hpp"
-#include "base/program.hpp"
+#include "base/work_limit.hpp"
+#include "program/program.hpp"
 
 namespace tokendex {
 
@@ -30,7 +30,7 @@ struct Network {
     NodeId whole = 0;      // No edge leads to it. Its shortest text is that of a whole call.
   };
 
-  explicit Network(Budget& account) : budget(account) {}
+  explicit Network(WorkLimit& account) : limit(account) {}
 
   NodeId add_vertex(RuleId rule, bool accepts = false);
   RuleId add_rule();
@@ -49,7 +49,7 @@ struct Network {
   template <class Visit>
   void for_each_first_edge(NodeId from, Visit visit);
 
-  Budget& budget;
+  WorkLimit& limit;
   NodeId start = 0;
   std::vector<Vertex> vertices;
   std::vector<Call> calls;
@@ -70,7 +70,7 @@ void Network::for_each_first_edge(NodeId from, Visit visit) {
   visits_[from] = ++search_;
   std::vector<NodeId> pending{from};
   for (size_t i = 0; i < pending.size(); ++i) {
-    budget.spend(1 + vertices[pending[i]].edges.size() / 4);
+    limit.spend(1 + vertices[pending[i]].edges.size() / 4);
     for (const Edge& edge : vertices[pending[i]].edges) {
       if (edge.kind() != EdgeKind::kSkip) {
         visit(edge);
@@ -88,7 +88,7 @@ void measure(const Network& network, Network::Members& rule);
 uint32_t bytes_through(const Network& network, const Edge& edge);
 ByteSet first_bytes(Network& network, NodeId from);
 
-// Works out each vertex's shortest closing text, and drops every edge that cannot lead to a match.
+// Works out each vertex's shortest shortest completion, and drops every edge that cannot lead to a match.
 void trim(Network& network);
 // Lets the text go past each call that can match the empty text. The network must be trimmed.
 void skip_empty_calls(Network& network);

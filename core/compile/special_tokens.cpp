@@ -34,13 +34,13 @@ std::vector<uint8_t> find_returns(const Network& network) {
   return returns;
 }
 
-bool mark_eos(Network& network, const Lexicon& lexicon, const std::vector<TokenId>& eos) {
+bool mark_eos(Network& network, const TokenTrie& vocabulary, const std::vector<TokenId>& eos) {
   bool has_eos = false;
   for (Network::Vertex& vertex : network.vertices) {
     for (Edge& edge : vertex.edges) {
       if (edge.kind() != EdgeKind::kSpecial) continue;
       const TokenId token = edge.label();
-      if (token >= lexicon.size() || !lexicon.text(token).empty()) {
+      if (token >= vocabulary.size() || !vocabulary.text(token).empty()) {
         throw std::invalid_argument("Token " + std::to_string(token) +
                                     " is no special token of this vocabulary.");
       }
@@ -53,7 +53,7 @@ bool mark_eos(Network& network, const Lexicon& lexicon, const std::vector<TokenI
 }
 
 // Whether there is any range. Each then holds text tokens alone.
-bool split_ranges(Network& network, const Lexicon& lexicon) {
+bool split_ranges(Network& network, const TokenTrie& vocabulary) {
   const std::vector<TokenRange> ranges = std::exchange(network.token_ranges, {});
   if (ranges.empty()) return false;
   for (Network::Vertex& vertex : network.vertices) {
@@ -62,11 +62,11 @@ bool split_ranges(Network& network, const Lexicon& lexicon) {
         vertex.edges.push_back(edge);
         continue;
       }
-      const TokenId stop = std::min(ranges[edge.label()].last, lexicon.size() - 1) + 1;
+      const TokenId stop = std::min(ranges[edge.label()].last, vocabulary.size() - 1) + 1;
       for (TokenId token = ranges[edge.label()].first; token < stop; ++token) {
         const TokenId first = token;
-        while (token < stop && !lexicon.text(token).empty()) ++token;
-        network.budget.spend(1 + (token - first) / 64);
+        while (token < stop && !vocabulary.text(token).empty()) ++token;
+        network.limit.spend(1 + (token - first) / 64);
         if (first < token) vertex.edges.push_back(network.tokens({first, token - 1}, edge.target));
       }
     }
@@ -76,9 +76,9 @@ bool split_ranges(Network& network, const Lexicon& lexicon) {
 
 }  // namespace
 
-void resolve_special_tokens(Network& network, const Lexicon& lexicon, const std::vector<TokenId>& eos) {
-  if (split_ranges(network, lexicon)) trim(network);
-  if (!mark_eos(network, lexicon, eos)) return;
+void resolve_special_tokens(Network& network, const TokenTrie& vocabulary, const std::vector<TokenId>& eos) {
+  if (split_ranges(network, vocabulary)) trim(network);
+  if (!mark_eos(network, vocabulary, eos)) return;
   const std::vector<uint8_t> returns = find_returns(network);
   // Only the stack tells whether these end the match, so nothing may count on them.
   std::vector<std::pair<NodeId, Edge>> uncertain;

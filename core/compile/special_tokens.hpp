@@ -3,13 +3,13 @@
 
 #include <vector>
 
-#include "base/lexicon.hpp"
 #include "compile/network.hpp"
+#include "vocabulary/token_trie.hpp"
 
 namespace tokendex {
 
 // The network must be trimmed, and stays so. Throws std::invalid_argument for a token that is text, and for
 // an EOS that is the only way on in a rule that ends the match after one call and not after another.
-void resolve_special_tokens(Network& network, const Lexicon& lexicon, const std::vector<TokenId>& eos);
+void resolve_special_tokens(Network& network, const TokenTrie& vocabulary, const std::vector<TokenId>& eos);
 
 }  // namespace tokendex

@@ -50,7 +50,7 @@ void add_digit(Speller::Ranges& ranges, uint32_t digit, int bits, SpellingId nex
 }  // namespace
 
 SpellingId Speller::state(Ranges ranges) {
-  budget_.spend(2 + ranges.size() / 4);
+  limit_.spend(2 + ranges.size() / 4);
   std::erase_if(ranges, [](const ByteRange& range) { return range.next == kNever; });
   if (!std::ranges::is_sorted(ranges, {}, &ByteRange::first)) {
     std::ranges::sort(ranges, {},
@@ -158,13 +158,13 @@ SpellingId Speller::after_backslash(const Bounds& characters) {
 SpellingId Speller::spell(const Bounds& symbols) {
   const SpellingId whole = spell_within(symbols, kBeyondAscii);
   if (held_.empty() || whole == kNever || spellings_.shortest(whole) == 1) return whole;
-  budget_.spend(held_.size() / 16);
+  limit_.spend(held_.size() / 16);
   return spell_within(symbols, intersect(held_, kBeyondAscii));
 }
 
 // Inside a JSON string, plain ASCII has an escape only in free text. So most keys have one spelling.
 SpellingId Speller::spell_within(const Bounds& symbols, WordSpan written) {
-  budget_.spend(4 + symbols.size() / 4);
+  limit_.spend(4 + symbols.size() / 4);
   Bounds quoted = within(symbols, kQuoted, 2 * kQuoted);
   for (Symbol& bound : quoted) bound -= kQuoted;
   Ranges ranges;

@@ -4,11 +4,11 @@
 #include <cstdint>
 #include <vector>
 
-#include "base/budget.hpp"
 #include "base/byte_set.hpp"
 #include "base/hash.hpp"
-#include "base/program.hpp"
+#include "base/work_limit.hpp"
 #include "compile/charsets.hpp"
+#include "program/program.hpp"
 
 namespace tokendex {
 
@@ -24,9 +24,9 @@ class Speller {
   using Ranges = std::vector<ByteRange>;
 
   // With `held`, a spelling's shortest way is always one of those characters, or an escape.
-  Speller(Spellings& spellings, const ByteSet& usable, Budget& budget, WordSpan held = {},
+  Speller(Spellings& spellings, const ByteSet& usable, WorkLimit& limit, WordSpan held = {},
           Escapes escapes = Escapes::kUsual)
-      : spellings_(spellings), usable_(usable), held_(held), escapes_(escapes), budget_(budget) {}
+      : spellings_(spellings), usable_(usable), held_(held), escapes_(escapes), limit_(limit) {}
 
   SpellingId spell(const Bounds& symbols);
   // The ranges may come in any order, and may lead to kNever.
@@ -48,7 +48,7 @@ class Speller {
   ByteSet usable_;
   WordSpan held_;
   Escapes escapes_;
-  Budget& budget_;
+  WorkLimit& limit_;
   HashTable<SpellingId> states_;
   HashTable<SpellingId> whole_digits_;
   HashTable<SpellingId> backslashes_;

@@ -1,5 +1,6 @@
 // A libFuzzer target: whatever the loaders accept must be safe to walk. tests/engine/fuzz_seeds.py writes
-// inputs: a vocabulary, a walk's choices, shared pieces, stored pieces, and an index of either version.
+// inputs: a vocabulary, a walk's choices, shared partial masks, stored partial masks, and an index of either
+// version.
 
 #include <algorithm>
 #include <cstddef>
@@ -7,13 +8,13 @@
 #include <memory>
 #include <stdexcept>
 
-#include "base/budget.hpp"
 #include "base/errors.hpp"
-#include "compile/version1.hpp"
-#include "match/forced.hpp"
-#include "match/matcher.hpp"
-#include "match/state_numbers.hpp"
-#include "match/work_ahead.hpp"
+#include "base/work_limit.hpp"
+#include "engine/forced_bytes.hpp"
+#include "engine/matcher.hpp"
+#include "engine/state_numbers.hpp"
+#include "engine/work_ahead.hpp"
+#include "migrations/version1.hpp"
 
 namespace tokendex {
 namespace {
@@ -34,22 +35,22 @@ std::vector<uint8_t> read_bytes(Reader& reader) {
   return bytes;
 }
 
-Program read_program(Reader& reader, const Lexicon& lexicon) {
-  if (reader.word() != 1) return Program::read(reader, lexicon.size());
+Program read_program(Reader& reader, const TokenTrie& vocabulary) {
+  if (reader.word() != 1) return Program::read(reader, vocabulary.size());
   return convert({read_bytes(reader), reader.word(), read_bytes(reader), reader.array<uint32_t>(),
                   reader.array<uint32_t>(), reader.array<uint32_t>(), reader.array<uint32_t>()},
-                 lexicon);
+                 vocabulary);
 }
 
-void walk(Index& index, const Allowance& allowance, WordSpan choices) {
+void walk(Index& index, const TokenBudget& budget, WordSpan choices) {
   StateNumbers numbers(index);
-  Matcher matcher(index, index.start(), allowance);
-  Words mask(index.lexicon().mask_words());
+  Matcher matcher(index, index.start(), budget);
+  Words mask(index.vocabulary().mask_words());
   for (const uint32_t choice : choices.first(std::min(choices.size(), kMostSteps))) {
     matcher.fill(mask);
     Words allowed{choice};
     for_each_bit(mask, [&](TokenId token) { allowed.push_back(token); });
-    if (allowed.size() > 1 && allowed.back() >= index.lexicon().size()) __builtin_trap();
+    if (allowed.size() > 1 && allowed.back() >= index.vocabulary().size()) __builtin_trap();
     matcher.advance(allowed[choice % allowed.size()]);
     if (!numbers.state(numbers.number(matcher.state()))) __builtin_trap();
   }
@@ -58,23 +59,24 @@ void walk(Index& index, const Allowance& allowance, WordSpan choices) {
 }
 
 void load_and_walk(Reader reader) {
-  Budget account = Budget::of_step(kMostWork);
-  const Budget::Payer payer(account);
-  const Library all_text(TokenTexts{read_bytes(reader), reader.array<uint32_t>()});
-  const auto library = std::make_shared<Library>(all_text, reader.array<uint32_t>());
-  const Lexicon& lexicon = library->lexicon();
-  if (lexicon.size() > kMostTokens) return;
-  const uint32_t budget = reader.word();
+  WorkLimit account = WorkLimit::of_step(kMostWork);
+  const WorkLimit::Payer payer(account);
+  const SharedMaskCache all_text(TokenTexts{read_bytes(reader), reader.array<uint32_t>()});
+  const auto mask_cache = std::make_shared<SharedMaskCache>(all_text, reader.array<uint32_t>());
+  const TokenTrie& vocabulary = mask_cache->vocabulary();
+  if (vocabulary.size() > kMostTokens) return;
+  const uint32_t max_tokens = reader.word();
   const Words choices = reader.array<uint32_t>();
-  if (const Words shared = reader.array<uint32_t>(); !shared.empty()) library->load(bytes_of(shared));
-  StoredPieces stored(bytes_of(reader.array<uint32_t>()));
-  Index index(library, read_program(reader, lexicon), {lexicon.size() - 1}, std::move(stored), kSmallMemo);
+  if (const Words shared = reader.array<uint32_t>(); !shared.empty()) mask_cache->load(bytes_of(shared));
+  StoredMasks stored(bytes_of(reader.array<uint32_t>()));
+  Index index(mask_cache, read_program(reader, vocabulary), {vocabulary.size() - 1}, std::move(stored),
+              kSmallMemo);
   walk(index, {}, choices);
-  if (const std::optional allowance = index.allowance(index.start(), budget % kBudgets)) {
-    walk(index, *allowance, choices);
+  if (const std::optional budget = index.budget(index.start(), max_tokens % kBudgets)) {
+    walk(index, *budget, choices);
   }
-  work_ahead(index, budget % 2048);
-  static_cast<void>(library->store());
+  work_ahead(index, max_tokens % 2048);
+  static_cast<void>(mask_cache->store());
 }
 
 }  // namespace

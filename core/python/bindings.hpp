@@ -7,8 +7,8 @@
 #include <memory>
 #include <utility>
 
-#include "match/index.hpp"
-#include "match/state_numbers.hpp"
+#include "engine/index.hpp"
+#include "engine/state_numbers.hpp"
 #include "python/gil.hpp"
 
 namespace tokendex {
@@ -20,12 +20,12 @@ struct StepLimit {
   // text.
   static constexpr uint64_t kStepsPerSearch = 16;
 
-  uint64_t max_step_work = Budget::kMostUnits;
+  uint64_t max_step_work = WorkLimit::kMostUnits;
 
   template <class Work>
   auto step(Work work, uint64_t times = 1) const {
-    Budget budget = Budget::of_step(max_step_work, times);
-    return in_core(budget, work);
+    WorkLimit limit = WorkLimit::of_step(max_step_work, times);
+    return in_core(limit, work);
   }
   template <class Work>
   auto search(Work work) const {

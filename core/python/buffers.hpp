@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "base/words.hpp"
-#include "match/token_set.hpp"
+#include "vocabulary/token_set.hpp"
 
 namespace tokendex {
 
@@ -26,9 +26,7 @@ class Buffer {
  public:
   Buffer(nb::handle object, int flags);
   Buffer(const Buffer&) = delete;
-  Buffer(Buffer&&) = delete;
   Buffer& operator=(const Buffer&) = delete;
-  Buffer& operator=(Buffer&&) = delete;
   ~Buffer() { PyBuffer_Release(&view_); }
 
   const Py_buffer* operator->() const { return &view_; }

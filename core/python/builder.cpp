@@ -13,9 +13,9 @@
 
 #include "compile/automata.hpp"
 #include "compile/emitter.hpp"
-#include "match/reserve.hpp"
 #include "python/bindings.hpp"
 #include "python/gil.hpp"
+#include "unique/due_items.hpp"
 
 namespace tokendex {
 namespace {
@@ -28,61 +28,27 @@ using Arcs = std::vector<std::tuple<uint32_t, uint32_t, uint32_t, bool>>;
 using Precedences = std::vector<std::tuple<uint32_t, uint32_t>>;
 using Endings = std::vector<std::tuple<uint32_t, std::optional<uint32_t>, nb::int_, std::optional<nb::int_>>>;
 
-const Lexicon& single_bytes() {
-  static const Lexicon kLexicon = [] {
+const TokenTrie& single_bytes() {
+  static const TokenTrie kVocabulary = [] {
     TokenTexts texts{std::vector<uint8_t>(UINT8_MAX + 1), Words(UINT8_MAX + 2)};
     std::iota(texts.data.begin(), texts.data.end(), 0);
     std::iota(texts.offsets.begin(), texts.offsets.end(), 0);
-    return Lexicon(std::move(texts));
+    return TokenTrie(std::move(texts));
   }();
-  return kLexicon;
-}
-
-// Whether the guard's reserve has changed. It only ever rises, once it has one.
-bool update_reserve(Compilation& compilation, const Lexicon& lexicon, uint32_t position) {
-  const Guard guard = compilation.expressions.guards()[position];
-  const std::optional sample = emit(compilation, guard.sample, lexicon, {});
-  uint32_t& reserve = compilation.reserves.of_guards[position];
-  uint32_t least = reserve == kNever ? 1 : reserve;
-  if (guard.floor != kNothing) {
-    least = std::max(least, compilation.reserves.read(compilation.expressions[guard.floor].first));
-  }
-  const uint32_t found =
-      sample && least != kNever ? find_reserve(*sample, lexicon, guard.count, least) : kNever;
-  return found != kNever && std::exchange(reserve, found) != found;
-}
-
-// A guard before a due item is closed until its sample is seen to hold enough items. So an array that could
-// get them only from arrays like itself has no text: with the items `null` and itself, and two of them due,
-// the sample holds just `null`. A reserve that changes after a sample has read it calls for another round.
-void find_reserves(Compilation& compilation, const Lexicon& lexicon) {
-  Reserves& reserves = compilation.reserves = {};
-  Words due;
-  for (const Guard& guard : compilation.expressions.guards()) {
-    if (guard.count > 1) due.push_back(static_cast<uint32_t>(reserves.of_guards.size()));
-    reserves.of_guards.push_back(guard.count > 1 ? kNever : guard.count);
-  }
-  for (bool is_unsettled = true; is_unsettled;) {
-    is_unsettled = false;
-    reserves.was_read.assign(reserves.of_guards.size(), false);
-    for (const uint32_t guard : due) {
-      const bool has_changed = update_reserve(compilation, lexicon, guard);
-      is_unsettled |= has_changed && reserves.was_read[guard];
-    }
-  }
+  return kVocabulary;
 }
 
 // Checks what Python passes, which the core's own classes take on trust.
 class Builder {
   template <class Work>
   auto in_compile(Work work) {
-    return in_core(compilation_.budget, work);
+    return in_core(compilation_.limit, work);
   }
 
  public:
-  Builder(uint64_t max_work, uint64_t max_states) : compilation_{Budget(max_work, max_states)} {}
+  Builder(uint64_t max_work, uint64_t max_states) : compilation_{WorkLimit(max_work, max_states)} {}
 
-  Budget& budget() { return compilation_.budget; }
+  WorkLimit& limit() { return compilation_.limit; }
   Expressions* operator->() { return &compilation_.expressions; }
 
   [[nodiscard]] Expr known(Expr expr) const {
@@ -111,7 +77,7 @@ class Builder {
   }
 
   Expr literal(const nb::str& text, bool quoted, Expr tail) {
-    budget().check_states(nb::len(text));  // Each symbol needs one, so a vast text is refused unread.
+    limit().check_states(nb::len(text));  // Each symbol needs one, so a vast text is refused unread.
     Words symbols = symbols_of(text, quoted);
     for (Symbol& symbol : symbols) symbol = compilation_.expressions.symbol(symbol);
     return sequence(symbols, known(tail));
@@ -187,26 +153,26 @@ class Builder {
 
   bool can_finish(Expr expr) {
     return in_compile([&] {
-      find_reserves(compilation_, single_bytes());
+      weigh_guards(compilation_, single_bytes());
       return has_match(compilation_, known(expr));
     });
   }
 
-  std::optional<NumberedIndex> finish(Expr root, const std::shared_ptr<Library>& library,
+  std::optional<NumberedIndex> finish(Expr root, const std::shared_ptr<SharedMaskCache>& mask_cache,
                                       const std::vector<TokenId>& eos) {
     return in_compile([&]() -> std::optional<NumberedIndex> {
-      find_reserves(compilation_, library->lexicon());
-      std::optional program = emit(compilation_, known(root), library->lexicon(), eos);
+      weigh_guards(compilation_, mask_cache->vocabulary());
+      std::optional program = emit(compilation_, known(root), mask_cache->vocabulary(), eos);
       if (!program) return std::nullopt;
-      const auto index = std::make_shared<Index>(library, std::move(*program), eos);
+      const auto index = std::make_shared<Index>(mask_cache, std::move(*program), eos);
       return index->after_bytes(*index->start(), {}) ? std::optional(NumberedIndex(index)) : std::nullopt;
     });
   }
 
-  std::shared_ptr<Program> part(Expr root, const Library& library) {
+  std::shared_ptr<Program> part(Expr root, const SharedMaskCache& mask_cache) {
     return in_compile([&] {
-      find_reserves(compilation_, library.lexicon());
-      std::optional program = emit(compilation_, known(root), library.lexicon(), {});
+      weigh_guards(compilation_, mask_cache.vocabulary());
+      std::optional program = emit(compilation_, known(root), mask_cache.vocabulary(), {});
       return program ? std::make_shared<Program>(std::move(*program)) : nullptr;
     });
   }
@@ -347,15 +313,15 @@ void bind_builder(nb::module_& module) {
   builder.def(nb::init<uint64_t, uint64_t>(), "max_work"_a, "max_states"_a)
       .def("spend",
            [](Builder& self, uint64_t work) {
-             self.budget().spend(std::min(work, Budget::kMostUnits) * Budget::kStepsPerUnit);
+             self.limit().spend(std::min(work, WorkLimit::kMostUnits) * WorkLimit::kStepsPerUnit);
            })
-      .def_prop_ro("work_done", [](Builder& self) { return self.budget().units_spent(); })
+      .def_prop_ro("work_done", [](Builder& self) { return self.limit().units_spent(); })
       .def("escape_only_where_needed", &Builder::escape_only_where_needed,
            "In all of this compile's JSON strings, a character has an escape only if JSON requires one.")
-      .def("finish", &Builder::finish, "root"_a, "library"_a, "eos"_a,
+      .def("finish", &Builder::finish, "root"_a, "mask_cache"_a, "eos"_a,
            "The index, or None if the vocabulary can spell no match.")
-      .def("part", &Builder::part, "root"_a, "library"_a,
-           nb::sig("def part(self, root: int, library: Library) -> Program | None"),
+      .def("part", &Builder::part, "root"_a, "mask_cache"_a,
+           nb::sig("def part(self, root: int, mask_cache: SharedMaskCache) -> Program | None"),
            "The same as a program for `link`. It must hold no EOS.");
   bind_constructors(builder);
   bind_assertions(builder);

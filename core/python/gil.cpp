@@ -18,9 +18,7 @@ struct StopUnwinding {
 
   StopUnwinding() = default;
   StopUnwinding(const StopUnwinding&) = delete;
-  StopUnwinding(StopUnwinding&&) = delete;
   StopUnwinding& operator=(const StopUnwinding&) = delete;
-  StopUnwinding& operator=(StopUnwinding&&) = delete;
   ~StopUnwinding() {
     if (!is_armed) return;
     while (true) std::this_thread::sleep_for(std::chrono::hours(1));
@@ -35,8 +33,8 @@ struct StopUnwinding {
 
 // What a handler asks of the core is no part of the work that it interrupts.
 void serve_signals() {
-  Budget apart;
-  const Budget::Payer payer(apart);
+  WorkLimit apart;
+  const WorkLimit::Payer payer(apart);
   MayReleaseGil* const interrupted = std::exchange(current, nullptr);
   const int status = PyErr_CheckSignals();
   current = interrupted;

@@ -6,7 +6,7 @@
 
 #include <chrono>
 
-#include "base/budget.hpp"
+#include "base/work_limit.hpp"
 
 namespace tokendex {
 
@@ -15,9 +15,7 @@ class MayReleaseGil {
  public:
   MayReleaseGil();
   MayReleaseGil(const MayReleaseGil&) = delete;
-  MayReleaseGil(MayReleaseGil&&) = delete;
   MayReleaseGil& operator=(const MayReleaseGil&) = delete;
-  MayReleaseGil& operator=(MayReleaseGil&&) = delete;
   ~MayReleaseGil();
 
   // The listener of long work. It throws what a signal's handler raises.
@@ -35,8 +33,8 @@ auto in_core(Work work) {
 }
 
 template <class Work>
-auto in_core(Budget& budget, Work work) {
-  const Budget::Payer payer(budget);
+auto in_core(WorkLimit& limit, Work work) {
+  const WorkLimit::Payer payer(limit);
   return in_core(work);
 }
 

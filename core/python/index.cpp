@@ -7,9 +7,9 @@
 #include <tuple>
 
 #include "base/threads.hpp"
-#include "compile/version1.hpp"
-#include "match/forced.hpp"
-#include "match/work_ahead.hpp"
+#include "engine/forced_bytes.hpp"
+#include "engine/work_ahead.hpp"
+#include "migrations/version1.hpp"
 #include "python/bindings.hpp"
 #include "python/buffers.hpp"
 #include "python/gil.hpp"
@@ -18,46 +18,49 @@ namespace tokendex {
 namespace {
 
 using namespace nb::literals;
-using LibraryPtr = std::shared_ptr<Library>;
+using MaskCachePtr = std::shared_ptr<SharedMaskCache>;
 constexpr uint64_t kNodesPerUnit = 4;  // Of the trie. Few walks are as slow.
 
 using Runs = std::vector<std::tuple<uint32_t, uint32_t, int64_t>>;
 using Ids = std::vector<TokenId>;
 
-void make_library(Library* self, nb::handle data, nb::handle offsets) {
+void make_mask_cache(SharedMaskCache* self, nb::handle data, nb::handle offsets) {
   TokenTexts texts{copy_of<uint8_t>(data), copy_of<uint32_t>(offsets)};
   const MayReleaseGil guard;
   begin_long_work();
   std::construct_at(self, std::move(texts));
 }
 
-void bind_library(nb::module_& module) {
-  nb::class_<Library>(module, "Library", "A vocabulary's trie, and the pieces that its indexes share.")
-      .def("__init__", make_library, "data"_a, "offsets"_a)
+void bind_mask_cache(nb::module_& module) {
+  nb::class_<SharedMaskCache>(module, "SharedMaskCache",
+                              "A vocabulary's trie, and the partial masks that its indexes share.")
+      .def("__init__", make_mask_cache, "data"_a, "offsets"_a)
       .def(
           "with_special",
-          [](const Library& self, nb::handle special) {
+          [](const SharedMaskCache& self, nb::handle special) {
             const Words tokens = copy_of<uint32_t>(special);
-            return in_core([&] { return std::make_shared<Library>(self, tokens); });
+            return in_core([&] { return std::make_shared<SharedMaskCache>(self, tokens); });
           },
-          "special"_a, "The same trie and pieces, where these tokens are never text.")
-      .def_prop_ro("learnt", &Library::learnt, "How many pieces were worked out here rather than loaded.")
+          "special"_a, "The same trie and partial masks, where these tokens are never text.")
+      .def_prop_ro("learnt", &SharedMaskCache::learnt,
+                   "How many partial masks were worked out here rather than loaded.")
       .def("store",
-           [](const Library& self) {
+           [](const SharedMaskCache& self) {
              return to_python(in_core([&] {
                begin_long_work();
                return self.store();
              }));
            })
       .def(
-          "load", [](Library& self, nb::handle data) { self.load(Buffer(data, PyBUF_SIMPLE).bytes()); },
+          "load",
+          [](SharedMaskCache& self, nb::handle data) { self.load(Buffer(data, PyBUF_SIMPLE).bytes()); },
           "data"_a);
 }
 
-Program load_program(const Library& library, nb::handle data) {
+Program load_program(const SharedMaskCache& mask_cache, nb::handle data) {
   const Buffer buffer(data, PyBUF_SIMPLE);
   Reader reader(buffer.bytes());
-  Program program = Program::read(reader, library.lexicon().size());
+  Program program = Program::read(reader, mask_cache.vocabulary().size());
   require_sound(reader.at_end());
   return program;
 }
@@ -70,20 +73,20 @@ nb::bytes store_program(const Program& program) {
 
 void bind_program(nb::module_& module) {
   nb::class_<Program>(module, "Program", "A part that is compiled by itself, for `Builder.link`.")
-      .def_static("load", load_program, "library"_a, "data"_a)
+      .def_static("load", load_program, "mask_cache"_a, "data"_a)
       .def("store", store_program)
       .def_prop_ro("bytes_held", &Program::bytes);
 }
 
-NumberedIndex load(const LibraryPtr& library, const Ids& eos, nb::handle data, nb::handle pieces,
+NumberedIndex load(const MaskCachePtr& mask_cache, const Ids& eos, nb::handle data, nb::handle partials,
                    std::optional<size_t> memo_bytes) {
-  Program program = load_program(*library, data);
-  StoredPieces stored(Buffer(pieces, PyBUF_SIMPLE).bytes());
+  Program program = load_program(*mask_cache, data);
+  StoredMasks stored(Buffer(partials, PyBUF_SIMPLE).bytes());
   return NumberedIndex(
-      std::make_shared<Index>(library, std::move(program), eos, std::move(stored), memo_bytes));
+      std::make_shared<Index>(mask_cache, std::move(program), eos, std::move(stored), memo_bytes));
 }
 
-NumberedIndex load_version1(const LibraryPtr& library, const Ids& eos, nb::handle byte_classes,
+NumberedIndex load_version1(const MaskCachePtr& mask_cache, const Ids& eos, nb::handle byte_classes,
                             uint32_t class_count, nb::handle slots, nb::handle shapes, nb::handle first_edges,
                             nb::handle targets, nb::handle mask_ids) {
   const ByteAutomaton automaton{copy_of<uint8_t>(byte_classes), class_count,
@@ -91,13 +94,14 @@ NumberedIndex load_version1(const LibraryPtr& library, const Ids& eos, nb::handl
                                 copy_of<uint32_t>(first_edges), copy_of<uint32_t>(targets),
                                 copy_of<uint32_t>(mask_ids)};
   return in_core([&] {
-    return NumberedIndex(std::make_shared<Index>(library, convert(automaton, library->lexicon()), eos));
+    return NumberedIndex(
+        std::make_shared<Index>(mask_cache, convert(automaton, mask_cache->vocabulary()), eos));
   });
 }
 
 void fill(NumberedIndex& self, nb::handle number, nb::handle out) {
   const StatePtr state = self.state(number);
-  const size_t words = self.index->lexicon().mask_words();
+  const size_t words = self.index->vocabulary().mask_words();
   const Bitmask bitmask(out, words);
   self.limit.step([&] { bitmask.fill(0, words, [&](Mask mask) { self.index->fill(state, {}, mask); }); });
 }
@@ -152,11 +156,12 @@ StatePtr NumberedIndex::state(nb::handle number) {
 }
 
 void bind_index(nb::module_& module) {
-  bind_library(module);
+  bind_mask_cache(module);
   bind_program(module);
   nb::class_<NumberedIndex>(module, "Index")
-      .def_static("load", load, "library"_a, "eos"_a, "program"_a, "pieces"_a, "memo_bytes"_a = nb::none())
-      .def_static("load_version1", load_version1, "library"_a, "eos"_a, "byte_classes"_a, "class_count"_a,
+      .def_static("load", load, "mask_cache"_a, "eos"_a, "program"_a, "stored_masks"_a,
+                  "memo_bytes"_a = nb::none())
+      .def_static("load_version1", load_version1, "mask_cache"_a, "eos"_a, "byte_classes"_a, "class_count"_a,
                   "slots"_a, "shapes"_a, "first_edges"_a, "targets"_a, "mask_ids"_a)
       .def("store", [](const NumberedIndex& self) { return store_program(self.index->program()); })
       .def(
@@ -166,7 +171,7 @@ void bind_index(nb::module_& module) {
             const StepLimit limit{self.limit.max_step_work + work / kNodesPerUnit};
             return to_python(limit.step([&] { return work_ahead(*self.index, work); }));
           },
-          "work"_a, "The pieces that `load` takes.")
+          "work"_a, "The partial masks that `load` takes.")
       .def(
           "limited",
           [](NumberedIndex self, uint64_t max_step_work) {
@@ -198,7 +203,8 @@ void bind_index(nb::module_& module) {
       .def("after_bytes", after_bytes, "data"_a,
            "The state after a text that begins so, if tokens can finish it.")
       .def("least_tokens", least_tokens, "state"_a, "search"_a = false,
-           "The smallest budget for the closing text or, after a search, for any match. It includes the EOS.")
+           "The smallest budget for the shortest completion or, after a search, for any match. It includes "
+           "the EOS.")
       .def(
           "byte_runs",
           [](NumberedIndex& self, nb::handle number) {

@@ -1,4 +1,4 @@
-#include "match/matcher.hpp"
+#include "engine/matcher.hpp"
 
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/vector.h>
@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <string>
 
-#include "match/forced.hpp"
+#include "engine/forced_bytes.hpp"
 #include "python/bindings.hpp"
 #include "python/buffers.hpp"
 #include "python/gil.hpp"
@@ -23,20 +23,20 @@ struct Generation {
   std::shared_ptr<Index> index;
   StepLimit limit;
   int64_t first_state;
-  std::optional<uint64_t> budget;
+  std::optional<uint64_t> max_tokens;
   Matcher matcher;
 
-  [[nodiscard]] size_t mask_words() const { return index->lexicon().mask_words(); }
+  [[nodiscard]] size_t mask_words() const { return index->vocabulary().mask_words(); }
 };
 
 std::optional<Generation> begin(nb::object owner, NumberedIndex& core, int64_t number,
-                                std::optional<uint64_t> budget) {
+                                std::optional<uint64_t> max_tokens) {
   const StatePtr state = core.state(nb::int_(number));
-  const std::optional allowance =
-      core.limit.search([&] { return core.index->allowance(state, budget.value_or(kUnbounded)); });
-  if (!allowance) return std::nullopt;
+  const std::optional budget =
+      core.limit.search([&] { return core.index->budget(state, max_tokens.value_or(kUnbounded)); });
+  if (!budget) return std::nullopt;
   return Generation{std::move(owner), core.index, core.limit,
-                    number,           budget,     {*core.index, state, *allowance}};
+                    number,           max_tokens, {*core.index, state, *budget}};
 }
 
 void fill_bitmask(const Generation& self, nb::handle out) {
@@ -108,8 +108,8 @@ void fill_bitmasks(const nb::iterable& matchers, nb::handle out) {
   const MayReleaseGil guard;
   for (size_t i = 0; i < rows.size(); ++i) {
     if (const auto& row = rows[i]) {
-      Budget budget = Budget::of_step(row->limit.max_step_work);
-      const Budget::Payer payer(budget);
+      WorkLimit limit = WorkLimit::of_step(row->limit.max_step_work);
+      const WorkLimit::Payer payer(limit);
       bitmask.fill(i, row->mask_words(), [&](Mask mask) { row->matcher.fill(mask); });
     } else {
       bitmask.fill(i, bitmask.width(), [](Mask mask) { std::ranges::fill(mask, UINT32_MAX); });
@@ -148,7 +148,7 @@ void bind_matcher(nb::module_& module) {
       .def("__reduce__",
            [](const Generation& self) -> nb::typed<nb::tuple, nb::any, nb::any> {
              return nb::make_tuple(self.owner.attr("_replay"),
-                                   nb::make_tuple(self.first_state, self.budget, self.matcher.tokens()));
+                                   nb::make_tuple(self.first_state, self.max_tokens, self.matcher.tokens()));
            })
       .def("__repr__", [](const Generation& self) {
         return nb::str("<Matcher after {:,} tokens>").format(self.matcher.count());

@@ -9,16 +9,15 @@
 namespace tokendex {
 namespace {
 
-void set_error(const char* maker, const std::exception& error) {
-  const nb::object made = nb::module_::import_("tokendex.errors").attr(maker)(error.what());
-  PyErr_SetObject(made.type().ptr(), made.ptr());
+void set_error(const char* name, const std::exception& error) {
+  PyErr_SetString(nb::module_::import_("tokendex.errors").attr(name).ptr(), error.what());
 }
 
 void translate(const std::exception_ptr& thrown, void* /*payload*/) {
   try {
     std::rethrow_exception(thrown);
   } catch (const LimitError& error) {
-    set_error("limit_error_of_core", error);
+    set_error("LimitError", std::runtime_error(error.what() + (". " + error.remedy) + "."));
   } catch (const FormatError& error) {
     set_error("FormatError", error);
   }

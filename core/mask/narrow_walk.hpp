@@ -1,0 +1,20 @@
+// Works out the partial mask of a frame that allows few tokens, such as one inside a key.
+//
+// It follows the program's edges down the trie and backtracks. So it touches only the nodes that the frame
+// can read, and builds no automaton, which would cost ten times the walk.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "mask/partial_mask.hpp"
+#include "program/program.hpp"
+
+namespace tokendex {
+
+// Nothing if the frame turns out broad or ambiguous. A counted or unordered one must have a tally in place of
+// its counts. It adds to `work`, in nodes of the trie.
+std::optional<OwnedMask> walk_narrow(const Program& program, const TokenTrie& vocabulary, const Frame& frame,
+                                     const Rest& rest, uint64_t& work);
+
+}  // namespace tokendex

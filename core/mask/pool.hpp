@@ -1,0 +1,43 @@
+// The stored form of partial masks: arrays of words, each with its length before it, which name one another
+// by position. Equal arrays are stored once.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "base/hash.hpp"
+#include "mask/partial_mask.hpp"
+#include "vocabulary/token_trie.hpp"
+
+namespace tokendex {
+
+class PoolWriter {
+ public:
+  // These give a position in the pool. A partial mask must outlive the writer.
+  uint32_t add(WordSpan array);
+  uint32_t add(const PartialMask& partial);
+
+  [[nodiscard]] const Words& words() const { return words_; }
+
+ private:
+  void add_to(Words& record, const TokenSet& tokens);
+
+  Words words_{0};
+  HashTable<uint32_t> positions_;
+  HashTable<uint32_t>
+      masks_;  // By their addresses. Many partial masks borrow one mask, which is long to hash.
+};
+
+// Nothing in the pool is checked until it is asked for.
+bool is_sound_array(WordSpan pool, uint32_t position);
+bool is_sound_mask(WordSpan pool, uint32_t position, const TokenTrie& vocabulary);
+
+// These take only what is sound.
+inline WordSpan array_at(WordSpan pool, uint32_t position) {
+  return pool.subspan(position + 1, pool[position]);
+}
+OwnedMask mask_at(const std::shared_ptr<const Words>& pool, uint32_t position);
+bool has_groups(WordSpan pool, uint32_t position);
+PartialMask mask_without_groups(WordSpan pool, uint32_t position);
+
+}  // namespace tokendex

@@ -1,0 +1,112 @@
+// An unordered rule reads its members in any order. A decision diagram says which may stand together.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "base/hash.hpp"
+#include "base/words.hpp"
+#include "program/counts.hpp"
+
+namespace tokendex {
+
+// A set of members is whole if a path from state 0 to an ending agrees with it. Each path meets each key
+// once.
+struct Diagram {
+  static constexpr uint32_t kRepeatable = UINT32_MAX;  // In place of a key.
+
+  // A text has at most one member of each key. Those of one key differ in what follows it.
+  struct Member {
+    uint32_t key;
+    uint32_t next;   // The node at which it goes on once it is taken.
+    uint32_t bytes;  // Of its shortest text, or kNever.
+  };
+  // It agrees with the sets that have the member or, if that is absent, have none of its key.
+  struct Arc {
+    uint32_t from;
+    uint32_t to;
+    uint32_t member;
+    uint32_t is_absent;
+  };
+  // It agrees with the sets that have so many of this repeatable member, which may be kNever, and no other.
+  struct Ending {
+    uint32_t state = 0;
+    uint32_t member = kNever;
+    Counts counts;
+  };
+
+  // The member comes only after one of this key. Every whole set has that key, and no chain of these is a
+  // cycle, so they change the order of a text's members and never which sets it can reach.
+  struct Precedence {
+    uint32_t key;
+    uint32_t member;
+  };
+
+  std::vector<Member> members;
+  std::vector<Arc> arcs;  // By where they start. Each leads to a higher state.
+  std::vector<Ending> endings;
+  uint32_t separator_bytes = kNever;
+  std::vector<Precedence> precedences{};
+
+  // All but the precedences, which a program stores apart. Only a sound diagram may be used.
+  static Diagram read(Reader& reader);
+  void write(Words& words) const;
+
+  [[nodiscard]] bool is_sound() const;
+  [[nodiscard]] size_t bytes() const;
+};
+
+// The members from `first` to before `stop`. A node that is on the way to one of them has that as its row.
+struct MemberRange {
+  uint32_t first;
+  uint32_t stop;
+
+  static bool is_row(WordSpan row) { return row.size() == 3; }
+  static MemberRange of(WordSpan row) { return {row[1], row[2]}; }
+  [[nodiscard]] Words row() const { return {0, first, stop}; }
+};
+
+class Taken;
+using TakenPtr = std::shared_ptr<const Taken>;
+
+// The members that a text has so far, and what they leave open. Immutable.
+class Taken {
+ public:
+  // None yet.
+  explicit Taken(const Diagram& diagram);
+
+  [[nodiscard]] Hash hash() const { return hash_; }
+  [[nodiscard]] bool is_whole() const { return due_bytes_ == 0; }
+  // The fewest that make it whole, each member with its separator.
+  [[nodiscard]] uint32_t due_bytes() const { return due_bytes_; }
+  // No member that can come next leaves more, its own included.
+  [[nodiscard]] uint32_t most_due_bytes() const { return most_due_bytes_; }
+
+  // Whether one of them can come next.
+  [[nodiscard]] bool allows(MemberRange range) const;
+  // By how much the fewest bytes that make it whole by way of one of them exceed the shortest of them.
+  [[nodiscard]] uint32_t excess(const Diagram& diagram, MemberRange range) const;
+
+  // It must allow the member. Null if that changes nothing.
+  [[nodiscard]] TakenPtr with(const Diagram& diagram, uint32_t member) const;
+  // What allows exactly the texts that either does. Null unless they differ in the members of one key alone.
+  [[nodiscard]] TakenPtr united(const Diagram& diagram, const Taken& other) const;
+
+ private:
+  void evaluate(const Diagram& diagram);
+  [[nodiscard]] uint64_t arc_bytes(const Diagram& diagram, const Diagram::Arc& arc) const;
+  [[nodiscard]] uint64_t repeat_bytes(const Diagram& diagram, const Diagram::Ending& ending,
+                                      uint32_t more) const;
+
+  Words members_;  // A bit for each. A key has several where its value matched several.
+  Words keys_;     // The same for keys.
+  uint32_t repeated_ = kNever;
+  uint32_t repeats_ = 0;  // It stops rising where no ending tells the difference.
+  Words through_;         // [member] -> the fewest bytes to the end if it comes next, or kNever
+  uint32_t due_bytes_ = 0;
+  uint32_t most_due_bytes_ = 0;
+  Hash hash_;
+};
+
+}  // namespace tokendex

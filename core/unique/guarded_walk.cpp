@@ -1,0 +1,206 @@
+#include "unique/guarded_walk.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/work_limit.hpp"
+
+namespace tokendex {
+namespace {
+
+// A search that takes more counts as failed. It passes each beginning of an earlier item at most.
+constexpr uint64_t kMostSteps = 1U << 19;
+// In tokens. A far doubt may end only on the way out, and a search with room to spare could go ever deeper.
+constexpr uint32_t kFarDetour = 64;
+constexpr uint64_t kStepsPerRead = 4;
+constexpr uint32_t kUnknown = kNever - 1;
+
+void forbid_subtree(const Trie& trie, TrieIndex root, Mask mask) {
+  std::vector<TrieIndex> pending{root};
+  for (size_t next = 0; next < pending.size(); ++next) {
+    for (const TokenId token : trie.tokens(pending[next])) clear_bit(mask, token);
+    for (const TrieIndex child : trie.children(pending[next])) pending.push_back(child);
+  }
+  charge(pending.size() / 8);
+}
+
+}  // namespace
+
+GuardedWalk::Cursor GuardedWalk::at(const State& state) {
+  return {dfa_.add(state.stack.threads()), state.checker ? *state.checker : UniquenessChecker()};
+}
+
+State GuardedWalk::state(const Cursor& cursor) const {
+  return {stack(cursor),
+          cursor.checker.depth() > 0 ? std::make_shared<const UniquenessChecker>(cursor.checker) : nullptr};
+}
+
+bool GuardedWalk::reads_by_guard(Dfa::State state, uint8_t byte) {
+  return guard_weight(program_, dfa_.moves(state), byte) > 0;
+}
+
+Dfa::State GuardedWalk::read_only(Dfa::State state, uint8_t byte, bool by_guards) {
+  Moves moves = dfa_.moves(state);
+  std::erase_if(
+      moves, [&](const Move& move) { return (guard_weight(program_, {&move, 1}, byte) > 0) != by_guards; });
+  Threads threads = Stepper(program_).read(moves, byte);
+  return threads.empty() ? Dfa::kDead : dfa_.add(std::move(threads));
+}
+
+bool GuardedWalk::read(Cursor& cursor, uint8_t byte) {
+  ++steps_;
+  charge(kStepsPerRead);
+  dfa_.keep_small();
+  const Dfa::State before = std::exchange(cursor.state, dfa_.next({cursor.state}, byte).state);
+  if (cursor.state == Dfa::kDead) return false;
+  if (is_opener(byte) && !cursor.checker.is_in_string()) {
+    cursor.checker.open(byte, reads_by_guard(before, byte));
+    return true;
+  }
+  const UniquenessChecker::Repeat repeat = cursor.checker.read(byte);
+  if (repeat == UniquenessChecker::Repeat::kItem) {
+    cursor.state = read_only(before, byte, false);
+    cursor.has_repeated = true;
+  }
+  return repeat != UniquenessChecker::Repeat::kKey && cursor.state != Dfa::kDead;
+}
+
+std::vector<GuardedWalk::Cursor> GuardedWalk::read_all(const Cursor& cursor, ByteSpan bytes) {
+  std::vector<Cursor> cursors{cursor};
+  for (const uint8_t byte : bytes) {
+    for (size_t i = 0, count = cursors.size(); i < count; ++i) {
+      const Dfa::State before = cursors[i].state;
+      const bool was_idle = cursors[i].checker.depth() == 0;
+      if (!read(cursors[i], byte)) {
+        cursors[i].state = Dfa::kDead;
+      } else if (was_idle && cursors[i].checker.depth() > 0) {
+        const Dfa::State others = read_only(before, byte, false);
+        if (others == Dfa::kDead) continue;
+        cursors[i].state = read_only(before, byte, true);
+        cursors.push_back({others, UniquenessChecker()});
+      }
+    }
+    std::erase_if(cursors, [](const Cursor& each) { return each.state == Dfa::kDead; });
+    // Readings that meet again are one, or they would double with each bracket.
+    if (cursors.size() > 1) {
+      std::vector<State> states;
+      for (const Cursor& each : std::exchange(cursors, {})) states.push_back(state(each));
+      const State whole = united(program_, std::move(states));
+      for (const State& reading : whole.readings()) cursors.push_back(at(reading));
+    }
+  }
+  return cursors;
+}
+
+uint32_t GuardedWalk::completion_byte(const Cursor& cursor) {
+  if (cursor.state >= completion_bytes_.size()) completion_bytes_.resize(dfa_.size(), kUnknown);
+  uint32_t& byte = completion_bytes_[cursor.state];
+  if (byte == kUnknown) {
+    const uint32_t symbol = completions_.completion_symbol(dfa_.moves(cursor.state));
+    byte = symbol <= UINT8_MAX ? symbol : kNever;
+  }
+  return byte;
+}
+
+bool GuardedWalk::is_safe(const Cursor& cursor) {
+  if (!completions_.spells_all() && completions_.text_tokens(stack(cursor)) == kNever) return false;
+  if (!cursor.checker.is_in_doubt()) return true;
+  Cursor ahead{cursor.state, cursor.checker};
+  for (const uint64_t stop = steps_ + kMostSteps; ahead.checker.is_in_doubt();) {
+    const uint32_t byte = completion_byte(ahead);
+    if (byte == kNever || steps_ > stop || !read(ahead, static_cast<uint8_t>(byte)) || ahead.has_repeated) {
+      return false;
+    }
+  }
+  return true;
+}
+
+// Calls `visit(node, cursor)` where the program can read on. The cursor is null if the checker cannot.
+template <class Visit>
+void GuardedWalk::walk(const Trie& trie, const Cursor& from, Visit visit) {
+  std::vector<std::pair<TrieIndex, Cursor>> pending{{Trie::kRoot, from}};
+  while (!pending.empty()) {
+    const auto [parent, before] = std::move(pending.back());
+    pending.pop_back();
+    charge(1 + trie.children(parent).size() / 16);
+    for (const TrieIndex node : trie.children(parent)) {
+      if (dfa_.next({before.state}, trie.byte(node)).state == Dfa::kDead) continue;
+      Cursor cursor = before;
+      const Next next = visit(node, read(cursor, trie.byte(node)) ? &cursor : nullptr);
+      if (next == Next::kStop) return;
+      if (next == Next::kDescend && trie.has_children(node)) pending.emplace_back(node, std::move(cursor));
+    }
+  }
+}
+
+// Depth first, an atom at a time. Where it goes first varies with the text, so that it seldom has to pass all
+// the earlier items.
+std::optional<GuardedWalk::Cursor> GuardedWalk::search(const Cursor& start, uint32_t most_tokens) {
+  const Trie& atoms = vocabulary_.atoms();
+  std::vector<std::pair<Cursor, uint32_t>> pending{{start, most_tokens}};
+  HashTable<uint32_t> most_room;
+  std::optional<Cursor> found;
+  for (const uint64_t stop = steps_ + kMostSteps; !found && !pending.empty() && steps_ < stop;) {
+    std::pair<Cursor, uint32_t> from = std::move(pending.back());
+    pending.pop_back();
+    if (from.first.checker.has_far_doubt()) {
+      from.second =
+          std::min(from.second, std::min(completions_.tokens(stack(from.first)), kFar) + kFarDetour);
+    }
+    if (from.second == 0) continue;
+    const uint32_t room = from.second - uint32_t{from.second < kFar};
+    const size_t waiting = pending.size();
+    walk(atoms, from.first, [&](TrieIndex node, const Cursor* cursor) {
+      if (cursor == nullptr) return Next::kPass;
+      if (atoms.tokens(node).empty() || !completions_.fits(stack(*cursor), room)) return Next::kDescend;
+      const auto [known, is_new] =
+          most_room.insert(stack(*cursor).hash().with(cursor->checker.outline()), room);
+      if (!is_new && *known >= room) return Next::kDescend;
+      *known = room;
+      if (is_safe(*cursor)) {
+        found = *cursor;
+        return Next::kStop;
+      }
+      pending.emplace_back(*cursor, room);
+      return Next::kDescend;
+    });
+    if (const size_t added = pending.size() - waiting; added > 1) {
+      std::swap(pending[waiting + from.first.checker.hash().low % added], pending.back());
+    }
+  }
+  return found;
+}
+
+std::optional<GuardedWalk::Cursor> GuardedWalk::find_safe(const Cursor& cursor, uint32_t most_tokens) {
+  if (!completions_.fits(stack(cursor), most_tokens)) return std::nullopt;
+  return is_safe(cursor) ? cursor : search(cursor, most_tokens);
+}
+
+bool GuardedWalk::fits(const Cursor& cursor, uint32_t most_tokens) {
+  return completions_.fits(stack(cursor), most_tokens) && (is_safe(cursor) || search(cursor, most_tokens));
+}
+
+void GuardedWalk::forbid_in_doubt(const Cursor& cursor, uint32_t room, Mask mask) {
+  const Trie& trie = vocabulary_.trie();
+  walk(trie, cursor, [&](TrieIndex node, const Cursor* after) {
+    if (after == nullptr) {
+      forbid_subtree(trie, node, mask);
+      return Next::kPass;
+    }
+    if (!after->checker.is_in_doubt() && !after->has_repeated) return Next::kPass;
+    if (vocabulary_.text_token(trie, node) != kNever && !fits(*after, room)) {
+      for (const TokenId token : trie.tokens(node)) clear_bit(mask, token);
+    }
+    return Next::kDescend;
+  });
+}
+
+void GuardedWalk::forbid_among(const Cursor& cursor, WordSpan tokens, uint32_t room, Mask mask) {
+  for (const TokenId token : tokens) {
+    if (!has_bit(mask, token)) continue;
+    const auto can_finish = [&](const Cursor& after) { return fits(after, room); };
+    if (std::ranges::none_of(read_all(cursor, vocabulary_.text(token)), can_finish)) clear_bit(mask, token);
+  }
+}
+
+}  // namespace tokendex

@@ -1,0 +1,80 @@
+// Sets of tokens, and the masks that are made of them.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "base/words.hpp"
+
+namespace tokendex {
+
+using Mask = std::span<uint32_t>;
+
+// A mask, which may be missing, less some tokens and with some more. It views words that others own.
+struct TokenSet {
+  WordSpan dense;
+  WordSpan removed;
+  WordSpan added;
+
+  [[nodiscard]] bool empty() const { return dense.empty() && added.empty(); }
+};
+
+// Lists tokens while they are few, and then turns into a mask.
+class TokenCollector {
+ public:
+  explicit TokenCollector(uint32_t mask_words) : mask_words_(mask_words) {}
+
+  void add(TokenId token) {
+    if (is_dense_) {
+      set_bit(words_, token);
+      return;
+    }
+    if (words_.empty()) words_.reserve(kFewTokens);
+    words_.push_back(token);
+    if (words_.size() > mask_words_ / 4) turn_dense();
+  }
+
+  void add(std::span<const TokenId> tokens) {
+    if (!is_dense_ && words_.size() + tokens.size() > mask_words_ / 4) turn_dense();
+    if (!is_dense_) {
+      for (const TokenId token : tokens) add(token);
+      return;
+    }
+    const Mask mask(words_);
+    for (const TokenId token : tokens) set_bit(mask, token);
+  }
+
+  // Hands the words over to `owner`.
+  TokenSet finish(std::vector<Words>& owner);
+
+ private:
+  static constexpr size_t kFewTokens = 14;
+
+  void turn_dense();
+
+  uint32_t mask_words_;
+  bool is_dense_ = false;
+  Words words_;
+};
+
+// Writes a union of sets. The first takes the place of what the mask held, so most masks take one pass.
+class MaskWriter {
+ public:
+  explicit MaskWriter(Mask mask) : mask_(mask) {}
+
+  void add(TokenId token) { set_bit(cleared(), token); }
+  void add(const TokenSet& tokens);
+  void add_range(TokenId first, TokenId stop);
+  void add_common(WordSpan first, WordSpan second);
+  void restart() { is_stale_ = true; }
+  Mask finish() { return cleared(); }
+
+ private:
+  Mask cleared();
+
+  Mask mask_;
+  bool is_stale_ = true;
+};
+
+}  // namespace tokendex
