@@ -7,11 +7,19 @@
 
 namespace tokendex {
 
-struct LimitError : std::runtime_error {
-  LimitError(const std::string& cause, std::string advice)
-      : std::runtime_error(cause), remedy(std::move(advice)) {}
+struct LimitError : std::exception {
+  // None ends in a full stop.
+  struct Parts {
+    std::string subject;  // If a front end may know better what it is. With none, the cause is a sentence.
+    std::string cause;
+    std::string remedy;
+    std::string option;  // How to raise the limit, if it can be raised.
+  };
 
-  std::string remedy;  // Like the cause, a sentence without its full stop.
+  explicit LimitError(Parts given) : parts(std::move(given)) {}
+  [[nodiscard]] const char* what() const noexcept override { return parts.cause.c_str(); }
+
+  Parts parts;
 };
 
 struct FormatError : std::runtime_error {

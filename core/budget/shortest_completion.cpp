@@ -38,8 +38,6 @@ struct Completions::Link {
 
   explicit Link(uint32_t count, uint32_t first = kNever, LinkPtr rest = nullptr)
       : tokens(count), symbol(first), next(std::move(rest)) {}
-  Link(const Link&) = delete;
-  Link& operator=(const Link&) = delete;
   ~Link() { release_link(std::move(next)); }
 };
 

@@ -3,6 +3,9 @@
 // A state's shortest completion follows from the state alone: each byte is one that lowers its completion
 // bytes. So after any token of that text, what is left of the text is the next state's, and a budget that
 // fits the count once fits it to the end.
+//
+// For  true|false , with a token for each letter and  tru  and  false , the shortest completion is  true : 4
+// bytes, and 2 tokens. With room for 4 it fits by its bytes alone, and with less it is tokenised.
 #pragma once
 
 #include <cstdint>

@@ -23,7 +23,7 @@ Exprs parts_of(Expressions& expressions, Expr expr) {
 
 bool Ambiguity::Weight::is_heavy() const { return places > kMostPlaces || counts / largest > kMostCounts; }
 
-Expr Ambiguity::guarded(Expr body) {
+Expr Ambiguity::with_few_threads(Expr body) {
   if (!weight(body).is_heavy()) return body;
   Exprs parts;
   for (; expressions_.has(body, kHasCalls); body = expressions_.split(body).second) {

@@ -14,7 +14,7 @@ class Ambiguity {
   Ambiguity(Expressions& expressions, Automata& automata) : expressions_(expressions), automata_(automata) {}
 
   // The body of a rule, with each part between its calls that needs it determinised.
-  Expr guarded(Expr body);
+  Expr with_few_threads(Expr body);
   // Whether the next symbol shows that no text of it begins another.
   bool is_prefix_free(Expr expr);
   // At least the symbols that it can begin with, unless it is ambiguous.

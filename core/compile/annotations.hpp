@@ -1,6 +1,7 @@
 // A schema's JSON text without its annotations or spaces, in one pass. That text keys its index, so every
 // hit needs it. tokendex/frontends/schema/annotations.py does the same for any Python value, and the texts
 // are equal.
+// For  {"title": "A", "properties": {"title": {}}}  it is  {"properties":{"title":{}}} .
 #pragma once
 
 #include <cstdint>

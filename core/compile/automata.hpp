@@ -1,6 +1,7 @@
 // The automata of the expressions that can hide a dead end: intersections, complements and scopes.
 //
 // Only these are determinised by a compile, since only then is it known which of their states can finish.
+// In the intersection of  ab|cd  and  .d , both can read  a , but it leaves  b  and  d , which share no text.
 #pragma once
 
 #include <cstdint>

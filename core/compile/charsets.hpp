@@ -42,7 +42,7 @@ class Charsets {
   const Bounds& operator[](SetId set) const { return sets_[set]; }
   [[nodiscard]] uint32_t size_of(SetId set) const;
   SetId unite(const std::vector<SetId>& sets);
-  // The parts come in the order of their lowest symbols.
+  // The parts come in the order of their lowest symbols: [a-m] and [h-z] give [a-g], [h-m] and [n-z].
   const std::vector<Part>& partition(const std::vector<SetId>& sets);
 
  private:

@@ -1,4 +1,5 @@
 // What is left of an expression after one symbol, for all symbols at once. Each is taken when first needed.
+// Of  ab|ac|b* , the symbol  a  leaves  b|c ,  b  leaves  b* , and any other nothing. It accepts, by  b* .
 #pragma once
 
 #include <cstdint>

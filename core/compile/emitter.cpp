@@ -34,7 +34,7 @@ class Emitter {
   }
 
   Network& emit(Expr root) {
-    network_.start = vertex_for(ambiguity_.guarded(expressions_.scope(root)), new_end());
+    network_.start = vertex_for(ambiguity_.with_few_threads(expressions_.scope(root)), new_end());
     while (!unfilled_.empty()) {
       const Task task = unfilled_.back();
       unfilled_.pop_back();
@@ -66,7 +66,7 @@ class Emitter {
 
   NodeId vertex_for(Expr expr, NodeId next) {
     while (next == block_end_ && expressions_.kind(expr) == Kind::kRule && expressions_[expr].second != 0) {
-      expr = ambiguity_.guarded(expressions_.body_of(expr));
+      expr = ambiguity_.with_few_threads(expressions_.body_of(expr));
     }
     if (expr == kEmpty) return next;
     const auto [vertex, is_new] = vertices_.insert(hash_of(expr, next));
@@ -78,10 +78,10 @@ class Emitter {
   }
 
   NodeId rule_start(Expr body, bool prefix_free) {
-    if (prefix_free) return vertex_for(ambiguity_.guarded(body), block_end_);
+    if (prefix_free) return vertex_for(ambiguity_.with_few_threads(body), block_end_);
     const auto [end, is_new] = rule_ends_.insert(hash_of(body));
     if (is_new) *end = new_end();
-    return vertex_for(ambiguity_.guarded(body), *end);
+    return vertex_for(ambiguity_.with_few_threads(body), *end);
   }
 
   NodeId stub_for(Expr program) {
@@ -330,7 +330,7 @@ class Emitter {
     network_.rules.back().diagram = static_cast<uint32_t>(network_.unordered.size());
     Network::Members rule{std::move(source.diagram), {}, new_vertex_before(end), 0, new_vertex_before(end)};
     for (size_t i = 0; i < source.members.size(); ++i) {
-      rule.diagram.members[i].next = vertex_for(ambiguity_.guarded(source.members[i].tail), end);
+      rule.diagram.members[i].next = vertex_for(ambiguity_.with_few_threads(source.members[i].tail), end);
     }
     add_heads(source.members, rule);
     rule.separator = vertex_for(source.separator, rule.start);

@@ -1,4 +1,5 @@
 // From an expression to a program. Its size follows the expression's: counts and rules stay as they are.
+// So  a[b-z]{2,30}  has four nodes, which program/dump.hpp shows, and  a[b-z]{2,30000}  has the same four.
 #pragma once
 
 #include <optional>

@@ -2,6 +2,7 @@
 //
 // The constructors keep a normal form, so that an expression has few distinct derivatives: concatenations
 // nest to the right, choices and intersections are flat sorted sets, and adjacent lookaheads are one.
+// So  (?:ab)c  and  a(?:bc)  are one integer, as are  b|a|b  and  a|b .
 #pragma once
 
 #include <array>

@@ -1,5 +1,6 @@
 // The left-corner transform. A rule of a left-recursive group starts with whatever any rule of the group
 // reads first. Where one of them is complete, it goes on in each rule that begins with a call of that one.
+// So  sum ::= sum "+" n | n  becomes  sum ::= n ("+" n)* .
 #include <algorithm>
 #include <map>
 #include <ranges>

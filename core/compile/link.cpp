@@ -49,15 +49,11 @@ ByteSet first_bytes(const Program& program) {
     for (const Edge& edge : program.edges_of(node)) {
       if (edge.kind() == EdgeKind::kSkip) pending.push_back(edge.target);
       if (edge.kind() == EdgeKind::kCall) pending.push_back(program.calls[edge.label()].start);
-      if (edge.kind() != EdgeKind::kRead) continue;
-      program.spellings.for_each_range(
-          edge.label(), [&](const ByteRange& range) { bytes.add_range(range.first, range.last); });
+      if (edge.kind() == EdgeKind::kRead) program.spellings.add_first_bytes(edge.label(), bytes);
     }
   }
   return bytes;
 }
-
-uint32_t fewest_bytes(const Program& program) { return program.nodes[program.start].shortest; }
 
 Words Linker::append_spellings(const Spellings& spellings) {
   Words ids(spellings.end());

@@ -1,4 +1,5 @@
 // Programs that were compiled by themselves, such as each tool's, as rules of a larger one.
+// A part's nodes go after the program's own, and each call of its stub becomes a call of its start.
 #pragma once
 
 #include <cstdint>
@@ -10,8 +11,6 @@ namespace tokendex {
 
 // At least the bytes that a text of it can begin with.
 ByteSet first_bytes(const Program& program);
-// What a call of it adds to a shortest completion.
-uint32_t fewest_bytes(const Program& program);
 
 // Appends parts to a program. They share the spellings and the rows of lengths that they have in common.
 class Linker {

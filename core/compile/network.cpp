@@ -113,7 +113,7 @@ void find_shortest(Network& network) {
   for (NodeId vertex = 0; vertex < vertices.size(); ++vertex) {
     vertices[vertex].shortest = kNever;
     if (vertices[vertex].accepts) queue.emplace(0, vertex);
-    if (vertices[vertex].part != nullptr) queue.emplace(fewest_bytes(*vertices[vertex].part), vertex);
+    if (const Program* part = vertices[vertex].part) queue.emplace(part->nodes[part->start].shortest, vertex);
   }
   const std::vector<bool> is_measured = measured_vertices(network);
   while (!queue.empty()) {
@@ -168,8 +168,7 @@ ByteSet first_bytes(Network& network, NodeId from) {
     if (network.vertices[vertex].part != nullptr) bytes.add(first_bytes(*network.vertices[vertex].part));
     network.for_each_first_edge(vertex, [&](const Edge& edge) {
       if (edge.kind() == EdgeKind::kRead) {
-        network.spellings.for_each_range(
-            edge.label(), [&](const ByteRange& range) { bytes.add_range(range.first, range.last); });
+        network.spellings.add_first_bytes(edge.label(), bytes);
       } else if (edge.kind() == EdgeKind::kCall) {
         const NodeId callee = network.calls[edge.label()].start;
         if (called.insert(hash_of(callee))) pending.push_back(callee);

@@ -17,8 +17,7 @@ struct Network {
     LengthsId lengths = 0;
     uint32_t shortest = kNever;
     bool accepts = false;
-    const Program* part =
-        nullptr;  // If it is a stub: a rule that stands for this program until it is linked.
+    const Program* part = nullptr;  // If it is a stub, which stands for this program until it is linked.
   };
 
   // What an unordered rule has beside its diagram.
@@ -89,6 +88,7 @@ uint32_t bytes_through(const Network& network, const Edge& edge);
 ByteSet first_bytes(Network& network, NodeId from);
 
 // Works out each vertex's shortest shortest completion, and drops every edge that cannot lead to a match.
+// Of  "a" r | "b"  with  r ::= "x" r , only  "b"  is left.
 void trim(Network& network);
 // Lets the text go past each call that can match the empty text. The network must be trimmed.
 void skip_empty_calls(Network& network);

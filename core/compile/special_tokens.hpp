@@ -1,4 +1,5 @@
 // The tokens that a network takes whole. An EOS among them is a way on only where the match ends with it.
+// So of  a<EOS>b|c<EOS> , only  c<EOS>  is left.
 #pragma once
 
 #include <vector>

@@ -1,4 +1,5 @@
 // How a set of symbols is written in bytes: in UTF-8, or with the escapes of a JSON string.
+// So  é  is the bytes C3 A9, and inside a JSON string also  \u00e9  or  \u00E9 .
 #pragma once
 
 #include <cstdint>

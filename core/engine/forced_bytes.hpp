@@ -1,3 +1,4 @@
+// The text that a state leaves no choice about. At the start of  yes|yet , that is  ye .
 #pragma once
 
 #include <string>

@@ -2,6 +2,7 @@
 //
 // The history is the tokens, with a state after every few and after each slow step. A rollback repeats the
 // quick steps since such a state.
+// After 25 quick steps there are states at 0, 11 and 22. To undo 5, it repeats the 9 after the 11th.
 #pragma once
 
 #include <array>
@@ -51,9 +52,6 @@ class Matcher {
     uint64_t count = 0;
     mutable std::atomic<Cut> cut = Cut::kUnknown;  // Few ask, so it is worked out then.
 
-    Checkpoint() = default;
-    Checkpoint(const Checkpoint&) = delete;
-    Checkpoint& operator=(const Checkpoint&) = delete;
     ~Checkpoint();
   };
   using CheckpointPtr = std::shared_ptr<const Checkpoint>;

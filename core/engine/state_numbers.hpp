@@ -3,6 +3,7 @@
 // 1 is the state after the EOS, and 2 the start. A state that is just a node of the outermost rule is
 // numbered from there, as a version 1 index numbers its states. Any other gets a hash of its content, and is
 // kept. A copy that has not met such a number searches for its state.
+// So the states of  abc  are 2, 3, 4 and 5, while each count of  [a-z]{30}  gets a hash.
 #pragma once
 
 #include <cstdint>

@@ -8,6 +8,7 @@
 namespace tokendex {
 
 // Gives what `StoredMasks` reads. It begins at the start, and stops after about so many nodes of the trie.
+// It goes breadth first: for  yes|no , the start, then after  n  and  y , and so on.
 Words work_ahead(Index& index, uint64_t work);
 
 }  // namespace tokendex

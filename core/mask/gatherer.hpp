@@ -1,5 +1,8 @@
-// The partial masks of one index: stored with it, remembered, shared by its vocabulary, or worked out, in
-// that order.
+// Makes a state's mask of partial masks: the innermost frame's, then its caller's of what left it, and so on.
+// Each is stored with the index, remembered, shared by its vocabulary, or worked out, in that order.
+//
+// Inside the string of  "[^"]*", , the tokens of partial_mask.hpp give  ab  c"  and two exits. The caller
+// reads the  ,  of one and not the  }  of the other, so the mask is  ab  c"  ", .
 #pragma once
 
 #include <cstdint>

@@ -1,4 +1,5 @@
 // Works out any frame's partial mask, by a walk of the trie beside a lazy automaton.
+// For  [a-z]*0  and the tokens  ab  b0  0a  1a , it keeps  ab  and  b0 , and never looks below  1 .
 #pragma once
 
 #include <cstdint>

@@ -1,5 +1,6 @@
 // A frame from which most tokens soon lead to a loop, as to the free text after a list of names, has nearly
 // the loop's partial mask. A walk of only where the two frames have not yet met finds the difference.
+// From  no!|[a-z]* , any letter but  n  leads to the loop. So it walks only  n  and  no , and adds  no! .
 #pragma once
 
 #include <cstdint>

@@ -2,6 +2,7 @@
 //
 // It follows the program's edges down the trie and backtracks. So it touches only the nodes that the frame
 // can read, and builds no automaton, which would cost ten times the walk.
+// For  name  and the tokens  n  na  no  x , it visits  n  and  na , and never  no  or  x .
 #pragma once
 
 #include <cstdint>

@@ -1,6 +1,11 @@
 // A partial mask is what one frame makes of the vocabulary, whatever lies below it: the tokens that stay
-// inside the frame, and the places in the trie at which others leave it. A mask is the union of a few partial
-// masks.
+// inside the frame, and the places in the trie at which others leave it. A mask is the union of a few.
+//
+// Inside a JSON string, with the tokens  ab  c"  ",  "}  and a line feed:
+//   stay inside:  ab  c"
+//   exits:        ",  with  ,  left, and  "}  with  }  left
+//   forbidden:    the line feed
+// The caller then judges only what is left, so one partial mask serves every schema.
 #pragma once
 
 #include <algorithm>

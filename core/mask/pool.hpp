@@ -1,5 +1,6 @@
 // The stored form of partial masks: arrays of words, each with its length before it, which name one another
 // by position. Equal arrays are stored once.
+// So {7, 8}, {9} and {7, 8} again make the pool  0  2 7 8  1 9 , at the positions 1, 4 and 1.
 #pragma once
 
 #include <cstdint>

@@ -1,6 +1,9 @@
 // A vocabulary's token trie, and the costly partial masks that all its indexes share. A JSON string's body is
 // the same in every schema, so few requests ever walk the whole trie. No partial mask depends on which tokens
 // are special.
+//
+// The strings of  a"[^"]*"  and  bb"[^"]*"c  lie at different nodes. Numbered from there, they are alike, so
+// they have one description, and the second index finds what the first worked out.
 #pragma once
 
 #include <cstdint>

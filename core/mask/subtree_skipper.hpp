@@ -1,4 +1,5 @@
 // Finds the subtrees in which a walk's state cannot change.
+// Where  ab  and  a1  lie below  a , a walk of  [a-z0-9]*  takes both unread, and one of  [a-z]*  reads them.
 #pragma once
 
 #include <cstdint>

@@ -1,4 +1,5 @@
 // The states that one walk of the trie meets, determinised as it meets them.
+// For  [a-z]*0  and the tokens  ab  ba  b0 , a walk makes two states: the loop, and the end.
 #pragma once
 
 #include <algorithm>

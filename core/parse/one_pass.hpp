@@ -1,4 +1,5 @@
 // The usual step: one thread reads a byte in one way. This does in place what `Stepper` does with lists.
+// At the start of  ab|[ac]d , it reads all of  cd . It leaves  ad  to the stepper, as two edges read its  a .
 #pragma once
 
 #include "base/words.hpp"

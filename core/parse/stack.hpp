@@ -1,4 +1,7 @@
 // Where a text stands in a program: a set of threads, whose stacks are shared as a graph.
+//
+// With  s ::= "(" s ")" | "x" , the text  ((  leaves one thread, at the start of  s . Below it are two frames
+// that each wait for  ) , so its depth is 2, and the 3 bytes of  x))  complete it.
 #pragma once
 
 #include <cstdint>

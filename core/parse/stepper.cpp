@@ -98,9 +98,9 @@ Moves Stepper::expand(std::span<const Thread> threads) {
       for (const Thread& caller : thread.below->threads()) visit(caller);
     }
     if (std::max({visited_.size(), moves.size(), calls_.size()}) > kMostThreads + program_.edges.size()) {
-      throw LimitError(
-          "The text so far can be read in more than " + std::to_string(kMostThreads) + " ways at once",
-          "Make the grammar less ambiguous");
+      const std::string ways = std::to_string(kMostThreads);
+      throw LimitError({"", "The text so far can be read in more than " + ways + " ways at once",
+                        "Make the grammar less ambiguous", ""});
     }
     if (next == visited_.size() && !calls_.empty()) {
       may_return = false;

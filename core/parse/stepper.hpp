@@ -1,4 +1,7 @@
 // Moves threads over bytes and special tokens. It remembers nothing, so it takes no lock.
+//
+// The start of  ab|[ac]d  expands to two moves. Both read  a , which leaves two threads: before  b , and
+// before  d . Only the second reads  d .
 #pragma once
 
 #include <cstdint>

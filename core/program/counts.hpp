@@ -31,6 +31,8 @@ struct Counts {
 
 // The numbers of ticks in which a node can finish. They end periodic, so they are stored as the start of the
 // cycle and then, for each least count from 0 up, by how much the fewest ticks that reach it exceed it.
+//
+// `(?:ab)*` can finish in 0, 2, 4... ticks, so its row is {0, 0, 1}. The counts {3,4} fit, and {3,3} do not.
 class Lengths {
  public:
   explicit Lengths(WordSpan row) : row_(row) {}

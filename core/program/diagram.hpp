@@ -1,4 +1,7 @@
 // An unordered rule reads its members in any order. A decision diagram says which may stand together.
+//
+// With  a  required and  b  optional, it is  0 -a-> 1 ,  1 -b-> 2 ,  1 -no b-> 2 , and an ending at 2. Once
+// b  is taken, one path agrees with it, and that needs  a . So only  a  can come, and its bytes are due.
 #pragma once
 
 #include <cstdint>

@@ -200,16 +200,14 @@ uint64_t Program::completion_bytes(const Frame& frame) const {
 
 ByteSet Program::alphabet() const {
   ByteSet bytes;
-  const auto add = [&](const ByteRange& range) { bytes.add_range(range.first, range.last); };
   for (const Edge& edge : edges) {
-    if (edge.kind() == EdgeKind::kRead && edge.label() < kFirstSpelling) {
-      spellings.for_each_range(edge.label(), add);
-    }
+    if (edge.kind() == EdgeKind::kRead && edge.label() < kFirstSpelling)
+      spellings.add_first_bytes(edge.label(), bytes);
   }
   for (SpellingId state = kFirstSpelling; state < spellings.end(); ++state) {
     spellings.for_each_range(state, [&](const ByteRange& range) {
-      add(range);
-      if (range.next != kSpelt && range.next < kFirstSpelling) spellings.for_each_range(range.next, add);
+      bytes.add_range(range.first, range.last);
+      if (range.next != kSpelt && range.next < kFirstSpelling) spellings.add_first_bytes(range.next, bytes);
     });
   }
   return bytes;

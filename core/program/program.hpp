@@ -1,4 +1,5 @@
 // What a compile gives and an index stores: a network of automata over bytes that call one another.
+// dump.hpp shows one.
 //
 // A compiled program has no dead end and no left recursion. A loaded one is only known to be in bounds, so
 // nothing that runs it may rely on either to stay safe or to stop.
@@ -136,6 +137,10 @@ class Spellings {
       const auto byte = static_cast<uint8_t>(state - 1);
       visit(ByteRange{byte, byte, 0, kSpelt});
     }
+  }
+
+  void add_first_bytes(SpellingId state, ByteSet& bytes) const {
+    for_each_range(state, [&](const ByteRange& range) { bytes.add_range(range.first, range.last); });
   }
 
   // kNever if the state does not read the byte.

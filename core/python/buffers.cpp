@@ -1,31 +1,13 @@
 #include "python/buffers.hpp"
 
+#define NPY_NO_DEPRECATED_API NPY_1_7_API_VERSION
+#include <numpy/ndarrayobject.h>
+
 #include <string>
 #include <string_view>
 
 namespace tokendex {
 namespace {
-
-// How a NumPy array begins, by NumPy's binary interface. To ask for its buffer takes a tenth of a step.
-struct ArrayFields {
-  PyObject head;
-  uint8_t* data;
-  int dimensions;
-  const Py_ssize_t* shape;
-  const Py_ssize_t* strides;
-  PyObject* base;
-  PyObject* dtype;
-  int flags;
-
-  static constexpr int kPlain = 0x0501;  // Writeable, aligned and contiguous.
-
-  static const ArrayFields& of(nb::handle array) {
-    return *reinterpret_cast<const ArrayFields*>(array.ptr());
-  }
-};
-
-const PyTypeObject* array_type = nullptr;
-const PyObject* int32_dtype = nullptr;
 
 [[noreturn]] void refuse(nb::handle object) {
   const nb::str message("A {} cannot be filled here. Pass a NumPy int32 array.");
@@ -78,22 +60,21 @@ Buffer::Buffer(nb::handle object, int flags) {
   if (PyObject_GetBuffer(object.ptr(), &view_, flags) != 0) throw nb::python_error();
 }
 
-void Bitmask::find_numpy_types() {
-  const nb::object array = nb::module_::import_("numpy").attr("zeros")(1, "int32");
-  int32_dtype = nb::object(array.attr("dtype")).release().ptr();
-  if (ArrayFields::of(array).dtype == int32_dtype) array_type = Py_TYPE(array.ptr());
+void import_numpy() {
+  if (_import_array() < 0) throw nb::python_error();
 }
 
+// To ask an array for its buffer would add a quarter to a small mask's time.
 bool Bitmask::take_plain_array(nb::handle object, size_t mask_words, std::optional<size_t> rows) {
-  if (Py_TYPE(object.ptr()) != array_type) return false;
-  const ArrayFields& array = ArrayFields::of(object);
-  if (array.dtype != int32_dtype || (array.flags & ArrayFields::kPlain) != ArrayFields::kPlain ||
-      array.dimensions != (rows ? 2 : 1))
+  if (Py_TYPE(object.ptr()) != &PyArray_Type) return false;
+  auto* const array = reinterpret_cast<PyArrayObject*>(object.ptr());
+  const int dimensions = rows ? 2 : 1;
+  if (PyArray_TYPE(array) != NPY_INT32 || !PyArray_ISCARRAY(array) || PyArray_NDIM(array) != dimensions)
     return false;
-  start_ = array.data;
-  width_ = static_cast<size_t>(array.shape[array.dimensions - 1]);
+  start_ = static_cast<uint8_t*>(PyArray_DATA(array));
+  width_ = static_cast<size_t>(PyArray_DIM(array, dimensions - 1));
   row_stride_ = static_cast<Py_ssize_t>(4 * width_);
-  return width_ >= mask_words && static_cast<size_t>(array.shape[0]) >= rows.value_or(0);
+  return width_ >= mask_words && static_cast<size_t>(PyArray_DIM(array, 0)) >= rows.value_or(0);
 }
 
 Bitmask::Bitmask(nb::handle object, size_t mask_words, std::optional<size_t> rows) {

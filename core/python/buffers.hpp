@@ -20,6 +20,8 @@ namespace nb = nanobind;
 // Nothing unless it has `__index__`. One that is too large gives -1.
 std::optional<int64_t> integer_of(nb::handle object);
 nb::bytes to_python(WordSpan words);
+// The module calls it as it loads. It throws unless NumPy's binary interface is the one it was built for.
+void import_numpy();
 
 // Memory that an object lends for as long as this lives.
 class Buffer {
@@ -49,9 +51,6 @@ std::vector<Value> copy_of(nb::handle object) {
 // A user's row of int32, or table of them. Its rows may be wider than a mask, and have any strides.
 class Bitmask {
  public:
-  // The module calls it once, as it loads.
-  static void find_numpy_types();
-
   // With no `rows` it is one row. Raises ValueError if the object will not do.
   Bitmask(nb::handle object, size_t mask_words, std::optional<size_t> rows = std::nullopt);
 

@@ -49,11 +49,11 @@ class Builder {
   Builder(uint64_t max_work, uint64_t max_states) : compilation_{WorkLimit(max_work, max_states)} {}
 
   WorkLimit& limit() { return compilation_.limit; }
-  Expressions* operator->() { return &compilation_.expressions; }
+  Expressions& expressions() { return expressions_; }
+  Expressions* operator->() { return &expressions_; }
 
   [[nodiscard]] Expr known(Expr expr) const {
-    if (expr >= compilation_.expressions.size())
-      throw std::invalid_argument("That is no expression of this builder.");
+    if (expr >= expressions_.size()) throw std::invalid_argument("That is no expression of this builder.");
     return expr;
   }
 
@@ -68,25 +68,24 @@ class Builder {
     if (bounds.size() % 2 != 0 || std::ranges::adjacent_find(bounds, std::greater_equal()) != bounds.end()) {
       throw std::invalid_argument("The bounds of a set must come in pairs, and ascend.");
     }
-    return compilation_.expressions.chars(bounds);
+    return expressions_.chars(bounds);
   }
 
   Expr sequence(const Exprs& parts, Expr tail) {
-    for (const Expr part : std::views::reverse(parts)) tail = compilation_.expressions.concat(part, tail);
+    for (const Expr part : std::views::reverse(parts)) tail = expressions_.concat(part, tail);
     return tail;
   }
 
   Expr literal(const nb::str& text, bool quoted, Expr tail) {
     limit().check_states(nb::len(text));  // Each symbol needs one, so a vast text is refused unread.
     Words symbols = symbols_of(text, quoted);
-    for (Symbol& symbol : symbols) symbol = compilation_.expressions.symbol(symbol);
+    for (Symbol& symbol : symbols) symbol = expressions_.symbol(symbol);
     return sequence(symbols, known(tail));
   }
 
   Expr repeat(Expr body, const nb::int_& least, const std::optional<nb::int_>& most) {
     if (most && least > *most) return kNothing;
-    return compilation_.expressions.repeat(known(body),
-                                           {count_of(least), most ? count_of(*most) : kUnbounded});
+    return expressions_.repeat(known(body), {count_of(least), most ? count_of(*most) : kUnbounded});
   }
 
   Expr machine(const Rows& rows, const Operands& accepting) {
@@ -95,12 +94,12 @@ class Builder {
       for (const auto& [bounds, target] : row) {
         if (target >= rows.size()) throw std::invalid_argument("An edge leads to no state of the machine.");
         if (const Expr on = chars(bounds); on != kNothing)
-          machine.arcs.push_back({compilation_.expressions[on].first, target});
+          machine.arcs.push_back({expressions_[on].first, target});
       }
       machine.add_state(false);
     }
     for (const nb::handle state : accepting) machine.accepting.at(nb::cast<size_t>(state)) = true;
-    return rows.empty() ? kNothing : compilation_.expressions.machine(std::move(machine));
+    return rows.empty() ? kNothing : expressions_.machine(std::move(machine));
   }
 
   Expr unordered(const Members& members, Expr separator, const Arcs& arcs, const Endings& endings,
@@ -118,24 +117,22 @@ class Builder {
       rule.diagram.endings.push_back({state, member.value_or(kNever), counts});
     }
     for (const auto& [key, member] : precedences) rule.diagram.precedences.push_back({key, member});
-    return compilation_.expressions.unordered(rule);
+    return expressions_.unordered(rule);
   }
 
   void escape_only_where_needed() { compilation_.escapes = Escapes::kNeeded; }
 
   Expr guard(char byte, const nb::int_& count, Expr sample, Expr floor) {
-    if (floor != kNothing && compilation_.expressions.kind(known(floor)) != Kind::kGuard) {
+    if (floor != kNothing && expressions_.kind(known(floor)) != Kind::kGuard) {
       throw std::invalid_argument("A guard's floor must be a guard.");
     }
-    return compilation_.expressions.guard(
-        {static_cast<uint8_t>(byte), count_of(count), known(sample), floor});
+    return expressions_.guard({static_cast<uint8_t>(byte), count_of(count), known(sample), floor});
   }
 
   // What is too costly is refused here, where a front end can say which part it is.
   Expr rule(Expr body, bool prefix_free) {
-    return in_compile([&] {
-      return compilation_.expressions.rule(compilation_.ambiguity.guarded(known(body)), prefix_free);
-    });
+    return in_compile(
+        [&] { return expressions_.rule(compilation_.ambiguity.with_few_threads(known(body)), prefix_free); });
   }
 
   bool matches(Expr expr, const nb::str& text, bool quoted) {
@@ -197,7 +194,24 @@ class Builder {
   }
 
   Compilation compilation_;
+  Expressions& expressions_ = compilation_.expressions;
 };
+
+// Methods of `Expressions` that take one expression, two, or any number.
+template <auto kMethod>
+auto of_one(Builder& self, Expr expr) {
+  return (self.expressions().*kMethod)(self.known(expr));
+}
+
+template <auto kMethod>
+auto of_two(Builder& self, Expr first, Expr second) {
+  return (self.expressions().*kMethod)(self.known(first), self.known(second));
+}
+
+template <auto kMethod>
+Expr of_all(Builder& self, const Operands& all) {
+  return (self.expressions().*kMethod)(self.all_known(all));
+}
 
 void bind_constructors(nb::class_<Builder>& builder) {
   builder.def("chars", &Builder::chars, "bounds"_a)
@@ -210,23 +224,14 @@ void bind_constructors(nb::class_<Builder>& builder) {
           "sequence",
           [](Builder& self, const Operands& parts) { return self.sequence(self.all_known(parts), kEmpty); },
           "parts"_a)
-      .def("concat", [](Builder& self, Expr left,
-                        Expr right) { return self->concat(self.known(left), self.known(right)); })
-      .def(
-          "choice",
-          [](Builder& self, const Operands& options) { return self->choice(self.all_known(options)); },
-          "options"_a)
-      .def(
-          "with_word",
-          [](Builder& self, Expr trie, Expr word) {
-            return self->with_word(self.known(trie), self.known(word));
-          },
-          "Their choice, in which the word shares its first symbols with those that begin alike.")
+      .def("concat", of_two<&Expressions::concat>)
+      .def("choice", of_all<&Expressions::choice>, "options"_a)
+      .def("with_word", of_two<&Expressions::with_word>,
+           "Their choice, in which the word shares its first symbols with those that begin alike.")
       .def("optional", [](Builder& self, Expr body) { return self->repeat(self.known(body), {0, 1}); })
       .def("repeat", &Builder::repeat, "body"_a, "least"_a, "most"_a.none())
-      .def("intersection",
-           [](Builder& self, const Operands& all) { return self->intersection(self.all_known(all)); })
-      .def("complement", [](Builder& self, Expr operand) { return self->complement(self.known(operand)); })
+      .def("intersection", of_all<&Expressions::intersection>)
+      .def("complement", of_one<&Expressions::complement>)
       .def("difference",
            [](Builder& self, Expr kept, Expr removed) {
              return self->intersection({self.known(kept), self->complement(self.known(removed))});
@@ -236,10 +241,7 @@ void bind_constructors(nb::class_<Builder>& builder) {
 }
 
 void bind_assertions(nb::class_<Builder>& builder) {
-  builder
-      .def(
-          "ahead", [](Builder& self, Expr rest) { return self->ahead(self.known(rest)); },
-          "No symbol, where all the text that follows matches.")
+  builder.def("ahead", of_one<&Expressions::ahead>, "No symbol, where all the text that follows matches.")
       .def(
           "behind",
           [](Builder& self, Expr chars, bool negated) { return self->behind(self.known(chars), negated); },
@@ -262,8 +264,7 @@ void bind_rules(nb::class_<Builder>& builder) {
       .def(
           "declare", [](Builder& self, bool prefix_free) { return self->declare(prefix_free); },
           "prefix_free"_a, "A call of a rule that `define` gives later, so that it may call itself.")
-      .def("define",
-           [](Builder& self, Expr call, Expr body) { self->define(self.known(call), self.known(body)); })
+      .def("define", of_two<&Expressions::define>)
       .def("unordered", &Builder::unordered, "members"_a, "separator"_a, "arcs"_a, "endings"_a,
            "precedences"_a,
            "One member or more in any order, each (key or None if it may repeat, a word, the rest).\n\n"
@@ -287,14 +288,13 @@ void bind_rules(nb::class_<Builder>& builder) {
 
 void bind_questions(nb::class_<Builder>& builder) {
   builder
-      .def(
-          "one_symbol", [](Builder& self, Expr expr) { return self->one_symbol(self.known(expr)); },
-          "The expression as one set of symbols, if each of its options is one.")
-      .def("is_assertion", [](Builder& self, Expr expr) { return self->is_assertion(self.known(expr)); })
+      .def("one_symbol", of_one<&Expressions::one_symbol>,
+           "The expression as one set of symbols, if each of its options is one.")
+      .def("is_assertion", of_one<&Expressions::is_assertion>)
       .def(
           "longest",
           [](Builder& self, Expr expr) {
-            const uint32_t longest = self->operator[](self.known(expr)).longest;
+            const uint32_t longest = self.expressions()[self.known(expr)].longest;
             return longest == kUnbounded ? std::nullopt : std::optional(longest);
           },
           "No text of it has more symbols.")

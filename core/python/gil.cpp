@@ -16,9 +16,6 @@ thread_local MayReleaseGil* current = nullptr;
 struct StopUnwinding {
   bool is_armed = true;
 
-  StopUnwinding() = default;
-  StopUnwinding(const StopUnwinding&) = delete;
-  StopUnwinding& operator=(const StopUnwinding&) = delete;
   ~StopUnwinding() {
     if (!is_armed) return;
     while (true) std::this_thread::sleep_for(std::chrono::hours(1));

@@ -1,5 +1,6 @@
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/shared_ptr.h>
+#include <nanobind/stl/string.h>
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
@@ -10,6 +11,7 @@
 #include "engine/forced_bytes.hpp"
 #include "engine/work_ahead.hpp"
 #include "migrations/version1.hpp"
+#include "program/dump.hpp"
 #include "python/bindings.hpp"
 #include "python/buffers.hpp"
 #include "python/gil.hpp"
@@ -78,10 +80,10 @@ void bind_program(nb::module_& module) {
       .def_prop_ro("bytes_held", &Program::bytes);
 }
 
-NumberedIndex load(const MaskCachePtr& mask_cache, const Ids& eos, nb::handle data, nb::handle partials,
+NumberedIndex load(const MaskCachePtr& mask_cache, const Ids& eos, nb::handle data, nb::handle stored_masks,
                    std::optional<size_t> memo_bytes) {
   Program program = load_program(*mask_cache, data);
-  StoredMasks stored(Buffer(partials, PyBUF_SIMPLE).bytes());
+  StoredMasks stored(Buffer(stored_masks, PyBUF_SIMPLE).bytes());
   return NumberedIndex(
       std::make_shared<Index>(mask_cache, std::move(program), eos, std::move(stored), memo_bytes));
 }
@@ -164,6 +166,7 @@ void bind_index(nb::module_& module) {
       .def_static("load_version1", load_version1, "mask_cache"_a, "eos"_a, "byte_classes"_a, "class_count"_a,
                   "slots"_a, "shapes"_a, "first_edges"_a, "targets"_a, "mask_ids"_a)
       .def("store", [](const NumberedIndex& self) { return store_program(self.index->program()); })
+      .def("dump", [](const NumberedIndex& self) { return dump(self.index->program()); })
       .def(
           "work_ahead",
           [](NumberedIndex& self, uint64_t work) {

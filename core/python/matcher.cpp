@@ -39,17 +39,11 @@ std::optional<Generation> begin(nb::object owner, NumberedIndex& core, int64_t n
                     number,           max_tokens, {*core.index, state, *budget}};
 }
 
-void fill_bitmask(const Generation& self, nb::handle out) {
+template <auto kFill>
+void fill_row(const Generation& self, nb::handle out) {
   const Bitmask bitmask(out, self.mask_words());
   const Matcher matcher = self.matcher;
-  self.limit.step([&] { bitmask.fill(0, self.mask_words(), [&](Mask mask) { matcher.fill(mask); }); });
-}
-
-void fill_without_budget(const Generation& self, nb::handle out) {
-  const Bitmask bitmask(out, self.mask_words());
-  const Matcher matcher = self.matcher;
-  self.limit.step(
-      [&] { bitmask.fill(0, self.mask_words(), [&](Mask mask) { matcher.fill_without_budget(mask); }); });
+  self.limit.step([&] { bitmask.fill(0, self.mask_words(), [&](Mask mask) { (matcher.*kFill)(mask); }); });
 }
 
 bool advance(Generation& self, nb::handle token_id) {
@@ -123,7 +117,7 @@ void bind_matcher(nb::module_& module) {
   const auto copy = [](const Generation& self) { return self; };
   nb::class_<Generation>(module, "Matcher", nb::is_weak_referenceable(),
                          "One generation on an index. Get one from `Index.matcher`.")
-      .def("fill_bitmask", fill_bitmask, "out"_a.none(),
+      .def("fill_bitmask", fill_row<&Matcher::fill>, "out"_a.none(),
            "Set bit `t & 31` of `out[t >> 5]` for each allowed token `t`, and clear every other bit.")
       .def("advance", advance, "token_id"_a.none(),
            "Take the token. False, and nothing changes, if it is not allowed.")
@@ -155,7 +149,7 @@ void bind_matcher(nb::module_& module) {
       });
   module.def("begin", begin, "owner"_a, "index"_a, "state"_a, "budget"_a.none(),
              "A matcher in the state, or None if no match fits the budget.");
-  module.def("fill_without_budget", fill_without_budget, "matcher"_a, "out"_a,
+  module.def("fill_without_budget", fill_row<&Matcher::fill_without_budget>, "matcher"_a, "out"_a,
              "The bitmask that the matcher would give if it had no budget.");
   module.def(
       "fill_bitmasks", fill_bitmasks, "matchers"_a, "out"_a.none(),

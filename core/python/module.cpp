@@ -9,17 +9,20 @@
 namespace tokendex {
 namespace {
 
-void set_error(const char* name, const std::exception& error) {
-  PyErr_SetString(nb::module_::import_("tokendex.errors").attr(name).ptr(), error.what());
+// `maker` is a class or a function of tokendex.errors.
+void set_error(const char* maker, const auto*... texts) {
+  const nb::object error = nb::module_::import_("tokendex.errors").attr(maker)(texts...);
+  PyErr_SetObject(error.type().ptr(), error.ptr());
 }
 
 void translate(const std::exception_ptr& thrown, void* /*payload*/) {
   try {
     std::rethrow_exception(thrown);
   } catch (const LimitError& error) {
-    set_error("LimitError", std::runtime_error(error.what() + (". " + error.remedy) + "."));
+    const auto& [subject, cause, remedy, option] = error.parts;
+    set_error("limit_error_of_core", subject.c_str(), cause.c_str(), remedy.c_str(), option.c_str());
   } catch (const FormatError& error) {
-    set_error("FormatError", error);
+    set_error("FormatError", error.what());
   }
 }
 
@@ -31,7 +34,7 @@ NB_MODULE(_core, module) {
   nanobind::set_leak_warnings(false);  // Caches hold indexes until the process ends.
   nanobind::register_exception_translator(tokendex::translate);
   tokendex::on_long_work(tokendex::MayReleaseGil::release);
-  tokendex::Bitmask::find_numpy_types();
+  tokendex::import_numpy();
   tokendex::bind_index(module);
   tokendex::bind_annotations(module);
   tokendex::bind_builder(module);

@@ -25,8 +25,6 @@ struct UniquenessChecker::Outer {
 
   Outer(Level own, uint32_t doubt)
       : level(std::move(own)), farthest_doubt(doubt), hash(level.hash().with(doubt)) {}
-  Outer(const Outer&) = delete;
-  Outer& operator=(const Outer&) = delete;
   ~Outer() { release_link(std::move(level.outer)); }
 };
 

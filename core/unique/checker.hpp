@@ -5,6 +5,7 @@
 //
 // From a comma on, the new item or key is *in doubt*. The doubt ends once it has, at some path, a beginning
 // that no earlier one has there. Most end within a token, and the program alone then tells what may follow.
+// So  ["ab","a  is in doubt. A  c  ends that, while after  b"  the  ]  reports a repeat.
 #pragma once
 
 #include <cstdint>

@@ -3,6 +3,7 @@
 // The shortest completion repeats its shortest item. So the guard before such an item weighs more than its
 // one byte: enough for a detour to any of `count` distinct items. Fewer than that can have come, so one is
 // still free.
+// For two items of  1|234 , a byte a token, it is  [1,1]  and must be  [1,234] . So the comma weighs 2 more.
 #pragma once
 
 #include "compile/emitter.hpp"

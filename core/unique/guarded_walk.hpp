@@ -3,6 +3,7 @@
 // The program alone allows too much: repeats, and beginnings that can only end in one. A state is *safe* if
 // it is in no doubt, or its shortest completion ends the doubt. The program's shortest completion then holds
 // for it. Any other state can finish if a search finds a safe one.
+// With the items "ab" and "cd", the program allows  a  after  ["ab"," . But that can only end in a repeat.
 #pragma once
 
 #include <cstdint>

@@ -1,4 +1,4 @@
-// A JSON number that is read a byte at a time.
+// A JSON number that is read a byte at a time. Its value is the same for  1 ,  1.0  and  10e-1 .
 #pragma once
 
 #include <cstdint>

@@ -1,4 +1,5 @@
 // What a checker remembers of a text: short blocks of bytes, each with where it stood.
+// Once it has  abc  at some origin,  ab  begins a block there and  ax  does not.
 #pragma once
 
 #include <array>

@@ -1,5 +1,6 @@
 // Which kinds of characters lie below each node of a trie. Where an automaton loops on all those, as in free
 // text, a walk takes the subtree's tokens without reading them.
+// With the tokens  a  ab  a1 , below  a  lie two tokens and two kinds: lower case and digits.
 #pragma once
 
 #include <array>

@@ -41,30 +41,33 @@ constexpr size_t kLineWords = 16;
 }
 #endif
 
-void clear(Mask mask) {
-#if defined(__x86_64__) && defined(__GNUC__)
-  // Processors older than this extension slow their clock for such stores.
-  if (mask.size() >= kLineWords && __builtin_cpu_supports("avx512vbmi2")) {
-    clear_wide(mask);
-    return;
-  }
-#endif
-  std::ranges::fill(mask, 0U);
-}
-
 void merge(Mask mask, uint32_t keep, WordSpan first, WordSpan second) {
   first = first.first(mask.size());
   second = second.first(mask.size());
-#if defined(__x86_64__) && defined(__GNUC__)
-  if (__builtin_cpu_supports("avx2")) {
-    merge_wide(mask, keep, first, second);
-    return;
-  }
-#endif
-  merge_words(mask, keep, first, second);
+  if (!merge_by_vectors(mask, keep, first, second)) merge_words(mask, keep, first, second);
 }
 
 }  // namespace
+
+#if defined(__x86_64__) && defined(__GNUC__)
+bool clear_by_vectors(Mask mask) {
+  // Processors older than this extension slow their clock for such stores.
+  if (mask.size() < kLineWords || !__builtin_cpu_supports("avx512vbmi2")) return false;
+  clear_wide(mask);
+  return true;
+}
+
+bool merge_by_vectors(Mask mask, uint32_t keep, WordSpan first, WordSpan second) {
+  if (!__builtin_cpu_supports("avx2")) return false;
+  merge_wide(mask, keep, first, second);
+  return true;
+}
+#else
+bool clear_by_vectors(Mask /*mask*/) { return false; }
+bool merge_by_vectors(Mask /*mask*/, uint32_t /*keep*/, WordSpan /*first*/, WordSpan /*second*/) {
+  return false;
+}
+#endif
 
 void TokenCollector::turn_dense() {
   const Words tokens = std::exchange(words_, Words(mask_words_));
@@ -79,7 +82,7 @@ TokenSet TokenCollector::finish(std::vector<Words>& owner) {
 }
 
 Mask MaskWriter::cleared() {
-  if (std::exchange(is_stale_, false)) clear(mask_);
+  if (std::exchange(is_stale_, false) && !clear_by_vectors(mask_)) std::ranges::fill(mask_, 0U);
   return mask_;
 }
 

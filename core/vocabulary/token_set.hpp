@@ -58,6 +58,10 @@ class TokenCollector {
   Words words_;
 };
 
+// False, and the mask is as it was, unless this processor has the instructions.
+bool clear_by_vectors(Mask mask);
+bool merge_by_vectors(Mask mask, uint32_t keep, WordSpan first, WordSpan second);
+
 // Writes a union of sets. The first takes the place of what the mask held, so most masks take one pass.
 class MaskWriter {
  public:

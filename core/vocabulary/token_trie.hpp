@@ -1,7 +1,7 @@
 // A vocabulary's text tokens: those of a token table, less the special ones. All its indexes share one.
 //
-// The trie is the table's, so a walk meets special tokens too, and so do partial masks. With the tokens  a ab
-// b , of which  ab  is an EOS, the partial mask of  ab+  holds  a  and  ab , and `drop_special` leaves  a .
+// The trie is the table's, so a walk meets special tokens too. With the tokens  a  ab  b , of which  ab  is
+// an EOS, the partial mask of  ab+  holds  a  and  ab , and `drop_special` leaves  a .
 #pragma once
 
 #include <algorithm>

@@ -1,4 +1,5 @@
 // Tokens as a trie in breadth-first order: a node's children are a run, and a walk only ever moves forward.
+// With the tokens  a  ab  ac  ba , the nodes from 1 on are  a  b  ab  ac  ba , and the children of 1 are 3-4.
 #pragma once
 
 #include <cstdint>

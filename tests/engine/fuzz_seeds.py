@@ -1,4 +1,4 @@
-"""Write first inputs for core/fuzz/load.cpp into a folder."""
+"""Write first inputs for tests/fuzz/load.cpp into a folder."""
 
 import random
 import sys
