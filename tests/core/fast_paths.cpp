@@ -1,0 +1,266 @@
+// Each fast path gives what the general one does. Each test also shows that the fast path was taken.
+#include <algorithm>
+#include <cstdio>
+
+#include "engine/work_ahead.hpp"
+#include "mask/general_walk.hpp"
+#include "mask/loop_difference.hpp"
+#include "mask/narrow_walk.hpp"
+#include "mask/subtree_skipper.hpp"
+#include "parse/one_pass.hpp"
+#include "support.hpp"
+
+namespace tokendex::tests {
+namespace {
+
+const Texts kPatterns{
+    R"("no","[^"]*",(ab|[ac]d)+)",
+    "(<ab?>|<[0-1]+>,)*!",
+    "(a|b,){2,25}x",
+    R"("[^"]{2,30}"!)",
+    "a@b|a@c|<n?o>",
+    "[a-d]{3,40}[a-b]0",
+    "no!|[a-z]*",
+    "<[a-z]+>( <[a-z]+>)*,",
+};
+
+// As the gatherer asks for it: whatever its counts.
+Frame without_counts(const Program& program, const Frame& frame) {
+  return {frame.node, frame.spelling,
+          program.rule_of(frame.node).stride != 0 ? Counts{0, kAnyBound} : Counts{}};
+}
+
+bool are_alike(const PartialMask& first, const PartialMask& second, Counts counts, const Toy& toy) {
+  const auto written = [&](const PartialMask& partial) {
+    Words mask(toy.vocabulary().mask_words());
+    MaskWriter writer(mask);
+    partial.write(writer, counts, toy.vocabulary());
+    writer.finish();
+    return mask;
+  };
+  return written(first) == written(second) && std::ranges::equal(first.exits.words(), second.exits.words());
+}
+
+// Its text tokens.
+Ids filled(Index& index, const Stack& state, uint32_t tokens = kUnbounded) {
+  Words mask(index.vocabulary().mask_words());
+  index.fill(std::make_shared<const State>(State{state}), {tokens, nullptr}, mask);
+  clear_bit(mask, index.vocabulary().size() - 1);
+  return ids_in(mask);
+}
+
+uint64_t work_of(auto run) {
+  WorkLimit limit;
+  const WorkLimit::Payer payer(limit);
+  run();
+  return limit.units_spent();
+}
+
+TEST(the_one_pass_step_ends_where_the_general_step_does) {
+  const Toy toy = large_toy();
+  size_t handed_over = 0;
+  for (const std::string& pattern : kPatterns) {
+    const Program program = toy.compile(pattern);
+    size_t taken = 0;
+    for (const Stack& state : random_states(program, 12)) {
+      for (TokenId token = below(7); token < toy.eos(); token += 7) {
+        const std::string_view text = toy.tokens[token];
+        Threads threads = state.threads();
+        ByteSpan rest = bytes(text);
+        if (advance_one_pass(program, threads, rest) == Settled::kNo)
+          threads = Stepper(program).settle(threads);
+        const size_t read = text.size() - rest.size();
+        CHECK(hash_of(threads) == hash_of(after(program, state.threads(), text.substr(0, read))));
+        const Threads general = after(program, state.threads(), text);
+        CHECK(hash_of(Stepper(program).advance(state.threads(), bytes(text))) == hash_of(general));
+        taken += read;
+        handed_over += general.empty() ? 0 : rest.size();
+      }
+    }
+    CHECK(taken > 0);
+  }
+  CHECK(handed_over > 0);
+}
+
+TEST(the_narrow_walk_gives_the_general_walks_partial_mask) {
+  const Toy toy = large_toy();
+  uint64_t work = 0;
+  const Program string = toy.compile(R"("[^"]*",)");
+  const OwnedMask of_string =
+      walk_general(string, toy.vocabulary(), state_after(string, "\"").threads()[0].frame, {}, work);
+  CHECK(!of_string.exits.empty());
+  for (const Rest& rest : {Rest{}, Rest::after(of_string.exits, {})}) {
+    int taken = 0;
+    int counted = 0;
+    for (const std::string& pattern : kPatterns) {
+      const Program program = toy.compile(pattern);
+      for (const Stack& state : random_states(program, 12)) {
+        const Frame& own = state.threads()[0].frame;
+        const Frame frame = without_counts(program, own);
+        const std::optional narrow = walk_narrow(program, toy.vocabulary(), frame, rest, work);
+        if (!narrow) continue;
+        CHECK(
+            are_alike(*narrow, walk_general(program, toy.vocabulary(), frame, rest, work), own.counts, toy));
+        taken += int{!narrow->tokens.empty()};
+        counted += int{!narrow->groups.empty()};
+      }
+    }
+    CHECK(taken > 20 && counted > 5);
+  }
+}
+
+TEST(a_loops_partial_mask_and_its_difference_give_the_general_walks) {
+  const Toy toy = large_toy();
+  // Tokens are added, tokens are removed, and exits are added and removed.
+  for (const char* pattern : {"no!|[a-z]*", "([a-mo-z]|n[a-np-z])[a-z]*", "<(no!|[a-mo-z][a-z]*)>,"}) {
+    const Program program = toy.compile(pattern);
+    const Frame frame = start_of(program).threads()[0].frame;
+    uint64_t work = 0;
+    const std::optional difference = walk_beside_loop(program, toy.vocabulary(), frame, work);
+    CHECK(difference);
+    const auto of_loop = std::make_shared<const OwnedMask>(
+        walk_general(program, toy.vocabulary(), difference->loop, {}, work));
+    const OwnedMask general = walk_general(program, toy.vocabulary(), frame, {}, work);
+    CHECK(are_alike(amended(of_loop, *difference, toy.vocabulary()), general, {}, toy));
+    CHECK(!are_alike(*of_loop, general, {}, toy));
+    CHECK(toy.index(pattern)->gatherer().get({}, frame, work)->lender);  // An index takes that way too.
+  }
+}
+
+TEST(a_walk_that_skips_subtrees_finds_the_tokens_that_can_be_read) {
+  const Toy toy = large_toy();
+  for (const char* pattern : {R"([^"]*")", "[a-z]*0", "[^,]{3,7}"}) {
+    const Program program = toy.compile(pattern);
+    const Stack start = start_of(program);
+    const Frame frame = without_counts(program, start.threads()[0].frame);
+    uint64_t work = 0;
+    const OwnedMask partial = walk_general(program, toy.vocabulary(), frame, {}, work);
+    Words mask(toy.vocabulary().mask_words());
+    MaskWriter writer(mask);
+    partial.write(writer, start.threads()[0].frame.counts, toy.vocabulary());
+    CHECK(ids_in(writer.finish()) == readable(program, toy, start.threads()));
+    Dfa dfa(program);
+    const Trie& trie = toy.vocabulary().trie();
+    dfa.walk(trie, Trie::kRoot, {dfa.add({{frame, nullptr}})},
+             [&](TrieIndex node, auto) { return trie.has_children(node); });
+    CHECK(2 * work < dfa.work());
+  }
+}
+
+TEST(a_mask_of_partial_masks_has_the_tokens_that_can_be_read) {
+  const Toy toy = large_toy();
+  for (const std::string& pattern : kPatterns) {
+    const auto index = toy.index(pattern);
+    for (const Stack& state : random_states(index->program(), 7)) {
+      Words mask(toy.vocabulary().mask_words());
+      MaskWriter writer(mask);
+      CHECK(index->gatherer().gather(state, writer));
+      CHECK(ids_in(writer.finish()) == readable(index->program(), toy, state.threads()));
+    }
+  }
+}
+
+TEST(stored_partial_masks_give_the_same_masks_with_no_walk) {
+  const Toy toy = large_toy();
+  for (const std::string& pattern : kPatterns) {
+    const Words stored = work_ahead(*toy.index(pattern), 10'000'000);
+    const auto warm = toy.index(pattern, StoredMasks(bytes_of(stored)));
+    const auto cold = toy.index(pattern);
+    uint64_t work = 0;
+    const Frame first = warm->start()->stack.threads()[0].frame;
+    CHECK(warm->gatherer().get({}, first, work) && work == 0);
+    CHECK(cold->gatherer().get({}, first, work) && work > 0);
+    for (const Stack& state : random_states(cold->program(), 12))
+      CHECK(filled(*warm, state) == filled(*cold, state));
+  }
+  const Words stored = work_ahead(*toy.index(kPatterns[0]), 10'000'000);
+  const auto warm = toy.index(kPatterns[0], StoredMasks(bytes_of(stored)));
+  CHECK(!filled(*warm, state_after(warm->program(), R"("no",")")).empty());
+  CHECK(warm->learnt_bytes() == 0);  // With no counts, they are used where they lie.
+}
+
+TEST(a_shared_partial_mask_serves_another_index_and_another_process) {
+  const Toy toy = large_toy();
+  const Toy loaded(Texts(toy.tokens.begin(), toy.tokens.end() - 1));
+  const auto inside = [](const Toy& own, const char* pattern, const char* text) {
+    const auto index = own.index(pattern);
+    const Stack state = state_after(index->program(), text);
+    CHECK(filled(*index, state) == readable(index->program(), own, state.threads()));
+    uint64_t work = 0;
+    return index->gatherer().get({}, state.threads()[0].frame, work);
+  };
+  const PartialMaskPtr first = inside(toy, R"(a"[^"]*")", "a\"");
+  CHECK(inside(toy, R"(bb"[^"]*"c)", "bb\"") == first && toy.cache->learnt() == 1);
+  CHECK(inside(toy, R"(a"[^"x]*")", "a\"") != first);
+  loaded.cache->load(bytes_of(toy.cache->store()));
+  CHECK(are_alike(*inside(loaded, R"("[^"]*",)", "\""), *first, {}, toy) && loaded.cache->learnt() == 0);
+}
+
+// The tokens after which the shortest completion has so many tokens at most, by tokenising each.
+Ids within_room(const Program& program, const Toy& toy, const Stack& state, uint32_t room) {
+  Completions completions(program, toy.vocabulary(), 1 << 20);
+  Ids ids;
+  for (TokenId token = 0; token < toy.eos(); ++token) {
+    Threads threads = after(program, state.threads(), toy.tokens[token]);
+    if (!threads.empty() && completions.tokens({program, std::move(threads)}) <= room) ids.insert(token);
+  }
+  return ids;
+}
+
+TEST(a_budget_gives_the_same_mask_by_bytes_around_a_block_and_by_a_whole_walk) {
+  const Toy toy = large_toy();
+  const std::string pattern = R"("[^"]*")" + std::string(24, 'a');  // The tail is 4 tokens.
+  enum Way { kByBytes, kAroundBlock, kWholeWalk };
+  for (const auto& [room, way] :
+       {std::pair(40U, kByBytes), {12U, kAroundBlock}, {5U, kWholeWalk}, {4U, kWholeWalk}}) {
+    const auto index = toy.index(pattern);
+    const Program& program = index->program();
+    const Stack state = state_after(program, "\"a");
+    const Ids unbounded = filled(*index, state);
+    const size_t learnt = index->learnt_bytes();
+    Ids found;
+    const uint64_t work = work_of([&, room = room] { found = filled(*index, state, room + 2); });
+    Words mask(toy.vocabulary().mask_words());
+    MaskWriter writer(mask);
+    const uint64_t whole_walk = work_of(
+        [&, room = room] { Completions(program, toy.vocabulary(), 1 << 20).write(state, {}, room, writer); });
+    CHECK(found == within_room(program, toy, state, room) && found == ids_in(writer.finish()));
+    CHECK((found == unbounded) == (way != kWholeWalk));
+    CHECK(way == (index->learnt_bytes() == learnt ? kByBytes
+                  : 2 * work < whole_walk         ? kAroundBlock
+                                                  : kWholeWalk));
+  }
+}
+
+TEST(vector_instructions_write_what_a_loop_does_at_every_size_and_alignment) {
+  bool has_cleared = false;
+  bool has_merged = false;
+  for (size_t size = 1; size < 70; ++size) {
+    for (size_t skew = 0; skew < 16; ++skew) {
+      Words words(100);
+      Words first(size);
+      Words second(size);
+      for (Words* each : {&words, &first, &second})
+        std::ranges::generate(*each, [] { return below(UINT32_MAX); });
+      Words naive = words;
+      const Mask mask = Mask(words).subspan(skew, size);
+      const uint32_t keep = below(2) * UINT32_MAX;
+      has_merged = merge_by_vectors(mask, keep, first, second);
+      for (size_t i = 0; has_merged && i < size; ++i)
+        naive[skew + i] = (naive[skew + i] & keep) | (first[i] & second[i]);
+      CHECK(words == naive);
+      has_cleared = clear_by_vectors(mask);
+      if (has_cleared) std::ranges::fill(Mask(naive).subspan(skew, size), 0U);
+      CHECK(words == naive);
+    }
+  }
+#if defined(__x86_64__) && defined(__GNUC__)
+  CHECK(has_merged == (__builtin_cpu_supports("avx2") != 0));
+  CHECK(has_cleared == (__builtin_cpu_supports("avx512vbmi2") != 0));
+#endif
+  if (!has_merged) std::puts("Not tested, as this processor lacks AVX2: merge_by_vectors");
+  if (!has_cleared) std::puts("Not tested, as this processor lacks AVX-512: clear_by_vectors");
+}
+
+}  // namespace
+}  // namespace tokendex::tests
