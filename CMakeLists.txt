@@ -63,7 +63,9 @@ install(TARGETS _core LIBRARY DESTINATION tokendex)
 
 # These are built only on request, and a copy of the sources may lack them.
 if(EXISTS ${PROJECT_SOURCE_DIR}/tests/core)
-  add_executable(test_core EXCLUDE_FROM_ALL tests/core/main.cpp)
+  file(GLOB test_sources CONFIGURE_DEPENDS tests/core/*.cpp)
+  add_executable(test_core EXCLUDE_FROM_ALL ${test_sources})
+  set_target_properties(test_core PROPERTIES UNITY_BUILD ON)
   target_link_libraries(test_core PRIVATE engine)
   if(NOT MSVC)
     target_compile_options(test_core PRIVATE -O0)

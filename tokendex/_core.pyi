@@ -3,16 +3,16 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-class Library:
-    """A vocabulary's trie, and the pieces that its indexes share."""
+class SharedMaskCache:
+    """A vocabulary's trie, and the partial masks that its indexes share."""
 
     def __init__(self, data: object, offsets: object) -> None: ...
-    def with_special(self, special: object) -> Library:
-        """The same trie and pieces, where these tokens are never text."""
+    def with_special(self, special: object) -> SharedMaskCache:
+        """The same trie and partial masks, where these tokens are never text."""
 
     @property
     def learnt(self) -> int:
-        """How many pieces were worked out here rather than loaded."""
+        """How many partial masks were worked out here rather than loaded."""
 
     def store(self) -> bytes: ...
     def load(self, data: object) -> None: ...
@@ -21,7 +21,7 @@ class Program:
     """A part that is compiled by itself, for `Builder.link`."""
 
     @staticmethod
-    def load(library: Library, data: object) -> Program: ...
+    def load(mask_cache: SharedMaskCache, data: object) -> Program: ...
     def store(self) -> bytes: ...
     @property
     def bytes_held(self) -> int: ...
@@ -29,11 +29,15 @@ class Program:
 class Index:
     @staticmethod
     def load(
-        library: Library, eos: Sequence[int], program: object, pieces: object, memo_bytes: int | None = None
+        mask_cache: SharedMaskCache,
+        eos: Sequence[int],
+        program: object,
+        stored_masks: object,
+        memo_bytes: int | None = None,
     ) -> Index: ...
     @staticmethod
     def load_version1(
-        library: Library,
+        mask_cache: SharedMaskCache,
         eos: Sequence[int],
         byte_classes: object,
         class_count: int,
@@ -44,8 +48,9 @@ class Index:
         mask_ids: object,
     ) -> Index: ...
     def store(self) -> bytes: ...
+    def dump(self) -> str: ...
     def work_ahead(self, work: int) -> bytes:
-        """The pieces that `load` takes."""
+        """The partial masks that `load` takes."""
 
     def limited(self, max_step_work: int) -> Index:
         """The same index, with the same memos, whose steps have this limit."""
@@ -67,7 +72,7 @@ class Index:
 
     def least_tokens(self, state: object, search: bool = False) -> int:
         """
-        The smallest budget for the closing text or, after a search, for any match. It includes the EOS.
+        The smallest budget for the shortest completion or, after a search, for any match. It includes the EOS.
         """
 
     def byte_runs(self, state: object) -> list[tuple[int, int, int]]:
@@ -90,10 +95,10 @@ class Builder:
         In all of this compile's JSON strings, a character has an escape only if JSON requires one.
         """
 
-    def finish(self, root: int, library: Library, eos: Sequence[int]) -> Index | None:
+    def finish(self, root: int, mask_cache: SharedMaskCache, eos: Sequence[int]) -> Index | None:
         """The index, or None if the vocabulary can spell no match."""
 
-    def part(self, root: int, library: Library) -> Program | None:
+    def part(self, root: int, mask_cache: SharedMaskCache) -> Program | None:
         """The same as a program for `link`. It must hold no EOS."""
 
     def chars(self, bounds: Sequence[int]) -> int: ...

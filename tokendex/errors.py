@@ -139,9 +139,8 @@ def client_message(error: TokendexError) -> str:
     return error._message(remedy) if remedy else str(error)
 
 
-def limit_error_of_core(what: str) -> LimitError:
-    """The core writes a line for each: its subject, its cause, a remedy, and how the limit is raised."""
-    subject, cause, remedy, option = what.split("\n")
+def limit_error_of_core(subject: str, cause: str, remedy: str, option: str) -> LimitError:
+    """The core calls it. The option says how the limit is raised; it and the subject may be empty."""
     raised = _joined(", or raise the limit: ", remedy, option)
     error = LimitError(cause, remedy=raised, client_remedy=remedy)
     return reworded(error, subject=subject) if subject else error

@@ -130,10 +130,14 @@ def one_at_a_time():
     return FileLock(BUILD / "lock")
 
 
+def build_release(target: str) -> Path:
+    return build("release", {"CMAKE_BUILD_TYPE": "Release", **cmake_tools(BUILD)}, target)
+
+
 def build_in_place() -> None:
     """Bring the module in tokendex/ up to date with core/."""
     with one_at_a_time():
-        built = build("release", {"CMAKE_BUILD_TYPE": "Release", **cmake_tools(BUILD)}, "_core") / MODULE
+        built = build_release("_core") / MODULE
         placed = ROOT / "tokendex" / MODULE
         if not placed.exists() or not filecmp.cmp(built, placed):
             # A rename, since a running process may have the old file mapped.
@@ -159,9 +163,15 @@ if __name__ == "__main__":
             print(*requirements())
         case ["release"]:
             build_in_place()
+        case ["test-core", *name]:
+            with one_at_a_time():
+                tests = build_release("test_core") / "test_core"
+            sys.exit(subprocess.run([tests, *name]).returncode)
         case ["can-sanitize"]:
             sys.exit(sanitizing_compiler() is None)
         case ["sanitized", target]:
             print(build_sanitized(target))
         case _:
-            sys.exit("Usage: toolchain.py requirements | release | can-sanitize | sanitized TARGET")
+            sys.exit(
+                "Usage: toolchain.py requirements | release | test-core | can-sanitize | sanitized TARGET"
+            )

@@ -73,11 +73,11 @@ def seeds():
             (b"\2\0\0\0" + index._core.store(), engine_of(index).work_ahead(3000)) for index in indexes
         ]
         programs += [(b"\2\0\0\0" + grammar(vocabulary).store(), b""), (version1(), b"")]
-        for program, pieces in programs:
+        for program, stored_masks in programs:
             start = array(list(text.shared.data)) + array(text.shared.offsets) + array(text.special)
             start += rng.randbytes(4) + words(rng.randbytes(64))
             yield start + words(b"") + words(b"") + program
-            yield start + words(text.mask_cache.store()) + words(pieces) + program
+            yield start + words(text.mask_cache.store()) + words(stored_masks) + program
 
 
 if __name__ == "__main__":

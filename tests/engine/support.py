@@ -9,15 +9,15 @@ from tokendex.tokenizers import token_table
 
 ATOMS = ["a", ",", '"', "é", '[^"]', "[ab]{0,9}", '"[^"]*"', ".", ".{2,30}", "(?:a|b,){2,25}", "[^,]{3}"]
 ATOMS += ['(?:[^",]|,a){1,24}"', "[^,]{2,30},", "(?:[^a]b)+a"]
-_PIECES = [b"a", b",", b"b", b'"', b"\xc3", b"\xa9", b"\xe2", "é".encode()]
+_FRAGMENTS = [b"a", b",", b"b", b'"', b"\xc3", b"\xa9", b"\xe2", "é".encode()]
 _JSON = [*'{}[]",:0123456789.-abc\\ ', "é", "true", "false", "null"]
 _JOINS = ['":', '",', '"}', '{"', '["', '"]', "},", "]]", '":"', '","', "a", "b", "ab", "10", '\\"', "é", " "]
 
 
 def random_vocabulary(rng):
     """Some have gaps, twins, empty tokens and parts of a character."""
-    tokens = [b"".join(rng.choices(_PIECES, k=rng.randint(0, 4))) for _ in range(rng.choice([6, 30, 300]))]
-    return toy(*tokens, *_PIECES * (rng.random() < 0.5))
+    tokens = [b"".join(rng.choices(_FRAGMENTS, k=rng.randint(0, 4))) for _ in range(rng.choice([6, 30, 300]))]
+    return toy(*tokens, *_FRAGMENTS * (rng.random() < 0.5))
 
 
 def random_json_vocabulary(rng, *, is_whole):
@@ -60,6 +60,6 @@ def warmed(index, vocabulary):
 
 def with_memo(index, memo_bytes):
     vocabulary = index.vocabulary
-    library = token_table(vocabulary).mask_cache
-    core = _core.Index.load(library, vocabulary.eos_token_ids, index._core.store(), b"", memo_bytes)
+    mask_cache = token_table(vocabulary).mask_cache
+    core = _core.Index.load(mask_cache, vocabulary.eos_token_ids, index._core.store(), b"", memo_bytes)
     return Index(core, vocabulary)

@@ -81,7 +81,7 @@ def test_a_real_vocabulary_closes_within_a_budget(family):
         assert json.loads(vocabulary.decode(generate(index, budget, rng))).keys() >= {"a", "c"}
 
 
-def test_the_closing_text_is_tokenised_as_a_whole():
+def test_the_shortest_completion_is_tokenised_as_a_whole():
     vocabulary = toy(*'{}":,abx', '{"a":"', '","b":"', '"}', "xx")
     schema = {
         "properties": {key: {"type": "string"} for key in "ab"},
@@ -101,7 +101,7 @@ def test_a_longer_text_with_fewer_tokens_fits_where_the_shortest_does_not():
 
 
 @pytest.mark.parametrize("length", [3000, 300_000])
-def test_a_long_closing_text_is_tokenised(length):
+def test_a_long_shortest_completion_is_tokenised(length):
     vocabulary = toy("a", "a" * 10, "b")
     index = compile_index(f"a{{{length}}}b?", vocabulary)
     matcher = index.matcher(length // 10 + 1)

@@ -80,7 +80,7 @@ def test_a_warmed_index_agrees_and_seldom_walks_the_vocabulary(case):
     assert token_table(vocabulary).mask_cache.learnt < token_table(cold.vocabulary).mask_cache.learnt
 
 
-def test_stored_shared_pieces_serve_another_process_s_index(case):
+def test_stored_shared_masks_serve_another_process_s_index(case):
     compiled, expected = case
     first, second = fresh_vocabulary(), fresh_vocabulary()
     walks(compiled(first))

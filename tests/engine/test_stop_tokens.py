@@ -10,7 +10,7 @@ from tokendex import TokendexError, Vocabulary, compile_grammar_index, compile_i
 from tokendex.index import engine_of, tokens_in
 from tokendex.tokenizers import token_table
 
-PIECES = [b"a", b"b", b",", b'"', b"[", b"]", b"1", b"\xc3", b"\xa9"]
+FRAGMENTS = [b"a", b"b", b",", b'"', b"[", b"]", b"1", b"\xc3", b"\xa9"]
 PATTERNS = ["(ab|é)+,", '"[^"]{2,5}"', "a*b{3}1?", r"\[(1,)*1\]"]
 SOURCES = [
     *((compile_index, pattern) for pattern in PATTERNS),
@@ -51,7 +51,11 @@ def behaviour(function, source, vocabulary, seed):
 
 def stopping_vocabularies(seed):
     rng = random.Random(seed)
-    tokens = [*PIECES, *(b"".join(rng.choices(PIECES, k=rng.randint(1, 4))) for _ in range(140)), b"<eos>"]
+    tokens = [
+        *FRAGMENTS,
+        *(b"".join(rng.choices(FRAGMENTS, k=rng.randint(1, 4))) for _ in range(140)),
+        b"<eos>",
+    ]
     base = Vocabulary(tokens, len(tokens) - 1)
     for count in 1, 3, 30:
         yield Vocabulary.from_tokenizer(base, rng.sample(range(len(tokens)), count))
@@ -67,7 +71,7 @@ def test_masks_and_budgets_are_those_of_a_trie_without_the_stop_tokens(seed):
 
 
 @pytest.mark.parametrize("stops", [['",', " the"], ['"'], ["\n", "."]])
-def test_pieces_that_other_stop_tokens_left_serve_exactly(stops):
+def test_partial_masks_that_other_stop_tokens_left_serve_exactly(stops):
     tokenizer, base = families.tokenizer("gpt2"), families.vocabulary("gpt2")
     vocabulary = Vocabulary.from_tokenizer(
         base, [token for text in stops for token in tokenizer.encode(text)]

@@ -7,7 +7,7 @@ from weakref import WeakValueDictionary
 import numpy as np
 from numpy.typing import NDArray
 
-from tokendex._core import Library
+from tokendex._core import SharedMaskCache
 from tokendex.concurrency import cached_property
 from tokendex.tokenizers.digest import digest_parts
 
@@ -23,9 +23,9 @@ class SharedTokens:
         self._tables: WeakValueDictionary[bytes, TokenTable] = WeakValueDictionary()
 
     @cached_property
-    def mask_cache(self) -> Library:
+    def mask_cache(self) -> SharedMaskCache:
         """The token trie, and the partial masks that all indexes of these tokens share."""
-        return Library(self.data, self.offsets)
+        return SharedMaskCache(self.data, self.offsets)
 
     def table(self, special: NDArray[np.uint32]) -> TokenTable:
         return self._tables.setdefault(special.tobytes(), TokenTable(self, special))
@@ -41,7 +41,7 @@ class TokenTable:
         self.mask_words = -(-(len(shared.offsets) - 1) // 32)
 
     @cached_property
-    def mask_cache(self) -> Library:
+    def mask_cache(self) -> SharedMaskCache:
         return self.shared.mask_cache.with_special(self.special)
 
     def spelling(self, token_id: int) -> bytes | None:

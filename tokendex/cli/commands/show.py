@@ -22,8 +22,7 @@ from tokendex.cli.options import (
 )
 from tokendex.cli.output import BAD_INPUT, FAILED, FINE
 from tokendex.errors import TokendexError
-from tokendex.frontends.expression import Limits
-from tokendex.index import Index, Source, state_count
+from tokendex.index import Index, engine_of, state_count
 
 if TYPE_CHECKING:
     from tokendex.cli.inspection.probes import Trace
@@ -51,12 +50,14 @@ _VERDICTS = {
     metavar="[FILE]",
     help="Write the automaton as a Graphviz graph, to FILE or else as the only output.",
 )
+@click.option("--program", is_flag=True, help="Also print the program that the pattern compiles to.")
 @report_options
 def show(
     manifest: str | None,
     name: str | None,
     text: str | None,
     dot: str | None,
+    program: bool,
     cache_dir: str | None,
     as_json: bool,
     **options: Any,
@@ -65,13 +66,15 @@ def show(
 
     The pattern comes from the options, or is the entry NAME of a MANIFEST.
     """
+    from tokendex.cli.inspection import probes
+
     plan, cache = make_plan(options, manifest), open_cache(cache_dir)
     if manifest is not None:
         plan = _one_entry(plan, manifest, name, given_tokenizers(options))
     if len(plan.tokenizers) > 1 or len(plan.patterns) > 1:
         raise InputError("Give one --tokenizer, and one --regex, --schema, --grammar or --structure.")
-    if dot == "-" and (as_json or text is not None):
-        raise InputError("--dot takes a FILE when it goes with --text or --json.")
+    if dot == "-" and (as_json or program or text is not None):
+        raise InputError("--dot takes a FILE when it goes with --text, --program or --json.")
     if not (jobs := Loader(cache.disk).load(plan)):
         return BAD_INPUT
     (job,) = jobs
@@ -79,7 +82,27 @@ def show(
         index = cache.look_up(job.source, job.vocabulary, plan.limits).index
     except TokendexError as error:
         raise InputError(job.pattern.explain(error)) from None
-    return _show(index, job.source, plan.limits, text, dot, as_json)
+    trace = None
+    if dot is not None or text is not None:
+        symbols = Symbols(probes.whole_pattern(index, job.source, plan.limits), job.source)
+        if dot is not None:
+            _write_graph(symbols, dot)
+        if text is not None:
+            trace = probes.trace(symbols, index.vocabulary, text)
+    if dot == "-":
+        return FINE
+    report = _figures(index) | {"samples": probes.samples(index, _SAMPLES)}
+    if program:
+        report["program"] = engine_of(index).dump()
+    if as_json:
+        output.say_json(report | ({} if trace is None else {"text": trace._asdict()}))
+    else:
+        _say_report(report)
+        if program:
+            click.echo("\n" + report["program"], nl=False)
+        if trace is not None and text is not None:
+            _say_trace(trace, text)
+    return FINE if trace is None or trace.verdict == "match" else FAILED
 
 
 def _one_entry(plan: Plan, manifest: str, name: str | None, given: list[TokenizerSpec]) -> Plan:
@@ -100,30 +123,6 @@ def _one_entry(plan: Plan, manifest: str, name: str | None, given: list[Tokenize
         for each in given
     ]
     return Plan(tokenizers or plan.tokenizers[:1], [pattern], plan.limits)
-
-
-def _show(
-    index: Index, source: Source, limits: Limits | None, text: str | None, dot: str | None, as_json: bool
-) -> int:
-    from tokendex.cli.inspection import probes
-
-    trace = None
-    if dot is not None or text is not None:
-        symbols = Symbols(probes.whole_pattern(index, source, limits), source)
-        if dot is not None:
-            _write_graph(symbols, dot)
-        if text is not None:
-            trace = probes.trace(symbols, index.vocabulary, text)
-    if dot == "-":
-        return FINE
-    report = _figures(index) | {"samples": probes.samples(index, _SAMPLES)}
-    if as_json:
-        output.say_json(report | ({} if trace is None else {"text": trace._asdict()}))
-    else:
-        _say_report(report)
-        if trace is not None and text is not None:
-            _say_trace(trace, text)
-    return FINE if trace is None or trace.verdict == "match" else FAILED
 
 
 def _write_graph(symbols: Symbols, path: str) -> None:

@@ -33,7 +33,7 @@ def samples(index: Index, count: int) -> list[str]:
 
 def _sample(index: Index, budget: int, rng: random.Random, deadline: Deadline) -> str:
     """A special token stands as its text. So does the EOS, if the match cannot end without it."""
-    matcher, pieces = index.matcher(budget), []
+    matcher, texts = index.matcher(budget), []
     words = np.empty(token_table(index.vocabulary).mask_words, np.int32)
     while not matcher.is_finished():
         deadline.check()
@@ -41,9 +41,9 @@ def _sample(index: Index, budget: int, rng: random.Random, deadline: Deadline) -
         allowed = tokens_in(words)
         token = int(allowed[rng.randrange(len(allowed))])
         if not (matcher.is_accepting() and token in index.vocabulary.eos_token_ids):
-            pieces.append(token_table(index.vocabulary).spelling(token) or b"")
+            texts.append(token_table(index.vocabulary).spelling(token) or b"")
         matcher.advance(token)
-    return b"".join(pieces).decode(errors="replace")
+    return b"".join(texts).decode(errors="replace")
 
 
 def whole_pattern(index: Index, source: Source, limits: Limits | None) -> Index:
@@ -70,8 +70,8 @@ def trace(symbols: Symbols, vocabulary: Vocabulary, text: str) -> Trace:
     """The symbols are those of `whole_pattern`, and the vocabulary is the user's."""
     position, states, specials = _furthest(symbols, text)
     can_end = any(map(symbols.index.is_accepting, states))
-    pieces = _token_texts(vocabulary) | specials
-    spelt = _spellable(pieces, text[:position], is_whole=can_end and position == len(text))
+    texts = _token_texts(vocabulary) | specials
+    spelt = _spellable(texts, text[:position], is_whole=can_end and position == len(text))
     if spelt < position:
         return Trace("unspellable", spelt, "", [], False)
     verdict = "mismatch" if position < len(text) else "match" if can_end else "unfinished"
@@ -103,16 +103,16 @@ def _token_texts(vocabulary: Vocabulary) -> set[bytes]:
     return {b"", *token_table(vocabulary).texts().values()}
 
 
-def _spellable(pieces: set[bytes], text: str, *, is_whole: bool) -> int:
+def _spellable(texts: set[bytes], text: str, *, is_whole: bool) -> int:
     """The most characters from the start of the text that tokens cover. The last token may run past the end
     of a text that is not whole."""
     data = text.encode()
-    longest, reached = max(map(len, pieces)), {0}
+    longest, reached = max(map(len, texts)), {0}
     for start in range(len(data)):
         if start in reached:
             stops = range(start + 1, min(start + longest, len(data)) + 1)
-            reached.update(stop for stop in stops if data[start:stop] in pieces)
+            reached.update(stop for stop in stops if data[start:stop] in texts)
     rests = tuple(data[start:] for start in reached if len(data) - start < longest)
-    if not is_whole and any(piece.startswith(rests) for piece in pieces):
+    if not is_whole and any(each.startswith(rests) for each in texts):
         return len(text)
     return len(data[: max(reached)].decode(errors="ignore"))
