@@ -72,7 +72,7 @@ class Index:
 
     def least_tokens(self, state: object, search: bool = False) -> int:
         """
-        The smallest budget for the shortest completion or, after a search, for any match. It includes the EOS.
+        The least budget, EOS included, for the shortest completion or, by a search, for any match.
         """
 
     def byte_runs(self, state: object) -> list[tuple[int, int, int]]:

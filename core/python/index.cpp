@@ -206,8 +206,7 @@ void bind_index(nb::module_& module) {
       .def("after_bytes", after_bytes, "data"_a,
            "The state after a text that begins so, if tokens can finish it.")
       .def("least_tokens", least_tokens, "state"_a, "search"_a = false,
-           "The smallest budget for the shortest completion or, after a search, for any match. It includes "
-           "the EOS.")
+           "The least budget, EOS included, for the shortest completion or, by a search, for any match.")
       .def(
           "byte_runs",
           [](NumberedIndex& self, nb::handle number) {

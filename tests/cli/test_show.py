@@ -21,6 +21,14 @@ def test_it_prints_the_figures_and_samples_that_match(project):
     assert re.match(r"states +5\nsize +\d+ B\n.*\nsample +[a-c]{2}-é\n", show("--regex", "[a-c]{2}-é").out)
 
 
+def test_the_program_follows_the_report_or_is_a_field_of_it(project):
+    program = show("--regex", "a[b-z]{2,30}", "--program", "--json").json["program"]
+    assert program.startswith("start 0\nrule 1\n  0: 'a' -> 1\n  1: call 2{2,30} -> 3\n")
+    plain = show("--regex", "a[b-z]{2,30}").out
+    assert show("--regex", "a[b-z]{2,30}", "--program").out == f"{plain}\n{program}"
+    assert "takes a FILE" in show("--regex", "a", "--program", "--dot").err
+
+
 def test_a_schema_shows_its_narrowings_and_valid_samples(project):
     schema = {"type": "array", "items": {"type": "string", "maxLength": 10**6}, "minItems": 1}
     Path("list.json").write_text(json.dumps(schema))

@@ -99,7 +99,7 @@ def show(
     else:
         _say_report(report)
         if program:
-            click.echo("\n" + report["program"], nl=False)
+            click.echo(f"\n{report['program']}", nl=False)
         if trace is not None and text is not None:
             _say_trace(trace, text)
     return FINE if trace is None or trace.verdict == "match" else FAILED
