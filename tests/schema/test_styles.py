@@ -212,7 +212,7 @@ def test_an_object_never_reads_as_an_array():
     check_value("minimax_m3_xml", schema, [[1], {"b": "x"}], [{"item": "x"}])
 
 
-def test_a_string_does_not_start_the_monitor():
+def test_a_string_does_not_start_the_uniqueness_checker():
     unique = {"type": "array", "items": {"type": "array", "items": INTEGER, "uniqueItems": True}}
     schema = {"anyOf": [tool(a=unique), tool(a={}, b=unique)]}
     check("glm_xml", schema, [{"a": "x", "b": [[1, 2]]}], [{"a": '[[1, "', "b": [[1, 1]]}])

@@ -90,13 +90,18 @@ def test_a_hub_that_answers_decides_and_a_silent_or_busy_one_gives_way_to_the_sn
         signal.alarm(240)
         pretrained.ANSWER_SECONDS = 60
         sizes = [*map(size, ["first", "second", "busy 429 /", "busy 503 /", "busy 429 /api/"])]
+        sizes.append(size("busy 429 /tree/"))
+        for path in Path("home").glob("hub/*/snapshots/*/tokenizer_config.json"):
+            path.unlink()
+        sizes.append(size("second"))
+        assert len(list(Path("home").glob("hub/*/snapshots/*/tokenizer_config.json"))) == 1
         pretrained.ANSWER_SECONDS = pretrained.LONGEST_WAIT_SECONDS = 0.5
-        sizes += [size("busy 429 /tree/"), size("silent")]
+        sizes.append(size("silent"))
         report([sizes, size("silent", "tests/unseen"), size("busy 503 /", "tests/unseen")])
     """
     places = {"HF_ENDPOINT": hub, "HF_HOME": tmp_path / "home", "HF_HUB_CACHE": None, "HF_HUB_OFFLINE": None}
     (sizes, silent, busy), lines = run(script, tmp_path, HF_TOKEN=None, **places)
-    assert sizes == [len(toys.PIECES), *[len(toys.PIECES) + 1] * 6]
+    assert sizes == [len(toys.PIECES), *[len(toys.PIECES) + 1] * 7]
     assert "the hub does not answer, and there is no local snapshot" in silent
     assert "the hub answers 503, and there is no local snapshot" in busy
     for cause in "answers 429", "answers 503", "does not answer":

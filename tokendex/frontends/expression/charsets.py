@@ -14,17 +14,16 @@ CharSet = tuple[int, ...]
 
 QUOTED = 0x110000
 CHARACTERS: CharSet = (0, 0xD800, 0xE000, QUOTED)  # Surrogates have no UTF-8.
-SYMBOLS: CharSet = (0, 0xD800, 0xE000, QUOTED + 0xD800, QUOTED + 0xE000, 2 * QUOTED)
 
 
 def spans(chars: CharSet) -> Iterator[tuple[int, int]]:
     return zip(chars[::2], chars[1::2], strict=True)
 
 
-def from_spans(pieces: Iterable[tuple[int, int]]) -> CharSet:
+def from_spans(ranges: Iterable[tuple[int, int]]) -> CharSet:
     """The set that holds each `range(start, stop)`."""
     bounds: list[int] = []
-    for start, stop in sorted(pieces):
+    for start, stop in sorted(ranges):
         if bounds and start <= bounds[-1]:
             bounds[-1] = max(bounds[-1], stop)
         else:

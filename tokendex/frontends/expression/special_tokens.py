@@ -61,10 +61,10 @@ class SpecialTokens:
 
     def ordinary(self, text: str) -> list[int]:
         """The other tokens that have this text, as `<think>` has in some vocabularies."""
-        data, offsets, piece = self._table.data, self._table.offsets, text.encode("utf-8", "surrogatepass")
+        data, offsets, wanted = self._table.data, self._table.offsets, text.encode("utf-8", "surrogatepass")
         lengths = offsets[1:] - offsets[:-1]
-        alike = (lengths == len(piece)).nonzero()[0] if piece else lengths[:0]
-        for place, byte in enumerate(piece):
+        alike = (lengths == len(wanted)).nonzero()[0] if wanted else lengths[:0]
+        for place, byte in enumerate(wanted):
             alike = alike[np.frombuffer(data, np.uint8)[offsets[alike] + place] == byte]
             if not len(alike):
                 break

@@ -36,8 +36,7 @@ def read_token(scanner: Scanner, text: str, position: int) -> Node:
             grammar.builder.spend(bounds[-1] - bounds[0])
             ids += range(bounds[0], bounds[-1] + 1)
         negated ^= found[1] != ""
-        return other_token(grammar, ids, position) if negated else any_of(grammar, ids, position)
-    if ids := grammar.specials.named(name):
+    if found or (ids := grammar.specials.named(name)):
         return other_token(grammar, ids, position) if negated else any_of(grammar, ids, position)
     grammar.builder.spend(300)  # It reads the whole vocabulary.
     if not (ids := grammar.specials.ordinary(name)):

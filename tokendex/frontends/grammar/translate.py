@@ -13,16 +13,16 @@ def translate(
     builder: Builder, text: str, syntax: str, specials: SpecialTokens, schema_options: Mapping[str, object]
 ) -> tuple[Expr, tuple[str, ...]]:
     builder.spend(len(text) // 16)
+    grammar = Grammar(builder, text, specials, "root" if syntax == "gbnf" else "start")
     if syntax == "gbnf":
-        from tokendex.frontends.grammar.gbnf import read_gbnf
+        from tokendex.frontends.grammar.gbnf.reader import GbnfReader
 
-        grammar = Grammar(builder, text, specials, "root")
-        read_gbnf(grammar)
+        GbnfReader(grammar).read()
     else:
-        from tokendex.frontends.grammar.lark import read_lark
+        from tokendex.frontends.grammar.lark.rules import Rules
+        from tokendex.frontends.grammar.lark.statements import StatementReader
 
-        grammar = Grammar(builder, text, specials, "start")
-        read_lark(grammar, schema_options)
+        Rules(grammar, StatementReader(grammar, schema_options).read()).define()
     _check_names(grammar)
     return write(grammar), tuple(grammar.notes.values())
 

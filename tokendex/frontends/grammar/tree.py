@@ -56,10 +56,6 @@ class Operator(Node):
     def __init__(self, parts: Sequence[Node]) -> None:
         self.parts = parts
 
-    def of(self, parts: Sequence[Node]) -> Node:
-        """The same operator on other parts."""
-        return type(self)(parts)
-
 
 class Concat(Operator):
     pass
@@ -84,9 +80,6 @@ class Lazy(Operator):
 class Repeat(Operator):
     def __init__(self, part: Node, least: int, most: int | None) -> None:
         self.parts, self.least, self.most = (part,), least, most
-
-    def of(self, parts: Sequence[Node]) -> Node:
-        return Repeat(parts[0], self.least, self.most)
 
 
 EMPTY_TEXT, NO_TEXT = Regular(EMPTY), Regular(NOTHING)
@@ -133,5 +126,6 @@ def fold(nodes: list[Node], leaf: Callable[[Node], T], operator: Callable[[Node,
 
 
 def rebuilt(node: Node, parts: list[Node]) -> Node:
+    """The same operator on other parts."""
     assert isinstance(node, Operator)
-    return node.of(parts)
+    return Repeat(parts[0], node.least, node.most) if isinstance(node, Repeat) else type(node)(parts)

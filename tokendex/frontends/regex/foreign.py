@@ -9,7 +9,7 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
-_POSIX_CLASSES = {
+POSIX_CLASSES = {
     "alnum": "0-9A-Za-z",
     "alpha": "A-Za-z",
     "ascii": r"\x00-\x7f",
@@ -25,7 +25,7 @@ _POSIX_CLASSES = {
     "word": "0-9A-Za-z_",
     "xdigit": "0-9A-Fa-f",
 }
-_POSIX = rf"\[:\^?(?P<posix>(?i:{'|'.join(_POSIX_CLASSES)})|[<>]):\]"
+_POSIX = rf"\[:\^?(?P<posix>(?i:{'|'.join(POSIX_CLASSES)})|[<>]):\]"
 _BARE_POSIX = re.compile(_POSIX)
 # A doubled sign before other punctuation, as in [$&&*], is only a slip of the hand.
 _OPERATION = r"(?:&&|--|~~)(?=[^\W_]|[\[^]|\\[dDsSwWpPqxu])"
@@ -101,7 +101,7 @@ def foreign_class(pattern: str, start: int) -> Foreign | None:
 
 
 def _posix(found: re.Match[str]) -> Foreign:
-    members = _POSIX_CLASSES.get(found["posix"].lower())
+    members = POSIX_CLASSES.get(found["posix"].lower())
     remedy = (
         f"Write [{'^' * ('^' in found[0])}{members}] for its ASCII characters" if members else r"Write \b"
     )

@@ -439,20 +439,20 @@ class RegexParser:
         self.reject(
             foreign.foreign_to_python(self.pattern, start) or foreign.foreign_class(self.pattern, start)
         )
-        negated, pieces = self.skip("^"), list[tuple[int, int]]()
-        while not (pieces and self.skip("]")):
+        negated, ranges = self.skip("^"), list[tuple[int, int]]()
+        while not (ranges and self.skip("]")):
             here, first = self.position, self._member(start)
             if not self.pattern.startswith("-]", self.position) and self.skip("-"):
                 last = self._member(start)
                 if not isinstance(first, int) or not isinstance(last, int) or first > last:
                     self.fail("A range is malformed", here, "Put its lower character first, or write \\-")
-                pieces.append((first, last + 1))
+                ranges.append((first, last + 1))
             elif isinstance(first, int):
-                pieces.append((first, first + 1))
+                ranges.append((first, first + 1))
             else:
                 self.builder.spend(len(first) // 4)
-                pieces += charsets.spans(first)
-        chars = charsets.from_spans(pieces)
+                ranges += charsets.spans(first)
+        chars = charsets.from_spans(ranges)
         return charsets.complement(chars) if negated else chars
 
     def _member(self, start: int) -> int | CharSet:

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 
 from tokendex.frontends.expression import ANYTHING, QUOTED, CharSet, Expr, charsets
 from tokendex.frontends.regex.folding import fold, fold_ascii
+from tokendex.frontends.regex.foreign import POSIX_CLASSES
 from tokendex.frontends.regex.parser import (
     ASCII,
     DOTALL,
@@ -34,22 +35,7 @@ _HEX = re.compile(r"[xuU]\{([0-9a-fA-F]+)\}|x([0-9a-fA-F]{2})|u([0-9a-fA-F]{4})|
 _CLASS_ESCAPE = re.compile(r"[dDsSwW]|[pP](?:[A-Za-z]|\{[^}]*\})")
 _WORD_EDGE = re.compile(r"[<>]|b\{(start|end)(-half)?\}")
 _POSIX = re.compile(r"\[:(\^?)([a-z]+):\]")
-_POSIX_CLASSES = {  # Each pair of characters is a range.
-    "alnum": "09AZaz",
-    "alpha": "AZaz",
-    "ascii": "\0\x7f",
-    "blank": "\t\t  ",
-    "cntrl": "\0\x1f\x7f\x7f",
-    "digit": "09",
-    "graph": "!~",
-    "lower": "az",
-    "print": " ~",
-    "punct": "!/:@[`{~",
-    "space": "\t\r  ",
-    "upper": "AZ",
-    "word": "09AZ__az",
-    "xdigit": "09AFaf",
-}
+_ASCII = "".join(map(chr, range(128)))
 _Operation = Callable[[CharSet, CharSet], CharSet]
 _OPERATIONS: dict[str, _Operation] = {
     "&&": charsets.intersection,
@@ -170,8 +156,8 @@ class RustParser(RegexParser):
         while True:
             self._skip_ignored()
             inner, here = stack[-1], self.position
-            if (posix := _POSIX.match(self.pattern, here)) and (ends := _POSIX_CLASSES.get(posix[2])):
-                chars = self.folded(charsets.union(*map(charsets.between, ends[::2], ends[1::2])))
+            if (posix := _POSIX.match(self.pattern, here)) and (listed := POSIX_CLASSES.get(posix[2])):
+                chars = self.folded(charsets.of(re.findall(f"[{listed}]", _ASCII)))
                 inner.members.append(charsets.complement(chars) if posix[1] else chars)
                 self.position = posix.end()
             elif self.skip("["):

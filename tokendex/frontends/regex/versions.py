@@ -5,9 +5,7 @@ The scans are cautious: no version is named only where the index is surely the s
 
 from __future__ import annotations
 
-import os
 import re
-import sys
 import unicodedata
 from contextlib import suppress
 from functools import cache
@@ -59,13 +57,12 @@ def _has_property(pattern: str) -> bool:
 
 @cache
 def _release(package: str) -> str:
-    """Read from the name of its metadata's folder, as importing either module takes longer than many hits."""
-    specs = (finder.find_spec(package, None) for finder in sys.meta_path if hasattr(finder, "find_spec"))
-    if (spec := next(filter(None, specs), None)) is None:
-        return f"no {package}"
-    with suppress(OSError):
-        names = os.listdir(os.path.dirname(os.path.dirname(spec.origin or "")))
-        folder = re.compile(rf"{package}-(.+)\.dist-info")
-        if len(found := list(filter(None, map(folder.fullmatch, names)))) == 1:
-            return f"{package} {found[0][1]}"
-    return f"{package} {__import__(package).__version__}"
+    """From its metadata, since `regex.__version__` has not always been the number of its release."""
+    from importlib import import_module, metadata, util
+
+    try:
+        return f"{package} {metadata.version(package)}"
+    except metadata.PackageNotFoundError:  # As in a frozen program.
+        return (
+            f"{package} {import_module(package).__version__}" if util.find_spec(package) else f"no {package}"
+        )

@@ -6,15 +6,18 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 
 from tokendex.frontends.expression import Builder, Expr, SpecialTokens
 from tokendex.frontends.schema import keywords
-from tokendex.frontends.schema.describe import describe_schema, read_json
+from tokendex.frontends.schema.describe import Described, Memo, compact_json, describe_schema, read_json
 from tokendex.frontends.schema.options import KEY_ORDERS, SchemaOptions
 from tokendex.frontends.schema.size import check_size
 
 __all__ = [
     "KEY_ORDERS",
     "STYLES",
+    "Described",
+    "Memo",
     "SchemaOptions",
     "check_size",
+    "compact_json",
     "describe_schema",
     "keywords",
     "placed_notes",

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import json
 import marshal
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from os import PathLike
 from typing import NamedTuple
 from weakref import WeakKeyDictionary, ref
 
-from tokendex.errors import SchemaError, excerpt, reworded
+from tokendex.errors import LimitError, SchemaError, excerpt, reworded
+from tokendex.frontends.expression import check_length
 from tokendex.frontends.schema.annotations import (
     refers_to_annotations,
     text_without_annotations,
@@ -19,7 +20,7 @@ from tokendex.frontends.schema.annotations import (
 from tokendex.frontends.schema.options import changed_options
 from tokendex.frontends.schema.size import check_size
 
-_encode = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":")).encode
+compact_json = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":")).encode
 _MOST_MEMO_BYTES, _BYTES_OF_AN_ENTRY = 8 << 20, 200
 
 
@@ -27,42 +28,50 @@ class _Numeral(bytes):
     """A number with more digits than a float keeps."""
 
 
-class _Bare(NamedTuple):
-    """A schema without its annotations."""
+class Described(NamedTuple):
+    text: str  # It has no annotations.
+    length: int = 0  # With them.
+    refers_to_annotations: bool = False
 
-    text: str
-    refers_to_annotations: bool
 
-
-class _Memo(dict[str | bytes, _Bare]):
-    """By a schema's content. Dropping annotations reads all of it, which a memory hit should not pay for."""
+class Memo(dict[str | bytes, Described]):
+    """By the content of a text or a dict. To describe one reads all of it, which a hit should not pay for."""
 
     size = 0
 
-    def add(self, content: str | bytes, bare: _Bare) -> None:
-        size = len(content) + len(bare.text) + _BYTES_OF_AN_ENTRY
-        if size <= _MOST_MEMO_BYTES:
-            if self.size + size > _MOST_MEMO_BYTES:
-                self.size = 0
-                self.clear()
-            self.size += size
-            self[content] = bare
+    def of(self, value: object, describe: Callable[[object], Described]) -> Described:
+        if type(value) is not dict and type(value) is not str:
+            return describe(value)
+        try:  # Marshal is five times as fast as JSON. What it writes is only ever compared.
+            content = value if type(value) is str else marshal.dumps(value)
+        except ValueError:
+            return describe(value)
+        if (described := self.get(content)) is None:
+            described = describe(value)
+            if (size := len(content) + len(described.text) + _BYTES_OF_AN_ENTRY) <= _MOST_MEMO_BYTES:
+                if self.size + size > _MOST_MEMO_BYTES:
+                    self.size = 0
+                    self.clear()
+                self.size += size
+                self[content] = described
+        return described
 
 
-_bare_values = _Memo()
-_bare_types: WeakKeyDictionary[type, tuple[ref[object], _Bare]] = WeakKeyDictionary()
+_bare_values = Memo()
+_bare_types: WeakKeyDictionary[type, tuple[ref[object], Described]] = WeakKeyDictionary()
 
 
 def describe_schema(schema: object, options: Mapping[str, object]) -> tuple[str, str]:
     """The canonical text of a schema, and that of its options. Together they decide the index."""
     changed = changed_options(options) if options else {}
     try:
+        text, length, keeps_annotations = _remembered(schema)
         if documents := changed.get("documents"):
-            check_size((schema, documents), "schema with its documents")
-        text, keeps_annotations = _remembered(schema)
-        if documents:
-            bare = {uri: _bare_document(uri, each) for uri, each in documents.items()}
-            keeps_annotations |= any(each.refers_to_annotations for each in bare.values())
+            bare = {}
+            for uri, document in documents.items():
+                bare[uri] = _bare_document(uri, document)
+                check_length(length := length + bare[uri].length, "schema with its documents")
+                keeps_annotations |= bare[uri].refers_to_annotations
             changed["documents"] = {  # As text, a number keeps all its digits.
                 uri: _write(_value(documents[uri])) if keeps_annotations else bare[uri].text for uri in bare
             }
@@ -72,48 +81,34 @@ def describe_schema(schema: object, options: Mapping[str, object]) -> tuple[str,
         raise SchemaError(
             "The schema holds itself, or nests too deeply", remedy="Write that part as a '$ref'"
         ) from None
-    return text, _encode(changed) if changed else "{}"
+    return text, compact_json(changed) if changed else "{}"
 
 
-def _bare_document(uri: str, schema: object) -> _Bare:
+def _bare_document(uri: str, schema: object) -> Described:
     try:
         return _remembered(schema)
-    except SchemaError as error:
+    except (SchemaError, LimitError) as error:
         raise reworded(error, outer=f"the document {uri!r}") from None
 
 
-def _remembered(schema: object) -> _Bare:
-    if type(schema) is str:
-        content: str | bytes = schema
-    elif type(schema) is dict:
-        try:
-            content = marshal.dumps(schema)  # Five times as fast as JSON. It is only ever compared.
-        except ValueError:
-            return _bare(schema)
-    else:
-        # Only classes: `int | str` equals `str | int`, and `Literal[1]` holds no weak reference.
-        return _remembered_type(schema) if isinstance(schema, type) else _bare(schema)
-    if (bare := _bare_values.get(content)) is None:
-        _bare_values.add(content, bare := _bare(schema))
-    return bare
-
-
-def _remembered_type(model: type) -> _Bare:
+def _remembered(schema: object) -> Described:
+    if not isinstance(schema, type):  # `int | str` equals `str | int`, and takes no weak reference.
+        return _bare_values.of(schema, _bare)
     with suppress(KeyError, TypeError):
-        built, bare = _bare_types[model]
-        if built() is _build_of(model):
+        built, bare = _bare_types[schema]
+        if built() is _build_of(schema):
             return bare
-    bare = _bare(model)
+    bare = _bare(schema)
     with suppress(TypeError):
-        _bare_types[model] = ref(_build_of(model)), bare
+        _bare_types[schema] = ref(_build_of(schema)), bare
     return bare
 
 
-def _bare(schema: object) -> _Bare:
-    check_size(schema, "schema")
+def _bare(schema: object) -> Described:
+    length = check_size(schema, "schema")
     text = text_without_annotations(schema) if isinstance(schema, str) else None
     text = text or _write(without_annotations(_value(schema)))
-    return _Bare(text, refers_to_annotations(text))
+    return Described(text, length, refers_to_annotations(text))
 
 
 def _value(schema: object) -> object:
@@ -146,7 +141,7 @@ def _number(text: str) -> float | _Numeral:
 
 def _write(value: object) -> str:
     try:
-        return _encode(value)
+        return compact_json(value)
     except (TypeError, ValueError):
         return _write_slowly(value)
 
@@ -157,14 +152,14 @@ def _write_slowly(value: object, pointer: str = "#") -> str:
     if isinstance(value, Mapping):
         keys = [key if isinstance(key, str) else _write_slowly(key, pointer) for key in value]
         pointers = [f"{pointer}/{key.replace('~', '~0').replace('/', '~1')}" for key in keys]
-        members = zip(map(_encode, keys), map(_write_slowly, value.values(), pointers), strict=True)
+        members = zip(map(compact_json, keys), map(_write_slowly, value.values(), pointers), strict=True)
         return "{" + ",".join(map(":".join, members)) + "}"
     if isinstance(value, list | tuple):
         return "[" + ",".join(_write_slowly(item, f"{pointer}/{n}") for n, item in enumerate(value)) + "]"
     if isinstance(value, Decimal):
         return "NaN" if value.is_nan() else str(value)
     try:
-        return value.decode() if isinstance(value, _Numeral) else _encode(value)
+        return value.decode() if isinstance(value, _Numeral) else compact_json(value)
     except (TypeError, ValueError) as error:
         raise SchemaError(
             f"is one that JSON cannot hold: {error}",

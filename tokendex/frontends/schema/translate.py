@@ -57,7 +57,7 @@ def _translate(
         why, why_for_client = _why(notes.texts()), _why(notes.texts(with_options=False))
         culprit, pointer, types = _culprit(resolver, formulas, lambda part: writer.write(part) == NOTHING)
     except LimitError as error:
-        pointer = _costly_part(origins, formulas.interrupted) or reader.pointer
+        pointer = _costly_part(origins, formulas.interrupted + notes.writing[::-1]) or reader.pointer
         raise about(error, subject="The schema", place=pointer) from None
     is_closed = types & CONTAINERS and not settings["additional_properties"]
     opening = ", or {} if it needs keys that it does not list" if is_closed else ""

@@ -6,8 +6,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from tokendex.frontends.expression import Builder, Expr, SpecialTokens
-from tokendex.frontends.tags.describe import describe_structure
-from tokendex.frontends.tags.documents import structure_documents
+from tokendex.frontends.tags.describe import describe_structure, structure_documents
 
 if TYPE_CHECKING:
     from tokendex.frontends.tags.contents import LinkSchema

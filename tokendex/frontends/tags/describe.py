@@ -6,53 +6,48 @@ is malformed stays so, for the translator to name.
 
 from __future__ import annotations
 
-import json
-import marshal
-from collections.abc import Mapping
+import functools
+from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 from tokendex.errors import SchemaError, excerpt, within
-from tokendex.frontends.schema import check_size, describe_schema, read_json
+from tokendex.frontends.schema import (
+    Described,
+    Memo,
+    check_size,
+    compact_json,
+    describe_schema,
+    reached_documents,
+    read_json,
+)
 from tokendex.frontends.tags.fields import NO_TAG, structure_error
 
-_encode = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":")).encode
 _HOLD_SCHEMAS = frozenset({"json_schema", "schema"})
 _HOLD_FORMATS = frozenset({"format", "content", "elements", "tags", "rules", "structures"})
-_LONGEST_REMEMBERED, _MOST_REMEMBERED = 1 << 18, 32
-
-_texts: dict[str | bytes, str] = {}  # By a structure's content, so that a hit neither measures nor walks it.
+_structures = Memo()
 
 
 def describe_structure(structure: object, options: Mapping[str, object]) -> tuple[str, str]:
-    return _remembered(structure), describe_schema(True, options)[1] if options else "{}"
+    return _structures.of(structure, _describe).text, describe_schema(True, options)[1] if options else "{}"
 
 
-def schemas_of(structure: object) -> dict[str, str]:
-    """The canonical text of each schema in it, by its pointer."""
-    schemas: dict[str, str] = {}
-    _describe(structure, schemas)
-    return schemas
+def structure_documents(
+    text: str, path: str, files: Mapping[str, str], ignored: Collection[str], read: Callable[[str], str]
+) -> dict[str, str]:
+    """`reached_documents` for a structure's file."""
+    read, schemas = functools.cache(read), dict[str, str]()
+    documents = reached_documents("{}", path, files, ignored, read)
+    _describe(text, schemas)
+    for pointer, schema in schemas.items():
+        try:
+            documents |= reached_documents(schema, path, files, ignored, read)
+        except SchemaError as error:
+            raise within(pointer, error) from None
+    return documents
 
 
-def _remembered(structure: Any) -> str:
-    if type(structure) not in (str, dict):
-        return _describe(structure)
-    try:
-        content = structure if type(structure) is str else marshal.dumps(structure)
-    except ValueError:
-        return _describe(structure)
-    if len(content) > _LONGEST_REMEMBERED:
-        return _describe(structure)
-    if (text := _texts.get(content)) is None:
-        text = _describe(structure)
-        if len(_texts) >= _MOST_REMEMBERED:
-            _texts.clear()
-        if len(text) <= 2 * _LONGEST_REMEMBERED:  # A dict that shares its children is shorter than its text.
-            _texts[content] = text
-    return text
-
-
-def _describe(structure: Any, schemas: dict[str, str] | None = None) -> str:
+def _describe(structure: Any, schemas: dict[str, str] | None = None) -> Described:
+    """`schemas` gets the canonical text of each schema, by its pointer."""
     try:
         check_size(structure, "structure")
         if isinstance(structure, str | bytes | bytearray):
@@ -63,7 +58,7 @@ def _describe(structure: Any, schemas: dict[str, str] | None = None) -> str:
             raise SchemaError(
                 f"A structure is a dict or JSON text of one, not {excerpt(structure)}", **NO_TAG
             )
-        return _encode(_with_schemas_as_text(structure, "#", schemas))
+        return Described(compact_json(_with_schemas_as_text(structure, "#", schemas)))
     except RecursionError:
         raise structure_error("#", "holds itself, or nests too deeply", remedy="Flatten it") from None
     except (TypeError, ValueError) as error:

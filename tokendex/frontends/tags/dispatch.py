@@ -8,7 +8,7 @@ from tokendex.frontends.expression import Builder, Expr, text_before, text_witho
 
 
 def free_text(builder: Builder, excludes: Collection[str], most: int | None = None) -> Expr:
-    """It is a rule of its own, so every index that has the same one shares its costly pieces."""
+    """It is a rule of its own, so the indexes that have it share its costly partial masks."""
     return builder.rule(text_without(builder, excludes, 0, most))
 
 

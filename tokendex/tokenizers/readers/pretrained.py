@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import concurrent.futures.thread
+import concurrent.futures.thread  # noqa: F401 (see `_loading`)
 import contextlib
 import logging
 import threading
@@ -10,13 +10,12 @@ from typing import Any
 
 import filelock  # noqa: F401 (see `_loading`)
 
-from tokendex.concurrency import PerProcess, at_fork, in_daemon_thread
+from tokendex.concurrency import PerProcess, at_fork
 
-# The hub has this long to say which commit a name means. So has a load of a commit that is already here.
-ANSWER_SECONDS = 5
-# For a load from a hub that did not say, where there is no snapshot to use; and for a fork.
-LONGEST_WAIT_SECONDS = 60
-_TOKENIZER_FILES = "tokenizer.json", "tokenizer_config.json"
+ANSWER_SECONDS = 5  # For the hub to say which commit a name means.
+LONGEST_WAIT_SECONDS = 60  # The same, where there is no snapshot to use; and for a fork.
+# Without one of these that the hub has, a snapshot would still load, as another tokenizer.
+_TOKENIZER_FILES = {"tokenizer.json", "tokenizer_config.json", "special_tokens_map.json", "added_tokens.json"}
 
 
 class _Loads(PerProcess):
@@ -41,62 +40,59 @@ at_fork(before=_loading.before_fork, after_in_parent=_loading.after_fork)
 
 def from_folder(path: str) -> Any:
     with _loading.lock:
-        from transformers import AutoTokenizer
-
-        auto: Any = AutoTokenizer
-        return auto.from_pretrained(path, trust_remote_code=False)
+        return _load(path)
 
 
 def from_hub(name: str, revision: str | None) -> Any:
-    """huggingface_hub waits minutes for a hub that is silent or says to retry, and has no setting for it."""
+    """A download waits minutes for a hub that is silent or says to retry, and has no setting for that.
+
+    So one request with a time limit comes first, and nothing is downloaded unless the hub has something new.
+    """
     with _loading.lock:
-        from huggingface_hub import try_to_load_from_cache
-        from transformers import AutoTokenizer
-
-        def load(revision: str | None, **options: bool) -> Any:
-            auto: Any = AutoTokenizer
-            return auto.from_pretrained(name, revision=revision, trust_remote_code=False, **options)
-
         try:
-            commit = _commit(name, revision)
+            commit = _commit_at_hand(name, revision, ANSWER_SECONDS)
         except ConnectionError as trouble:
             with contextlib.suppress(Exception):  # There is no snapshot, or only a part of one.
-                snapshot = load(revision, local_files_only=True)
+                snapshot = _load(name, revision=revision, local_files_only=True)
                 logging.getLogger("tokendex.tokenizers").warning(
-                    "The hub %s, so %r is loaded from its local snapshot, which may be out of date. "
+                    "%s, so %r is loaded from its local snapshot, which may be out of date. "
                     "Check the network and HF_ENDPOINT, or set HF_HUB_OFFLINE=1 to leave the hub alone.",
-                    trouble,
+                    str(trouble).capitalize(),
                     name,
                 )
                 return snapshot
-            online = in_daemon_thread(lambda: load(revision))
-            if not concurrent.futures.wait([online], LONGEST_WAIT_SECONDS).done:
-                raise TimeoutError(f"the hub {trouble}, and there is no local snapshot") from None
-            return online.result()
-        cached = (try_to_load_from_cache(name, file, revision=commit) for file in _TOKENIZER_FILES)
-        is_here = commit is not None and any(isinstance(path, str) for path in cached)
-        online = in_daemon_thread(lambda: load(revision))
-        if is_here:  # The hub may still balk at any later request.
-            with contextlib.suppress(Exception):
-                return online.result(ANSWER_SECONDS)
-            with contextlib.suppress(Exception):
-                return load(commit, local_files_only=True)
-        return online.result()
+            try:
+                commit = _commit_at_hand(name, revision, LONGEST_WAIT_SECONDS)
+            except ConnectionError as again:
+                raise ConnectionError(f"{again}, and there is no local snapshot") from None
+        if commit is not None:
+            with contextlib.suppress(Exception):  # It lacks a file that only this kind of tokenizer has.
+                return _load(name, revision=commit, local_files_only=True)
+        return _load(name, revision=revision)
 
 
-def _commit(name: str, revision: str | None) -> str | None:
-    """None for a refusal and in offline mode: transformers knows what to do with both."""
-    from huggingface_hub import model_info
+def _load(name: str, **options: Any) -> Any:
+    from transformers import AutoTokenizer
+
+    auto: Any = AutoTokenizer
+    return auto.from_pretrained(name, trust_remote_code=False, **options)
+
+
+def _commit_at_hand(name: str, revision: str | None, seconds: float) -> str | None:
+    """That which the name means, if its tokenizer is here. A refusal is for transformers to explain."""
+    from huggingface_hub import model_info, try_to_load_from_cache
     from huggingface_hub.errors import HfHubHTTPError, HFValidationError, OfflineModeIsEnabled
 
     try:
-        info = in_daemon_thread(lambda: model_info(name, revision=revision)).result(ANSWER_SECONDS)
+        info = model_info(name, revision=revision, timeout=seconds)
     except (OfflineModeIsEnabled, HFValidationError):
         return None
     except HfHubHTTPError as error:
         if (status := error.response.status_code) in (408, 429) or status >= 500:
-            raise ConnectionError(f"answers {status}") from None
+            raise ConnectionError(f"the hub answers {status}") from None
         return None
     except Exception:  # Its HTTP client, and so the class of the error, depends on its release.
-        raise ConnectionError("does not answer") from None
-    return info.sha
+        raise ConnectionError("the hub does not answer") from None
+    files = _TOKENIZER_FILES.intersection(each.rfilename for each in info.siblings or ())
+    paths = [try_to_load_from_cache(name, file, revision=info.sha) for file in files]
+    return info.sha if paths and all(isinstance(path, str) for path in paths) else None

@@ -93,9 +93,10 @@ class BackendReader(Reader):
         if state := self._unigram_state:
             # Unigram has no attributes, and parsing its megabytes would cost more than all the rest.
             # A quote inside a piece is escaped, so no piece looks like one of these keys.
-            unknown = re.search(rb'"unk_id":(\d*)', state)
+            if not (unknown := re.search(rb'"unk_id":(\d+|null)', state)):
+                raise unreadable("this release of tokenizers writes a Unigram model in an unknown form")
             falls_back = state.startswith(b'"byte_fallback":true', max(0, state.rfind(b'"byte_fallback":')))
-            return int(unknown[1]) if unknown and unknown[1] else None, falls_back
+            return json.loads(unknown[1]), falls_back
         model = self.tokenizer.model
         for setting in ("end_of_word_suffix", "continuing_subword_prefix"):
             if mark := getattr(model, setting, None):

@@ -20,9 +20,9 @@ def write(grammar: Grammar) -> Expr:
     resolve_regular_rules(grammar)
     require_text(grammar)
     if holders := _rules_with_eos(grammar):
-        from tokendex.frontends.grammar.emit.eos import move_eos_to_end
+        from tokendex.frontends.grammar.emit.eos import EosSplitter
 
-        move_eos_to_end(grammar, holders)
+        EosSplitter(grammar, holders).split_rules()
     share_loops(grammar)
     return write_rules(grammar)
 

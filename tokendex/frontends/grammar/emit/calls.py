@@ -1,6 +1,6 @@
 """Which rules are written out where they are used, and which are called.
 
-A mask is made of pieces, and a loop over many characters takes a walk of the vocabulary for each copy of it.
+A loop over many characters takes a walk of the vocabulary for each copy of it, to make its partial mask.
 So a rule with a loop is called, unless it has one use. But where the loop could begin again after the rule,
 every token could leave it at every byte. So a rule that repeats is written out within the repeat.
 """

@@ -38,13 +38,9 @@ class _Split(NamedTuple):
     is_nullable: bool
 
 
-def move_eos_to_end(grammar: Grammar, holders: list[str]) -> None:
-    """The holders are the rules that name an EOS, or have a literal that ends with one."""
-    _Splitter(grammar, holders).split_rules()
-
-
-class _Splitter:
+class EosSplitter:
     def __init__(self, grammar: Grammar, holders: list[str]) -> None:
+        """The holders are the rules that name an EOS, or have a literal that ends with one."""
         self._grammar = grammar
         self._texts = {token: grammar.specials.text_of(token) for token in sorted(grammar.specials.eos)}
         self._order = grammar.ordered([grammar.start])[0]

@@ -13,11 +13,7 @@ from tokendex.frontends.grammar.tree import Both, Lazy, Name, Node, Regular, Rep
 _MACROS = {"TagDispatch", "TokenTagDispatch", "Token", "ExcludeToken", "Regex", "Substring"}
 
 
-def read_gbnf(grammar: Grammar) -> None:
-    _Reader(grammar).read()
-
-
-class _Reader(GbnfScanner):
+class GbnfReader(GbnfScanner):
     def __init__(self, grammar: Grammar) -> None:
         super().__init__(grammar)
         self._any_character = Regular(grammar.builder.any_character())

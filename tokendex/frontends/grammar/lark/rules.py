@@ -25,11 +25,7 @@ from tokendex.frontends.grammar.tree import (
 _WORK_OF_INSTANCE = 200  # Templates can use one another without end.
 
 
-def define_rules(grammar: Grammar, definitions: Definitions) -> None:
-    _Rules(grammar, definitions).define()
-
-
-class _Rules:
+class Rules:
     def __init__(self, grammar: Grammar, definitions: Definitions) -> None:
         self._grammar, self._definitions = grammar, definitions
         self._terminals = Terminals(grammar, definitions)
@@ -71,7 +67,7 @@ class _Rules:
         return self._lexeme(node)
 
     def _lexeme(self, node: Node) -> Node:
-        """A token such as " name" begins with the gap. With both in one rule, its uses share a piece."""
+        """A token such as " name" begins with the gap. In one rule, the two share a partial mask."""
         key = node.text if isinstance(node, Text) else (node.name,) if isinstance(node, Name) else node
         if key not in self._lexemes:
             if isinstance(node, Regex):

@@ -17,9 +17,7 @@ class StatementReader(BodyReader):
         super().__init__(grammar, schema_options)
         self._definitions = Definitions()
         self._imported: dict[str, str] = {}
-        self._changes: list[
-            tuple[str, str, Definition]
-        ] = []  # They wait for the imports, wherever those are.
+        self._changes: list[tuple[str, str, Definition]] = []  # They wait for the imports.
 
     def read(self) -> Definitions:
         while (token := self.take())[0] != "end":

@@ -1,7 +1,7 @@
 """The members of an object whose keys it does not list.
 
 Such a key can come twice, and parsers differ on which of its values they keep. So nothing here relies on one
-value among several, and where extra keys are counted, the core's monitor keeps them distinct.
+value among several, and where extra keys are counted, the uniqueness checker keeps them distinct.
 """
 
 from __future__ import annotations
@@ -156,7 +156,7 @@ class Extras:
             self._context.notes.add(f"{text}; list the keys in 'properties'", places_of(counts))
             return None
         if least > 1:
-            self._context.is_monitored = True
+            self._context.needs_checker = True
             head = syntax.due('"', syntax.builder.concat(head, tail), least)
         finding = {
             bits: Member(head, alike)

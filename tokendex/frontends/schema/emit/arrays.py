@@ -131,7 +131,7 @@ class _Array:
             return
         if not is_json:
             raise refusal_outside_json(places)
-        self._is_guarded = self._context.is_monitored = True
+        self._is_guarded = self._context.needs_checker = True
         for position in range(1, min(self._least, self._varied + 1)):
             self._keep_values_for(position)
 

@@ -26,7 +26,7 @@ class Context:
     notes: Notes
     additional_properties: bool
     max_items: int | None
-    is_monitored: bool = False  # Whether the container that is being written needs the core's monitor.
+    needs_checker: bool = False  # Whether the container being written needs the uniqueness checker.
 
     def most_items(self, least: int, most: int, atoms: Iterable[Formula]) -> int:
         """A largest count, under `max_items`. The least count wins."""

@@ -45,11 +45,6 @@ _Moves = tuple[Formula, dict[Formula, list[Formula]]]  # The state without the k
 _Layers = list[dict[Formula, _Moves]]  # For each key, by the state before it.
 
 
-def write_members(context: Context, layout: Layout, write: Write) -> Expr:
-    """The inside of the objects."""
-    return _Members(context, layout, write).inside()
-
-
 def _extras_are_free(needs: dict[Formula, list[Need]]) -> bool:
     """Whether any number of the same extra members may join every valid set of listed ones."""
     ways = {frozenset(need.member for need in each) for each in needs.values() if each}
@@ -57,7 +52,7 @@ def _extras_are_free(needs: dict[Formula, list[Need]]) -> bool:
     return len(ways) <= 1 and not is_counted and all(len(members - {None}) <= 1 for members in ways)
 
 
-class _Members:
+class Members:
     def __init__(self, context: Context, layout: Layout, write: Write) -> None:
         self._context, self._formulas, self._logic = context, context.formulas, context.logic
         self._write, self._demands = write, layout.demands

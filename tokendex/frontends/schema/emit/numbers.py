@@ -8,6 +8,7 @@ written apart, from the intervals that the projection leaves.
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 from decimal import Decimal
 from fractions import Fraction
 from functools import partial
@@ -17,6 +18,7 @@ from tokendex.frontends.expression import ANYTHING, NOTHING, Builder, CharSet, E
 from tokendex.frontends.schema.emit import intervals
 from tokendex.frontends.schema.emit.exponents import LEAST_POWER, MOST_POWER, Exponents
 from tokendex.frontends.schema.emit.syntax import search
+from tokendex.frontends.schema.formats.utf8 import explored
 from tokendex.frontends.schema.logic import Formula, Formulas, Kind, Notes, places_of, refusal
 from tokendex.frontends.schema.values import decimal_places, digits
 
@@ -285,28 +287,23 @@ class Numbers:
         """Unsigned numerals that the modulus divides once their point has moved right by the places."""
         if modulus == 1 and not places:
             return self._builder.repeat(self._digit, 0, None)
-        # A state is the count of places read (-1 before the point), the remainder times ten, and
-        # whether the numeral may end. So remainders that no further digit tells apart are one state.
-        states = [(-1, 0, True)]
-        numbers, rows = {states[0]: 0}, []
-        for read, carried, divides in states:
-            targets: dict[tuple[int, int, bool], str] = {}
+
+        def moves(state: tuple[int, int, bool]) -> Iterator[tuple[str, tuple[int, int, bool]]]:
+            # The count of places read (-1 before the point), the remainder times ten, and whether the
+            # numeral may end. So remainders that no further digit tells apart are one state.
+            read, carried, divides = state
             if read < 0 < places:
-                targets[0, carried, divides] = "."
+                yield ".", (0, carried, divides)
             if read == places:
-                targets[read, 0, divides] = "0"
-            else:
-                read += read >= 0
-                for digit in range(10):
-                    ends = (carried + digit) * 10 ** (places - max(read, 0)) % modulus == 0
-                    if read < places or ends:
-                        target = read, (carried + digit) * 10 % modulus, ends
-                        targets[target] = targets.get(target, "") + str(digit)
-            for target in targets:
-                if numbers.setdefault(target, len(states)) == len(states):
-                    states.append(target)
-            rows.append([(self._set(chars), numbers[target]) for target, chars in targets.items()])
-        return self._builder.machine(rows, {number for state, number in numbers.items() if state[2]})
+                yield "0", (read, 0, divides)
+                return
+            read += read >= 0
+            for digit in range(10):
+                ends = (carried + digit) * 10 ** (places - max(read, 0)) % modulus == 0
+                if read < places or ends:
+                    yield str(digit), (read, (carried + digit) * 10 % modulus, ends)
+
+        return explored((-1, 0, True), moves, lambda state: state[2]).build(self._builder, self._plane)
 
 
 def _is_costly(step: Fraction) -> bool:

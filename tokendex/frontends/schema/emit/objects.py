@@ -11,7 +11,7 @@ from itertools import chain, combinations
 
 from tokendex.frontends.expression import NOTHING, Expr
 from tokendex.frontends.schema.emit.context import Context, Write
-from tokendex.frontends.schema.emit.members import Layout, write_members
+from tokendex.frontends.schema.emit.members import Layout, Members
 from tokendex.frontends.schema.logic import FALSE, TRUE, Demands, Formula, Kind
 from tokendex.frontends.schema.values import OBJECT
 
@@ -26,7 +26,7 @@ _MOST_UNORDERED_FOREIGN_KEYS = 200
 def write_object(context: Context, projection: Formula, write: Write) -> Expr:
     """The inside of the objects."""
     if (layout := _plain_layout(context, projection)) is not None:
-        return write_members(context, layout, write)
+        return Members(context, layout, write).inside()
     shapes = _split(context, projection)
     pairs = zip(shapes, _rivals(context, shapes), strict=True)
     return context.builder.choice([_Shape(context, shape, rivals).inside(write) for shape, rivals in pairs])
@@ -198,11 +198,10 @@ class _Shape:
                 )
                 self._context.notes.add(f"{text}; list them in 'properties'")
         layout = self._sparing(keys, rest, foreign)
-        result = write_members(self._context, layout, write)
+        result = Members(self._context, layout, write).inside()
         if result == NOTHING and foreign:
-            result = write_members(
-                self._context, Layout(demands, keys + foreign, [], rest, self._admitted), write
-            )
+            layout = Layout(demands, keys + foreign, [], rest, self._admitted)
+            result = Members(self._context, layout, write).inside()
         return result
 
     def _orders(self) -> list[list[str]]:

@@ -41,9 +41,7 @@ class Patterns:
 
     def _machine(self, machine: Machine) -> Expr:
         self._builder.spend(3 * sum(map(len, machine.rows)))
-        plane = self._syntax.plane
-        rows = [[([bound + plane for bound in bounds], to) for bounds, to in row] for row in machine.rows]
-        return self._builder.machine(rows, machine.accepting)
+        return machine.build(self._builder, self._syntax.plane)
 
     def language(self, atom: Formula) -> tuple[Expr, int | None]:
         """Texts that satisfy the atom if they are no longer than the bound that comes with them."""

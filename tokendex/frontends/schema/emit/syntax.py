@@ -52,7 +52,7 @@ def search(builder: Builder, pattern: str, place: Place, plane: int = QUOTED) ->
 
 class Syntax:
     plane = QUOTED  # Of the characters of strings and keys.
-    is_json = True  # The core's monitor reads nothing else.
+    is_json = True  # The uniqueness checker reads nothing else.
 
     def __init__(self, builder: Builder, whitespace: str | None, key_order: str) -> None:
         self.builder, self.key_order, self.keys_move = builder, key_order, key_order != "schema"
@@ -107,7 +107,7 @@ class Syntax:
         return self.builder.literal("]" if domain == ARRAY else "}")
 
     def guard(self, punctuation: str, count: int = 0, sample: Expr = NOTHING, floor: Expr = NOTHING) -> Expr:
-        """The character, where the core's monitor sees to it that no item or key repeats."""
+        """The character, where the uniqueness checker sees to it that no item or key repeats."""
         if (key := (punctuation, count, sample, floor)) not in self._guards:
             self._guards[key] = self.builder.guard(*key)
         return self._guards[key]

@@ -1,6 +1,6 @@
 """Unique items from a few values, where an array's state remembers which have come.
 
-That is quicker than the core's monitor. It is also exact where the items that are due compete for the values.
+That is quicker than the uniqueness checker, and exact where the items that are due compete for the values.
 """
 
 from __future__ import annotations
@@ -19,7 +19,7 @@ _MOST_MOVES = 2500
 
 
 def refusal_outside_json(places: list[Place]) -> SchemaError:
-    """The core's monitor reads only JSON. To keep one item, or one order, would cost an answer its values."""
+    """The uniqueness checker reads only JSON. To keep one item, or one order, would cost values."""
     cause = " in this style, which tells items apart only among a few values"
     return refusal(places[0], cause, "give the items an 'enum' of up to 9 values")
 

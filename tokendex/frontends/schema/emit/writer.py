@@ -12,7 +12,6 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from tokendex.concurrency import cached_property
-from tokendex.errors import LimitError
 from tokendex.frontends.expression import NOTHING, Builder, Expr
 from tokendex.frontends.schema.emit.arrays import write_array
 from tokendex.frontends.schema.emit.context import Context, Write
@@ -91,7 +90,7 @@ class Writer:
         self._max_depth: int | None = options["max_depth"]
         self._values: dict[tuple[Formula, int | None], Expr] = {}
         self._bodies: dict[Container, Expr] = {}  # What follows the opening bracket.
-        self._monitored: set[Container] = set()
+        self._checked: set[Container] = set()
         self._calls: dict[Container, Expr] = {}
         self._deferred: deque[_Deferred] = deque()
         self._shallow_values: list[Expr] = []  # Free-form ones, by how deep they may nest.
@@ -126,31 +125,21 @@ class Writer:
             self._notes.add(text, deferred.references, "simplify that logic, or set max_depth")
             return
         self._notes.writing.append(deferred.formula)
-        try:
-            builder.define(self._calls[deferred.container], self._body(deferred.container))
-        except LimitError:
-            self._formulas.interrupted.append(deferred.formula)
-            raise
-        finally:
-            self._notes.writing.pop()
+        builder.define(self._calls[deferred.container], self._body(deferred.container))
+        self._notes.writing.pop()
 
     def _value(self, formula: Formula, depth: int | None) -> Expr:
         text = self._values.get((formula, depth))
         if text is None:
             self._notes.writing.append(formula)
-            try:
-                self._builder.spend(4 + 4 * formula.types.bit_count())
-                if formula.types in TYPES:
-                    text = self._typed(formula, formula.types, depth)
-                else:
-                    domains = [domain for domain in TYPES if formula.types & domain]
-                    text = self._builder.choice([self._typed(formula, domain, depth) for domain in domains])
-                self._values[formula, depth] = text
-            except LimitError:
-                self._formulas.interrupted.append(formula)
-                raise
-            finally:
-                self._notes.writing.pop()
+            self._builder.spend(4 + 4 * formula.types.bit_count())
+            if formula.types in TYPES:
+                text = self._typed(formula, formula.types, depth)
+            else:
+                domains = [domain for domain in TYPES if formula.types & domain]
+                text = self._builder.choice([self._typed(formula, domain, depth) for domain in domains])
+            self._values[formula, depth] = text
+            self._notes.writing.pop()
         return text
 
     def _typed(self, formula: Formula, domain: int, depth: int | None) -> Expr:
@@ -213,8 +202,8 @@ class Writer:
         if container not in self._calls and container not in self._bodies:
             if references or self._nesting > _MOST_NESTING:
                 self._calls[container] = self._builder.declare(True)
-                if self._syntax.is_json and self._may_need_monitor(container.projection):
-                    self._monitored.add(container)
+                if self._syntax.is_json and self._may_need_checker(container.projection):
+                    self._checked.add(container)
                 defer = self._deferred.append if references else self._deferred.appendleft
                 defer(_Deferred(container, formula, self._level + bool(references), references))
             else:
@@ -222,20 +211,20 @@ class Writer:
         if self._bodies.get(container) == NOTHING:
             return NOTHING
         rest = self._calls.get(container) or self._builder.block(self._bodies[container])
-        if container in self._monitored:
+        if container in self._checked:
             return self._builder.concat(self._syntax.guard(OPENERS[domain]), rest)
         return self._syntax.opened(domain, rest)
 
     def _body(self, container: Container) -> Expr:
         if container not in self._bodies:
-            context, outer = self._context, self._context.is_monitored
-            context.is_monitored = False
+            context, outer = self._context, self._context.needs_checker
+            context.needs_checker = False
             self._nesting += 1
             inside = self._inside(context, container, partial(self._value, depth=container.depth))
             self._nesting -= 1
-            if context.is_monitored:
-                self._monitored.add(container)
-            context.is_monitored = outer
+            if context.needs_checker:
+                self._checked.add(container)
+            context.needs_checker = outer
             self._bodies[container] = self._builder.concat(self._syntax.gap, inside)
         return self._bodies[container]
 
@@ -243,7 +232,7 @@ class Writer:
         write_inside = write_array if container.domain == ARRAY else write_object
         return write_inside(context, container.projection, write)
 
-    def _may_need_monitor(self, projection: Formula) -> bool:
+    def _may_need_checker(self, projection: Formula) -> bool:
         return any(
             atom.kind == Kind.UNIQUE
             or (atom.kind == Kind.AT_LEAST and atom.domain == OBJECT and atom.args[0] > 1)

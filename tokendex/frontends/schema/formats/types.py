@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from functools import partial
 
-from tokendex.frontends.schema.extensions import TYPE_FORMAT
 from tokendex.frontends.schema.formats.regexes import GROUP_DEPTH, regexes
 from tokendex.frontends.schema.formats.standard import (
     ATOM_CHARS,
@@ -20,6 +19,7 @@ from tokendex.frontends.schema.formats.standard import (
     label,
 )
 from tokendex.frontends.schema.formats.utf8 import base64_text
+from tokendex.frontends.schema.keywords import TYPE_FORMAT
 
 _TIME = rf"{MINUTE}(?::[0-5]\d(?:[.,]\d{{1,9}})?)?(?:[Zz]|[+-]{HOUR}:?[0-5]\d)?"
 

@@ -7,6 +7,8 @@ from functools import cache
 from string import ascii_lowercase, ascii_uppercase, digits
 from typing import NamedTuple, TypeVar
 
+from tokendex.frontends.expression import Builder, Expr
+
 MOST_COUNTED_BYTES = 1000  # Each count is a state.
 
 _State = TypeVar("_State", bound=Hashable)
@@ -24,6 +26,10 @@ _NARROWER = {
 class Machine(NamedTuple):
     rows: list[list[tuple[tuple[int, ...], int]]]  # Each state's edges: the bounds of a set, and a target.
     accepting: list[int]
+
+    def build(self, builder: Builder, plane: int) -> Expr:
+        rows = [[([bound + plane for bound in bounds], to) for bounds, to in row] for row in self.rows]
+        return builder.machine(rows, self.accepting)
 
 
 def of_bytes(least: int, most: int | None) -> Machine:
@@ -75,10 +81,10 @@ def base64_text(last_two: str) -> Machine:
             if (due := ways[value >> count]) is not None:
                 yield digit, begun(due, count, value & (1 << count) - 1)
 
-    return _explored(begun((), 0, 0), moves, lambda state: not state[1])
+    return explored(begun((), 0, 0), moves, lambda state: not state[1])
 
 
-def _explored(
+def explored(
     start: _State, moves: Callable[[_State], Iterable[tuple[str, _State]]], is_final: Callable[[_State], bool]
 ) -> Machine:
     states, numbers, rows = [start], {start: 0}, []

@@ -45,9 +45,7 @@ class Kind:
     NUMERAL = _next_kind()  # a formula; the string holds a number that satisfies it
     ITEM = _next_kind()  # a position, what the item there satisfies if there is one
     REST = _next_kind()  # a position, what all items from there on satisfy
-    CONTAINS = (
-        _next_kind()
-    )  # a position, a formula, how many items from there on satisfy it at least and at most
+    CONTAINS = _next_kind()  # a position, a formula, the least and most items from there that satisfy it
     UNIQUE = _next_kind()
     HAS = _next_kind()  # a key
     MEMBER = _next_kind()  # a key, what its value satisfies if it is there
@@ -102,7 +100,7 @@ class Formulas:
 
     def __init__(self, spend: Callable[[int], None]) -> None:
         self.spend = spend
-        self.interrupted: list[Formula] = []  # What a LimitError cut short, from the innermost out.
+        self.interrupted: list[Formula] = []  # The strings that a LimitError cut short, innermost first.
         self._known: dict[Hashable, Formula] = {}
         self._terms: dict[tuple[Formula, int], tuple[list[Formula], bool]] = {}
         self._atoms: dict[Formula, tuple[Formula, ...]] = {}

@@ -61,7 +61,7 @@ class Notes:
     """One note for each kind of narrowing or of likely mistake, with the places where it applies."""
 
     def __init__(self, origins: Origins) -> None:
-        self.writing: list[Formula] = []  # The values that are being written, from the outermost in.
+        self.writing: list[Formula] = []  # The values being written, outermost first. An error leaves them.
         self._origins = origins
         self._notes: dict[_Note, dict[Place, None]] = {}
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 
-from tokendex.frontends.schema.extensions import NOTE, NUMERAL
+from tokendex.frontends.schema.keywords import NOTE, NUMERAL
 from tokendex.frontends.schema.pydantic.keywords import Core, Schema, alternatives, any_of
 from tokendex.frontends.schema.pydantic.numbers import not_finite_keys
-from tokendex.frontends.schema.pydantic.strings import string_setting
+from tokendex.frontends.schema.pydantic.strings import changes_text
 
 _READ_NUMERALS = ("int", "float", "decimal", "date", "datetime")
 _UNHASHABLE = ("any", "list", "set", "deque", "dict", "ordered-dict", "counter", "typed-dict", "json")
@@ -55,7 +55,8 @@ class Containers:
         demands: list[Schema] = [] if items else [{"items": {"not": {"type": ["array", "object"]}}}]
         if items and not self._is_hashable(schema["items_schema"], set()):
             demands.append({NOTE: "that the items of a set can be hashed is not enforced"})
-        if is_counted and not self._keeps_apart(schema.get("items_schema", {})):
+        item = schema.get("items_schema", {})
+        if is_counted and (item.get("type") not in ("int", "str") or changes_text(item, self.config)):
             demands.append({NOTE: "items that Pydantic reads as one each count towards the set's min_length"})
         return demands
 
@@ -69,13 +70,6 @@ class Containers:
             if not all(self._is_hashable(part, seen) for part in _parts(each)):
                 return False
         return True
-
-    def _keeps_apart(self, items: Core) -> bool:
-        """Whether different JSON values surely give different items."""
-        changes = ("strip_whitespace", "to_lower", "to_upper")
-        return items.get("type") in ("int", "str") and not any(
-            string_setting(change, items, self.config) for change in changes
-        )
 
 
 def _parts(schema: Core) -> Iterator[Core]:

@@ -10,8 +10,7 @@ from collections.abc import Iterator
 from decimal import Decimal
 from typing import Any
 
-from tokendex.frontends.schema.extensions import NOTE
-from tokendex.frontends.schema.keywords import HOLD_DEFINITIONS, HOLD_MAPS
+from tokendex.frontends.schema.keywords import HOLD_DEFINITIONS, HOLD_MAPS, NOTE
 from tokendex.frontends.schema.pydantic.keywords import Schema
 
 _HOLD_NAMES = HOLD_MAPS | HOLD_DEFINITIONS | {"dependentRequired"}

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from tokendex.frontends.schema.extensions import NOTE
+from tokendex.frontends.schema.keywords import NOTE
 from tokendex.frontends.schema.pydantic.keywords import Core, Schema, all_of, any_of
 
 Path = tuple[str | int, ...]

@@ -9,7 +9,7 @@ from typing import Any
 from pydantic.json_schema import WithJsonSchema
 
 from tokendex.frontends.schema.pydantic.keywords import NUMBER_KEYWORDS, Core, Schema, alternatives
-from tokendex.frontends.schema.pydantic.strings import string_setting
+from tokendex.frontends.schema.pydantic.strings import changes_text, string_setting
 
 SIZE_KEYWORDS = {
     f"{end}_length": [end + counted for counted in ("Length", "Items", "Properties")]
@@ -25,20 +25,8 @@ _HARMLESS_NAMES = (
 )
 # The constraints that Pydantic writes, and so those that `json_schema_extra` can overwrite.
 _WRITTEN_KEYWORDS = {
-    *(
-        "type",
-        "enum",
-        "const",
-        "$ref",
-        "allOf",
-        "anyOf",
-        "oneOf",
-        "format",
-        "pattern",
-        "items",
-        "prefixItems",
-    ),
-    *("properties", "required", "additionalProperties", "patternProperties", "propertyNames"),
+    *("type", "enum", "const", "$ref", "allOf", "anyOf", "oneOf", "format", "pattern", "items"),
+    *("prefixItems", "properties", "required", "additionalProperties", "patternProperties", "propertyNames"),
     *NUMBER_KEYWORDS.values(),
     *[keyword for keywords in SIZE_KEYWORDS.values() for keyword in keywords],
 }
@@ -155,12 +143,8 @@ def _is_exact(constraint: str, amount: float, schema: Core, config: Core) -> boo
 
 def _merges_keys(schema: Core, config: Core) -> bool:
     """Whether two keys of a JSON object can become one key of the dict, as "1" and "1.0" do."""
-    for key in alternatives(schema.get("keys_schema", {"type": "any"})):
-        if key["type"] == "str":
-            if any(
-                string_setting(change, key, config) for change in ("strip_whitespace", "to_lower", "to_upper")
-            ):
-                return True
-        elif key["type"] != "any" and set(map(type, _constants(key))) != {str}:
-            return True
-    return False
+    return any(
+        changes_text(key, config) if key["type"] == "str" else set(map(type, _constants(key))) != {str}
+        for key in alternatives(schema.get("keys_schema", {"type": "any"}))
+        if key["type"] != "any"
+    )

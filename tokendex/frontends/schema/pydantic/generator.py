@@ -12,7 +12,7 @@ from pydantic.json_schema import GenerateJsonSchema, JsonSchemaMode, JsonSchemaV
 from pydantic_core import SchemaValidator, core_schema
 
 from tokendex.errors import SchemaError, excerpt
-from tokendex.frontends.schema.extensions import NOTE, NUMERAL
+from tokendex.frontends.schema.keywords import NOTE, NUMERAL
 from tokendex.frontends.schema.pydantic import numbers, strings
 from tokendex.frontends.schema.pydantic.containers import Containers
 from tokendex.frontends.schema.pydantic.demands import attach, merged
@@ -38,6 +38,11 @@ _REPLACED = {
     "uuid": strings.uuid,
 }
 _MOST_FLAGS = 12  # Whose combinations are listed.
+
+# No public method sees a model's fields with their aliases. Any other private name here raises once it is
+# gone, but an override would go uncalled in silence.
+if not hasattr(GenerateJsonSchema, "_named_required_fields_schema"):
+    raise ImportError("this release is unknown to tokendex, which may need an upgrade too")
 
 
 def tight_schema(annotation: Any) -> JsonSchemaValue:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from tokendex.frontends.schema.extensions import TYPE_FORMAT
+from tokendex.frontends.schema.keywords import TYPE_FORMAT
 
 Core = Mapping[str, Any]  # A core schema, or a model's configuration.
 Schema = dict[str, Any]

@@ -8,7 +8,7 @@ from fractions import Fraction
 
 from pydantic_core import SchemaValidator
 
-from tokendex.frontends.schema.extensions import NOTE, NUMERAL, SPELT
+from tokendex.frontends.schema.keywords import NOTE, NUMERAL, SPELT
 from tokendex.frontends.schema.pydantic.keywords import (
     BOUNDS,
     NUMBER_KEYWORDS,

@@ -10,8 +10,8 @@ from typing import Any
 from pydantic import ByteSize
 
 from tokendex.frontends.regex import PYTHON, RUST, with_inline_flags
-from tokendex.frontends.schema.extensions import BYTES
 from tokendex.frontends.schema.formats.utf8 import MOST_COUNTED_BYTES
+from tokendex.frontends.schema.keywords import BYTES
 from tokendex.frontends.schema.pydantic.addresses import ADDRESSES
 from tokendex.frontends.schema.pydantic.keywords import (
     ASCII,
@@ -33,6 +33,10 @@ _BASE64_ENDS = {"base64": "+/", "base64url": "-_"}
 def string_setting(name: str, schema: Core, config: Core) -> Any:
     """A string's own setting, or else its model's."""
     return schema.get(name, config.get(f"str_{name}"))
+
+
+def changes_text(schema: Core, config: Core) -> bool:
+    return any(string_setting(name, schema, config) for name in ("strip_whitespace", "to_lower", "to_upper"))
 
 
 def own_pattern(schema: Core, config: Core) -> str:

@@ -12,7 +12,7 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from tokendex.frontends.schema.extensions import NOTE
+from tokendex.frontends.schema.keywords import NOTE
 from tokendex.frontends.schema.pydantic.keywords import (
     BOUNDS,
     Core,

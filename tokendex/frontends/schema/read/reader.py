@@ -8,10 +8,17 @@ from fractions import Fraction
 from typing import Any
 
 from tokendex.errors import SchemaError
-from tokendex.frontends.schema.extensions import BYTES, NOTE, NUMERAL, SPELT
 from tokendex.frontends.schema.formats import FORMATS
 from tokendex.frontends.schema.formats.utf8 import MOST_COUNTED_BYTES
-from tokendex.frontends.schema.keywords import APPLICATORS, CONSTRAINTS, REFERENCES
+from tokendex.frontends.schema.keywords import (
+    APPLICATORS,
+    BYTES,
+    CONSTRAINTS,
+    NOTE,
+    NUMERAL,
+    REFERENCES,
+    SPELT,
+)
 from tokendex.frontends.schema.logic import (
     FALSE,
     TRUE,
@@ -170,10 +177,6 @@ class Reader:
         """Of the schema that is being read."""
         return self._location.pointer
 
-    @property
-    def _place(self) -> Place:
-        return self._keyword, self._location.pointer
-
     def _atom(self, kind: int, domain: int, *args: Any) -> Formula:
         atom = self._formulas.atom(kind, domain, *args)
         if atom is not TRUE:
@@ -182,7 +185,7 @@ class Reader:
 
     def _require(self, holds: object, expected: str) -> None:
         if not holds:
-            raise malformed(self._place, expected, self._location.keywords[self._keyword])
+            raise malformed((self._keyword, self.pointer), expected, self._location.keywords[self._keyword])
 
     def _schemas(self, keyword: str = "") -> list[Formula]:
         return list(map(self._formula, self._resolver.subschemas(self._location, keyword or self._keyword)))
@@ -315,7 +318,7 @@ class Reader:
                 pattern.add_place(("pattern", self.pointer))
             if self._contradict(form, pattern):
                 cause = "no text of this format matches the 'pattern' beside it, so only that is enforced"
-                self._notes.add(f"{cause}; remove the 'format'", [self._place])
+                self._notes.add(f"{cause}; remove the 'format'", [(self._keyword, self.pointer)])
                 return TRUE
         return form
 
@@ -417,14 +420,10 @@ class Reader:
             return self._disputed(formulas.all(parts))
         return formulas.all(parts)
 
-    def _unevaluated(self) -> Unevaluated:
-        return Unevaluated(self._resolver, self._formulas, self._formula, self._key_patterns)
-
-    def _unevaluated_properties(self, _: object) -> Formula:
-        return self._unevaluated().properties(self._location, self._schema())
-
-    def _unevaluated_items(self, _: object) -> Formula:
-        return self._unevaluated().items(self._location, self._schema())
+    def _unevaluated(self, _: object) -> Formula:
+        rewrite = Unevaluated.items if self._keyword == "unevaluatedItems" else Unevaluated.properties
+        unevaluated = Unevaluated(self._resolver, self._formulas, self._formula, self._key_patterns)
+        return rewrite(unevaluated, self._location, self._schema())
 
 
 def _no_schema(location: Location) -> SchemaError:
@@ -462,6 +461,5 @@ _RULES: dict[str, Callable[[Reader, Any], Formula]] = {
     "additionalProperties": Reader._additional_properties,
     "propertyNames": Reader._property_names,
     **dict.fromkeys(["dependencies", "dependentRequired", "dependentSchemas"], Reader._dependencies),
-    "unevaluatedProperties": Reader._unevaluated_properties,
-    "unevaluatedItems": Reader._unevaluated_items,
+    **dict.fromkeys(["unevaluatedProperties", "unevaluatedItems"], Reader._unevaluated),
 }

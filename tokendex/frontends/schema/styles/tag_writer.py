@@ -44,14 +44,10 @@ class TagWriter(NotationWriter):
     def _root(self, formula: Formula) -> Expr:
         """The members of an object. Only a schema that allows none gives a bare value."""
         self._notes.writing.append(formula)
-        try:
-            if self._logic.project(formula, OBJECT) is not FALSE:
-                return self._bare(formula, OBJECT)
-            return self._builder.choice(
-                [self._bare(formula, domain) for domain in TYPES if formula.types & domain]
-            )
-        finally:
-            self._notes.writing.pop()
+        domains = TYPES if self._logic.project(formula, OBJECT) is FALSE else [OBJECT]
+        texts = [self._bare(formula, domain) for domain in domains if formula.types & domain]
+        self._notes.writing.pop()
+        return self._builder.choice(texts)
 
     def _bare(self, formula: Formula, domain: int) -> Expr:
         projection = self._logic.project(formula, domain)
@@ -66,18 +62,18 @@ class TagWriter(NotationWriter):
         context = replace(self._context, syntax=self._xml.outermost())
         write = partial(self._value, depth=container.depth)
         inside = self._inside(context, container, write)
-        if self._may_mislead_monitor(container.projection):
+        if self._may_mislead_checker(container.projection):
             self._reserved_types = CONTAINERS
             self._values.clear()
             inside = self._inside(context, container, write)
         return self._builder.concat(self._xml.gap, inside)
 
-    def _may_mislead_monitor(self, projection: Formula) -> bool:
+    def _may_mislead_checker(self, projection: Formula) -> bool:
         """It must not start at a bracket that another branch reads as the start of a string."""
         if self._tags.names_types or self._json_writer is None or not self._logic.demands(projection).rest:
             return False
         self._json_writer._define_deferred()
-        return bool(self._json_writer._monitored)
+        return bool(self._json_writer._checked)
 
     def _typed(self, formula: Formula, domain: int, depth: int | None) -> Expr:
         xml, projection = self._xml, self._logic.project(formula, domain)

@@ -25,7 +25,7 @@ class NotationWriter(Writer):
     def _contents(self, projection: Formula, within: Expr = ANYTHING) -> list[Expr]:
         """The texts of the strings that satisfy the projection, among those `within`.
 
-        A counted text shares its pieces with other bounds only if it is all that can follow its opening.
+        A counted text shares partial masks with other bounds only if nothing else can follow its opening.
         So the empty one comes apart, and each needs an opening of its own.
         """
         builder, formulas, notation = self._builder, self._formulas, self._notation
