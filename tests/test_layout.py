@@ -19,8 +19,8 @@ ORDER = [
     *(
         "structures",
         "generation",
-        "processors",
         "servers",
+        "processors",
         "cli",
         MIGRATIONS,
         *FOR_OLD_PICKLES,

@@ -13,7 +13,8 @@ from tests import families
 from tests.generation.masking_cases import DEVICE
 from tests.processors.serving import EOS, WIDTH, model_config, serve_by_row, serve_by_slot
 from tokendex import Limits
-from tokendex.processors.vllm import TokendexLogitsProcessor, requests
+from tokendex.processors.vllm import TokendexLogitsProcessor
+from tokendex.servers.vllm import extra_args as requests
 
 Direction = enum.Enum("Direction", ["UNIDIRECTIONAL", "SWAP"])
 CONFIG = SimpleNamespace(model_config=model_config())

@@ -20,6 +20,7 @@ from vllm.v1.worker.gpu.sample.logits_processor import (
     LogitsContext,
     LogitsProcessor,
     build_custom_logits_processors,
+    build_custom_logits_processors_params_validator,
 )
 from vllm.v1.worker.gpu.sample.sampler import Sampler
 from vllm.v1.worker.gpu.states import RequestState
@@ -27,10 +28,10 @@ from vllm.v1.worker.gpu.states import RequestState
 from tests import families
 from tests.processors.serving import EOS, NAME, WIDTH, serve_by_slot
 from tokendex.cache import IndexCache, default_cache
-from tokendex.processors.vllm import front_end as admission
-from tokendex.processors.vllm import installed, requests
+from tokendex.servers.vllm import extra_args as admission
 
 CLASS = "tokendex.processors.vllm:TokendexLogitsProcessor"
+UNPATCHED = AsyncLLM.add_request, OutputProcessor.add_request
 CPU = torch.device("cpu")
 
 
@@ -51,6 +52,14 @@ def front_end(config):
         return inputs.process_inputs("request", prompt, params, ("generate",)).sampling_params
 
     return admit
+
+
+def test_only_vllms_own_load_of_the_processor_patches_it():
+    from tokendex.processors.vllm import TokendexLogitsProcessor  # noqa: F401
+
+    assert (AsyncLLM.add_request, OutputProcessor.add_request) == UNPATCHED
+    build_custom_logits_processors_params_validator([CLASS])
+    assert (AsyncLLM.add_request.__wrapped__, OutputProcessor.add_request.__wrapped__) == UNPATCHED
 
 
 def worker(config):
@@ -87,8 +96,8 @@ def test_the_front_end_compiles_and_the_worker_finds_it_on_disk(config, front_en
     assert default_cache().stats.misses == misses + 1
 
     workers_cache = IndexCache()
-    monkeypatch.setattr(requests, "default_cache", lambda: workers_cache)
-    monkeypatch.setattr(installed, "_vocabularies", {})
+    monkeypatch.setattr(admission, "default_cache", lambda: workers_cache)
+    monkeypatch.setattr("tokendex.servers.vllm.installed._vocabularies", {})
     worker(config)[1].add_request(0, params)
     assert (workers_cache.stats.disk_hits, workers_cache.stats.misses) == (1, 0)
 

@@ -11,11 +11,12 @@ from tests.processors.serving import NAME, model_config
 from tests.servers.support import WIDTH, allowed, tokenizer
 from tokendex import Vocabulary, default_cache
 from tokendex.errors import UsageError
-from tokendex.processors import sharing_the_gil, stop_string_places, vllm_vocabulary
 from tokendex.servers.compiler import Compiler
 from tokendex.servers.generation import ServedGeneration
 from tokendex.servers.settings import CLOSE_VARIABLE, OPTIONS_VARIABLE, read_settings
 from tokendex.servers.sglang.structural_tags import standard_tag
+from tokendex.servers.stops import stop_string_ends
+from tokendex.servers.vllm.installed import vllm_vocabulary
 
 EOS = 256
 BYTES = Vocabulary([*(bytes([byte]) for byte in range(256)), b"<eos>"], EOS)
@@ -98,15 +99,15 @@ def test_an_answer_is_cut_if_the_budget_closed_it(closing, text, is_cut):
 def test_a_stop_string_cuts_unless_a_match_ends_at_it(text, fresh, stop, is_cut):
     words = generation("regex", r"ab\.(;ab\.)*")
     assert words.advance_all([*text])
-    assert words.is_cut(stop_string_places(BYTES, [*text], fresh, ["other", stop])) == is_cut
+    assert words.is_cut(stop_string_ends(BYTES, [*text], fresh, ["other", stop])) == is_cut
 
 
 def test_a_stop_string_is_found_in_fresh_tokens_whatever_their_ids_and_gaps():
     pieces = Vocabulary([b"a!", b"?b", b"<eos>"], 2)
-    assert stop_string_places(pieces, [99, 0, 1], 1, ["!?", "\ud800"]) == [1]
-    assert stop_string_places(pieces, [0, 1], 1, ["?"]) == [1]
-    assert stop_string_places(Vocabulary([b"a!b", b""], 1), [0], 1, ["!"]) == []
-    assert stop_string_places(pieces, [0, 1, 0], 1, ["!?"]) is None
+    assert stop_string_ends(pieces, [99, 0, 1], 1, ["!?", "\ud800"]) == [1]
+    assert stop_string_ends(pieces, [0, 1], 1, ["?"]) == [1]
+    assert stop_string_ends(Vocabulary([b"a!b", b""], 1), [0], 1, ["!"]) == []
+    assert stop_string_ends(pieces, [0, 1, 0], 1, ["!?"]) is None
 
 
 def test_the_servers_flags_leave_a_calls_spacing_alone():
@@ -186,15 +187,6 @@ def test_sglangs_older_tags_may_demand_a_call_and_have_no_schema(at_least_one):
     calls = generation("structural_tag", standard_tag(json.dumps(tag)))
     assert accepts(calls, b"<f>[1]</f>")
     assert accepts(calls, b"none") != at_least_one
-
-
-def test_the_gil_is_shared_until_the_last_compile_ends():
-    usual = sys.getswitchinterval()
-    with sharing_the_gil():
-        with pytest.raises(UsageError):
-            generation("regex", "(")
-        assert sys.getswitchinterval() < usual
-    assert sys.getswitchinterval() == usual
 
 
 def test_what_the_command_warms_is_a_hit_for_a_server(tmp_path, monkeypatch):

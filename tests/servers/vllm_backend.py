@@ -67,7 +67,7 @@ def inputs():
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("TOKENDEX_VLLM", "1")
         # The scheduler's step needs a model. This one passes on the outputs that it is given.
-        patch.setattr(Scheduler, "update_from_output", lambda scheduler, outputs: outputs)
+        patch.setattr(Scheduler, "update_from_output", lambda self, outputs: outputs)
         _tokendex_plugins.vllm()
         model = ModelConfig(NAME, max_model_len=64, model_impl="vllm")
         yield InputProcessor(VllmConfig(model_config=model, device_config=DeviceConfig("cpu")))
@@ -295,7 +295,10 @@ def test_a_constrained_beam_search_is_refused(inputs):
         CompletionRequest(**request, response_format={"type": "json_object"}).to_beam_search_params(9)
 
 
-def test_a_missing_hook_stops_the_start(inputs, monkeypatch):
+@pytest.mark.parametrize("changed", [None, lambda self, name: None, lambda self, backend_name, model: None])
+def test_a_method_that_is_missing_or_has_another_signature_stops_the_start(inputs, monkeypatch, changed):
     monkeypatch.delattr(StructuredOutputManager, "_get_backend")
-    with pytest.raises(RuntimeError, match=r"_get_backend\. It is tested on vLLM 0\.35"):
+    if changed:
+        monkeypatch.setattr(StructuredOutputManager, "_get_backend", changed, raising=False)
+    with pytest.raises(RuntimeError, match=r"_get_backend.*\. It is tested on vLLM 0\.35"):
         _tokendex_plugins.vllm()

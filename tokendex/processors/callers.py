@@ -210,16 +210,6 @@ def _nearest(frame: FrameType, module: str) -> FrameType | None:
     return next((outer for outer in _frames(frame) if _module(outer) == module), None)
 
 
-def vllm_model_config() -> Any:
-    """The model's configuration, if one of vLLM's input processors is admitting a request."""
-    for frame in itertools.islice(_frames(sys._getframe(1)), _NEARBY):
-        if _module(frame).startswith("vllm."):
-            config = getattr(frame.f_locals.get("self"), "model_config", None)
-            if hasattr(config, "tokenizer"):  # every Pydantic object has a `model_config` of another kind
-                return config
-    return None
-
-
 def _frames(frame: FrameType | None) -> Iterator[FrameType]:
     while frame is not None:
         yield frame

@@ -1,4 +1,8 @@
-"""Structured-output back ends for vLLM and SGLang. A server loads them through `_tokendex_plugins`.
+"""What tokendex does inside vLLM and SGLang. A server loads its back end through `_tokendex_plugins`.
 
-Nothing here is public: an operator has a flag and some variables. Each server's package needs that server.
+Nothing here is public: an operator has a flag and some variables.
 """
+
+from tokendex.servers import vllm
+
+__all__ = ["vllm"]

@@ -11,9 +11,10 @@ from tokendex.cache import default_cache
 from tokendex.errors import TokendexError, UsageError
 from tokendex.generation import Constraint
 from tokendex.index import Index, engine_of
-from tokendex.processors import for_client, sharing_the_gil, with_stop_tokens
 from tokendex.servers.generation import Compiled
+from tokendex.servers.remedies import for_client
 from tokendex.servers.settings import Settings
+from tokendex.servers.stops import with_stop_tokens
 from tokendex.tokenizers import Vocabulary, token_table
 
 Kind: TypeAlias = Literal["json", "regex", "choice", "grammar", "structural_tag"]
@@ -39,10 +40,9 @@ class Compiler:
     def compile(self, kind: Kind, spec: Any, stop_token_ids: Iterable[int] | None) -> Compiled:
         """A bad request raises a `UsageError` whose message is for the client."""
         try:
-            with sharing_the_gil():
-                index = self._index(kind, spec, with_stop_tokens(self._vocabulary, stop_token_ids))
-                least = engine_of(index).least_tokens(index.initial_state) if self._closes else None
-                return Compiled(Constraint(index), least)
+            index = self._index(kind, spec, with_stop_tokens(self._vocabulary, stop_token_ids))
+            least = engine_of(index).least_tokens(index.initial_state) if self._closes else None
+            return Compiled(Constraint(index), least)
         except TokendexError as error:
             raise UsageError(for_client(error)) from None
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from tokendex.errors import SchemaError, UsageError, excerpt, reworded
-from tokendex.processors import for_client
+from tokendex.servers.remedies import for_client
 from tokendex.structures import read_tools
 
 # Where one server or another takes a constraint. Each ignores the fields that are not its own.

@@ -1,8 +1,21 @@
-"""The logits processor that vLLM loads. Importing it is how an operator asks for it."""
+"""The logits processor for vLLM. Importing it changes nothing."""
 
-from tokendex.processors.vllm.front_end import patch_http_server
-from tokendex.processors.vllm.processor import TokendexLogitsProcessor
+import sys
+from typing import TYPE_CHECKING
+
+from tokendex.processors.vllm import processor
+from tokendex.servers.vllm import install_for_processor
+
+if TYPE_CHECKING:
+    from tokendex.processors.vllm.processor import TokendexLogitsProcessor
 
 __all__ = ["TokendexLogitsProcessor"]
 
-patch_http_server()
+
+def __getattr__(name: str) -> type:
+    """vLLM looks up the name that its operator gave as it starts, and calls nothing before a request."""
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    if sys._getframe(1).f_globals.get("__name__", "").startswith("vllm."):
+        install_for_processor()
+    return processor.TokendexLogitsProcessor

@@ -11,10 +11,15 @@ from typing import TYPE_CHECKING, Any
 
 from tokendex.errors import LimitError
 from tokendex.generation import Constraint, Generation, Mask, masked, only_eos
-from tokendex.processors.callers import vllm_model_config
-from tokendex.processors.vllm.front_end import check_request
-from tokendex.processors.vllm.installed import installed, model_vocabulary
-from tokendex.processors.vllm.requests import request_arguments, request_constraint
+from tokendex.servers.vllm import (
+    callers_model_config,
+    check_request,
+    exported,
+    install_for_processor,
+    model_vocabulary,
+    request_arguments,
+    request_constraint,
+)
 
 if TYPE_CHECKING:
     import torch
@@ -26,7 +31,7 @@ if TYPE_CHECKING:
     _Base = object
 else:
     _INTERFACES = "vllm.v1.worker.gpu.sample.logits_processor", "vllm.v1.sample.logits_processor"
-    _Base = type("_Base", tuple(installed("LogitsProcessor", *_INTERFACES)), {})
+    _Base = type("_Base", tuple(exported("LogitsProcessor", *_INTERFACES)), {})
 
 
 class TokendexLogitsProcessor(_Base):
@@ -49,7 +54,9 @@ class TokendexLogitsProcessor(_Base):
     @classmethod
     def validate_params(cls, sampling_params: Any) -> None:
         """Refuse a bad request alone, and compile a good one, so that the worker finds it on disk."""
-        check_request(sampling_params, vllm_model_config())
+        if (config := callers_model_config()) is not None:
+            install_for_processor()  # vLLM may have been given the class, and not its name.
+        check_request(sampling_params, config)
 
     def add_request(self, req_idx: int, sampling_params: Any) -> bool:
         """Give a slot to a request, and say whether it is constrained. Raising would stop the engine."""

@@ -16,11 +16,12 @@ from sglang.srt.parser.reasoning_parser import ReasoningParser
 from sglang.srt.runtime_context import get_serving
 
 from tokendex.errors import SchemaError, UsageError
-from tokendex.processors import for_client, with_stop_tokens
 from tokendex.servers.compiler import Compiler, Kind
+from tokendex.servers.remedies import for_client
 from tokendex.servers.settings import Settings
 from tokendex.servers.sglang.grammar import Grammar
 from tokendex.servers.sglang.structural_tags import standard_tag
+from tokendex.servers.stops import with_stop_tokens
 from tokendex.tokenizers import Vocabulary
 
 

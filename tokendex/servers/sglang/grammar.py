@@ -11,8 +11,8 @@ from sglang.srt.constrained.xgrammar_backend import XGrammarGrammarBackend
 
 from tokendex.errors import LimitError
 from tokendex.index import fill_bitmasks, most_bytes
-from tokendex.processors import for_client
 from tokendex.servers.generation import Compiled, ServedGeneration
+from tokendex.servers.remedies import for_client
 
 if TYPE_CHECKING:
     import numpy as np

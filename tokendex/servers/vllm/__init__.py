@@ -1,30 +1,38 @@
-"""The structured-output back end for vLLM."""
+"""The back end for vLLM, and what its logits processor needs of it. Importing this needs no vLLM."""
 
-from tokendex.servers.hooks import require_hooks
+import functools
 
-_TESTED = "0.35"
-_HOOKS = (
-    "vllm.sampling_params:SamplingParams._validate_structured_outputs",
-    "vllm.v1.structured_output:StructuredOutputManager._get_backend",
-    "vllm.v1.structured_output:StructuredOutputManager._create_grammar",
-    "vllm.v1.structured_output:StructuredOutputManager._get_constraint_bounds",
-    "vllm.v1.structured_output:StructuredOutputManager.accept_tokens",
-    "vllm.v1.structured_output:ConstraintBounds.grammar_start",
-    "vllm.v1.structured_output.backend_xgrammar:validate_xgrammar_grammar",
-    "vllm.v1.core.sched.scheduler:Scheduler.update_from_output",
-    "vllm.v1.engine.output_processor:OutputProcessor.process_outputs",
-    "vllm.v1.engine.output_processor:RequestState.make_request_output",
-    "vllm.parser.abstract_parser:DelegatingParser.adjust_request",
-    "vllm.entrypoints.openai.responses.protocol:ResponsesRequest.extract_structured_outputs",
-    "vllm.outputs:RequestError.to_exception",
-    "vllm.entrypoints.openai.chat_completion.protocol:ChatCompletionRequest.extract_structured_outputs",
-    "vllm.entrypoints.openai.completion.protocol:CompletionRequest.extract_structured_outputs",
-)
+from tokendex.servers.patching import tested_on
+from tokendex.servers.settings import read_settings
+from tokendex.servers.vllm.extra_args import check_request, request_arguments, request_constraint
+from tokendex.servers.vllm.installed import callers_model_config, exported, model_vocabulary
+
+__all__ = [
+    "callers_model_config",
+    "check_request",
+    "exported",
+    "install",
+    "install_for_processor",
+    "model_vocabulary",
+    "request_arguments",
+    "request_constraint",
+]
 
 
 def install() -> None:
     """Make tokendex the back end of every request in this process, or raise."""
-    require_hooks("vLLM", _TESTED, _HOOKS, "unset TOKENDEX_VLLM")
-    from tokendex.servers.vllm.patches import patch_vllm
+    with tested_on("vLLM 0.35", "unset TOKENDEX_VLLM"):
+        from tokendex.servers.vllm.patches import back_end, shared
 
-    patch_vllm()
+        shared.patches.apply()
+        back_end.patches.apply()
+    read_settings()  # A bad one stops the front end too.
+
+
+@functools.cache
+def install_for_processor() -> None:
+    with tested_on("vLLM 0.33 and 0.35", "drop tokendex's logits processor"):
+        from tokendex.servers.vllm.patches import processor, shared
+
+        shared.patches.apply()
+        processor.patches.apply()

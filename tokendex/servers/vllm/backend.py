@@ -10,11 +10,11 @@ from vllm.v1.structured_output.backend_types import (
     StructuredOutputOptions,
 )
 
-from tokendex.processors import for_client, vllm_vocabulary
 from tokendex.servers.compiler import Compiler, Kind
 from tokendex.servers.generation import Compiled, ServedGeneration
-from tokendex.servers.rows import Rows
+from tokendex.servers.remedies import for_client
 from tokendex.servers.settings import Settings
+from tokendex.servers.vllm.installed import vllm_vocabulary
 
 if TYPE_CHECKING:
     import torch
@@ -35,7 +35,9 @@ class Backend(StructuredOutputBackend):
         whitespace = "" if vllm_config.structured_outputs_config.disable_any_whitespace else None
         vocabulary = vllm_vocabulary(vllm_config.model_config, tokenizer)
         self._compiler = Compiler(vocabulary, vocab_size, settings, whitespace)
-        self.rows: Rows | None = None
+        # Indexing a tensor costs several times what filling its row does, so each NumPy view is made once.
+        self.bitmask: torch.Tensor | None = None
+        self.rows: list[Any] = []
         self.failures: dict[str, str] = {}  # By request, until the end of the scheduler's step.
 
     def compile_grammar(
@@ -46,7 +48,7 @@ class Backend(StructuredOutputBackend):
         return Grammar(self._compiler.compile(_KINDS[request_type], grammar_spec, stop_token_ids), self)
 
     def destroy(self) -> None:
-        self.rows = None
+        self.bitmask, self.rows = None, []
 
 
 class Grammar(ServedGeneration, StructuredOutputGrammar):
@@ -65,10 +67,10 @@ class Grammar(ServedGeneration, StructuredOutputGrammar):
         return tokens[: self.validate(tokens)]
 
     def fill_bitmask(self, bitmask: torch.Tensor, batch_index: int) -> None:
-        rows = self._backend.rows
-        if rows is None or rows.tensor is not bitmask:
-            rows = self._backend.rows = Rows(bitmask)
-        self.fill(rows[batch_index])
+        backend = self._backend
+        if backend.bitmask is not bitmask:
+            backend.rows, backend.bitmask = [*bitmask.numpy()], bitmask
+        self.fill(backend.rows[batch_index])
 
     def is_terminated(self) -> bool:
         return self.terminated

@@ -1,19 +1,23 @@
-"""From a request's `extra_args` to its constraint."""
+"""From the logits processor's arguments, in a request's `extra_args`, to a constraint."""
 
 from __future__ import annotations
 
 import contextlib
 import functools
 import json
+import re
+from contextvars import ContextVar
 from decimal import Decimal
 from typing import Any
 
 from tokendex.cache import default_cache, get_source_index
-from tokendex.errors import UsageError, excerpt, whole_number
+from tokendex.errors import TokendexError, UsageError, excerpt, whole_number
 from tokendex.frontends.schema import SchemaOptions
 from tokendex.generation import Constraint, checked_marker, checked_switch
 from tokendex.index import regex_source, schema_source
-from tokendex.processors.serving import with_stop_tokens
+from tokendex.servers.remedies import for_client
+from tokendex.servers.stops import with_stop_tokens
+from tokendex.servers.vllm.installed import model_vocabulary
 from tokendex.tokenizers import Vocabulary
 
 _KEYS = (
@@ -26,6 +30,25 @@ _KEYS = (
     "tokendex_leading_space",
     "tokendex_schema_options",
 )
+# The arguments of the other processors, as their errors name them.
+_UNPREFIXED = re.compile(r"\b(?=max_new_tokens|max_thinking_tokens|start_after|blank_lines)")
+
+# The parameters that this task has checked off the event loop.
+checked: ContextVar[Any] = ContextVar("checked", default=None)
+
+
+def check_request(sampling_params: Any, model_config: Any) -> None:
+    """Raise a `ValueError` for a bad request. A good one is compiled, so that the worker finds it on disk."""
+    if not request_arguments(sampling_params.extra_args) or checked.get() is sampling_params:
+        return
+    if getattr(sampling_params, "structured_outputs", None) is not None:
+        raise ValueError("tokendex: a request cannot also use structured_outputs. Drop one of the two.")
+    try:
+        request_constraint(sampling_params, model_config and model_vocabulary(model_config))
+    except UsageError as error:  # It is about the arguments, and quotes no pattern or schema.
+        raise ValueError(_UNPREFIXED.sub("tokendex_", for_client(error))) from error
+    except (TokendexError, TypeError, ValueError) as error:
+        raise ValueError(for_client(error)) from error
 
 
 def request_arguments(extra_args: Any) -> dict[str, Any]:
@@ -36,7 +59,8 @@ def request_arguments(extra_args: Any) -> dict[str, Any]:
     }
 
 
-def request_constraint(sampling_params: Any, vocabulary: Vocabulary, knows_tokens: bool = True) -> Constraint:
+def request_constraint(sampling_params: Any, vocabulary: Vocabulary | None) -> Constraint:
+    """With no vocabulary, single bytes stand in. They show every fault that is the pattern's own."""
     arguments = request_arguments(sampling_params.extra_args)
     for name in arguments:
         if name not in _KEYS:
@@ -61,10 +85,11 @@ def request_constraint(sampling_params: Any, vocabulary: Vocabulary, knows_token
         source = schema_source(schema, **_schema_options(options))
     else:
         source = regex_source(regex, leading_space=space)
-    if knows_tokens:
+    if vocabulary is None:
+        vocabulary, budget = Vocabulary([*(bytes([byte]) for byte in range(256)), b""], [256]), None
+    else:
         vocabulary = with_stop_tokens(vocabulary, getattr(sampling_params, "stop_token_ids", None))
     index = get_source_index(default_cache(), source, vocabulary)
-    budget = budget if knows_tokens else None
     return _shared_constraint(index, budget, checked_marker(marker), thinking, blank_lines, is_json and space)
 
 

@@ -1,20 +1,25 @@
-"""A server reports `stop` for any EOS or stop string. Where that cut an answer, it is `length`."""
+"""A request's own stop tokens and stop strings."""
 
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from collections.abc import Iterable, Sequence
 
-from tokendex.tokenizers import Vocabulary, token_table
+from tokendex.tokenizers import Vocabulary, resolve_vocabulary, token_table
 
 
-def stop_string_places(
+def with_stop_tokens(vocabulary: Vocabulary, stop_token_ids: Iterable[int] | None) -> Vocabulary:
+    """Each is an EOS. Masking them until the end would not do: the other tokens may not finish a match."""
+    stops = {token for token in stop_token_ids or () if 0 <= token < len(vocabulary)}
+    return resolve_vocabulary(vocabulary, stops.union(vocabulary.eos_token_ids))
+
+
+def stop_string_ends(
     vocabulary: Vocabulary, output: Sequence[int], fresh: int, stops: Iterable[str]
 ) -> list[int] | None:
     """Where an answer may end, if a stop string ends in the last `fresh` tokens. None if none does.
 
-    A place is a gap between tokens that touches the first such string, counted back from the output's end.
+    An end is a gap between tokens that touches the first such string, counted back from the last.
     With the stop string "!?", the tokens  a  !  ?  b  give 3, 2 and 1, and the one token  a!?b  gives none.
     """
     wanted = [stop.encode(errors="surrogatepass") for stop in stops]
@@ -33,22 +38,3 @@ def _text_of(vocabulary: Vocabulary, token: int) -> bytes:
     """An EOS is no part of the answer, and a model can have more logits than tokens."""
     is_text = token < len(vocabulary) and token not in vocabulary.eos_token_ids
     return (is_text and token_table(vocabulary).spelling(token)) or b""
-
-
-def report_cut(state: Any, is_cut: Callable[[int | str | None], bool]) -> None:
-    """Turn this request's `stop` into `length` if `is_cut` says so of its stop token or string.
-
-    `state` is the request in vLLM's output processor, whose finish reason every API passes on.
-    """
-    from vllm.v1.engine import FinishReason
-
-    make = state.make_request_output
-
-    def make_request_output(
-        tokens: Any, pooled: Any, reason: Any, stop: Any, *more: Any, **named: Any
-    ) -> Any:
-        if reason == FinishReason.STOP and is_cut(stop):
-            reason = FinishReason.LENGTH
-        return make(tokens, pooled, reason, stop, *more, **named)
-
-    state.make_request_output = make_request_output
