@@ -56,6 +56,7 @@ def test_importing_loads_no_reader_and_nothing_that_only_one_command_needs(modul
 
 
 def test_no_module_imports_what_windows_lacks():
+    # cache/stores/locks.py has a branch for each platform, and is the one user of fcntl.
     posix_only = {"fcntl", "grp", "posix", "pty", "pwd", "resource", "termios", "tty"}
     for path in PACKAGE.rglob("*.py"):
-        assert not posix_only & set(imports_of(path)), path
+        assert posix_only & set(imports_of(path)) == ({"fcntl"} if path.name == "locks.py" else set()), path

@@ -72,7 +72,7 @@ def unpack(bundle, folder):
         files.extractall(Path(folder, "tokendex-v1"), names)
 
 
-def pieces_files(folder):
+def masks_files(folder):
     return sorted(Path(folder).glob("*/*.pieces"))
 
 
@@ -117,15 +117,15 @@ def wait_for(path):
 
 def before_each_compile(action):
     """For a child process: the real compiler runs once `action(pattern)` has returned."""
-    from tokendex.cache import entry
+    from tokendex.cache import index_cache
 
-    real = entry.compile_source
+    real = index_cache.compile_source
 
     def compile_source(source, *args):
         action(source.text)
         return real(source, *args)
 
-    entry.compile_source = compile_source
+    index_cache.compile_source = compile_source
 
 
 def environment(**changes):

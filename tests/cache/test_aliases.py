@@ -10,7 +10,7 @@ OTHER = Vocabulary([*TOKENS, b"more"], EOS)
 
 
 def store(folder, **settings):
-    return IndexCache(folder, **settings)._disk
+    return IndexCache(folder, **settings)._tiers.disk
 
 
 def test_what_is_remembered_is_recalled(folder):
@@ -51,7 +51,7 @@ def test_a_tokenizer_is_read_once_and_stored_once(folder):
     IndexCache(folder).get_index(PHONE, families.fresh_tokenizer("smollm2"))
     assert len(list(folder.glob("*/*.vocabulary"))) == 1
     cache, recalled = IndexCache(folder), []
-    recall = cache._disk.recall
-    cache._disk.recall = lambda digest: recalled.append(recall(digest)) or recalled[-1]
+    recall = cache._tiers.disk.recall
+    cache._tiers.disk.recall = lambda digest: recalled.append(recall(digest)) or recalled[-1]
     index = cache.get_index(PHONE, families.fresh_tokenizer("smollm2"))
     assert recalled == [index.vocabulary] == [families.vocabulary("smollm2")]

@@ -7,14 +7,13 @@ import pytest
 
 from tests.cache.support import EOS, TOKENS, TOY, age, bytes_on_disk, entry_files, finish, is_right, start
 from tokendex import IndexCache, Vocabulary
-from tokendex.cache.keys import index_name
 from tokendex.cache.stores.eviction import BLOCK, footprint
 from tokendex.cache.stores.files import FileStore
 from tokendex.index import most_bytes, regex_source
 
 
 def name_of(pattern, vocabulary=TOY):
-    return index_name(regex_source(pattern), vocabulary)
+    return regex_source(pattern).key(vocabulary.fingerprint).digest + ".index"
 
 
 def fill(folder, patterns, vocabulary=TOY, oldest=1000):
@@ -22,8 +21,8 @@ def fill(folder, patterns, vocabulary=TOY, oldest=1000):
     cache = IndexCache(folder)
     for place, pattern in enumerate(patterns):
         cache.get_index(pattern, vocabulary)
-        age(cache._disk.store.root + name_of(pattern, vocabulary), oldest - place)
-    return footprint(cache._disk.store.scan())
+        age(cache._tiers.disk.store.root + name_of(pattern, vocabulary), oldest - place)
+    return footprint(cache._tiers.disk.store.scan())
 
 
 def stored(folder, patterns):
@@ -32,7 +31,7 @@ def stored(folder, patterns):
 
 
 def test_both_tiers_are_bounded_by_default():
-    settings = IndexCache()._settings
+    settings = IndexCache()._tiers.settings
     assert (settings.max_size, settings.max_memory) == (1 << 30, 256 << 20)
 
 
@@ -68,7 +67,7 @@ def test_a_damaged_queue_costs_a_listing_and_nothing_else(folder, text):
 def test_a_memory_hit_keeps_its_entry_on_disk(folder):
     cache = IndexCache(folder, max_size=fill(folder, "abcdef"))
     cache.get_index("a", TOY)
-    age(cache._disk.store.root + name_of("a"), 5000)
+    age(cache._tiers.disk.store.root + name_of("a"), 5000)
     cache.get_index("a", TOY)
     cache.get_index("g", TOY)
     assert cache.stats.memory_hits == 1

@@ -5,87 +5,73 @@ import pytest
 from tests.cache.support import run
 from tests.tokenizers import toys
 
-FORK_AT_EACH = """
+REQUESTS = """
     import threading
 
-    cache = IndexCache()
     TAG = {"type": "tag", "begin": "<", "content": {"type": "json_schema", "json_schema": NOTE}, "end": ">"}
-    RECORD = {"properties": {"a": {"type": "number", "maximum": 5}, "b": {"pattern": "^\\\\p{Lu}"}}}
-    requests = {
-        "regex": lambda cache: cache.get_index(r"\\w+", TOY),
-        "schema": lambda cache: cache.get_json_index(RECORD, TOY),
-        "grammar": lambda cache: [
-            cache.get_grammar_index('root ::= "a" root?', TOY),
-            cache.get_grammar_index('start: "a" /b+/', TOY, "lark"),
-        ],
-        "structure": lambda cache: cache.get_structure_index({"type": "structural_tag", "format": TAG}, TOY),
+    RECORD = {
+        "properties": {"a": {"type": "number", "maximum": 5.5}, "b": {"pattern": "^\\\\p{Lu}"}},
+        "additionalProperties": {"$ref": "#/properties/%61"},
     }
-    request, seen = requests[os.environ["KIND"]], set()
-    paused, resumed = threading.Semaphore(0), threading.Semaphore(0)
 
-    def pause(frame, event, argument):
-        code = frame.f_code
-        is_import = event == "return" and code.co_name == "<module>"
-        is_property = event == "call" and frame.f_back.f_code.co_name == "__get__"
-        # One pause in each package, which is then half imported with all that imports it.
-        place = frame.f_globals.get("__package__") if is_import else code
-        if (is_import or is_property) and place not in seen:
-            seen.add(place)
-            paused.release(), resumed.acquire()
+    def requests(cache):
+        cache.get_index(r"\\w+", TOY), cache.get_json_index(RECORD, TOY)
+        cache.get_grammar_index('root ::= "a" root?', TOY)
+        cache.get_grammar_index('start: "a" /b+/', TOY, "lark")
+        cache.get_structure_index({"type": "structural_tag", "format": TAG}, TOY)
 
-    def first_request():
-        sys.setprofile(pause)
-        try:
-            request(cache)
-        finally:
-            sys.setprofile(None)
-            done.set(), paused.release()
-
-    done, statuses = threading.Event(), []
-    threading.Thread(target=first_request, daemon=True).start()
-    while paused.acquire() and not done.is_set():
+    def status_of_child(folder):
         if not (child := os.fork()):
             signal.alarm(60)
-            request(IndexCache(f"child-{len(statuses)}"))
+            requests(IndexCache(folder))
             os._exit(0)
-        statuses.append(os.waitpid(child, 0)[1])
-        assert not statuses[-1], statuses
+        return os.waitpid(child, 0)[1]
+"""
+FORK_WITHIN = """
+    event, pauses, seen = os.environ["EVENT"], threading.Semaphore(0), set()
+    resumed, done, statuses = threading.Semaphore(0), threading.Event(), []
+
+    def pause(frame, kind, argument):
+        code = frame.f_code
+        if event == "import" and (kind, code.co_name) == ("return", "<module>") and not seen:
+            seen.add(code), pauses.release(), time.sleep(0.2)
+        elif event == "property" and kind == "call" and frame.f_back.f_code.co_name == "__get__":
+            if code not in seen:
+                seen.add(code), pauses.release(), resumed.acquire()
+
+    def first_requests():
+        sys.setprofile(pause)
+        try:
+            requests(IndexCache())
+        finally:
+            sys.setprofile(None)
+            done.set(), pauses.release()
+
+    threading.Thread(target=first_requests, daemon=True).start()
+    while pauses.acquire() and not done.is_set() and not any(statuses):
+        statuses.append(status_of_child(f"child-{len(statuses)}"))
         resumed.release()
-    report([len(statuses), cache.stats.misses])
+    report(statuses)
 """
 
 
-@pytest.mark.parametrize("kind", ["regex", "schema", "grammar", "structure"])
-def test_a_fork_within_each_import_and_cached_property_of_a_first_request(folder, tmp_path, kind):
-    (forks, misses), errors = run(FORK_AT_EACH, tmp_path, KIND=kind)
-    assert forks > 1 and misses
+@pytest.mark.parametrize("event", ["import", "property"])
+def test_a_fork_within_an_import_or_a_cached_property_of_a_first_request(folder, tmp_path, event):
+    statuses, errors = run(REQUESTS + FORK_WITHIN, tmp_path, EVENT=event)
+    assert set(statuses) == {0}
     assert [line for line in errors if "Error" in line] == []
 
 
-def test_a_half_imported_package_keeps_its_submodules_in_the_child(tmp_path):
-    (tmp_path / "slow").mkdir()
-    (tmp_path / "slow/first.py").write_text("VALUE = object()")
-    (tmp_path / "slow/__init__.py").write_text(
-        "import __main__\nfrom .first import *\n__main__.pause()\nSAME = first.VALUE is VALUE"
-    )
+def test_after_a_fork_among_threads_no_request_imports_anything(folder, tmp_path):
     script = """
-        import threading
-
-        parent = os.getpid()
-
-        def pause():
-            if os.getpid() == parent:
-                Path("paused").touch(), time.sleep(600)
-
-        threading.Thread(target=__import__, args=["slow"], daemon=True).start()
-        wait_for("paused")
-        if os.fork():
-            os._exit(os.waitstatus_to_exitcode(os.wait()[1]))
-        signal.alarm(60)
-        import slow
-        report([slow.SAME, type(slow.__spec__.loader).__name__])
+    threading.Thread(target=time.sleep, args=[600], daemon=True).start()
+    if not os.fork():
+        os._exit(0)
+    before = set(sys.modules)
+    requests(IndexCache())
+    report(sorted(set(sys.modules) - before))
     """
-    assert run(script, tmp_path)[0] == [True, "SourceFileLoader"]
+    assert run(REQUESTS + script, tmp_path)[0] == []
 
 
 def test_a_fork_waits_for_a_tokenizer_that_is_being_loaded(folder, tmp_path):

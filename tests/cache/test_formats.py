@@ -28,7 +28,7 @@ from tests.cache.support import (
 )
 from tests.cli.support import tokendex
 from tokendex import IndexCache, Vocabulary, compile_index
-from tokendex.cache import counters, keys
+from tokendex.cache import counters
 from tokendex.cache.admin.bundle import export_bundle, import_bundle
 from tokendex.cache.entry import read_entry
 from tokendex.cache.log import read_log
@@ -49,7 +49,7 @@ def stored(request):
 def test_an_entry_a_vocabulary_and_an_alias_still_hit(stored, form, folder):
     cache = IndexCache(folder)
     if form == "bundle":
-        transfer = import_bundle(cache._disk.store, str(stored / "bundle.zip"))
+        transfer = import_bundle(cache._tiers.disk.store, str(stored / "bundle.zip"))
         assert (len(transfer.names), transfer.refused) == (3, {})
     else:
         with zipfile.ZipFile(stored / "bundle.zip") as bundle:
@@ -57,7 +57,7 @@ def test_an_entry_a_vocabulary_and_an_alias_still_hit(stored, form, folder):
     index = cache.get_index(PHONE, TOY)
     assert cache.stats.disk_hits == 1
     assert index.allowed_tokens(index.initial_state).tolist() == [*b"0123456789", 259]
-    assert cache._disk.recall("a tokenizer's digest") == TOY
+    assert cache._tiers.disk.recall("a tokenizer's digest") == TOY
 
 
 def test_a_value_still_passes_its_signature(stored):
@@ -77,15 +77,15 @@ def test_a_log_and_the_counts_still_read(stored, folder):
         [],
     )
     shutil.copytree(stored, folder / stored.name)
-    assert tiers(counters.read_totals(IndexCache(folder)._disk.store)) == (1, 0, 0, 1)
+    assert tiers(counters.read_totals(IndexCache(folder)._tiers.disk.store)) == (1, 0, 0, 1)
 
 
-def test_pieces_of_the_first_format_import_and_verify_but_never_serve(folder, caplog):
+def test_partial_masks_of_the_first_format_import_and_verify_but_never_serve(folder, caplog):
     cache, vocabulary = IndexCache(folder), wide()
-    transfer = import_bundle(cache._disk.store, str(FIXTURES / "entry-2.zip"))
+    transfer = import_bundle(cache._tiers.disk.store, str(FIXTURES / "entry-2.zip"))
     assert (len(transfer.names), transfer.refused) == (3, {})
     (path,) = entry_files(folder)
-    assert not read_entry(path.name, path.read_bytes()).pieces
+    assert not read_entry(path.name, path.read_bytes()).partial_masks
     cache.get_json_index(NOTES, vocabulary)
     assert (learnt(vocabulary) > 0, caplog.messages) == (True, [])
 
@@ -101,18 +101,18 @@ def test_an_entry_under_the_old_defaults_verifies_but_never_answers_under_the_ne
 
 @pytest.mark.parametrize("command", [["clear"], ["prune", "--older-than", "0s"]])
 @pytest.mark.parametrize(("bundle", "count"), [("entry-2.zip", 3), ("pieces-2.zip", 5)])
-def test_the_commands_look_after_the_pieces_of_any_compiler(folder, bundle, count, command):
+def test_the_commands_look_after_the_partial_masks_of_any_compiler(folder, bundle, count, command):
     assert tokendex("import", FIXTURES / bundle).status == 0
     assert [tokendex(each).status for each in ("list", "prune", "verify")] == [0, 0, 0]
     assert len(list(folder.glob("*/*.*"))) == count
     assert (tokendex(*command).status, list(folder.glob("*/*.*"))) == (0, [])
 
 
-def test_pieces_of_the_second_format_serve_each_set_of_eos_ids(folder, monkeypatch):
-    monkeypatch.setattr(keys, "COMPILER_REVISION", 4)
+def test_partial_masks_of_the_second_format_serve_each_set_of_eos_ids(folder, monkeypatch):
+    monkeypatch.setattr("tokendex.index.source.COMPILER_REVISION", 4)
     unpack("pieces-2.zip", folder)
     cache, vocabulary = IndexCache(folder), Vocabulary.from_tokenizer(wide(), STOPS)
-    assert cache._disk.find_vocabulary(vocabulary.fingerprint) == vocabulary
+    assert cache._tiers.disk.find_vocabulary(vocabulary.fingerprint) == vocabulary
     for pattern in LETTERS, f"-{LETTERS}":
         index = cache.get_index(pattern, vocabulary)
         assert masks_on_walks(index) == masks_on_walks(
@@ -125,7 +125,7 @@ def write_fixture(scratch, path):
     cache = IndexCache(scratch)
     for vocabulary in (base := wide()), Vocabulary.from_tokenizer(base, STOPS):
         cache.get_index(LETTERS, vocabulary)
-    export_bundle(cache._disk.store, path)
+    export_bundle(cache._tiers.disk.store, path)
 
 
 if __name__ == "__main__":

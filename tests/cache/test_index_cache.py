@@ -16,7 +16,7 @@ from tokendex.cache.settings import parse_size
 
 
 def totals(folder):
-    return tiers(counters.read_totals(IndexCache(folder)._disk.store))
+    return tiers(counters.read_totals(IndexCache(folder)._tiers.disk.store))
 
 
 def test_a_look_up_tries_memory_then_disk_then_compiles(folder):
@@ -60,7 +60,7 @@ def test_a_cache_survives_pickle_and_deepcopy(folder, monkeypatch):
     monkeypatch.setenv("TOKENDEX_DISABLE", "1")
     twin = pickle.loads(pickle.dumps(cache))
     twin.get_index(PHONE, TOY)
-    assert (twin.stats.disk_hits, twin._settings) == (1, cache._settings)
+    assert (twin.stats.disk_hits, twin._tiers.settings) == (1, cache._tiers.settings)
     assert copy.deepcopy([cache])[0].get_index(PHONE, TOY) is cache.get_index(PHONE, TOY)
 
 
@@ -111,8 +111,8 @@ def test_a_cache_that_is_off_compiles_each_time_and_writes_nothing(folder, monke
 )
 def test_each_setting_has_a_variable_and_its_argument_wins(folder, monkeypatch, name, text, value, argument):
     monkeypatch.setenv(f"TOKENDEX_{name.upper()}", text)
-    assert getattr(IndexCache()._settings, name) == value
-    assert getattr(IndexCache(**{name: argument})._settings, name) == argument
+    assert getattr(IndexCache()._tiers.settings, name) == value
+    assert getattr(IndexCache(**{name: argument})._tiers.settings, name) == argument
 
 
 @pytest.mark.parametrize(
@@ -150,7 +150,7 @@ def test_the_default_directory_is_private_and_any_other_follows_the_umask(tmp_pa
     script = """
         os.umask(0o022)
         get_index(PHONE, TOY), IndexCache("named").get_index(PHONE, TOY)
-        report(IndexCache()._disk.store.directory)
+        report(IndexCache()._tiers.disk.store.directory)
     """
     default, _ = run(script, tmp_path, HOME=tmp_path, XDG_CACHE_HOME=None, TOKENDEX_CACHE_DIR=None)
     assert default.startswith(str(tmp_path))

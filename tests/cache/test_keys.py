@@ -9,8 +9,7 @@ import pytest
 from tests import families
 from tests.cache.support import EOS, PHONE, ROOT, TOKENS, TOY, entry_files, is_right, run
 from tokendex import IndexCache, Limits, PatternError, Vocabulary, compile_index
-from tokendex.cache import keys
-from tokendex.index import Source, regex_source
+from tokendex.index import COMPILER_REVISION, Source, regex_source
 
 WORDS = r"[a-z]{1,8}( [0-9]+)?"
 
@@ -132,7 +131,7 @@ def test_eos_ids_count_as_a_set(folder):
 
 def test_no_part_of_a_key_can_run_into_its_neighbour():
     sources = [Source("regex", "a", "{}"), Source("schema", "a", "{}"), Source("regex", "a{", "}")]
-    assert len({keys.index_name(source, TOY) for source in sources}) == 3
+    assert len({source.key(TOY.fingerprint).digest for source in sources}) == 3
 
 
 def test_only_a_pattern_that_uses_unicode_tables_misses_on_another_python(folder):
@@ -150,9 +149,9 @@ def test_two_releases_share_a_directory_without_disturbing_each_other(folder, mo
     future = folder / "tokendex-v2" / f"{'0' * 64}.vocabulary"
     future.parent.mkdir(parents=True)
     future.write_bytes(b"a later layout")
-    ours, misses = keys.COMPILER_REVISION, []
+    ours, misses = COMPILER_REVISION, []
     for revision in ours, ours + 1, ours, ours + 1:
-        monkeypatch.setattr(keys, "COMPILER_REVISION", revision)
+        monkeypatch.setattr("tokendex.index.source.COMPILER_REVISION", revision)
         cache = IndexCache(folder)
         cache.get_index(PHONE, TOY)
         misses.append(cache.stats.misses)
@@ -163,7 +162,7 @@ def test_two_releases_share_a_directory_without_disturbing_each_other(folder, mo
 
 def test_a_regex_that_an_earlier_compiler_misread_is_no_hit(folder, monkeypatch):
     with monkeypatch.context() as earlier:
-        earlier.setattr(keys, "COMPILER_REVISION", 3)
+        earlier.setattr("tokendex.index.source.COMPILER_REVISION", 3)
         earlier.setattr("tokendex.frontends.regex.foreign.foreign_class", lambda pattern, start: None)
         for pattern in "[[:digit:]]", "[0-9]":
             IndexCache(folder).get_index(pattern, TOY)

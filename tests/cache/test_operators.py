@@ -11,8 +11,7 @@ from prometheus_client import CollectorRegistry
 import tokendex
 from tests.cache.support import NOTE, PHONE, TOY, entry_files, flip_a_bit
 from tokendex import IndexCache, PatternError
-from tokendex.cache import PrometheusCollector, entry, read_totals
-from tokendex.cache.counters import Stats
+from tokendex.cache import PrometheusCollector, index_cache, read_totals
 
 
 @pytest.fixture
@@ -29,14 +28,15 @@ def used(folder):
 
 
 def test_failed_compiles_compile_time_evictions_and_faults_are_counted(used, folder):
-    for stats in used.stats, pickle.loads(pickle.dumps(used.stats)), read_totals(used._disk.store):
+    for stats in used.stats, pickle.loads(pickle.dumps(used.stats)), read_totals(used._tiers.disk.store):
         assert (stats.failed_compiles, stats.evictions) == (1, 61 - len(entry_files(folder)))
         assert stats.evictions > 0 and stats.store_faults > 0 and stats.seconds_compiling > 0
 
 
-def test_stats_still_unpack_and_compare_as_five_numbers(used):
-    assert dataclasses.astuple(used.stats) == (1, 0, 0, 61, 0.0)
-    assert used.stats == Stats(memory_hits=1, misses=61)
+def test_stats_are_a_plain_dataclass(used):
+    changed = dataclasses.replace(used.stats, misses=0)
+    assert dataclasses.asdict(changed) == vars(used.stats) | {"misses": 0} and changed.evictions
+    assert used.stats != dataclasses.replace(used.stats, evictions=0)
 
 
 def test_prometheus_gets_every_count(used):
@@ -62,18 +62,21 @@ def test_each_kind_of_index_can_be_awaited(folder, name, source):
     assert pickle.loads(pickle.dumps(function := getattr(tokendex, f"a{name}"))) is function
 
 
-def test_compiles_hold_up_neither_the_loop_nor_a_hit(folder, monkeypatch):
-    cache, real, release = IndexCache(folder), entry.compile_source, threading.Event()
+@pytest.mark.parametrize(("crowd", "keys"), [(40, 40), (300, 1)])
+def test_compiles_and_their_waiters_hold_up_neither_the_loop_nor_a_hit(folder, monkeypatch, crowd, keys):
+    cache, real, release = IndexCache(folder), index_cache.compile_source, threading.Event()
     known = cache.get_index(PHONE, TOY)
-    monkeypatch.setattr(entry, "compile_source", lambda *args: release.wait(60) and real(*args))
+    monkeypatch.setattr(index_cache, "compile_source", lambda *args: release.wait(60) and real(*args))
 
     async def serve():
-        cold = [asyncio.create_task(cache.aget_index(f"a{{{count}}}", TOY)) for count in range(40)]
+        cold = [asyncio.create_task(cache.aget_index(f"a{{{n % keys}}}", TOY)) for n in range(crowd)]
         await asyncio.sleep(0)
         assert await cache.aget_index(PHONE, TOY) is known
+        assert await asyncio.to_thread(len, cold) == crowd
         assert not any(task.done() for task in cold)
         release.set()
         await asyncio.gather(*cold)
+        assert cache.stats.misses == 1 + keys
         with pytest.raises(PatternError):
             await cache.aget_index("(", TOY)
 

@@ -9,7 +9,6 @@ import pytest
 from tests.cache.support import FIXTURES, TOY, finish, flip_a_bit, masks_on_walks, snapshot, start
 from tests.structures.support import schema, structure, tag, triggered
 from tokendex import IndexCache, LimitError, Limits, compile_structure_index
-from tokendex.cache import keys
 from tokendex.index import parts
 
 
@@ -95,7 +94,7 @@ def test_a_disabled_cache_keeps_no_part(folder, compiled):
 
 
 def test_the_first_form_of_a_part_still_serves(folder, compiled, monkeypatch):
-    monkeypatch.setattr(keys, "COMPILER_REVISION", 3)
+    monkeypatch.setattr("tokendex.index.source.COMPILER_REVISION", 3)
     shutil.copytree(FIXTURES / "part-1", folder / "tokendex-v1")
     index = IndexCache(folder).get_structure_index(turn(7), TOY)
     assert compiled == []

@@ -56,7 +56,7 @@ def test_a_repeated_refusal_keeps_its_place_and_clear_forgets_it(folder):
 def test_an_error_that_may_not_recur_is_not_remembered(folder, monkeypatch):
     cache = IndexCache(folder)
     with monkeypatch.context() as patch, pytest.raises(MemoryError):
-        patch.setattr("tokendex.cache.entry.compile_source", lambda *_: bytearray(1 << 62))
+        patch.setattr("tokendex.cache.index_cache.compile_source", lambda *_: bytearray(1 << 62))
         cache.get_index(PHONE, TOY)
     assert is_right(cache.get_index(PHONE, TOY), PHONE)
 

@@ -10,7 +10,7 @@ import pytest
 
 from tests.cache.support import PHONE, TOY, finish, is_right, run, start, wait_for
 from tokendex import IndexCache
-from tokendex.cache import entry
+from tokendex.cache import index_cache
 
 # A wait of this length would outlast the tests' own time-outs.
 FOR_EVER = 100_000
@@ -98,7 +98,7 @@ def test_a_file_system_that_calls_every_lock_taken_delays_a_request_and_no_more(
 
 
 def test_threads_with_no_disk_wait_for_their_own_key_only(folder, monkeypatch):
-    cache, real = IndexCache(folder, read_only=True, lock_timeout=FOR_EVER), entry.compile_source
+    cache, real = IndexCache(folder, read_only=True, lock_timeout=FOR_EVER), index_cache.compile_source
     compiling, release = threading.Event(), threading.Event()
 
     def slowly(source, *args):
@@ -107,7 +107,7 @@ def test_threads_with_no_disk_wait_for_their_own_key_only(folder, monkeypatch):
             assert release.wait(60)
         return real(source, *args)
 
-    monkeypatch.setattr(entry, "compile_source", slowly)
+    monkeypatch.setattr(index_cache, "compile_source", slowly)
     with ThreadPoolExecutor(8) as threads:
         waiting = [threads.submit(cache.get_index, PHONE, TOY) for _ in range(8)]
         assert compiling.wait(60)
@@ -126,7 +126,7 @@ def test_a_child_forked_during_a_compile_inherits_no_lock(folder, tmp_path):
 
         def hold(pattern):
             if os.getpid() == parent:
-                with cache._memory._lock, cache._counters._lock:
+                with cache._tiers.memory._lock, cache._tiers.counters._lock:
                     Path("holding").touch(), time.sleep(600)
 
         before_each_compile(hold)
@@ -144,7 +144,7 @@ def test_a_thread_that_waited_does_not_hide_the_miss_from_the_log(folder, tmp_pa
     cache = IndexCache(folder, log=tmp_path / "log")
     with ThreadPoolExecutor(1) as thread:  # It asks while the first is still writing the entry.
         monkeypatch.setattr(
-            cache, "_write_disk", lambda *_: thread.submit(cache.get_index, PHONE, TOY).exception()
+            cache._tiers.disk, "write_entry", lambda *_: thread.submit(cache.get_index, PHONE, TOY).result()
         )
         cache.get_index(PHONE, TOY)
     assert (cache.stats.misses, cache.stats.memory_hits) == (1, 1)
@@ -156,7 +156,7 @@ def test_a_signal_handler_that_interrupts_a_look_up_does_not_wait_for_it(folder)
         cache = IndexCache()
         signal.signal(signal.SIGUSR1, lambda *_: report(is_right(cache.get_index(PHONE, TOY), PHONE)))
         signal.alarm(60)
-        with cache._memory._lock, cache._counters._lock:
+        with cache._tiers.memory._lock, cache._tiers.counters._lock:
             signal.raise_signal(signal.SIGUSR1)
     """
     assert run(script)[0] is True

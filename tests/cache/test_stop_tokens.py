@@ -15,8 +15,8 @@ from tests.cache.support import (
     flip_a_bit,
     is_right,
     learnt,
+    masks_files,
     masks_on_walks,
-    pieces_files,
     wide,
 )
 from tests.cli.support import tokendex
@@ -49,7 +49,7 @@ def test_all_sets_share_one_trie_one_walk_and_one_stored_copy(folder):
     for vocabulary in stopping(base, 5):
         masks_on_walks(cache.get_json_index(NOTE, vocabulary))
         assert token_table(vocabulary).shared is token_table(base).shared
-    cache._pieces.save()
+    cache._tiers.masks.save()
     assert learnt(base) == walks > 0
     assert [len(files(folder, ending)) for ending in ("vocabulary", "pieces", "eos")] == [1, 1, 5]
 
@@ -104,24 +104,24 @@ def test_a_damaged_eos_file_fails_its_entry_until_a_miss_replaces_it(filled, fol
     assert tokendex("verify").status == 0
 
 
-def test_prune_keeps_the_tokens_and_pieces_until_the_last_set_has_gone(filled, folder):
+def test_prune_keeps_the_tokens_and_partial_masks_until_the_last_set_has_gone(filled, folder):
     _, base = filled
     last = next(stopping(base, 1)).fingerprint[:16]
     for path in entry_files(folder):
         age(path, 0 if path.name.startswith(last) else 7200)
     assert tokendex("prune", "--older-than", "1h", "--json").json["entries"] == 3
     assert [len(files(folder, ending)) for ending in ("vocabulary", "eos", "index")] == [1, 1, 1]
-    assert (len(pieces_files(folder)), tokendex("verify", "--rebuild").status) == (1, 0)
+    assert (len(masks_files(folder)), tokendex("verify", "--rebuild").status) == (1, 0)
     tokendex("prune", "--older-than", "0s")
     assert files(folder, "*") == []
 
 
 def test_eviction_leaves_no_entry_without_its_tokens(filled, folder):
     cache, base = filled
-    bound = footprint(cache._disk.store.scan())
+    bound = footprint(cache._tiers.disk.store.scan())
     small = IndexCache(folder, max_size=bound)
     for vocabulary in stopping(base, 30, first=400):
         small.get_json_index(NOTE, vocabulary)
-        assert footprint(small._disk.store.scan()) <= bound
+        assert footprint(small._tiers.disk.store.scan()) <= bound
     assert small.stats.evictions > 20 and len(files(folder, "eos")) <= len(entry_files(folder)) > 1
     assert tokendex("verify").status == 0

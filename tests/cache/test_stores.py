@@ -80,8 +80,8 @@ def test_a_damaged_shared_entry_is_a_miss_and_is_replaced(url, tmp_path):
         assert cache.stats.misses == misses
 
 
-def test_a_sealed_entry_in_a_shared_store_is_still_checked_within(tmp_path):
-    store, parts = DictStore(), KeyParts.of(regex_source(PHONE), TOY)
+def test_a_shared_entry_with_a_right_checksum_is_still_checked_within(tmp_path):
+    store, parts = DictStore(), KeyParts.of(regex_source(PHONE).key(TOY.fingerprint), TOY)
     payload = compile_index(PHONE, TOY).to_bytes()
     store.put(parts.name, pack_entry(parts, payload[:-1] + b"\xff", 0))
     cache = IndexCache(tmp_path, shared=store, **PATIENT)
@@ -254,7 +254,7 @@ def test_a_read_only_cache_leaves_a_diskcache_directory_as_it_is(tmp_path, is_he
 
         held = {is_held_open} and diskcache.Cache("shared")
         cache = IndexCache("a", shared={url!r}, shared_timeout=30)
-        cache.get_index(PHONE, TOY), cache._shared.put({NAME!r}, bytes(100_000))
+        cache.get_index(PHONE, TOY), cache._tiers.shared.put({NAME!r}, bytes(100_000))
         Path("written").touch(), wait_for("read")
     """
     with start(script, tmp_path) as writer:
@@ -265,7 +265,7 @@ def test_a_read_only_cache_leaves_a_diskcache_directory_as_it_is(tmp_path, is_he
                 IndexCache(tmp_path / "b", shared=url, read_only=True, **PATIENT),
             )
             cache.get_index(PHONE, TOY), cache.get_index("yes", TOY)
-            assert (cache.stats.shared_hits, cache._shared.get(NAME)) == (1, bytes(100_000))
+            assert (cache.stats.shared_hits, cache._tiers.shared.get(NAME)) == (1, bytes(100_000))
             assert snapshot(theirs) == before
         finally:
             writer.kill()

@@ -24,6 +24,7 @@ from tests.cache.support import (
     wait_for,
 )
 from tokendex import IndexCache
+from tokendex.index import regex_source
 from tokendex.tokenizers import vocabulary_to_bytes
 
 THREE_REQUESTS = """
@@ -65,11 +66,12 @@ def test_no_bit_of_an_entry_can_flip_unnoticed(folder):
     cache.get_index("yes|no", TOY)
     (path,) = entry_files(folder)
     sound = path.read_bytes()
-    assert cache._disk.load(path.name, TOY) is not None
+    key = regex_source("yes|no").key(TOY.fingerprint)
+    assert cache._tiers.read_disk(key, TOY) is not None
     for at in range(len(sound)):
         for damaged in sound[:at], sound[:at] + bytes([sound[at] ^ 1 << at % 8]) + sound[at + 1 :]:
             path.write_bytes(damaged)
-            assert cache._disk.load(path.name, TOY) is None
+            assert cache._tiers.read_disk(key, TOY) is None
 
 
 @pytest.mark.parametrize("damage", ["empty", "pickle", "another key", "another payload", "pipe", "dead link"])
@@ -155,7 +157,7 @@ def test_a_user_with_no_home_is_served_from_memory(open_folder, home):
 
 def test_a_default_directory_that_another_user_owns_is_not_trusted(tmp_path):
     variables = {"HOME": tmp_path, "XDG_CACHE_HOME": None, "TOKENDEX_CACHE_DIR": None}
-    directory, _ = run("get_index(PHONE, TOY); report(IndexCache()._disk.store.directory)", **variables)
+    directory, _ = run("get_index(PHONE, TOY); report(IndexCache()._tiers.disk.store.directory)", **variables)
     if os.geteuid() == 0:
         os.chown(directory, 54321, 54321)
     result, warnings = run("os.geteuid = lambda: 0" + THREE_REQUESTS, **variables)

@@ -7,7 +7,7 @@ import sys
 
 import tokendex.cache
 from tests.cache.support import FIXTURES, NOTE, PHONE, TOKENS, TOY, environment, is_right, tiers
-from tokendex import IndexCache, get_index
+from tokendex import IndexCache, Limits, TokendexError, get_index
 from tokendex.cache import read_totals
 
 RELEASE = f"""
@@ -52,7 +52,7 @@ def test_both_versions_serve_from_one_directory_and_one_redis(folder, tmp_path, 
     files = {path: path.read_bytes() for path in folder.glob("*/*-*.*")}
     values = {key: server.ask("GET", key) for key in server.ask("KEYS", "*")}
 
-    assert release_command("stats")["misses"] == read_totals(cache._disk.store).misses == 6
+    assert release_command("stats")["misses"] == read_totals(cache._tiers.disk.store).misses == 6
     assert release_command("verify", "--fix")["removed"] == 0
     ours = [sys.executable, "-m", "tokendex", "verify", "--fix"]
     subprocess.run(ours, env=environment(), check=True, capture_output=True)
@@ -67,6 +67,20 @@ def test_both_versions_serve_from_one_directory_and_one_redis(folder, tmp_path, 
     assert caplog.messages == []
 
 
-def test_the_decorator_and_its_error_unpickle_under_their_first_names():
-    assert pickle.loads(b"ctokendex.cache.decorator\ncache\n.") is tokendex.cache.cache
-    assert issubclass(pickle.loads(b"ctokendex.cache.calls\nUnstableArgumentError\n."), TypeError)
+def test_what_0_1_pickled_under_a_module_that_has_moved_still_opens():
+    script = """
+from tokendex.cache import cache as decorator
+try:
+    decorator()(lambda value: 1)(object())
+except TypeError as error:
+    print(pickle.dumps((tokendex.Limits(max_states=7, max_work=9), decorator, error)).hex())
+"""
+    data = bytes.fromhex(release(script))
+    assert all(name in data for name in (b"automaton.limits", b"cache.decorator", b"cache.calls"))
+    limits, decorator, error = pickle.loads(data)
+    assert (limits, decorator) == (Limits(max_states=7, max_work=9), tokendex.cache.cache)
+    assert isinstance(error, TokendexError) and "key_function" in str(error)
+
+
+def test_limits_that_0_2_pickled_still_open():
+    assert pickle.loads((FIXTURES / "limits-0.2.pickle").read_bytes()) == Limits(max_states=7, max_work=9)

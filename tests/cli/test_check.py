@@ -8,7 +8,7 @@ import pytest
 
 from tests.cache.support import entry_files, flip_a_bit, run, snapshot
 from tests.cli.support import MANIFEST, edit_manifest, refusal, save_tokenizer, tokendex
-from tokendex.cache import keys
+from tokendex.index import COMPILER_REVISION
 
 
 def changes(*arguments):
@@ -72,7 +72,7 @@ def test_a_miss_names_what_changed_in_the_tokenizer(warmed, part):
 
 
 def test_a_miss_names_a_new_compiler(warmed, monkeypatch):
-    monkeypatch.setattr(keys, "COMPILER_REVISION", keys.COMPILER_REVISION + 1)
+    monkeypatch.setattr("tokendex.index.source.COMPILER_REVISION", COMPILER_REVISION + 1)
     assert changes("tokendex.toml") == [("phone", ["compiler"]), ("answer", ["compiler"])] * 2
 
 

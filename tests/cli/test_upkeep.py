@@ -11,9 +11,9 @@ import pytest
 from tests.cache.support import PHONE, TOY, age, entry_files, flip_a_bit, run, snapshot
 from tests.cli.support import refusal, save_tokenizer, tokendex
 from tokendex import IndexCache, Vocabulary, compile_index
-from tokendex.cache import cache, keys
+from tokendex.cache import cache
 from tokendex.cache.entry import KeyParts, pack_entry, read_entry
-from tokendex.index import Source
+from tokendex.index import COMPILER_REVISION, Source
 
 ONE, TWO = "./one/tokenizer.json", "two/tokenizer.json"
 
@@ -160,7 +160,7 @@ def test_only_a_rebuild_finds_a_wrong_index_with_right_checksums(warmed):
 
 
 def test_an_entry_that_cannot_be_rebuilt_fails(warmed, monkeypatch):
-    monkeypatch.setattr(keys, "COMPILER_REVISION", keys.COMPILER_REVISION + 1)
+    monkeypatch.setattr("tokendex.index.source.COMPILER_REVISION", COMPILER_REVISION + 1)
     assert tokendex("verify").status == 0
     done = tokendex("verify", "--rebuild")
     assert (done.status, done.out.count("cannot be rebuilt")) == (1, 4)
@@ -256,9 +256,9 @@ def test_a_size_that_no_float_holds_is_refused(project):
 
 @pytest.mark.parametrize("source", [Source("grammar", "a", "{}"), Source("schema", "{}", '{"new":1}')])
 def test_an_entry_of_a_later_release_is_listed_and_cannot_be_rebuilt(project, source):
-    parts = KeyParts.of(source, TOY)
+    parts = KeyParts.of(source.key(TOY.fingerprint), TOY)
     payload = compile_index("yes", TOY).to_bytes()
-    IndexCache()._disk.write_entry(parts.name, pack_entry(parts, payload, 0), TOY)
+    IndexCache()._tiers.disk.write_entry(parts.name, pack_entry(parts, payload, 0), TOY)
     assert [entry["damaged"] for entry in tokendex("list", "--json").json["entries"]] == [False]
     assert (tokendex("verify").status, tokendex("verify", "--rebuild").status) == (0, 1)
 

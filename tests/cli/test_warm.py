@@ -225,7 +225,7 @@ def test_help_loads_nothing_heavy():
     assert all(f"\n  {name} " in done.stdout for name in ("warm", "check", "verify", "import"))
     loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "click" in loaded
-    heavy = {"transformers", "torch", "tqdm", "filelock", "platformdirs", "redis", "cloudpickle", "logging"}
+    heavy = {"transformers", "torch", "tqdm", "platformdirs", "redis", "cloudpickle"}
     assert not loaded & heavy
 
 

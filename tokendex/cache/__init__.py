@@ -14,29 +14,29 @@ from tokendex.cache.disk import Disk as Disk
 from tokendex.cache.disk import read_alias as read_alias
 from tokendex.cache.entry import Entry as Entry
 from tokendex.cache.entry import KeyParts as KeyParts
-from tokendex.cache.entry import compile_timed as compile_timed
 from tokendex.cache.entry import read_entry as read_entry
 from tokendex.cache.faults import reason as reason
+from tokendex.cache.filenames import ALIAS as ALIAS
+from tokendex.cache.filenames import INDEX as INDEX
+from tokendex.cache.filenames import MASKS as MASKS
+from tokendex.cache.filenames import VALUE as VALUE
+from tokendex.cache.filenames import VOCABULARY as VOCABULARY
+from tokendex.cache.filenames import family as family
+from tokendex.cache.filenames import vocabulary_name as vocabulary_name
 from tokendex.cache.index_cache import Compiler as Compiler
 from tokendex.cache.index_cache import IndexCache as IndexCache
+from tokendex.cache.index_cache import Tiers as Tiers
 from tokendex.cache.index_cache import aget_grammar_index as aget_grammar_index
 from tokendex.cache.index_cache import aget_index as aget_index
 from tokendex.cache.index_cache import aget_json_index as aget_json_index
 from tokendex.cache.index_cache import aget_structure_index as aget_structure_index
+from tokendex.cache.index_cache import compile_timed as compile_timed
 from tokendex.cache.index_cache import default_cache as default_cache
 from tokendex.cache.index_cache import get_grammar_index as get_grammar_index
 from tokendex.cache.index_cache import get_index as get_index
 from tokendex.cache.index_cache import get_json_index as get_json_index
 from tokendex.cache.index_cache import get_source_index as get_source_index
 from tokendex.cache.index_cache import get_structure_index as get_structure_index
-from tokendex.cache.keys import ALIAS as ALIAS
-from tokendex.cache.keys import INDEX as INDEX
-from tokendex.cache.keys import PIECES as PIECES
-from tokendex.cache.keys import VALUE as VALUE
-from tokendex.cache.keys import VOCABULARY as VOCABULARY
-from tokendex.cache.keys import family as family
-from tokendex.cache.keys import index_name as index_name
-from tokendex.cache.keys import vocabulary_name as vocabulary_name
 from tokendex.cache.log import LookUp as LookUp
 from tokendex.cache.log import read_log as read_log
 from tokendex.cache.memoize.decorator import cache
@@ -60,7 +60,6 @@ if TYPE_CHECKING:
     from tokendex.cache.admin.bundle import is_bundle as is_bundle
     from tokendex.cache.admin.explain import Neighbours as Neighbours
     from tokendex.cache.admin.explain import changed_parts as changed_parts
-    from tokendex.cache.admin.tiers import Tiers as Tiers
     from tokendex.cache.admin.warming import warmed_entry as warmed_entry
     from tokendex.cache.prometheus import PrometheusCollector
 else:
@@ -73,7 +72,6 @@ else:
         "is_bundle": "admin.bundle",
         "Neighbours": "admin.explain",
         "changed_parts": "admin.explain",
-        "Tiers": "admin.tiers",
         "warmed_entry": "admin.warming",
         "PrometheusCollector": "prometheus",
     }

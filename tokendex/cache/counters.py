@@ -15,7 +15,7 @@ from typing import Any
 from tokendex.cache.stores.files import FileStore
 from tokendex.concurrency import PerProcess
 
-# The places of the counts, in memory and in a line of the file.
+# The places of the counts: in memory, in a line of the file, and among the fields of `Stats`.
 MEMORY, DISK, SHARED, MISS, _SAVED_NS, _FAILED, _COMPILING_NS, _EVICTED, _FAULTS = _PLACES = range(9)
 OUTCOMES = ("memory", "disk", "shared", "miss")
 
@@ -34,20 +34,15 @@ class Stats:
     shared_hits: int = 0
     misses: int = 0
     seconds_saved: float = 0.0  # what the disk hits and the shared hits once took to compile
-
-    # These are no fields, because programs written for 0.1 unpack and compare the five above.
-    failed_compiles = 0
-    seconds_compiling = 0.0  # in failed compiles too
-    evictions = 0  # files that left the directory to keep it within its bound
-    store_faults = 0  # failed reads and writes, of the directory and of the shared store
-
-    def __repr__(self) -> str:
-        return f"Stats({', '.join(f'{name}={value!r}' for name, value in vars(self).items())})"
+    failed_compiles: int = 0
+    seconds_compiling: float = 0.0  # in failed compiles too
+    evictions: int = 0  # files that left the directory to keep it within its bound
+    store_faults: int = 0  # failed reads and writes, of the directory and of the shared store
 
     def __setstate__(self, state: dict[str, Any] | list[Any]) -> None:
-        """0.1 pickled a list of the fields."""
+        """0.1 pickled a list of the first five fields."""
         names = [field.name for field in fields(self)]
-        vars(self).update(state if isinstance(state, dict) else zip(names, state, strict=True))
+        vars(self).update(state if isinstance(state, dict) else zip(names, state, strict=False))
 
     @property
     def hits(self) -> int:
@@ -154,11 +149,7 @@ def _add_up(store: FileStore, *names: str) -> list[int]:
 
 
 def _as_stats(counts: list[int]) -> Stats:
-    stats = Stats(counts[MEMORY], counts[DISK], counts[SHARED], counts[MISS], counts[_SAVED_NS] / 1e9)
-    vars(stats).update(
-        failed_compiles=counts[_FAILED],
-        seconds_compiling=counts[_COMPILING_NS] / 1e9,
-        evictions=counts[_EVICTED],
-        store_faults=counts[_FAULTS],
-    )
-    return stats
+    numbers: list[Any] = [*counts]
+    numbers[_SAVED_NS] /= 1e9
+    numbers[_COMPILING_NS] /= 1e9
+    return Stats(*numbers)

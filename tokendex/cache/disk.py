@@ -7,13 +7,11 @@ import hashlib
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from tokendex.cache.entry import load_entry
 from tokendex.cache.eos_files import pack_eos_file, read_eos_file
 from tokendex.cache.faults import reason, warn_once
-from tokendex.cache.keys import ALIAS, EOS, eos_name, family, is_stored_name, vocabulary_name
+from tokendex.cache.filenames import ALIAS, EOS, eos_name, family, is_stored_name, vocabulary_name
 from tokendex.cache.stores.files import FileStore
 from tokendex.errors import FormatError
-from tokendex.index import Index
 from tokendex.tokenizers import (
     Vocabulary,
     digest_parts,
@@ -25,8 +23,9 @@ from tokendex.tokenizers import (
 _ALIAS_MAGIC = b"TDXALIA1"
 
 
-class _Sound(NamedTuple):
+class _Whole(NamedTuple):
     fingerprint: str
+    name: str
     size: int
 
 
@@ -36,15 +35,7 @@ class Disk:
     def __init__(self, store: FileStore, on_fault: Callable[[], None]) -> None:
         self.store, self._on_fault = store, on_fault
         # [digest of the tokens] -> the latest whole vocabulary with them that we have read or written
-        self._whole: dict[bytes, _Sound] = {}
-
-    def load(self, name: str, vocabulary: Vocabulary) -> tuple[Index, int] | None:
-        try:
-            data = self.store.get(name)
-            return None if data is None else load_entry(name, data, vocabulary)
-        except Exception as error:
-            self.report_read(name, error)
-            return None
+        self._whole: dict[bytes, _Whole] = {}
 
     def write_entry(self, name: str, data: bytes, vocabulary: Vocabulary) -> None:
         """The vocabulary goes first, so that no kill leaves an entry without it."""
@@ -56,7 +47,7 @@ class Disk:
     def write_vocabulary(self, vocabulary: Vocabulary, spare_bytes: int = 0) -> None:
         """Where another with its tokens is there, only its EOS ids and special ids are written."""
         fingerprint, whole = vocabulary.fingerprint, self._whole.get(_tokens_digest(vocabulary))
-        if whole is None or self.store.size_of(vocabulary_name(whole.fingerprint)) != whole.size:
+        if whole is None or self.store.size_of(whole.name) != whole.size:
             self._write_whole(vocabulary, spare_bytes)
         elif whole.fingerprint == fingerprint:
             self.store.require_room(whole.size, spare_bytes)
@@ -73,7 +64,7 @@ class Disk:
         self.store.require_room(len(data), spare_bytes)
         if self.store.size_of(name) != len(data) or self.read(name) != data:
             self.store.put(name, data)
-        self._whole[_tokens_digest(vocabulary)] = _Sound(vocabulary.fingerprint, len(data))
+        self._whole[_tokens_digest(vocabulary)] = _Whole(vocabulary.fingerprint, name, len(data))
 
     def holds_tokens(self, digest: bytes, fingerprint: str) -> bool:
         """Whether this vocabulary is there whole, or another that is known to have the same tokens."""
@@ -98,7 +89,7 @@ class Disk:
             self._whole.clear()
             self.report_read(name, error)
             return None
-        self._whole[_tokens_digest(vocabulary)] = _Sound(vocabulary.fingerprint, len(data))
+        self._whole[_tokens_digest(vocabulary)] = _Whole(vocabulary.fingerprint, name, len(data))
         return vocabulary
 
     def remember(self, digest: str, vocabulary: Vocabulary) -> None:

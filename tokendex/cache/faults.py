@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Hashable, Iterator
 
 _reported: dict[Hashable, object] = {}
@@ -10,8 +11,6 @@ _reported: dict[Hashable, object] = {}
 def warn_once(cause: Hashable, message: str) -> None:
     mine = object()
     if _reported.setdefault(cause, mine) is mine:
-        import logging
-
         logging.getLogger("tokendex.cache").warning("%s", message)
 
 

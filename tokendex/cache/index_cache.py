@@ -1,35 +1,39 @@
-"""A request from top to bottom, in `IndexCache._look_up`: key, memory, disk, shared store, compile."""
+"""A request: the public doors, and `Tiers.look_up`, to which they all lead."""
 
 from __future__ import annotations
 
+import copy
 import os
 import time
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 
 from tokendex.cache.counters import COUNTER_FILES, DISK, MEMORY, MISS, SHARED, Counters, Stats
 from tokendex.cache.disk import Disk
-from tokendex.cache.entry import MISS_WORK, KeyParts, compile_timed, load_entry, pack_entry
-from tokendex.cache.faults import reason, warn_once
-from tokendex.cache.keys import index_name, index_names
+from tokendex.cache.entry import MISS_WORK, KeyParts, load_entry, pack_entry
+from tokendex.cache.faults import causes, reason, warn_once
+from tokendex.cache.filenames import INDEX
 from tokendex.cache.log import log_look_up
 from tokendex.cache.parts import PartStore
-from tokendex.cache.pieces import SharedPieces
-from tokendex.cache.refusals import Refusals
 from tokendex.cache.settings import DIRECTORY_VARIABLE, Settings, default_directory, read_settings
-from tokendex.cache.single_flight import SingleFlight
+from tokendex.cache.shared_masks import SharedMasks
 from tokendex.cache.stores import Store
 from tokendex.cache.stores.files import FileStore
+from tokendex.cache.stores.locks import SingleFlight
 from tokendex.cache.stores.memory import Memory
 from tokendex.cache.stores.shared import SharedStore
 from tokendex.concurrency import awaitable
+from tokendex.errors import TokendexError
 from tokendex.frontends.expression import Limits
 from tokendex.index import (
     Index,
+    Key,
+    PartCache,
     RegexLike,
     Source,
+    compile_source,
     engine_of,
     grammar_source,
     likely_mistakes,
@@ -40,7 +44,7 @@ from tokendex.index import (
     under_limits,
     warn_of_mistakes,
 )
-from tokendex.tokenizers import TokenIds, TokenizerLike, Vocabulary, resolve_vocabulary
+from tokendex.tokenizers import TokenIds, TokenizerLike, Vocabulary, resolve_vocabulary, token_table
 
 if TYPE_CHECKING:
     from tokendex.frontends.grammar import Syntax
@@ -48,14 +52,194 @@ if TYPE_CHECKING:
 
 Compiler = Callable[[Source, Vocabulary, Limits | None], tuple[Index, int]]
 _BYTES_PER_EOS = 64  # An index keeps its vocabulary, and a client may name every token as an EOS.
+# These tell of the caller's stack, the machine or what is installed, and not of the source.
+_PASSING_CAUSES = RecursionError, MemoryError, ImportError, OSError, Warning
+_REFUSALS_SHARE_OF_MEMORY, _BYTES_PER_REFUSAL = 16, 1024
 
 
 class Found(NamedTuple):
     index: Index  # type: ignore[assignment]  # It hides the method of tuples.
-    name: str  # Of its entry.
+    key: Key
+    name: str  # Of its entry, which may be an earlier compiler's.
     outcome: int
-    saved_ns: int = 0  # Of compiling.
+    compile_ns: int = 0
+    fetched: bytes = b""  # Its entry, if the shared store gave it.
     store_error: Exception | None = None
+
+
+class Tiers:
+    """What lies behind an `IndexCache`. The commands use it directly, to look at each tier by itself."""
+
+    def __init__(self, settings: Settings) -> None:
+        directory = None if settings.disable else settings.directory or default_directory()
+        store = None
+        if directory is not None:
+            private = settings.directory is None
+            store = FileStore(directory, settings.max_size, read_only=settings.read_only, private=private)
+        max_memory = 0 if settings.disable else settings.max_memory
+        self.settings = settings
+        self.counters = counters = Counters(store)
+        weakref.finalize(self, counters.flush)
+        self.memory: Memory[Found] = Memory(max_memory)
+        self.refusals: Memory[TokendexError] = Memory(max_memory // _REFUSALS_SHARE_OF_MEMORY)
+        self.disk = self.masks = self.shared = None
+        if store is not None:
+            store.on_eviction = counters.count_evictions
+            self.disk = Disk(store, counters.count_fault)
+            self.masks = SharedMasks(self.disk)
+            weakref.finalize(self, self.masks.save)
+        if settings.shared is not None and not settings.disable:
+            self.shared = SharedStore(
+                settings.shared, settings.shared_timeout, counters.count_fault, read_only=settings.read_only
+            )
+        self.parts = PartStore(self.disk, max_memory)
+        self._flight = SingleFlight(
+            0 if settings.disable else settings.lock_timeout,
+            None if store is None or store.read_only else store.claim,
+        )
+
+    def look_up(
+        self,
+        source: Source,
+        vocabulary: Vocabulary,
+        limits: Limits | None,
+        title: str = "",
+        compiler: Compiler | None = None,
+    ) -> Found:
+        """Memory, disk, the shared store, the compile, and the write."""
+        found = self.memory.get((source, vocabulary.fingerprint))
+        if found is None:
+            key = source.key(vocabulary.fingerprint)
+            found = self.read_disk(key, vocabulary)
+        if found is None:
+            # Of all who want this entry, one goes on. The others wait, and then find what it has kept.
+            with self._flight.turn(key.digest + INDEX, partial(self._read_again, key, vocabulary)) as found:
+                if found is None:
+                    found = self.read_shared(key, vocabulary) or self._compile(
+                        key, vocabulary, limits, compiler
+                    )
+                    self._log(
+                        found, vocabulary
+                    )  # Once it is in memory, a waiting thread would log a hit first.
+                    self._hold(found)
+                    found = self._write(found, limits, title)
+        self.counters.count(found.outcome, found.name, 0 if found.outcome == MISS else found.compile_ns)
+        self._log(found, vocabulary)
+        return found
+
+    def read_disk(self, key: Key, vocabulary: Vocabulary, *, earlier: bool = True) -> Found | None:
+        if self.disk is None or self.masks is None:
+            return None
+        if token_table(vocabulary) not in self.masks.served:
+            self.masks.load(vocabulary)
+        for name in _names(key, earlier):
+            try:
+                if (data := self.disk.store.get(name)) is None:
+                    continue
+                index, compile_ns = load_entry(name, data, vocabulary)
+            except Exception as error:
+                self.disk.report_read(name, error)
+            else:
+                self._hold(found := Found(index, key, name, DISK, compile_ns))
+                return found
+        return None
+
+    def _read_again(self, key: Key, vocabulary: Vocabulary) -> Found | None:
+        return self.memory.get((key.source, key.fingerprint)) or self.read_disk(
+            key, vocabulary, earlier=False
+        )
+
+    def read_shared(self, key: Key, vocabulary: Vocabulary) -> Found | None:
+        if self.shared is None:
+            return None
+        for name in _names(key):
+            try:
+                if (data := self.shared.get(name)) is not None:
+                    index, compile_ns = load_entry(name, data, vocabulary, foreign=True)
+                    return Found(index, key, name, SHARED, compile_ns, data)
+            except Exception as error:
+                self.shared.report_damage(name, reason(error))
+        return None
+
+    def _compile(
+        self, key: Key, vocabulary: Vocabulary, limits: Limits | None, compiler: Compiler | None
+    ) -> Found:
+        """A refusal can take seconds, so it is kept: as a copy, whose traceback holds no compile's memory."""
+        attempt = key.digest, repr(limits)  # The compile has yet to check that they are limits.
+        if (refusal := self.refusals.get(attempt)) is not None:
+            raise copy.copy(refusal)
+        compiler, start = compiler or partial(compile_timed, parts=self.parts.get), time.perf_counter_ns()
+        try:
+            index, compile_ns = compiler(key.source, vocabulary, limits)
+        except Exception as error:
+            self.counters.count_compile(time.perf_counter_ns() - start, failed=True)
+            is_passing = any(isinstance(each, _PASSING_CAUSES) for each in causes(error))
+            if isinstance(error, TokendexError) and not is_passing:
+                self.refusals.put(attempt, copy.copy(error), len(str(error)) + _BYTES_PER_REFUSAL)
+            raise
+        self.counters.count_compile(compile_ns)
+        return Found(index, key, key.digest + INDEX, MISS, compile_ns)
+
+    def _hold(self, found: Found) -> None:
+        index, key = found.index, found.key
+        size = most_bytes(index) + len(key.source.text) + _BYTES_PER_EOS * len(index.vocabulary.eos_token_ids)
+        self.memory.put((key.source, key.fingerprint), Found(index, key, found.name, MEMORY), size)
+
+    def _write(self, found: Found, limits: Limits | None, title: str) -> Found:
+        """To the disk and, after a compile, to the shared store. The index serves without this step."""
+        if self.settings.disable or self.settings.read_only:
+            return found
+        index, data = found.index, found.fetched
+        if found.outcome == MISS:
+            parts, masks = (
+                KeyParts.of(found.key, index.vocabulary, title),
+                engine_of(index).work_ahead(MISS_WORK),
+            )
+            data = pack_entry(parts, index.to_bytes(), found.compile_ns, limits, masks)
+        if self.disk is not None:
+            self.counters.mark_used()  # The write may evict, so the disk must first learn what is in use.
+            try:
+                self.disk.write_entry(found.name, data, index.vocabulary)
+            except (OSError, MemoryError) as error:
+                self.disk.report_write(error)
+                found = found._replace(store_error=error)
+        if found.outcome == MISS and self.shared is not None:
+            self.shared.put(found.name, data)
+        if found.outcome == MISS and self.masks is not None and time.monotonic() >= self.masks.next_save:
+            self.masks.save()
+        return found
+
+    def _log(self, found: Found, vocabulary: Vocabulary) -> None:
+        if self.settings.log is not None:
+            log_look_up(self.settings.log, found.outcome, found.name, found.key, vocabulary)
+
+    def clear(self) -> None:
+        for tier in self.memory, self.parts, self.refusals:
+            tier.clear()
+        if self.disk is not None and not self.settings.read_only:
+            self.counters.flush()
+            try:
+                self.disk.store.clear(also=COUNTER_FILES)
+            except OSError as error:
+                directory = self.disk.store.directory
+                warn_once((directory, "clear"), f"Cannot clear the cache at {directory}: {reason(error)}.")
+
+
+def _names(key: Key, earlier: bool = True) -> Iterator[str]:
+    """Each name under which an entry may serve the key, the present one first."""
+    yield key.digest + INDEX
+    if earlier and key.source.kind in ("regex", "fsm"):
+        from tokendex.migrations.entries import earlier_keys
+
+        yield from (each.digest + INDEX for each in earlier_keys(key))
+
+
+def compile_timed(
+    source: Source, vocabulary: Vocabulary, limits: Limits | None, parts: PartCache | None = None
+) -> tuple[Index, int]:
+    start = time.perf_counter_ns()
+    index = compile_source(source, vocabulary, limits, parts)
+    return index, time.perf_counter_ns() - start
 
 
 class IndexCache:
@@ -89,7 +273,7 @@ class IndexCache:
         log: str | os.PathLike[str] | None = None,
         disable: bool | None = None,
     ) -> None:
-        self._open(
+        self._tiers = Tiers(
             read_settings(
                 directory=directory,
                 max_size=max_size,
@@ -160,27 +344,19 @@ class IndexCache:
     @property
     def stats(self) -> Stats:
         """How this object's look-ups in this process have ended so far."""
-        return self._counters.stats
+        return self._tiers.counters.stats
 
     def clear(self) -> None:
         """Empty memory, and remove tokendex's own files from the directory. A shared store is left alone."""
-        self._memory.clear()
-        self._parts.clear()
-        self._refusals.clear()
-        if self._disk is not None and not self._settings.read_only:
-            self._counters.flush()
-            try:
-                self._disk.store.clear(also=COUNTER_FILES)
-            except OSError as error:
-                directory = self._disk.store.directory
-                warn_once((directory, "clear"), f"Cannot clear the cache at {directory}: {reason(error)}.")
+        self._tiers.clear()
 
     def __repr__(self) -> str:
-        place = repr(self._disk.store.directory) if self._disk else "with no directory"
-        return f"<IndexCache {place}{f', shared {self._shared.label}' if self._shared else ''}>"
+        disk, shared = self._tiers.disk, self._tiers.shared
+        place = repr(disk.store.directory) if disk else "with no directory"
+        return f"<IndexCache {place}{f', shared {shared.label}' if shared else ''}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return IndexCache._with_settings, (self._settings,)
+        return IndexCache._with_settings, (self._tiers.settings,)
 
     def __deepcopy__(self, memo: object) -> IndexCache:
         """A cache is a service, like an open file: the copies of what holds it go on sharing it."""
@@ -189,37 +365,8 @@ class IndexCache:
     @staticmethod
     def _with_settings(settings: Settings) -> IndexCache:
         cache = object.__new__(IndexCache)
-        cache._open(settings)
+        cache._tiers = Tiers(settings)
         return cache
-
-    def _open(self, settings: Settings) -> None:
-        directory = None if settings.disable else settings.directory or default_directory()
-        store = None
-        if directory is not None:
-            private = settings.directory is None
-            store = FileStore(directory, settings.max_size, read_only=settings.read_only, private=private)
-        max_memory = 0 if settings.disable else settings.max_memory
-        self._settings = settings
-        self._counters = counters = Counters(store)
-        self._memory: Memory[Found] = Memory(max_memory)
-        self._refusals = Refusals(max_memory)
-        self._disk = self._pieces = self._shared = None
-        if store is not None:
-            store.on_eviction = counters.count_evictions
-            self._disk = Disk(store, counters.count_fault)
-            self._pieces = SharedPieces(self._disk)
-        if settings.shared is not None and not settings.disable:
-            self._shared = SharedStore(
-                settings.shared, settings.shared_timeout, counters.count_fault, read_only=settings.read_only
-            )
-        self._parts = PartStore(self._disk, max_memory)
-        self._flight = SingleFlight(
-            0 if settings.disable else settings.lock_timeout,
-            None if store is None or store.read_only else store.claim,
-        )
-        weakref.finalize(self, counters.flush)
-        if self._pieces is not None:
-            weakref.finalize(self, self._pieces.save)
 
     def _get(
         self,
@@ -228,127 +375,11 @@ class IndexCache:
         eos_token_ids: TokenIds | None = None,
         limits: Limits | None = None,
     ) -> Index:
-        vocabulary = resolve_vocabulary(tokenizer, eos_token_ids, store=self._disk)
-        found = self._look_up(source, vocabulary, limits)
-        if found.outcome != MEMORY:
-            warn_of_mistakes(source, likely_mistakes(found.index))
+        vocabulary = resolve_vocabulary(tokenizer, eos_token_ids, store=self._tiers.disk)
+        found = self._tiers.look_up(source, vocabulary, limits)
+        if found.outcome != MEMORY and (mistakes := likely_mistakes(found.index)):
+            warn_of_mistakes(source, mistakes)
         return found.index if limits is None else under_limits(found.index, limits)
-
-    def _look_up(
-        self,
-        source: Source,
-        vocabulary: Vocabulary,
-        limits: Limits | None,
-        title: str = "",
-        compiler: Compiler | None = None,
-    ) -> Found:
-        # The key is the source and the vocabulary. Limits never change an index, so they are no part of it.
-        found = self._read_memory(source, vocabulary) or self._read_disk(source, vocabulary)
-        if found is None:
-            name = index_name(source, vocabulary)
-            # Of all who want this entry, one goes on. The others wait, and then find what it has kept.
-            with self._flight.turn(name, partial(self._read_again, name, source, vocabulary)) as kept:
-                found = (
-                    kept
-                    or self._read_shared(source, vocabulary)
-                    or self._compile_and_keep(name, source, vocabulary, limits, title, compiler)
-                )
-        self._counters.count(found.outcome, found.name, found.saved_ns)
-        if self._settings.log is not None:
-            log_look_up(self._settings.log, found.outcome, found.name, source, vocabulary)
-        return found
-
-    def _read_memory(self, source: Source, vocabulary: Vocabulary) -> Found | None:
-        return self._memory.get((source, vocabulary.fingerprint))
-
-    def _read_disk(self, source: Source, vocabulary: Vocabulary, names: Sequence[str] = ()) -> Found | None:
-        if self._disk is None or self._pieces is None:
-            return None
-        self._pieces.load(vocabulary)
-        for name in names or index_names(source, vocabulary):
-            if loaded := self._disk.load(name, vocabulary):
-                index, compile_ns = loaded
-                self._write_memory(name, source, vocabulary, index)
-                return Found(index, name, DISK, compile_ns)
-        return None
-
-    def _read_again(self, name: str, source: Source, vocabulary: Vocabulary) -> Found | None:
-        return self._read_memory(source, vocabulary) or self._read_disk(source, vocabulary, [name])
-
-    def _read_shared(self, source: Source, vocabulary: Vocabulary) -> Found | None:
-        if (fetched := self._fetch(source, vocabulary)) is None:
-            return None
-        name, data, index, compile_ns = fetched
-        error = self._keep(SHARED, name, data, source, vocabulary, index)
-        return Found(index, name, SHARED, compile_ns, error)
-
-    def _fetch(self, source: Source, vocabulary: Vocabulary) -> tuple[str, bytes, Index, int] | None:
-        if self._shared is None:
-            return None
-        for name in index_names(source, vocabulary):
-            try:
-                if (data := self._shared.get(name)) is not None:
-                    return name, data, *load_entry(name, data, vocabulary, foreign=True)
-            except Exception as error:
-                self._shared.report_damage(name, reason(error))
-        return None
-
-    def _compile_and_keep(
-        self,
-        name: str,
-        source: Source,
-        vocabulary: Vocabulary,
-        limits: Limits | None,
-        title: str,
-        compiler: Compiler | None,
-    ) -> Found:
-        index, compile_ns = self._compile(source, vocabulary, limits, compiler)
-        if self._settings.disable:
-            return Found(index, name, MISS)
-        parts, pieces = KeyParts.of(source, vocabulary, title), engine_of(index).work_ahead(MISS_WORK)
-        data = pack_entry(parts, index.to_bytes(), compile_ns, limits, pieces)
-        error = self._keep(MISS, name, data, source, vocabulary, index)
-        if self._shared is not None:
-            self._shared.put(name, data)
-        if self._pieces is not None:
-            self._pieces.save_at_times()
-        return Found(index, name, MISS, store_error=error)
-
-    def _compile(
-        self, source: Source, vocabulary: Vocabulary, limits: Limits | None, compiler: Compiler | None
-    ) -> tuple[Index, int]:
-        self._refusals.repeat(source, vocabulary, limits)
-        compiler, start = compiler or partial(compile_timed, parts=self._parts.get), time.perf_counter_ns()
-        try:
-            index, compile_ns = compiler(source, vocabulary, limits)
-        except Exception as error:
-            self._counters.count_compile(time.perf_counter_ns() - start, failed=True)
-            self._refusals.add(source, vocabulary, limits, error)
-            raise
-        self._counters.count_compile(compile_ns)
-        return index, compile_ns
-
-    def _keep(
-        self, outcome: int, name: str, data: bytes, source: Source, vocabulary: Vocabulary, index: Index
-    ) -> Exception | None:
-        if self._settings.log is not None:  # Once it is in memory, a waiting thread would log a hit first.
-            log_look_up(self._settings.log, outcome, name, source, vocabulary)
-        self._write_memory(name, source, vocabulary, index)
-        return self._write_disk(name, data, vocabulary)
-
-    def _write_memory(self, name: str, source: Source, vocabulary: Vocabulary, index: Index) -> None:
-        size = most_bytes(index) + len(source.text) + _BYTES_PER_EOS * len(vocabulary.eos_token_ids)
-        self._memory.put((source, vocabulary.fingerprint), Found(index, name, MEMORY), size)
-
-    def _write_disk(self, name: str, data: bytes, vocabulary: Vocabulary) -> Exception | None:
-        if self._disk is not None and not self._settings.read_only:
-            self._counters.mark_used()  # The write may evict, so the disk must first learn what is in use.
-            try:
-                self._disk.write_entry(name, data, vocabulary)
-            except (OSError, MemoryError) as error:
-                self._disk.report_write(error)
-                return error
-        return None
 
 
 # `get_source_index(cache, source, tokenizer, eos_token_ids=None, limits=None)` is `get_index` for any source,

@@ -13,7 +13,7 @@ from tokendex.cache.faults import reason, warn_once
 from tokendex.cache.stores.files import append
 from tokendex.concurrency import PerProcess
 from tokendex.errors import FormatError
-from tokendex.index import Source
+from tokendex.index import Key
 from tokendex.tokenizers import Vocabulary
 
 _VERSION = 1
@@ -32,14 +32,14 @@ class _Writer(PerProcess):
         self._process = f"{os.getpid()}-{os.urandom(6).hex()}"
         self._logged: set[tuple[str, str]] = set()
 
-    def write(self, path: str, outcome: int, name: str, source: Source, vocabulary: Vocabulary) -> None:
+    def write(self, path: str, outcome: int, name: str, key: Key, vocabulary: Vocabulary) -> None:
         if (path, name) in self._logged:
             return
         if len(self._logged) >= _MAX_REMEMBERED:
             self._logged.clear()
         self._logged.add((path, name))
         record = {"version": _VERSION, "process": self._process, "outcome": OUTCOMES[outcome], "key": name}
-        line = json.dumps(record | KeyParts.of(source, vocabulary).to_json()).encode() + b"\n"
+        line = json.dumps(record | KeyParts.of(key, vocabulary).to_json()).encode() + b"\n"
         try:
             try:
                 append(path, line)

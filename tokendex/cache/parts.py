@@ -8,9 +8,9 @@ import struct
 from collections.abc import Callable
 
 from tokendex._core import Program
+from tokendex.cache.checksum import checked, with_checksum
 from tokendex.cache.disk import Disk
-from tokendex.cache.keys import part_name
-from tokendex.cache.seal import seal, unseal
+from tokendex.cache.filenames import PART
 from tokendex.cache.stores.memory import Memory
 from tokendex.errors import FormatError
 from tokendex.index import Part, Source
@@ -31,7 +31,7 @@ class PartStore:
     def get(self, source: Source, vocabulary: Vocabulary, compile: Callable[[], Part]) -> Part:
         key = source, vocabulary.fingerprint
         if (part := self._memory.get(key)) is None:
-            name = part_name(source, vocabulary)
+            name = source.key(vocabulary.fingerprint).digest + PART
             if (part := self._read(name, vocabulary)) is None:
                 self._write(name, part := compile())
             self._memory.put(key, part, part.program.bytes_held + len(source.text) + len(source.options))
@@ -44,7 +44,7 @@ class PartStore:
         if self._disk is None or (data := self._disk.read(name)) is None:
             return None
         try:
-            program, notes, work = unseal_part(name, data)
+            program, notes, work = read_part(name, data)
             return Part(Program.load(token_table(vocabulary).mask_cache, program), notes, work)
         except (FormatError, MemoryError) as error:
             self._disk.report_read(name, error)
@@ -56,15 +56,15 @@ class PartStore:
             with contextlib.suppress(OSError, MemoryError):
                 program, notes = part.program.store(), json.dumps(part.notes).encode() if part.notes else b""
                 header = _HEADER.pack(name.encode(), part.work, len(program))
-                self._disk.store.put(name, seal(_MAGIC, header, program, notes))
+                self._disk.store.put(name, with_checksum(_MAGIC, header, program, notes))
 
 
-def unseal_part(name: str, data: bytes) -> tuple[memoryview, tuple[str, ...], int]:
+def read_part(name: str, data: bytes) -> tuple[memoryview, tuple[str, ...], int]:
     """Its program, its notes and its work."""
     with contextlib.suppress(struct.error, TypeError, ValueError, RecursionError):
-        sealed = unseal(_MAGIC, data) or memoryview(b"")
-        own_name, work, size = _HEADER.unpack_from(sealed)
-        program, notes = sealed[_HEADER.size :][:size], sealed[_HEADER.size + size :]
+        content = checked(_MAGIC, data) or memoryview(b"")
+        own_name, work, size = _HEADER.unpack_from(content)
+        program, notes = content[_HEADER.size :][:size], content[_HEADER.size + size :]
         if own_name == name.encode():
             return program, tuple(map(str, json.loads(bytes(notes)))) if notes else (), work
     raise FormatError("The part is damaged, or belongs to another key.")

@@ -1,57 +1,38 @@
-"""Lets a forked child import the modules that its parent's other threads were importing.
+"""No fork leaves a child with a half-imported module that its requests need.
 
-Those threads do not exist in the child, so it would wait for their modules' locks for ever. A fork cannot
-wait for them instead: by then it holds the lock of `logging`, which a module may need as it is imported.
+Requests import most of tokendex on first use. A thread that was doing so at a fork does not exist in the
+child, which would wait for that module's lock for ever. So the first fork among threads imports the rest.
 """
 
 from __future__ import annotations
 
-import copy
+import contextlib
+import logging  # noqa: F401  Hooks run in reverse, so ours runs before `logging` takes its lock for the fork.
 import sys
 import threading
-from typing import TYPE_CHECKING, Any
+from importlib import import_module
 
-if TYPE_CHECKING:
-    from importlib.machinery import ModuleSpec
+_PACKAGES = "tokendex.frontends", "tokendex.tokenizers.readers"
+_MODULES = "tokendex.migrations.entries", "tokendex.migrations.indexes", "platformdirs", "regex"
+_STANDARD = "decimal", "urllib.parse"
+# Few processes need these, so they are only waited for.
+_IF_BEGUN = "tokendex.cache.stores.redis", "tokendex.cache.stores.diskcache", "concurrent.futures", "asyncio"
 
-
-class _Unfinished:
-    """Finds and loads half-run modules. Each runs again in its own namespace, which holds its submodules."""
-
-    def __init__(self) -> None:
-        self.modules: dict[str, Any] = {}
-
-    def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
-        if name not in self.modules:
-            return None
-        spec: Any = copy.copy(self.modules[name].__spec__)
-        spec.loader, spec._uninitialized_submodules = self, []
-        return spec  # type: ignore[no-any-return]
-
-    def create_module(self, spec: ModuleSpec) -> Any:
-        return self.modules[spec.name]
-
-    def exec_module(self, module: Any) -> None:
-        del self.modules[module.__spec__.name]
-        module.__spec__.loader = module.__loader__
-        module.__loader__.exec_module(module)
+_is_finished = False
 
 
-_unfinished = _Unfinished()
+def finish_imports() -> None:
+    global _is_finished
+    if threading.active_count() == 1:
+        return
+    names = [name for name in _IF_BEGUN if name in sys.modules]
+    if not _is_finished:
+        from pkgutil import walk_packages
 
-
-def reopen_unfinished_imports() -> None:
-    locks = sys.modules["_frozen_importlib"]._module_locks  # Python has no public way to these.
-    for name, reference in list(locks.items()):
-        if (lock := reference()) is None or lock.owner == threading.get_ident():
-            continue
-        del locks[name]
-        if (module := sys.modules.get(name)) is None:
-            continue
-        parent, _, own_name = name.rpartition(".")
-        if getattr(getattr(module, "__spec__", None), "_initializing", False):
-            _unfinished.modules[name] = sys.modules.pop(name)
-        elif package := sys.modules.get(parent) or _unfinished.modules.get(parent):
-            vars(package).setdefault(own_name, module)  # The last step of an import.
-    if _unfinished.modules and _unfinished not in sys.meta_path:
-        sys.meta_path.insert(0, _unfinished)
+        for package in _PACKAGES:
+            names += [each.name for each in walk_packages(import_module(package).__path__, f"{package}.")]
+        names += _MODULES + _STANDARD
+    for name in names:
+        with contextlib.suppress(ImportError):
+            import_module(name)
+    _is_finished = True

@@ -2,21 +2,17 @@
 
 from __future__ import annotations
 
+import contextvars
 import functools
 import threading
 from collections.abc import Callable, Coroutine
 from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
-from tokendex.concurrency.forks import PerProcess
-
 if TYPE_CHECKING:
-    from concurrent.futures import Executor, Future
+    from concurrent.futures import Future
 
 P = ParamSpec("P")
 T = TypeVar("T")
-
-# Many, and apart from the event loop's own few, so that neither a hit nor the loop queues behind compiles.
-_MOST_THREADS = 256
 
 
 def in_daemon_thread(action: Callable[[], T]) -> Future[T]:
@@ -38,29 +34,22 @@ def in_daemon_thread(action: Callable[[], T]) -> Future[T]:
     return future
 
 
-class _Pool(PerProcess):
-    def _start(self) -> None:
-        self._executor: Executor | None = None
-
-    def executor(self) -> Executor:
-        if self._executor is None:
-            from concurrent.futures import ThreadPoolExecutor
-
-            self._executor = ThreadPoolExecutor(_MOST_THREADS, "tokendex")
-        return self._executor
-
-
-_pool = _Pool()
-
-
 def awaitable(function: Callable[P, T]) -> Callable[P, Coroutine[Any, Any, T]]:
-    """The coroutine function `aNAME` for the function `NAME`."""
+    """The coroutine function `aNAME` for the function `NAME`.
+
+    It is `asyncio.to_thread` with a thread of the call's own. The loop has only a few, and a crowd that waits
+    for one compile would keep them from hits and from the loop's name look-ups.
+    """
 
     @functools.wraps(function)
     async def call(*args: P.args, **kwargs: P.kwargs) -> T:
         import asyncio
+        from concurrent.futures import ThreadPoolExecutor
 
-        return await asyncio.wrap_future(_pool.executor().submit(function, *args, **kwargs))
+        thread = ThreadPoolExecutor(1, "tokendex")
+        future = thread.submit(contextvars.copy_context().run, functools.partial(function, *args, **kwargs))
+        thread.shutdown(wait=False)
+        return await asyncio.wrap_future(future)
 
     call.__name__ = f"a{function.__name__}"
     call.__qualname__ = function.__qualname__.removesuffix(function.__name__) + call.__name__

@@ -30,8 +30,10 @@ from tokendex.index.index import (
 from tokendex.index.parts import Part, PartCache
 from tokendex.index.source import (
     COMPILER_REVISION,
+    Key,
     RegexLike,
     Source,
+    compiler_revision,
     grammar_source,
     regex_source,
     schema_source,
@@ -47,6 +49,7 @@ __all__ = [
     "FINISHED",
     "Characters",
     "Index",
+    "Key",
     "Matcher",
     "Part",
     "PartCache",
@@ -58,6 +61,7 @@ __all__ = [
     "compile_json_index",
     "compile_source",
     "compile_structure_index",
+    "compiler_revision",
     "describe_characters",
     "engine_of",
     "fill_bitmasks",

@@ -26,7 +26,7 @@ class Characters:
                 base = (lead & 0x3F >> more) << 6 * more
                 for low, high, end in self._continued(target, more):
                     spans.setdefault(end, []).append((base + low, base + high))
-        return {target: charsets.from_spans(pieces) for target, pieces in spans.items()}
+        return {target: charsets.from_spans(each) for target, each in spans.items()}
 
     def _continued(self, state: int, more: int) -> _Spans:
         """Where the values of this many continuation bytes lead."""

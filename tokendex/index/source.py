@@ -1,10 +1,10 @@
-"""What an index is compiled from, as three texts: enough to key it, list it and build it again."""
+"""What an index is compiled from, as three texts, and the key that they give it on a vocabulary."""
 
 from __future__ import annotations
 
+import hashlib
 import re
 import unicodedata
-from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, Union, Unpack
 
 from tokendex.errors import PatternError
@@ -31,13 +31,43 @@ class Source(NamedTuple):
     def unicode_version(self) -> str:
         """Of the tables that it may read, or "" where the index is surely the same under every version."""
         if self.kind == "schema":
-            return schema_tables(self.text, self.options)
+            both = self.text + self.options  # A pattern reads a table only through an escape or a flag.
+            return schema_tables(self.text, self.options) if "\\" in both or "(?" in both else ""
         if self.kind in ("grammar", "structure"):  # They hold both regexes and schemas.
             return _embedded_tables(self.text, self.options)
         return regex_tables(self.text) if self.kind == "regex" else ""
 
+    def key(self, fingerprint: str, compiler: str | None = None, unicode_version: str | None = None) -> Key:
+        """By default under this release's compiler and tables. It has no limits: they change no mask."""
+        compiler = compiler_revision() if compiler is None else compiler
+        unicode_version = self.unicode_version if unicode_version is None else unicode_version
+        kind, text, options = self
+        parts = (
+            f"kind {len(kind)}\n{kind}\n"
+            f"pattern {len(text)}\n{text}\n"
+            f"options {len(options)}\n{options}\n"
+            f"fingerprint {len(fingerprint)}\n{fingerprint}\n"
+            f"compiler {len(compiler)}\n{compiler}\n"
+            f"Unicode version {len(unicode_version)}\n{unicode_version}\n"
+        )
+        digest = hashlib.sha256(parts.encode("utf-8", "surrogatepass")).hexdigest()
+        return Key(self, fingerprint, compiler, unicode_version, f"{fingerprint[:16]}-{digest}")
 
-@lru_cache(maxsize=4)  # A miss asks several times, and a turn's tools are a long text.
+
+class Key(NamedTuple):
+    """All that decides an index."""
+
+    source: Source
+    fingerprint: str  # Of the vocabulary.
+    compiler: str
+    unicode_version: str
+    digest: str  # Of the other four. It begins as the fingerprint does.
+
+
+def compiler_revision() -> str:
+    return str(COMPILER_REVISION)
+
+
 def _embedded_tables(text: str, options: str) -> str:
     is_cased = "substring_words" in text or _LARK_CASES.search(text)
     own = regex_tables(text) or (unicodedata.unidata_version if is_cased else "")

@@ -1,4 +1,4 @@
-"""A bundle: a cache's entries, vocabularies, pieces and aliases in one ZIP file."""
+"""A bundle: a cache's entries, vocabularies, partial masks and aliases in one ZIP file."""
 
 from __future__ import annotations
 
@@ -6,11 +6,11 @@ import os
 import zipfile
 import zlib
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import NamedTuple
 
-from tokendex.cache import keys
+from tokendex.cache import filenames
 from tokendex.cache.admin.audit import Auditor
-from tokendex.cache.entry import read_entry
 from tokendex.cache.faults import reason
 from tokendex.cache.stores import LAYOUT
 from tokendex.cache.stores.files import FileStore
@@ -32,26 +32,18 @@ class Transfer(NamedTuple):
 
     @property
     def entries(self) -> int:
-        return sum(name.endswith(keys.INDEX) for name in self.names)
+        return sum(name.endswith(filenames.INDEX) for name in self.names)
 
 
 def export_bundle(store: FileStore, path: str, progress: Progress = iter) -> Transfer:
     """The same files give the same bundle. `@cache` values stay out: they are signed for one user."""
     temporary = f"{path}.{os.urandom(6).hex()}.tmp"
-    names = [file.name for file in store.scan() if not file.name.endswith(keys.VALUE)]
-    is_for_first_release = True
+    names = [file.name for file in store.scan() if not file.name.endswith(filenames.VALUE)]
     try:
         with zipfile.ZipFile(temporary, "x") as bundle:
-
-            def add(name: str, data: bytes) -> None:
-                nonlocal is_for_first_release
-                is_for_first_release = is_for_first_release and _first_release_reads(name, data)
-                _write(bundle, name, data)
-
             _write(bundle, _MARK, LAYOUT.encode())
-            transfer = _copy(names, lambda name: store.get(name, touch=False), add, progress)
-            if not is_for_first_release:  # Its `import` fails on a member that it does not know.
-                _write(bundle, _CONTENTS, "\n".join(transfer.names).encode())
+            transfer = _copy(names, partial(store.get, touch=False), partial(_write, bundle), progress)
+            _write(bundle, _CONTENTS, "\n".join(transfer.names).encode())
         os.replace(temporary, path)
     finally:
         remove_quietly(temporary)
@@ -68,7 +60,9 @@ def import_bundle(store: FileStore, path: str, progress: Progress = iter) -> Tra
             return _read(bundle, members[name], store.max_size) if name in members else None
 
         # Only a name of ours is ever written, and such a name has no separator in it.
-        names = [name for name in members if keys.is_stored_name(name) and not name.endswith(keys.VALUE)]
+        names = [
+            name for name in members if filenames.is_stored_name(name) and not name.endswith(filenames.VALUE)
+        ]
         transfer = _copy(names, read, store.put, progress)
         if contents is not None:
             transfer.refused.update(_lost(bundle, contents))
@@ -85,12 +79,6 @@ def is_bundle(path: str) -> bool:
             return _MARK in bundle.namelist()
     except (OSError, *_ZIP_ERRORS):
         return False
-
-
-def _first_release_reads(name: str, data: bytes) -> bool:
-    if name.endswith(keys.INDEX):
-        return read_entry(name, data).parts.compiler == keys.FIRST_COMPILER
-    return name.endswith((keys.VOCABULARY, keys.ALIAS))
 
 
 def _lost(bundle: zipfile.ZipFile, contents: zipfile.ZipInfo) -> dict[str, str]:
@@ -111,12 +99,14 @@ def _copy(
     progress: Progress,
 ) -> Transfer:
     auditor, transfer = Auditor(read, names), Transfer([], {})
-    bases = {keys.family(name): keys.eos_base(name) for name in names if name.endswith(keys.EOS)}
+    bases = {
+        filenames.family(name): filenames.eos_base(name) for name in names if name.endswith(filenames.EOS)
+    }
 
     def place(name: str) -> tuple[object, ...]:
         """A vocabulary goes before all that needs it, so that an interruption leaves no entry without one."""
-        own, is_vocabulary = keys.family(name), name.endswith((keys.VOCABULARY, keys.EOS))
-        return keys.family(bases.get(own, own)), own in bases, own, not is_vocabulary, name
+        own, is_vocabulary = filenames.family(name), name.endswith((filenames.VOCABULARY, filenames.EOS))
+        return filenames.family(bases.get(own, own)), own in bases, own, not is_vocabulary, name
 
     for name in progress(sorted(names, key=place)):
         try:

@@ -1,12 +1,11 @@
-"""What `tokendex warm` adds to an entry: the pieces of nearly every mask, where a miss stores a few."""
+"""What `tokendex warm` adds to an entry: nearly all its partial masks, where a miss stores a few."""
 
 from __future__ import annotations
 
-from tokendex.cache import keys
 from tokendex.cache.entry import WARM_WORK, KeyParts, pack_entry, read_entry
 from tokendex.cache.index_cache import Compiler
 from tokendex.frontends.expression import Limits
-from tokendex.index import Index, engine_of
+from tokendex.index import Index, compiler_revision, engine_of
 
 
 def warmed_entry(
@@ -17,11 +16,12 @@ def warmed_entry(
     if entry.is_warmed:
         return None
     parts, compile_ns = entry.parts, entry.compile_ns
-    if parts.compiler == keys.compiler():
+    if parts.compiler == compiler_revision():
         limits = entry.limits
     else:
-        parts, limits = KeyParts.of(parts.source, index.vocabulary, parts.title), limits or entry.limits
+        key = parts.source.key(parts.fingerprint)
+        parts, limits = KeyParts.of(key, index.vocabulary, parts.title), limits or entry.limits
         index, compile_ns = compiler(parts.source, index.vocabulary, limits)
     parts = parts._replace(title=parts.title or title)
-    pieces = engine_of(index).work_ahead(WARM_WORK)
-    return pack_entry(parts, index.to_bytes(), compile_ns, limits, pieces, is_warmed=True)
+    masks = engine_of(index).work_ahead(WARM_WORK)
+    return pack_entry(parts, index.to_bytes(), compile_ns, limits, masks, is_warmed=True)

@@ -69,7 +69,7 @@ class Calls:
 
     def slot(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Slot | None:
         """None if nothing can be kept. An unstable argument is an error even then."""
-        disk = default_cache()._disk
+        disk = default_cache()._tiers.disk
         key = digest_parts(
             str(sys.implementation.cache_tag).encode(),  # Neither bytecode nor cloudpickle spans versions.
             *(identity.digest() for identity in self._identities),

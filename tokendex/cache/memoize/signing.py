@@ -8,7 +8,7 @@ import os
 import tempfile
 
 from tokendex.cache.faults import reason, warn_once
-from tokendex.cache.keys import VALUE
+from tokendex.cache.filenames import VALUE
 from tokendex.cache.settings import belongs_to_another_user, user_directory
 from tokendex.errors import FormatError
 from tokendex.tokenizers import digest_parts

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from itertools import islice, takewhile
 from typing import NamedTuple
 
-from tokendex.cache.keys import EOS, INDEX, PART, VOCABULARY, eos_base, family
+from tokendex.cache.filenames import EOS, INDEX, PART, VOCABULARY, eos_base, family
 
 # Sizes are counted in whole blocks, rounded up.
 BLOCK = 1024
@@ -20,12 +21,8 @@ class Stored(NamedTuple):
     size: int
 
 
-def blocks(size: int) -> int:
-    return -(-size // BLOCK)
-
-
 def footprint(files: Iterable[Stored]) -> int:
-    return BLOCK * sum(blocks(file.size) for file in files)
+    return BLOCK * sum(math.ceil(file.size / BLOCK) for file in files)
 
 
 def in_order_of_removal(files: Collection[Stored]) -> Iterator[list[Stored]]:

@@ -4,18 +4,18 @@ from __future__ import annotations
 
 import contextlib
 import errno
+import math
 import os
 import re
 import stat
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator
 
-from tokendex.cache.keys import STORED_NAME
+from tokendex.cache.filenames import STORED_NAME
 from tokendex.cache.stores import LAYOUT
 from tokendex.cache.stores.eviction import (
     BLOCK,
     Stored,
-    blocks,
     footprint,
     next_to_go,
     over_bound,
@@ -98,13 +98,13 @@ class FileStore:
                     raise
                 with contextlib.suppress(FileNotFoundError):
                     self.prepare()
-        self._charge(name, max(0, blocks(len(data)) - blocks(replaced)))
+        self._charge(name, max(0, _blocks(len(data)) - _blocks(replaced)))
 
     def require_room(self, *sizes: int) -> None:
         """Raise OSError unless files of these sizes may be written, and fit together."""
         if self.read_only:
             raise OSError(errno.EROFS, "the cache is set to be read-only")
-        if (needed := BLOCK * sum(map(blocks, sizes))) > self.max_size:
+        if (needed := BLOCK * sum(map(_blocks, sizes))) > self.max_size:
             raise OSError(errno.EFBIG, f"it takes {needed:,} bytes, and max_size is {self.max_size:,}")
 
     def size_of(self, name: str) -> int | None:
@@ -249,7 +249,7 @@ class FileStore:
                 status = os.lstat(self.root + line[2])
                 if status.st_mtime_ns == int(line[1]):  # It has not been used since it was queued.
                     os.unlink(self.root + line[2])
-                    freed += blocks(status.st_size)
+                    freed += _blocks(status.st_size)
                     self.on_eviction(1)
         self._adjust_usage(-freed)
         return freed >= excess
@@ -270,6 +270,10 @@ class FileStore:
     def _adjust_usage(self, change: int) -> None:
         with opened(self.root + _USAGE, os.O_WRONLY | os.O_CREAT) as descriptor:
             os.ftruncate(descriptor, max(0, os.fstat(descriptor).st_size + change))
+
+
+def _blocks(size: int) -> int:
+    return math.ceil(size / BLOCK)
 
 
 def append(path: str, data: bytes, flags: int = 0) -> int:

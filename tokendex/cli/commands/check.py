@@ -71,8 +71,9 @@ def _check_plan(cache: Tiers, options: dict[str, Any], manifest: str | None) -> 
         output.complain("TOKENDEX_DISABLE is set, so every look-up is a miss.")
     misses = []
     for job in output.progress(jobs, unit="entry"):
-        if not any(tier(job.source, job.vocabulary) for tier in (cache.from_disk, cache.from_shared)):
-            misses.append((job.pattern.shown, KeyParts.of(job.source, job.vocabulary, job.pattern.title)))
+        key = job.key
+        if not (cache.read_disk(key, job.vocabulary) or cache.read_shared(key, job.vocabulary)):
+            misses.append((job.pattern.shown, KeyParts.of(key, job.vocabulary, job.pattern.title)))
     return _Findings(len(jobs) - len(misses), misses, errors, BAD_INPUT if errors else FINE)
 
 

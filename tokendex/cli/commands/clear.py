@@ -4,9 +4,7 @@ from __future__ import annotations
 
 import click
 
-from tokendex.cache import (
-    COUNTER_FILES,
-)
+from tokendex.cache import COUNTER_FILES
 from tokendex.cli.options import open_store, report_options
 from tokendex.cli.reports import say_removed
 

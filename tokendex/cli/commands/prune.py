@@ -11,7 +11,7 @@ import click
 
 from tokendex.cache import (
     ALIAS,
-    PIECES,
+    MASKS,
     VOCABULARY,
     FileStore,
     Stored,
@@ -99,15 +99,15 @@ def _entries_of(tokenizers: tuple[str, ...], store: FileStore) -> set[str]:
 
 
 def _with_unused(files: list[Stored], chosen: Iterable[Stored], store: FileStore) -> list[Stored]:
-    """Also the pieces for whose tokens no vocabulary is left."""
+    """Also the shared partial masks for whose tokens no vocabulary is left."""
     going = with_unused_vocabularies(files, chosen)
     left, needed = set(files).difference(going), set()
     for name in (file.name for file in left if file.name.endswith(VOCABULARY)):
-        needed.add(family(name))  # The first format of pieces is named by the fingerprint.
+        needed.add(family(name))  # Their first format is named by the fingerprint.
         with contextlib.suppress(FormatError, OSError):
             vocabulary = vocabulary_from_bytes(store.get(name, touch=False) or b"")
             needed.add(family(identity_of(vocabulary).digests["vocabulary"].hex()))
-    return going + [file for file in left if file.name.endswith(PIECES) and family(file.name) not in needed]
+    return going + [file for file in left if file.name.endswith(MASKS) and family(file.name) not in needed]
 
 
 def _dangling_aliases(files: set[Stored], store: FileStore) -> list[Stored]:

@@ -23,10 +23,6 @@ def stats(cache_dir: str | None, as_json: bool) -> None:
         "directory": store.directory,
         "hits": totals.hits,
         **dataclasses.asdict(totals),
-        "seconds_compiling": totals.seconds_compiling,
-        "failed_compiles": totals.failed_compiles,
-        "evictions": totals.evictions,
-        "store_faults": totals.store_faults,
         "hit_rate": totals.hits / look_ups if look_ups else None,
         **{
             label: sum(file.name.endswith(ending) for file in files)

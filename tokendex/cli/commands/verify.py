@@ -6,10 +6,7 @@ import contextlib
 
 import click
 
-from tokendex.cache import (
-    read_entry,
-    reason,
-)
+from tokendex.cache import read_entry, reason
 from tokendex.cli import output
 from tokendex.cli.entries import describe
 from tokendex.cli.options import open_store, report_options

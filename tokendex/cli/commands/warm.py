@@ -11,12 +11,12 @@ from typing import Any, NamedTuple
 import click
 
 from tokendex.cache import (
+    INDEX,
     MISS,
     Compiler,
     Disk,
     Tiers,
     compile_timed,
-    index_name,
     read_entry,
     reason,
     warmed_entry,
@@ -99,8 +99,8 @@ def warm(
         elif not as_json:
             figures = f"{output.duration(result.seconds):>10}{output.size(result.size):>11}"
             output.say(f"{result.outcome:8}{figures}  {result.job}")
-    if cache.pieces is not None:
-        cache.pieces.save()
+    if cache.masks is not None:
+        cache.masks.save()
     results = [_unless_evicted(result, disk) for result in results]
     outcomes = [result.outcome for result in results]
     totals = {outcome: outcomes.count(outcome) for outcome in ("hit", "compiled", "failed")}
@@ -147,7 +147,8 @@ def _warm(cache: Tiers, disk: Disk, job: Job, limits: Limits | None, compiler: C
         title = job.pattern.title
         # The cache compiles a structure itself, so that it keeps each tool for the structures that share it.
         own = None if job.source.kind == "structure" else timed
-        index, name, outcome, _, store_error = cache.look_up(job.source, job.vocabulary, limits, title, own)
+        found = cache.look_up(job.source, job.vocabulary, limits, title, own)
+        index, name, store_error = found.index, found.name, found.store_error
         data = None if store_error else disk.read(name)
         if data is None:
             return _not_stored(job, disk.store.directory, _why_absent(disk, store_error))
@@ -171,14 +172,14 @@ def _warm(cache: Tiers, disk: Disk, job: Job, limits: Limits | None, compiler: C
     if shared and not _is_warmed_in_shared_store(cache, job) and not shared.put(_name(job), best):
         return _not_stored(job, shared.label, shared.fault)
     seconds = compile_ns / 1e9 or time.perf_counter() - start
-    verdict = "compiled" if outcome == MISS else "hit"
+    verdict = "compiled" if found.outcome == MISS else "hit"
     return _Result(job, verdict, seconds, len(data), name=name, mistakes=tuple(likely_mistakes(index)))
 
 
 def _is_warmed_in_shared_store(cache: Tiers, job: Job) -> bool:
-    fetched = cache.from_shared(job.source, job.vocabulary)
+    found = cache.read_shared(job.key, job.vocabulary)
     try:
-        return fetched is not None and read_entry(*fetched[:2]).is_warmed
+        return found is not None and read_entry(found.name, found.fetched).is_warmed
     except FormatError:
         return False
 
@@ -203,7 +204,7 @@ def _why_absent(disk: Disk, store_error: Exception | None = None) -> str:
 
 
 def _name(job: Job) -> str:
-    return index_name(job.source, job.vocabulary)
+    return job.key.digest + INDEX
 
 
 def _cores() -> int:

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-import json
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from functools import partial
 
 from tokendex.cache import Disk, KeyParts, LookUp, read_log, reason
@@ -12,10 +11,8 @@ from tokendex.cli.inputs.files import InputError
 from tokendex.cli.inputs.plan import Job, Loader, PatternSpec, TokenizerSpec, every_pair
 from tokendex.cli.output import one_line, shortened
 from tokendex.errors import FormatError, TokendexError
-from tokendex.index import COMPILER_REVISION, Source, schema_source, structure_source
+from tokendex.index import Source, compiler_revision
 from tokendex.tokenizers import Vocabulary, identity_of, with_label
-
-_DESCRIBE: dict[str, Callable[..., Source]] = {"schema": schema_source, "structure": structure_source}
 
 
 def read_look_ups(path: str) -> tuple[list[LookUp], str | None]:
@@ -60,14 +57,11 @@ def _sources(asked: Iterable[KeyParts], loader: Loader) -> list[tuple[PatternSpe
 
 
 def _present_source(parts: KeyParts) -> Source:
-    """What the same request asks for now. Release 0.1 kept a schema's descriptions in its key."""
-    kind, text, options = parts.source
-    if parts.compiler == str(COMPILER_REVISION) or kind not in _DESCRIBE:
+    if parts.compiler == compiler_revision():
         return parts.source
-    try:
-        return _DESCRIBE[kind](text, **json.loads(options))
-    except TypeError:
-        raise FormatError(f"The log has the options {shortened(options)}, which no {kind} takes.") from None
+    from tokendex.migrations.entries import described_again
+
+    return described_again(parts.source)
 
 
 def _logged_vocabulary(parts: KeyParts, tokenizer: TokenizerSpec, disk: Disk) -> Vocabulary:

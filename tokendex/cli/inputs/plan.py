@@ -16,7 +16,7 @@ from tokendex.cli.inputs.files import (
 from tokendex.cli.output import complain, one_line, shortened
 from tokendex.errors import TokendexError
 from tokendex.frontends.expression import Limits
-from tokendex.index import Source, grammar_source, regex_source, schema_source, structure_source
+from tokendex.index import Key, Source, grammar_source, regex_source, schema_source, structure_source
 from tokendex.tokenizers import TokenIds, Vocabulary, VocabularyStore, resolve_vocabulary, with_label
 
 T = TypeVar("T")
@@ -75,6 +75,10 @@ class Job(NamedTuple):
     source: Source
     tokenizer: TokenizerSpec
     vocabulary: Vocabulary
+
+    @property
+    def key(self) -> Key:
+        return self.source.key(self.vocabulary.fingerprint)
 
     def __str__(self) -> str:
         return f"{self.pattern.shown} for {self.tokenizer.shown}"

@@ -12,8 +12,8 @@ from tests.cache.support import (
     entry_files,
     flip_a_bit,
     learnt,
+    masks_files,
     masks_on_walks,
-    pieces_files,
     tiers,
 )
 from tests.cli.support import save_tokenizer, tokendex
@@ -43,7 +43,7 @@ def fresh(folder="wide"):
 def serve_and_exit(folder, vocabulary):
     cache = IndexCache(folder)
     masks_on_walks(cache.get_json_index(FORM, vocabulary))
-    cache._pieces.save()
+    cache._tiers.masks.save()
 
 
 def only_entry(folder="cache"):
@@ -60,7 +60,7 @@ def test_warm_adds_to_what_a_miss_stored_once_and_changes_no_mask():
     warmed, file = only_entry(), entry_files("cache")[0].stat().st_ino
     assert (missed.is_warmed, warmed.is_warmed) == (False, True)
     assert (warmed.payload, warmed.compile_ns) == (missed.payload, missed.compile_ns)
-    assert 0 < len(missed.pieces) < len(warmed.pieces)
+    assert 0 < len(missed.partial_masks) < len(warmed.partial_masks)
     assert tokendex(*WARM, "--json").json["hit"] == 1
     assert entry_files("cache")[0].stat().st_ino == file
     cache = IndexCache()
@@ -95,7 +95,7 @@ def test_where_the_warmed_entry_does_not_fit_the_other_stays_with_a_warning(monk
     assert ["max_size" in message for message in caplog.messages] == [True]
 
 
-def test_the_shared_pieces_that_warm_writes_travel_in_a_bundle():
+def test_the_shared_partial_masks_that_warm_writes_travel_in_a_bundle():
     tokendex(*WARM[:3], "--regex", "yes", *WARM[3:], "--jobs", 1)  # The first miss takes that minute's write.
     assert (
         tokendex("export", "bundle").status,
@@ -106,26 +106,26 @@ def test_the_shared_pieces_that_warm_writes_travel_in_a_bundle():
     assert tokendex("verify", "--rebuild", "--cache-dir", "far").status == 0
 
 
-def test_verify_finds_damaged_pieces_and_warm_replaces_them():
+def test_verify_finds_damaged_partial_masks_and_warm_replaces_them():
     tokendex(*WARM)
-    flip_a_bit(path := pieces_files("cache")[0])
+    flip_a_bit(path := masks_files("cache")[0])
     assert [each["file"] for each in tokendex("verify", "--json").json["failed"]] == [path.name]
     assert tokendex("export", "bundle").status == 1
     assert (tokendex(*WARM).status, tokendex("verify").status) == (0, 0)
 
 
 @pytest.mark.parametrize("place", ["file", "entry"])
-def test_only_a_rebuild_finds_wrong_pieces_with_right_checksums(place):
+def test_only_a_rebuild_finds_wrong_partial_masks_with_right_checksums(place):
     save_tokenizer("other", *WORDS[::-1])  # The same trie, with other ids.
     tokendex(*WARM)
     serve_and_exit("others", fresh("other"))
     if place == "file":
-        (path,) = pieces_files("cache")
-        sealed = path.read_bytes()[24:60] + pieces_files("others")[0].read_bytes()[60:]
-        path.write_bytes(b"TDXPIEC2" + xxh3_128_digest(sealed) + sealed)
+        (path,) = masks_files("cache")
+        content = path.read_bytes()[24:60] + masks_files("others")[0].read_bytes()[60:]
+        path.write_bytes(b"TDXPIEC2" + xxh3_128_digest(content) + content)
     else:
         (path,), entry = entry_files("cache"), only_entry()
-        path.write_bytes(pack_entry(entry.parts, entry.payload, 1, None, only_entry("others").pieces))
+        path.write_bytes(pack_entry(entry.parts, entry.payload, 1, None, only_entry("others").partial_masks))
     assert tokendex("verify").status == 0
     assert [each["file"] for each in tokendex("verify", "--rebuild", "--json").json["failed"]] == [path.name]
 
@@ -133,21 +133,21 @@ def test_only_a_rebuild_finds_wrong_pieces_with_right_checksums(place):
 @pytest.mark.parametrize(
     "command", [["clear"], ["prune", "--tokenizer", "wide/tokenizer.json"], ["prune", "--max-size", "20KiB"]]
 )
-def test_the_pieces_go_with_their_vocabulary_s_last_entry(command):
+def test_the_partial_masks_go_with_their_vocabulary_s_last_entry(command):
     tokendex(*WARM)
     assert tokendex("prune").status == 0
-    assert len(pieces_files("cache")) == 1
+    assert len(masks_files("cache")) == 1
     assert tokendex(*command, "--json").json["entries"] == 1
     assert list(Path("cache").glob("*/*.*")) == []
 
 
-def test_pieces_that_outlast_their_vocabulary_are_no_fault_and_prune_removes_them():
+def test_partial_masks_that_outlast_their_vocabulary_are_no_fault_and_prune_removes_them():
     """An eviction leaves them so, and so does the `clear` of a release that does not know them."""
     tokendex(*WARM)
     for path in [*entry_files("cache"), *Path("cache").glob("*/*.vocabulary")]:
         path.unlink()
     tokendex("warm", "tokendex.toml", "--jobs", 1)
     assert (tokendex("verify", "--rebuild").status, tokendex("export", "bundle").status) == (0, 0)
-    assert len(pieces_files("cache")) == 1
+    assert len(masks_files("cache")) == 1
     tokendex("prune")
-    assert pieces_files("cache") == []
+    assert masks_files("cache") == []

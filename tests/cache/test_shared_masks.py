@@ -1,6 +1,7 @@
-"""The pieces of masks that an entry holds, and those that a vocabulary's indexes share."""
+"""The partial masks that an entry holds, and those that a vocabulary's indexes share."""
 
 import sys
+import time
 from types import SimpleNamespace
 
 import pytest
@@ -11,17 +12,17 @@ from tests.cache.support import (
     entry_files,
     flip_a_bit,
     learnt,
+    masks_files,
     masks_on_walks,
-    pieces_files,
     run,
     snapshot,
     wide,
 )
 from tokendex import IndexCache, compile_index, compile_json_index
-from tokendex.cache import keys, pieces
+from tokendex.cache import index_cache, shared_masks
 from tokendex.cache.stores.eviction import footprint
 
-LETTERS, NO_Z = "[a-z0-9]+", "[a-y0-9]+"  # Each needs a costly piece of its own.
+LETTERS, NO_Z = "[a-z0-9]+", "[a-y0-9]+"  # Each needs a costly partial mask of its own.
 
 
 def learnt_by_another_process(**variables):
@@ -36,13 +37,13 @@ def learnt_by_another_process(**variables):
 def test_a_miss_spares_another_process_the_walk_for_another_schema(folder, tmp_path):
     cache, vocabulary = IndexCache(folder), wide()
     cache.get_json_index(NOTE, vocabulary)
-    assert len(pieces_files(folder)) == 1
+    assert len(masks_files(folder)) == 1
     assert learnt_by_another_process() == 0 < learnt_by_another_process(TOKENDEX_CACHE_DIR=tmp_path / "cold")
 
 
-def test_no_piece_serves_another_compiler_though_its_entry_does(folder, monkeypatch, caplog):
+def test_no_partial_mask_serves_another_compiler_though_its_entry_does(folder, monkeypatch, caplog):
     with monkeypatch.context() as patch:
-        patch.setattr(keys, "COMPILER_REVISION", 3)
+        patch.setattr("tokendex.index.source.COMPILER_REVISION", 3)
         IndexCache(folder).get_index(LETTERS, wide())
         masks_on_walks(IndexCache(folder).get_index(LETTERS, same := wide()))
     cache = IndexCache(folder)
@@ -51,7 +52,7 @@ def test_no_piece_serves_another_compiler_though_its_entry_does(folder, monkeypa
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="It reads /proc.")
-def test_a_merge_keeps_the_new_pieces_and_not_the_files_that_they_came_in():
+def test_a_merge_keeps_the_new_partial_masks_and_not_the_files_that_they_came_in():
     script = """
         import struct
         from tokendex.tokenizers import token_table
@@ -79,12 +80,14 @@ def test_a_merge_keeps_the_new_pieces_and_not_the_files_that_they_came_in():
 
 def test_misses_write_the_file_at_most_once_a_minute(folder, monkeypatch):
     clock = SimpleNamespace(now=1000.0, monotonic=lambda: clock.now)
-    monkeypatch.setattr(pieces, "time", clock)
+    clock.perf_counter_ns = time.perf_counter_ns
+    for module in index_cache, shared_masks:
+        monkeypatch.setattr(module, "time", clock)
     cache, vocabulary, sizes = IndexCache(folder), wide(), []
     for pattern, seconds in (LETTERS, 0), (NO_Z, 59), ("yes", 1):
         clock.now += seconds
         cache.get_index(pattern, vocabulary)
-        sizes.append(pieces_files(folder)[0].stat().st_size)
+        sizes.append(masks_files(folder)[0].stat().st_size)
     assert sizes[0] == sizes[1] < sizes[2]
 
 
@@ -93,7 +96,7 @@ def test_what_is_learnt_after_the_last_write_is_written_at_exit(folder):
         from tokendex import get_json_index
         vocabulary = wide()
         get_index("yes", vocabulary), get_json_index(NOTE, vocabulary)
-        report(len(pieces_files(os.environ["TOKENDEX_CACHE_DIR"])))
+        report(len(masks_files(os.environ["TOKENDEX_CACHE_DIR"])))
     """
     assert run(script) == (0, [])
     assert learnt_by_another_process() == 0
@@ -105,14 +108,14 @@ def test_a_write_keeps_what_others_have_added_meanwhile(folder):
         cache.get_index("yes", vocabulary)
     for (cache, vocabulary), pattern in (first, LETTERS), (second, NO_Z):
         cache.get_index(pattern, vocabulary)
-        cache._pieces.save()
+        cache._tiers.masks.save()
     cache, vocabulary = IndexCache(folder), wide()
     for pattern in LETTERS, NO_Z:
         masks_on_walks(cache.get_index(f"-{pattern}", vocabulary))
     assert (cache.stats.misses, learnt(vocabulary)) == (2, 0)
 
 
-def test_pieces_that_were_read_in_one_directory_are_written_to_another(folder, tmp_path):
+def test_partial_masks_that_were_read_in_one_directory_are_written_to_another(folder, tmp_path):
     IndexCache(tmp_path / "first").get_json_index(NOTE, wide())
     vocabulary = wide()
     for directory in tmp_path / "first", folder:
@@ -120,9 +123,9 @@ def test_pieces_that_were_read_in_one_directory_are_written_to_another(folder, t
     assert (learnt(vocabulary), learnt_by_another_process()) == (0, 0)
 
 
-def test_a_hit_takes_its_pieces_from_its_entry(folder):
+def test_a_hit_takes_its_partial_masks_from_its_entry(folder):
     IndexCache(folder).get_json_index(NOTE, wide())
-    pieces_files(folder)[0].unlink()
+    masks_files(folder)[0].unlink()
     index = IndexCache(folder).get_json_index(NOTE, vocabulary := wide())
     assert masks_on_walks(index) == masks_on_walks(cold := compile_json_index(NOTE, wide()))
     assert learnt(vocabulary) == 0 < learnt(cold.vocabulary)
@@ -132,7 +135,7 @@ def test_a_hit_takes_its_pieces_from_its_entry(folder):
 @pytest.mark.parametrize("at", [0, 30, -1])
 def test_a_damaged_file_costs_one_warning_and_is_replaced(folder, caplog, schema, at):
     IndexCache(folder).get_json_index(NOTE, wide())
-    flip_a_bit(pieces_files(folder)[0], at)
+    flip_a_bit(masks_files(folder)[0], at)
     cache = IndexCache(folder)
     index = cache.get_json_index(schema, wide())
     assert masks_on_walks(index) == masks_on_walks(compile_json_index(schema, wide()))
@@ -153,34 +156,34 @@ def test_a_read_only_cache_uses_the_file_and_writes_nothing(folder):
 def test_the_file_stays_away_after_a_clear_and_comes_back_with_an_entry(folder):
     cache, vocabulary = IndexCache(folder), wide()
     cache.get_index(LETTERS, vocabulary), cache.get_index(NO_Z, vocabulary)
-    cache._pieces.save()
+    cache._tiers.masks.save()
     cache.clear()
-    cache._pieces.save()
+    cache._tiers.masks.save()
     assert list(folder.iterdir()) == []
     cache.get_index("yes", vocabulary)
-    cache._pieces.save()
-    assert len(pieces_files(folder)) == 1
+    cache._tiers.masks.save()
+    assert len(masks_files(folder)) == 1
 
 
 def test_the_file_counts_against_the_bound(folder):
     cache, vocabulary = IndexCache(folder), wide()
     for number in range(120):
         cache.get_index(str(number), vocabulary)
-    bound = footprint(cache._disk.store.scan())
+    bound = footprint(cache._tiers.disk.store.scan())
     full, vocabulary = IndexCache(folder, max_size=bound), wide()
     full.get_index("0", vocabulary)
     masks_on_walks(compile_json_index(NOTE, vocabulary))
-    full._pieces.save()
-    assert len(pieces_files(folder)) == 1
+    full._tiers.masks.save()
+    assert len(masks_files(folder)) == 1
     assert len(entry_files(folder)) < 120
-    assert footprint(full._disk.store.scan()) <= bound
+    assert footprint(full._tiers.disk.store.scan()) <= bound
 
 
-def test_pieces_never_crowd_out_the_entries_of_a_small_cache(folder, tmp_path):
+def test_partial_masks_never_crowd_out_the_entries_of_a_small_cache(folder, tmp_path):
     roomy = IndexCache(tmp_path / "roomy")
     roomy.get_json_index(NOTE, wide())
-    cache, vocabulary = IndexCache(folder, max_size=footprint(roomy._disk.store.scan())), wide()
+    cache, vocabulary = IndexCache(folder, max_size=footprint(roomy._tiers.disk.store.scan())), wide()
     for count in range(10):
         masks_on_walks(compile_index(f"[^{count}]+", vocabulary))
     cache.get_json_index(NOTE, vocabulary)
-    assert (len(entry_files(folder)), pieces_files(folder)) == (1, [])
+    assert (len(entry_files(folder)), masks_files(folder)) == (1, [])
