@@ -47,6 +47,8 @@ FORK_WITHIN = """
             sys.setprofile(None)
             done.set(), pauses.release()
 
+    if event == "property":  # A fork would wait for an import that is paused for good.
+        requests(IndexCache("earlier"))
     threading.Thread(target=first_requests, daemon=True).start()
     while pauses.acquire() and not done.is_set() and not any(statuses):
         statuses.append(status_of_child(f"child-{len(statuses)}"))
