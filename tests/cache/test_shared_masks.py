@@ -148,7 +148,7 @@ def test_a_read_only_cache_uses_the_file_and_writes_nothing(folder):
     IndexCache(folder).get_json_index(NOTE, wide())
     before = snapshot(folder)
     assert learnt_by_another_process(TOKENDEX_READ_ONLY=1) == 0
-    script = f"get_index({LETTERS!r}, vocabulary := wide()); report(learnt(vocabulary))"
+    script = f"masks_on_walks(get_index({LETTERS!r}, vocabulary := wide())); report(learnt(vocabulary))"
     assert run(script, TOKENDEX_READ_ONLY=1)[0] > 0
     assert snapshot(folder) == before
 

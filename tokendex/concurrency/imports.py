@@ -12,9 +12,12 @@ import sys
 import threading
 from importlib import import_module
 
-_PACKAGES = "tokendex.frontends", "tokendex.tokenizers.readers"
-_MODULES = "tokendex.migrations.entries", "tokendex.migrations.indexes", "platformdirs", "regex"
-_STANDARD = "decimal", "urllib.parse"
+_FRONT_ENDS = "tokendex.frontends"
+# A test keeps this list whole. None of them may register a fork hook, since its first half would be missed.
+_MODULES = (
+    *("tokendex.tokenizers.readers", "tokendex.migrations.entries", "tokendex.migrations.indexes"),
+    *("platformdirs", "regex", "decimal", "email.parser", "importlib.metadata", "urllib.parse"),
+)
 # Few processes need these, so they are only waited for.
 _IF_BEGUN = "tokendex.cache.stores.redis", "tokendex.cache.stores.diskcache", "concurrent.futures", "asyncio"
 
@@ -29,9 +32,8 @@ def finish_imports() -> None:
     if not _is_finished:
         from pkgutil import walk_packages
 
-        for package in _PACKAGES:
-            names += [each.name for each in walk_packages(import_module(package).__path__, f"{package}.")]
-        names += _MODULES + _STANDARD
+        names += [each.name for each in walk_packages(import_module(_FRONT_ENDS).__path__, f"{_FRONT_ENDS}.")]
+        names += _MODULES
     for name in names:
         with contextlib.suppress(ImportError):
             import_module(name)

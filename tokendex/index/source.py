@@ -5,10 +5,12 @@ from __future__ import annotations
 import hashlib
 import re
 import unicodedata
+from contextlib import suppress
+from functools import cache
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, Union, Unpack
 
 from tokendex.errors import PatternError
-from tokendex.frontends.regex import regex_tables, schema_tables, with_inline_flags
+from tokendex.frontends.regex import PYTHON, RUST, with_inline_flags
 
 if TYPE_CHECKING:
     from tokendex.frontends.regex import FSM
@@ -19,6 +21,11 @@ COMPILER_REVISION = 4
 
 RegexLike: TypeAlias = Union[str, re.Pattern[str], "FSM"]
 
+# Apart, each is found by its first character, many times faster than both at once.
+_UNICODE_ESCAPE, _IGNORE_CASE = re.compile(r"\\[wWdDsSbBpPN]"), re.compile(r"\(\?[a-zA-Z]*i")
+_PROPERTY, _UNICODE_FLAG = re.compile(r"\\[pP]"), re.compile(r"\(\?[a-zA-Z]*u")
+_WORD_EDGE = re.compile(r"\\[<>]")
+_MAY_HAVE_COMMENTS = re.compile(r"\(\?(?:#|[a-zA-Z]*x)")
 _LARK_CASES = re.compile(r'i(?<=["/msxu]i)[msxu]*\b(?!\\?")')  # As in "é"i.
 
 
@@ -29,13 +36,15 @@ class Source(NamedTuple):
 
     @property
     def unicode_version(self) -> str:
-        """Of the tables that it may read, or "" where the index is surely the same under every version."""
+        """Of the tables that it may read, or "" where the index is surely the same under every version.
+
+        A hit needs it, so it comes of a cautious scan of the text, and no table loads.
+        """
         if self.kind == "schema":
-            both = self.text + self.options  # A pattern reads a table only through an escape or a flag.
-            return schema_tables(self.text, self.options) if "\\" in both or "(?" in both else ""
+            return _schema_tables(self.text, self.options)
         if self.kind in ("grammar", "structure"):  # They hold both regexes and schemas.
             return _embedded_tables(self.text, self.options)
-        return regex_tables(self.text) if self.kind == "regex" else ""
+        return _regex_tables(self.text) if self.kind == "regex" else ""
 
     def key(self, fingerprint: str, compiler: str | None = None, unicode_version: str | None = None) -> Key:
         """By default under this release's compiler and tables. It has no limits: they change no mask."""
@@ -66,12 +75,6 @@ class Key(NamedTuple):
 
 def compiler_revision() -> str:
     return str(COMPILER_REVISION)
-
-
-def _embedded_tables(text: str, options: str) -> str:
-    is_cased = "substring_words" in text or _LARK_CASES.search(text)
-    own = regex_tables(text) or (unicodedata.unidata_version if is_cased else "")
-    return f"{own}; {schema_tables(text, options)}".strip("; ")
 
 
 def regex_source(pattern: RegexLike, *, leading_space: bool = False) -> Source:
@@ -115,3 +118,58 @@ def structure_source(structure: Any, **options: Unpack[SchemaOptions]) -> Source
     from tokendex.frontends.tags import describe_structure
 
     return Source("structure", *describe_structure(structure, options))
+
+
+def _embedded_tables(text: str, options: str) -> str:
+    is_cased = "substring_words" in text or _LARK_CASES.search(text)
+    own = _regex_tables(text) or (unicodedata.unidata_version if is_cased else "")
+    return f"{own}; {_schema_tables(text, options)}".strip("; ")
+
+
+def _regex_tables(pattern: str) -> str:
+    if not _may_use_tables(pattern):
+        return ""
+    return unicodedata.unidata_version + (f", {_release('regex')}" if _has_property(pattern) else "")
+
+
+def _schema_tables(text: str, options: str) -> str:
+    """Both are JSON texts. The options may hold a regex for whitespace, and other schemas."""
+    both, versions = text + options, []
+    flagged = "(?" in both
+    if _may_use_tables(options) or (
+        (flagged and _UNICODE_FLAG.search(both)) or (PYTHON in both and _may_use_tables(both))
+    ):
+        versions.append(unicodedata.unidata_version)
+    if ("\\" in both and _PROPERTY.search(both)) or (flagged and _IGNORE_CASE.search(both)):
+        versions.append(_release("regex"))
+    if RUST in both and (_may_use_tables(both) or _WORD_EDGE.search(both)):
+        versions.append(_release("pydantic_core"))
+    return ", ".join(versions)
+
+
+def _may_use_tables(pattern: str) -> bool:
+    return bool(("\\" in pattern and _UNICODE_ESCAPE.search(pattern)) or _IGNORE_CASE.search(pattern))
+
+
+def _has_property(pattern: str) -> bool:
+    """Never true of a regex that `re` takes, so such a regex has one key in every release of tokendex."""
+    if not _PROPERTY.search(pattern.replace("\\\\", "")):
+        return False
+    if _MAY_HAVE_COMMENTS.search(pattern):
+        with suppress(re.error, ValueError, OverflowError, RecursionError, Warning):
+            re.compile(pattern)
+            return False
+    return True
+
+
+@cache
+def _release(package: str) -> str:
+    """From its metadata, since `regex.__version__` has not always been the number of its release."""
+    from importlib import import_module, metadata, util
+
+    try:
+        return f"{package} {metadata.version(package)}"
+    except metadata.PackageNotFoundError:  # As in a frozen program.
+        return (
+            f"{package} {import_module(package).__version__}" if util.find_spec(package) else f"no {package}"
+        )

@@ -12,7 +12,7 @@ from typing import Any, get_origin
 
 from tokendex.cache import reason
 from tokendex.errors import LimitError, TokendexError
-from tokendex.frontends.expression import MAX_LENGTH, check_length
+from tokendex.frontends.expression import MAX_LENGTH, too_long
 
 SYNTAXES = ("gbnf", "lark")
 
@@ -31,7 +31,8 @@ def read_text(path: str) -> str:
             raise InputError(f"No file matches {path}. Correct it. Only a manifest takes globs.") from None
         raise InputError(f"Cannot read {path}: {reason(error)}.") from None
     try:
-        check_length(len(data), f"file {path}")
+        if len(data) > MAX_LENGTH:
+            raise too_long(f"file {path}")
     except LimitError as error:
         raise InputError(str(error)) from None
     try:

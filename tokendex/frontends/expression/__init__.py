@@ -10,8 +10,8 @@ from tokendex.frontends.expression.limits import (
     SCHEMA_WORK,
     STEP_WORK,
     Limits,
-    check_length,
     checked_limits,
+    too_long,
 )
 from tokendex.frontends.expression.special_tokens import SpecialTokens
 from tokendex.frontends.expression.template import Template
@@ -34,8 +34,8 @@ __all__ = [
     "SpecialTokens",
     "Template",
     "charsets",
-    "check_length",
     "checked_limits",
     "text_before",
     "text_without",
+    "too_long",
 ]

@@ -6,7 +6,7 @@ from collections.abc import Hashable
 
 from tokendex import _core
 from tokendex.frontends.expression.charsets import CHARACTERS, quoted
-from tokendex.frontends.expression.limits import REGEX_WORK, Limits, checked_limits
+from tokendex.frontends.expression.limits import DEFAULT_LIMITS, REGEX_WORK, Limits, checked_limits
 
 Expr = int
 
@@ -19,7 +19,7 @@ class Builder(_core.Builder):
     """The expressions of one compile, and the account of its work."""
 
     def __init__(self, limits: Limits | None = None, default_work: int = REGEX_WORK) -> None:
-        limits = checked_limits(limits)
+        limits = DEFAULT_LIMITS if limits is None else checked_limits(limits)
         super().__init__(min(limits.max_work or default_work, 2**62), limits.max_states)
         self._paid: set[Hashable] = set()
 

@@ -51,16 +51,16 @@ class Limits:
 def checked_limits(limits: Limits | None) -> Limits:
     if limits is not None and not isinstance(limits, Limits):
         raise TypeError(f"limits must be a Limits, such as Limits(max_work=10_000_000), not {limits!r}.")
-    return limits or _DEFAULTS
+    return limits or DEFAULT_LIMITS
 
 
-def check_length(length: int, noun: str) -> None:
-    if length > MAX_LENGTH:
-        raise LimitError(
-            f"The {noun} is longer than the limit, {MAX_LENGTH >> 20} MiB of text",
-            remedy="Leave out what is not used, and write a part that repeats only once, under a name that "
-            "the other places refer to",
-        )
+def too_long(noun: str) -> LimitError:
+    """For what is longer than MAX_LENGTH."""
+    return LimitError(
+        f"The {noun} is longer than the limit, {MAX_LENGTH >> 20} MiB of text",
+        remedy="Leave out what is not used, and write a part that repeats only once, under a name that "
+        "the other places refer to",
+    )
 
 
 def _positive(name: str, value: object) -> int:
@@ -69,4 +69,4 @@ def _positive(name: str, value: object) -> int:
     return int(value)
 
 
-_DEFAULTS = Limits()
+DEFAULT_LIMITS = Limits()

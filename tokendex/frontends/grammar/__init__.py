@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Literal, TypeAlias
 
 from tokendex.errors import GrammarError, excerpt
-from tokendex.frontends.expression import Builder, Expr, SpecialTokens, check_length
+from tokendex.frontends.expression import MAX_LENGTH, Builder, Expr, SpecialTokens, too_long
 
 __all__ = ["Syntax", "describe_grammar", "translate_grammar"]
 
@@ -22,7 +22,8 @@ def describe_grammar(grammar: str, syntax: str) -> str:
             f"A grammar is a str, not {type(grammar).__name__}: {excerpt(grammar)}",
             remedy='Pass its text, such as path.read_text(encoding="utf-8")',
         )
-    check_length(len(grammar), "grammar")
+    if len(grammar) > MAX_LENGTH:
+        raise too_long("grammar")
     text = str.__str__(grammar).lstrip("\ufeff")  # A subclass may print as other text.
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 

@@ -6,7 +6,6 @@ from tokendex.frontends.expression import Builder, Expr
 from tokendex.frontends.regex.dialects import PYTHON, RUST, Laziness, with_inline_flags
 from tokendex.frontends.regex.fsm import FSM, describe_fsm, parse_fsm
 from tokendex.frontends.regex.unicode import category
-from tokendex.frontends.regex.versions import regex_tables, schema_tables
 
 __all__ = [
     "FSM",
@@ -20,8 +19,6 @@ __all__ = [
     "parse_fsm",
     "parse_regex",
     "parse_terminal",
-    "regex_tables",
-    "schema_tables",
     "search_pattern",
     "with_inline_flags",
 ]

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from weakref import WeakKeyDictionary, ref
 
 from tokendex.errors import LimitError, SchemaError, excerpt, reworded
-from tokendex.frontends.expression import check_length
+from tokendex.frontends.expression import MAX_LENGTH, too_long
 from tokendex.frontends.schema.annotations import (
     refers_to_annotations,
     text_without_annotations,
@@ -70,7 +70,8 @@ def describe_schema(schema: object, options: Mapping[str, object]) -> tuple[str,
             bare = {}
             for uri, document in documents.items():
                 bare[uri] = _bare_document(uri, document)
-                check_length(length := length + bare[uri].length, "schema with its documents")
+                if (length := length + bare[uri].length) > MAX_LENGTH:
+                    raise too_long("schema with its documents")
                 keeps_annotations |= bare[uri].refers_to_annotations
             changed["documents"] = {  # As text, a number keeps all its digits.
                 uri: _write(_value(documents[uri])) if keeps_annotations else bare[uri].text for uri in bare

@@ -8,14 +8,15 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from tokendex.frontends.expression import check_length
+from tokendex.frontends.expression import MAX_LENGTH, too_long
 
 _SCALARS = frozenset({int, float, bool, type(None)})
 
 
 def check_size(value: object, noun: str) -> int:
     """About its length as compact JSON. Raises LimitError if too long, RecursionError if it holds itself."""
-    check_length(length := _length(value, {}), noun)
+    if (length := _length(value, {})) > MAX_LENGTH:
+        raise too_long(noun)
     return length
 
 

@@ -30,6 +30,7 @@ _FEW_REMAINDERS, _MOST_REMAINDERS = 1100, 10_000  # At one place, and over all p
 _MOST_DIVIDING_STATES = 3000
 _MOST_LISTED_MULTIPLES = 2000
 _MOST_MANTISSA_PLACES = 40
+_USUAL_SETS = {chars: charsets.of(chars) for chars in ("+-", "eE", "0.", "-0123456789")}
 _MOST_MANTISSA_STATES = 3000  # Of the tests for multiples, over all powers of ten.
 _POWERS = range(LEAST_POWER, MOST_POWER + 1)
 _EXTREME_POWERS = range(LEAST_POWER, -99), range(100, MOST_POWER + 1)
@@ -56,10 +57,11 @@ class Numbers:
         return intervals.SafeValues(1 + self._mantissa_places)
 
     def _set(self, chars: str) -> CharSet:
-        return tuple(bound + self._plane for bound in charsets.of(chars))
+        return tuple(bound + self._plane for bound in _USUAL_SETS.get(chars) or charsets.of(chars))
 
     def _digits(self, first: int, last: int) -> Expr:
-        return self._builder.chars(self._set("0123456789"[first : last + 1]))
+        zero = ord("0") + self._plane
+        return self._builder.chars((zero + first, zero + last + 1) if first <= last else ())
 
     def _text(self, text: str) -> Expr:
         return self._builder.literal(text, quoted=bool(self._plane))

@@ -19,7 +19,7 @@ from tokendex.frontends.schema.values import ARRAY, OBJECT, digits
 
 OPENERS = {ARRAY: "[", OBJECT: "{"}
 
-_INDENT = charsets.of(" \t")
+_INDENT, _BLANKS = charsets.of(" \t"), charsets.of(" \t\n\r")
 _MOST_INDENT = 160  # Forty levels of four spaces. With no bound, a model could write spaces for ever.
 
 _State = TypeVar("_State", bound=Hashable)
@@ -82,7 +82,7 @@ class Syntax:
             raise SchemaError(
                 "The schema option whitespace is no regex that can be used", **parts_of(error)
             ) from None
-        blank = builder.repeat(builder.chars(charsets.of(" \t\n\r")), 0, None)
+        blank = builder.repeat(builder.chars(_BLANKS), 0, None)
         if not builder.is_empty(builder.difference(gap, blank)):
             gap = builder.intersection([gap, blank])
         if builder.is_empty(gap):
