@@ -12,7 +12,7 @@ from tokendex.generation.arguments import (
 )
 from tokendex.generation.constraint import Constraint
 from tokendex.generation.masking import masked
-from tokendex.generation.masks import Mask, first_allowed, only_eos, to_flags
+from tokendex.generation.masks import Mask, allows_any, first_allowed, only_eos, to_flags
 from tokendex.generation.sampling import Sampling
 from tokendex.generation.state import Generation
 
@@ -23,6 +23,7 @@ __all__ = [
     "Mask",
     "Sampling",
     "Tokens",
+    "allows_any",
     "check_logits",
     "checked_marker",
     "checked_switch",

@@ -29,11 +29,8 @@ def is_tensor(value: object) -> bool:
 
 
 def check_logits(logits: Any) -> None:
-    if isinstance(logits, np.ndarray):
-        floating = logits.dtype.kind == "f"
-    else:
-        floating = is_tensor(logits) and logits.is_floating_point()
-    if not floating:
+    is_array = isinstance(logits, np.ndarray)
+    if not (logits.dtype.kind == "f" if is_array else is_tensor(logits) and logits.dtype.is_floating_point):
         raise UsageError(
             "The logits must be a NumPy array or a torch tensor of floats; "
             f"got {getattr(logits, 'dtype', type(logits).__name__)}."
@@ -43,7 +40,9 @@ def check_logits(logits: Any) -> None:
 def token_array(tokens: Any) -> NDArray[np.int64]:
     """Token ids on the host, in the shape in which they came."""
     try:
-        array = tokens.numpy(force=not tokens.is_cpu) if is_tensor(tokens) else np.asarray(tokens)
+        array = (
+            (tokens if tokens.is_cpu else tokens.cpu()).numpy() if is_tensor(tokens) else np.asarray(tokens)
+        )
     except ValueError as error:
         raise UsageError(
             "The rows of token ids differ in length", remedy="Pad them, or pass one at a time"

@@ -7,6 +7,7 @@ memo of masks is shared by all the processors of a process, however briefly each
 from __future__ import annotations
 
 import functools
+from collections.abc import Iterable
 from typing import TypeAlias
 
 import numpy as np
@@ -34,6 +35,13 @@ def only_eos(vocabulary: Vocabulary) -> Mask:
 def to_flags(mask: Mask, width: int) -> NDArray[np.bool_]:
     """Whether each of `width` columns is allowed. Those past the vocabulary are not."""
     return np.unpackbits(np.frombuffer(mask, np.uint8), count=width, bitorder="little").view(np.bool_)
+
+
+def allows_any(mask: Mask, tokens: Iterable[int]) -> bool:
+    for token in tokens:  # noqa: SIM110 (`any` takes three times as long, at every step.)
+        if mask[token >> 3] >> (token & 7) & 1:
+            return True
+    return False
 
 
 def first_allowed(mask: Mask) -> int:

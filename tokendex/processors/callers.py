@@ -1,12 +1,14 @@
-"""What the engines do not tell a plug-in, read off the call stack.
+"""What the engines do not tell a plug-in, read off the call stack. All that rests on their insides is here.
 
-The look-ups only add knowledge: where they find nothing, the plug-ins work from their arguments alone.
+A right result needs it. The tokens alone do not show where a generation begins, which ids of llama.cpp are
+only a draft, that a first token is forced, or whether the model would have drawn what a budget forbids.
 """
 
 from __future__ import annotations
 
-import contextlib
+import functools
 import itertools
+import logging
 import sys
 import weakref
 from collections.abc import Callable, Iterator
@@ -20,6 +22,27 @@ from tokendex.generation import Sampling
 # Enough for our own frames, the engine's, and a few wrappers of the user's.
 _NEARBY = 12
 _LOOPS, _DRAFTERS = "transformers.generation.utils", "transformers.generation.candidate_generator"
+_LOG = logging.getLogger("tokendex.processors")
+
+
+@functools.cache
+def _report_change(function: str, missing: str) -> None:
+    """It cannot raise: llama.cpp would swallow that, and sample with no mask."""
+    _LOG.error(
+        "%s has changed, and has no %s. tokendex now goes by the tokens alone: drafts or a reused processor "
+        "may give invalid text. It is tested on transformers 4.57 to 5.27, and llama-cpp-python 0.3.",
+        function,
+        missing,
+    )
+
+
+def _variables(frame: FrameType, *names: str) -> list[Any] | None:
+    variables = frame.f_locals
+    try:
+        return [variables[name] for name in names]
+    except KeyError as error:
+        _report_change(frame.f_code.co_qualname, str(error))
+        return None
 
 
 class Loop:
@@ -66,16 +89,17 @@ _own_loop: ContextVar[Loop] = ContextVar("tokendex_loop")
 
 def current_loop() -> Loop:
     """It may hold frames, so keep it no longer than the call."""
-    frame: FrameType | None = sys._getframe(1)
+    frame: FrameType | None = sys._getframe(2)  # Each that is visited costs time, and the nearest is ours.
     for _ in range(_NEARBY):
         if frame is None:
             break
         name = frame.f_code.co_qualname
         if name == "LogitsProcessorList.__call__" and (call := _call_of(frame)):
             return _GenerateLoop(call, frame)
-        if name == "Llama.sample" and frame.f_locals.get("idx") is not None:
-            with contextlib.suppress(KeyError):
-                return _LlamaLoop(frame.f_locals)
+        if name == "Llama.sample":
+            found = _variables(frame, "self", "idx", "temp", "top_k", "top_p", "min_p")
+            if found and found[1] is not None:
+                return _LlamaLoop(*found)
         frame = frame.f_back
     return _own_loop.get(_UNKNOWN)
 
@@ -87,10 +111,12 @@ _completions: weakref.WeakKeyDictionary[Any, dict[Any, Any]] = weakref.WeakKeyDi
 class _LlamaLoop(Loop):
     """llama-cpp-python's `generate`. At each position of a draft, it passes the ids up to the draft's end."""
 
-    def __init__(self, variables: dict[str, Any]) -> None:
-        self.notes = _completions.setdefault(vars(variables["self"])["_sampler"], {})
-        self.length = variables["idx"] + 1
-        temperature, *filters = (variables[name] for name in ("temp", "top_k", "top_p", "min_p"))
+    def __init__(self, llama: Any, position: int, temperature: float, *filters: Any) -> None:
+        self.length = position + 1
+        if sampler := vars(llama).get("_sampler"):
+            self.notes = _completions.setdefault(sampler, {})
+        else:
+            _report_change("Llama", "'_sampler'")
         self.sampling = Sampling(1.0) if temperature < 0 else Sampling(temperature, *filters)
 
 
@@ -143,6 +169,8 @@ def _nearest_generate(frame: FrameType) -> FrameType | None:
 
 
 def _processors_of(generate: FrameType) -> Any:
+    if "prepared_logits_processor" not in generate.f_code.co_varnames + generate.f_code.co_cellvars:
+        _report_change(generate.f_code.co_qualname, "'prepared_logits_processor'")
     return generate.f_locals.get("prepared_logits_processor")
 
 
@@ -164,27 +192,28 @@ class _GenerateLoop(Loop):
 
     def keeps(self, row: int) -> bool:
         loop = _nearest(self._frame, _LOOPS)
-        name = loop and loop.f_code.co_name
-        with contextlib.suppress(KeyError):
-            if loop and name == "_beam_search":
-                return _beam_leads(loop.f_locals, *divmod(row, self._call.beams))
-            if loop and name == "_assisted_decoding" and not self.sampling.temperature:
-                return _draft_holds(loop.f_locals)
+        if loop and self.is_beam_search:
+            return _beam_leads(loop, *divmod(row, self._call.beams))
+        if loop and loop.f_code.co_name == "_assisted_decoding" and not self.sampling.temperature:
+            return _draft_holds(loop)
         return True
 
 
-def _beam_leads(variables: dict[str, Any], prompt: int, beam: int) -> bool:
+def _beam_leads(loop: FrameType, prompt: int, beam: int) -> bool:
     """Whether it is ahead of the other beams, which are in order, and of those that have finished."""
-    length = variables["cur_len"] + 1 - variables["decoder_prompt_len"]
-    score = variables["running_beam_scores"][prompt, beam] / length ** variables["length_penalty"]
-    return beam == 0 and bool(score > variables["beam_scores"][prompt, 0])
+    names = "cur_len", "decoder_prompt_len", "length_penalty", "running_beam_scores", "beam_scores"
+    if not (found := _variables(loop, *names)):
+        return True
+    length, start, penalty, running, finished = found
+    return beam == 0 and bool(running[prompt, 0] / (length + 1 - start) ** penalty > finished[prompt, 0])
 
 
-def _draft_holds(variables: dict[str, Any]) -> bool:
+def _draft_holds(loop: FrameType) -> bool:
     """Whether greedy search takes all of the draft up to the position that is being checked."""
-    start, count = variables["cur_len"], variables["i"]
-    best = variables["new_logits"][0, :count].argmax(-1)
-    return bool(best.tolist() == variables["candidate_input_ids"][0, start : start + count].tolist())
+    if not (found := _variables(loop, "cur_len", "i", "new_logits", "candidate_input_ids")):
+        return True
+    start, count, logits, ids = found
+    return bool(logits[0, :count].argmax(-1).tolist() == ids[0, start : start + count].tolist())
 
 
 class PrefixBatch(NamedTuple):
@@ -198,11 +227,11 @@ class PrefixBatch(NamedTuple):
 def prefix_batch() -> PrefixBatch | None:
     for frame in itertools.islice(_frames(sys._getframe(1)), _NEARBY):
         if frame.f_code.co_qualname == "PrefixConstrainedLogitsProcessor.__call__":
-            with contextlib.suppress(KeyError):
-                variables = frame.f_locals
-                ids, beams = variables["input_ids"], vars(variables["self"])["_num_beams"]
-                row = variables["batch_id"] * beams + variables["beam_id"]
-                return PrefixBatch(ids, variables["scores"], row == len(ids) - 1)
+            if not (found := _variables(frame, "input_ids", "scores", "batch_id", "beam_id")):
+                break
+            ids, scores, prompt, beam = found
+            beams = getattr(frame.f_locals["self"], "_num_beams", 1)
+            return PrefixBatch(ids, scores, prompt * beams + beam == len(ids) - 1)
     return None
 
 

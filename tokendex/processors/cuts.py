@@ -18,7 +18,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tokendex.errors import LimitError
-from tokendex.generation import Constraint, Generation, Mask, Sampling, score_array, to_flags, token_array
+from tokendex.generation import (
+    Constraint,
+    Generation,
+    Mask,
+    Sampling,
+    allows_any,
+    score_array,
+    to_flags,
+    token_array,
+)
 from tokendex.processors.callers import Loop
 from tokendex.processors.rows import History, Key, Memory, Row
 
@@ -65,8 +74,8 @@ class Overrides:
     ) -> None:
         """Note what one step's masks cost the model. The scores are not yet masked."""
         verdicts: dict[tuple[Key, int], Cut] = {}
-        for number, (row, mask) in enumerate(zip(rows, masks, strict=True)):
-            if row is None or mask is None:
+        for number, row in enumerate(rows):
+            if row is None or (mask := masks[number]) is None:
                 continue
             trail, key, parent_key = row
             generation, cut = trail.generation, None
@@ -82,7 +91,7 @@ class Overrides:
             if cut and loop.keeps(number):
                 prompt = token_array(ids[number])[: key[1] - generated]
                 self._tell(history.keys(key[0], prompt)[-1], cut, constraint, loop)
-            if cut is None and loop.may_drop_eos and _allows_eos(mask, constraint):
+            if cut is None and loop.may_drop_eos and allows_any(mask, constraint.eos_token_ids):
                 cut = _UNCUT
             if cut is not None:
                 # Rows with the same tokens can have other scores, as where an encoder holds the prompt.
@@ -135,10 +144,6 @@ class Overrides:
 def _part(generation: Generation) -> Cut:
     """What is cut if the model does not get its way here."""
     return Cut(thought=generation.is_thinking, answer=not generation.is_thinking)
-
-
-def _allows_eos(mask: Mask, constraint: Constraint) -> bool:
-    return any(mask[eos >> 3] >> (eos & 7) & 1 for eos in constraint.eos_token_ids)
 
 
 def _overrides(mask: Mask, free: Mask, scores: NDArray[np.float64], sampling: Sampling) -> bool:

@@ -75,6 +75,10 @@ class _Plugin:
     def _overrides(self) -> Overrides:
         return Overrides()
 
+    @cached_property
+    def _has_budget(self) -> bool:
+        return any(constraint.has_budget for constraint in self._history.constraints if constraint)
+
     @property
     def notes(self) -> list[str]:
         """The notes of its index, or the distinct ones of a list's indexes."""
@@ -215,20 +219,20 @@ class _LogitsProcessor(_Plugin):
     def _masked(self, input_ids: Tokens, scores: Logits, overwrite: bool) -> Logits:
         check_logits(scores)
         ids: Any = input_ids if _is_slow_to_fetch(input_ids) else token_array(input_ids)
-        shape = tuple(scores.shape)
-        if ids.shape[:-1] != shape[:-1] or not 1 <= len(shape) <= 2:
+        shape = scores.shape
+        batched = len(shape) == 2
+        if ids.ndim != len(shape) or (len(ids) != shape[0] if batched else ids.ndim != 1):
             raise UsageError(
-                f"Token ids of shape {tuple(ids.shape)} do not go with logits of shape {shape}",
+                f"Token ids of shape {tuple(ids.shape)} do not go with logits of shape {tuple(shape)}",
                 remedy="Pass one sequence and its next token's logits, or a batch of each",
             )
-        batched = ids.ndim == 2
         self._check_row_count(len(ids) if batched else 1)
         loop = current_loop()
         if loop.is_exempt(ids.shape[-1]):
             return scores
         ids, batch = (ids, scores) if batched else (ids[None, : loop.length], scores[None])
         rows = self._history.rows(ids, loop, drafts=batched)
-        masks = [row and row.trail.mask() for row in rows]
+        masks = [row and row[0].mask() for row in rows]
         # A tokenizer may have a few tokens that its model lacks, which matters only if one is needed.
         if shape[-1] < self._size:
             needed = max([self._eos, *map(first_allowed, set(filter(None, masks)))])
@@ -237,9 +241,10 @@ class _LogitsProcessor(_Plugin):
                     f"The logits have {shape[-1]:,} columns, but the match needs token {needed:,}",
                     remedy="Check that the tokenizer and the model belong together",
                 )
-        self._overrides.judge(self._history, loop, ids, batch, rows, masks)
+        if loop.may_drop_eos or self._has_budget:
+            self._overrides.judge(self._history, loop, ids, batch, rows, masks)
         out = masked(batch, masks, overwrite)
-        return cast(Logits, out if batched else out[0])
+        return cast("Logits", out if batched else out[0])
 
     def apply(self, logits: Logits, context: Tokens) -> Logits:
         """The same as a call, as `Sampler` makes it. `context` is the prompt and the generated tokens."""
@@ -261,13 +266,13 @@ class _PrefixFunction(_Plugin):
             return list(range(batch.scores.shape[-1]))
         (row,) = self._history.rows(ids[None], loop, drafts=True)
         assert row is not None
-        if batch and batch.is_last_row and row.trail.generation.constraint.has_budget:
+        if batch and batch.is_last_row and self._has_budget:
             self._judge(loop, token_array(batch.ids), batch.scores)
-        return _allowed_ids(row.trail.mask()).copy()
+        return _allowed_ids(row[0].mask()).copy()
 
     def _judge(self, loop: Loop, ids: Any, scores: Any) -> None:
         rows = self._history.rows(ids, loop, drafts=True)
-        masks = [row and row.trail.mask() for row in rows]
+        masks = [row and row[0].mask() for row in rows]
         self._overrides.judge(self._history, loop, ids, scores, rows, masks)
 
 

@@ -13,7 +13,7 @@ import hashlib
 import os
 import threading
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
+from typing import Any, Generic, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,18 +27,14 @@ from tokendex.processors.trail import Trail
 Key: TypeAlias = tuple[int, int, int]
 # A row's key, the key without its last token, and that token.
 _Hashed: TypeAlias = tuple[Key, Key, int]
+# Where a row stands, with the same two keys.
+Row: TypeAlias = tuple[Trail, Key, Key]
 
 K = TypeVar("K")
 V = TypeVar("V")
 
 _REMEMBERED = 1 << 16
 _WORD = (1 << 64) - 1
-
-
-class Row(NamedTuple):
-    trail: Trail
-    key: Key
-    parent_key: Key  # Of the sequence without its last token.
 
 
 class Memory(PerProcess, Generic[K, V]):
@@ -61,11 +57,11 @@ class Memory(PerProcess, Generic[K, V]):
         return self._older.get(key) if value is None else value
 
     def update(self, entries: Mapping[K, V]) -> None:
-        with self.lock:
-            if len(self._newer) >= _REMEMBERED:
-                self._older = self._newer
-                self._newer = {}
-            self._newer.update(entries)
+        if len(self._newer) >= _REMEMBERED:
+            with self.lock:
+                if len(self._newer) >= _REMEMBERED:
+                    self._older, self._newer = self._newer, {}
+        self._newer.update(entries)
 
     def forget(self, keys: Iterable[K]) -> None:
         with self.lock:
@@ -86,10 +82,11 @@ class _Thread(threading.local):
     def __reduce__(self) -> tuple[Any, ...]:
         return _Thread, (), {"length": self.length, "latest": self.latest, "previous": self.previous}
 
-    def turn_to(self, length: int) -> None:
+    def turn_to(self, length: int) -> tuple[dict[Key, Trail], dict[Key, Trail]]:
         if length != self.length or len(self.latest) >= _REMEMBERED:
             self.previous = self.latest if length == self.length + 1 else {}
             self.length, self.latest = length, {}
+        return self.previous, self.latest
 
 
 class History:
@@ -119,15 +116,13 @@ class History:
         go on from a token that we forbade, as beam search does.
         """
         hashed = self._hashed(ids)
-        thread, notes = self._thread, loop.notes
-        if notes is not None:
+        if (notes := loop.notes) is not None:
             # By the seed, which a copy shares: one made in mid-generation goes on from the same place.
             memory = notes.get(self._seed) or notes.setdefault(self._seed, Memory())
             found = _continue(hashed, memory, memory, drafts=True)
         else:
             memory = self._shared
-            thread.turn_to(ids.shape[1])
-            previous = thread.previous
+            previous, latest = self._thread.turn_to(ids.shape[1])
             if isinstance(loop, SamplerLoop):
                 previous = self._arrivals(hashed) | previous
             found = _continue(hashed, previous, memory, drafts)
@@ -139,8 +134,8 @@ class History:
             }
         memory.update(found)
         if notes is None:
-            thread.latest.update(found)
-        rows = [row and Row(found[row[0]], row[0], row[1]) for row in hashed]
+            latest.update(found)
+        rows = [row and (found[row[0]], row[0], row[1]) for row in hashed]
         if isinstance(loop, SamplerLoop) and len(rows) == 1 and rows[0]:
             loop.listeners.append(functools.partial(self._drawn, rows[0], token_array(ids)[0]))
         return rows
@@ -150,15 +145,15 @@ class History:
 
         Other generations may have come the same way. Each finds its place in `_awaited`.
         """
-        group, length, total = row.key
-        if token in row.trail.generation.constraint.eos_token_ids:
-            self._shared.forget(self.keys(group, ids)[length - row.trail.generation.taken :])
+        trail, (group, length, total), _ = row
+        if token in trail.generation.constraint.eos_token_ids:
+            self._shared.forget(self.keys(group, ids)[length - trail.generation.taken :])
             self._thread.latest, self._thread.previous = {}, {}
             return
         key = group, length + 1, (total + token * self._weights_for(length + 1).item(length)) & _WORD
         with (awaited := self._awaited).lock:
             _, count = awaited.get(key) or (None, 0)
-            awaited.update({key: (row.trail, count + 1)})
+            awaited.update({key: (trail, count + 1)})
 
     def _arrivals(self, hashed: list[_Hashed | None]) -> dict[Key, Trail]:
         """The parents of those rows that were awaited."""
@@ -186,18 +181,15 @@ class History:
 
     def _hashed(self, ids: Any) -> list[_Hashed | None]:
         count, length = ids.shape
-        sums, tokens, weight = [0] * count, [0] * count, 0
-        if length:
-            weights = self._weights_for(length)
-            sums, tokens = _weigh(ids, weights)
-            weight = weights.item(-1)
+        weights, groups = self._weights_for(length), len(self.constraints)
+        sums, tokens = _weigh(ids, weights) if length else [[0] * count] * 2
+        weight = weights.item(-1) if length else 0
         rows: list[_Hashed | None] = []
-        for number, (total, token) in enumerate(zip(sums, tokens, strict=True)):
+        for number, total in enumerate(sums):
             # Beams and repeated samples of one prompt lie side by side.
-            group = number * len(self.constraints) // count
-            key = group, length, total & _WORD
+            group, token = number * groups // count, tokens[number]
             parent = group, length - 1, (total - token * weight) & _WORD
-            rows.append(self.constraints[group] and (key, parent, token))
+            rows.append(self.constraints[group] and ((group, length, total & _WORD), parent, token))
         return rows
 
 
