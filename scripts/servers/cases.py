@@ -261,6 +261,9 @@ def bad_schema(client):
 
 def costly_schema(client, **request):
     """The server answers others all through a compile that ends at its limit."""
+    start = time.monotonic()
+    client.chat(max_tokens=1)
+    alone = time.monotonic() - start
     with ThreadPoolExecutor(1) as pool:
         start, slowest, served = time.monotonic(), 0, 0
         refusal = pool.submit(client.refusal, **request or {"response_format": schema_format(COSTLY)})
@@ -276,7 +279,8 @@ def costly_schema(client, **request):
         slowest,
         took,
     )
-    return f"{took:.1f} s, {served} others served, slowest call {slowest:.2f} s: {refusal.result()}"
+    beside = f"{served} others served, in {took / served:.2f} s each against {alone:.2f} s alone"
+    return f"{took:.1f} s, {beside}, slowest call {slowest:.2f} s: {refusal.result()}"
 
 
 def beam_search(client):

@@ -37,7 +37,7 @@ from tokendex.processors import (
     RegexPrefixAllowedTokens,
 )
 
-# From each state of these, a shortest closing text takes the fewest tokens.
+# From each state of these, a shortest completion takes the fewest tokens.
 PATTERNS = ["a+b", "(ab)*1?", "abb1|a", "a{4}", " ?x?a", ""]
 
 

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from tests.processors.toys import EOS, MARK, ONE, TOY, A, B, allowed
-from tokendex import Vocabulary
+from tokendex import Vocabulary, compile_index
 from tokendex.processors import JSONLogitsProcessor, RegexLogitsProcessor
 
 BYTES = Vocabulary([*(bytes([byte]) for byte in range(256)), b"<eos>", b"]]", b'"]'], 256)
@@ -92,3 +92,27 @@ def test_a_schema_processor_that_the_first_release_pickled_closes_within_its_bud
         ids.append(ord("~") if ord("~") in allowed_ids else max(allowed_ids))
         processor = pickle.loads(pickle.dumps(processor))
     assert (json.loads(BYTES.decode(ids[1:])), len(ids[1:])) == (["ab~~~~~~"], 12)
+
+
+@pytest.mark.parametrize(
+    ("name", "rest", "masks"),
+    [
+        ("plain", [A, ONE], [{A, ONE}, {EOS}]),  # after [B] and seven of A
+        ("budget", [A, A], [{A, ONE}, {ONE}]),  # in 5 tokens, after [B, A]
+        ("thought", [MARK, A, A], [{A, ONE}, {A, ONE}, {ONE}]),  # in 6 with the marker "<t>", after [B, A]
+        ("answer", [A, ONE], [{ONE}, {EOS}]),  # the same, after [B, MARK, A, A]
+        ("forbidden", [EOS], [{EOS}]),  # after [B, A, B]
+    ],
+)
+def test_a_processor_that_the_second_release_pickled_goes_on(name, rest, masks):
+    """The file leaves out the index, that of "a*1"."""
+    index = compile_index("a*1", TOY)
+
+    class Unpickler(pickle.Unpickler):
+        def persistent_load(self, name):
+            return index
+
+    with Path(__file__).with_name("released-0.2.pickle").open("rb") as file:
+        processor, ids = Unpickler(file).load()[name]
+    for each in processor, pickle.loads(pickle.dumps(processor)):
+        assert [allowed(each, ids + rest[: count + 1]) for count in range(len(rest))] == masks
