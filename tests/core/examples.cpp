@@ -150,29 +150,17 @@ TEST(example_of_shortest_completion) {
   CHECK(completions.fits(start, 2) && !completions.fits(start, 1) && completions.bytes() > 0);
 }
 
-// Two distinct items, as the schema's front end writes an array of them.
-Program two_distinct(const Toy& toy, const char* pattern) {
-  Compilation compilation{WorkLimit()};
-  Expressions& all = compilation.expressions;
-  const Expr item = parse(all, pattern);
-  const auto array = [&](Guard comma, Counts more) {
-    const Expr rest = all.concat(all.repeat(all.concat(all.guard(comma), item), more), all.guard({']'}));
-    return all.concat(all.guard({'['}), all.concat(item, rest));
-  };
-  return toy.compile(compilation, array({',', 2, array({','}, {})}, {1, 1}));
-}
-
 TEST(example_of_checker_guarded_walk_and_due_items) {
   const Toy toy({});
-  Index index(toy.cache, two_distinct(toy, R"("ab"|"ac"|"cd")"), {toy.eos()});
+  Index index(toy.cache, distinct_items(toy, R"("ab"|"ac"|"cd")", 2), {toy.eos()});
   const auto read = [&](const char* text) { return index.read(*index.start(), bytes(text)); };
   CHECK(read(R"(["ab","a)")->is_in_doubt() && !read(R"(["ab","ac)")->is_in_doubt());
   CHECK(read(R"(["ab","ab")") && !read(R"(["ab","ab"])"));
-  Index other(toy.cache, two_distinct(toy, R"("ab"|"cd")"), {toy.eos()});
+  Index other(toy.cache, distinct_items(toy, R"("ab"|"cd")", 2), {toy.eos()});
   CHECK(!state_after(other.program(), R"(["ab","a)").threads().empty());
   CHECK(!other.after_bytes(*other.start(), bytes(R"(["ab","a)")) &&
         other.after_bytes(*other.start(), bytes(R"(["ab","c)")));
-  CHECK(two_distinct(toy, "1|234").spellings.heaviest_guard() == 1 + 2);
+  CHECK(distinct_items(toy, "1|234", 2).spellings.heaviest_guard() == 1 + 2);
 }
 
 TEST(example_of_forced_bytes_and_state_numbers) {

@@ -9,6 +9,7 @@
 #include "mask/subtree_skipper.hpp"
 #include "parse/one_pass.hpp"
 #include "support.hpp"
+#include "unique/guarded_walk.hpp"
 
 namespace tokendex::tests {
 namespace {
@@ -21,20 +22,24 @@ const Texts kPatterns{
     "a@b|a@c|<n?o>",
     "[a-d]{3,40}[a-b]0",
     "no!|[a-z]*",
+    "(&\")+",
     "<[a-z]+>( <[a-z]+>)*,",
 };
 
-// As the gatherer asks for it: whatever its counts.
+// As the gatherer asks for it: whatever its counts or members.
 Frame without_counts(const Program& program, const Frame& frame) {
+  const Rule& rule = program.rule_of(frame.node);
   return {frame.node, frame.spelling,
-          program.rule_of(frame.node).stride != 0 ? Counts{0, kAnyBound} : Counts{}};
+          rule.stride != 0 || rule.is_unordered() ? Counts{0, kAnyBound} : Counts{}};
 }
 
-bool are_alike(const PartialMask& first, const PartialMask& second, Counts counts, const Toy& toy) {
+// Under these counts, or these members if there are any.
+bool are_alike(const PartialMask& first, const PartialMask& second, Counts counts, const Toy& toy,
+               const Taken* members = nullptr) {
   const auto written = [&](const PartialMask& partial) {
     Words mask(toy.vocabulary().mask_words());
     MaskWriter writer(mask);
-    partial.write(writer, counts, toy.vocabulary());
+    members != nullptr ? partial.write(writer, *members) : partial.write(writer, counts, toy.vocabulary());
     writer.finish();
     return mask;
   };
@@ -229,6 +234,28 @@ TEST(a_budget_gives_the_same_mask_by_bytes_around_a_block_and_by_a_whole_walk) {
     CHECK(way == (index->learnt_bytes() == learnt ? kByBytes
                   : 2 * work < whole_walk         ? kAroundBlock
                                                   : kWholeWalk));
+  }
+}
+
+TEST(to_try_only_the_tokens_in_doubt_or_with_a_comma_finds_every_repeat) {
+  Texts tokens;
+  while (tokens.size() < 1500)
+    tokens.push_back(random_text({"a", "b", "c", "d", "e", "f", "\"", "\",\"", "\"]"}, 5));
+  const Toy toy(tokens);
+  Index index(toy.cache, distinct_items(toy, R"("[a-f]*")", 3), {toy.eos()});
+  for (const char* text : {R"(["a)", R"(["a",")", R"(["a","b)", R"(["ab","b","a)"}) {
+    const StatePtr state = index.after_bytes(*index.start(), bytes(text));
+    Words mask(toy.vocabulary().mask_words());
+    index.fill(state, {}, mask);
+    const uint64_t work = work_of([&] { index.fill(state, {}, mask); });
+    Words each_tried(mask.size());
+    const Ids by_program = readable(index.program(), toy, state->stack.threads());
+    for (const TokenId token : by_program) set_bit(each_tried, token);
+    Completions completions(index.program(), toy.vocabulary(), 1 << 20);
+    GuardedWalk walk(index.program(), toy.vocabulary(), completions);
+    const Words all(by_program.begin(), by_program.end());
+    CHECK(work < work_of([&] { walk.forbid_among(walk.at(*state), all, kUnbounded, each_tried); }));
+    CHECK(mask == each_tried && ids_in(mask).size() < all.size());
   }
 }
 

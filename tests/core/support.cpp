@@ -58,7 +58,17 @@ class PatternReader {
     return skip('{') ? expressions_.repeat(body, {number(), number()}) : body;
   }
 
+  Expr members() {
+    const auto of = [&](const char* pattern) { return parse(expressions_, pattern); };
+    const Diagram diagram{{{0, 0, 0}, {1, 0, 0}, {2, 0, 0}},
+                          {{0, 1, 0, 0}, {0, 1, 0, 1}, {1, 2, 1, 0}, {1, 2, 1, 1}, {2, 3, 2, 0}},
+                          {{3, kNever, {}}}};
+    return expressions_.unordered(
+        {{{of("ab"), of("[0-1]+")}, {of("ac"), of("<x*>")}, {of("no"), of("!")}}, of(","), diagram});
+  }
+
   Expr atom() {
+    if (skip('&')) return members();
     if (skip('(')) return choice();
     if (skip('<')) return expressions_.rule(choice(), false);
     if (skip('@')) return self_;
@@ -166,6 +176,17 @@ Toy large_toy() {
 
 Expr parse(Expressions& expressions, std::string_view pattern) {
   return PatternReader(expressions, pattern).whole();
+}
+
+Program distinct_items(const Toy& toy, const char* pattern, uint32_t count) {
+  Compilation compilation{WorkLimit()};
+  Expressions& all = compilation.expressions;
+  const Expr item = parse(all, pattern);
+  const auto array = [&](Guard comma, Counts more) {
+    const Expr rest = all.concat(all.repeat(all.concat(all.guard(comma), item), more), all.guard({']'}));
+    return all.concat(all.guard({'['}), all.concat(item, rest));
+  };
+  return toy.compile(compilation, array({',', count, array({','}, {})}, {count - 1, count - 1}));
 }
 
 Threads after(const Program& program, Threads threads, std::string_view text) {

@@ -65,7 +65,11 @@ struct Toy {
 Toy large_toy();
 
 // A regex of ASCII, with | ( ) [ ] [^ ] * + ? {m,n}. Also <...> is a rule, and @ calls the whole pattern.
+// & is the members  ab[0-1]+ ,  ac<x*>  and  no! , with commas and in any order. Only the last is required.
 Expr parse(Expressions& expressions, std::string_view pattern);
+
+// An array of so many, as the schema's front end writes it.
+Program distinct_items(const Toy& toy, const char* pattern, uint32_t count);
 
 // A byte at a time, by the general step alone. No threads are left if the text cannot be read.
 Threads after(const Program& program, Threads threads, std::string_view text);
