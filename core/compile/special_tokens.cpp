@@ -2,8 +2,6 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <stdexcept>
-#include <string>
 #include <utility>
 
 namespace tokendex {
@@ -41,8 +39,7 @@ bool mark_eos(Network& network, const TokenTrie& vocabulary, const std::vector<T
       if (edge.kind() != EdgeKind::kSpecial) continue;
       const TokenId token = edge.label();
       if (token >= vocabulary.size() || !vocabulary.text(token).empty()) {
-        throw std::invalid_argument("Token " + std::to_string(token) +
-                                    " is no special token of this vocabulary.");
+        throw SpecialTokenError(token, "is no special token of this vocabulary", "Write its text instead");
       }
       if (std::ranges::count(eos, token) == 0) continue;
       edge = Edge::of(EdgeKind::kEos, token, edge.target);
@@ -93,9 +90,9 @@ void resolve_special_tokens(Network& network, const TokenTrie& vocabulary, const
   trim(network);
   for (const auto& [vertex, edge] : uncertain) {
     if (network.vertices[vertex].shortest == kNever) {
-      throw std::invalid_argument("Token " + std::to_string(edge.label()) +
-                                  " is an EOS, and the same part is also used where the match goes on. Write "
-                                  "the use that ends the match by itself.");
+      throw SpecialTokenError(edge.label(),
+                              "is an EOS, and the same part is also used where the match goes on",
+                              "Write the use that ends the match by itself");
     }
     network.vertices[vertex].edges.push_back(edge);
   }

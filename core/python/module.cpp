@@ -2,6 +2,7 @@
 
 #include "base/errors.hpp"
 #include "base/threads.hpp"
+#include "compile/special_tokens.hpp"
 #include "python/bindings.hpp"
 #include "python/buffers.hpp"
 #include "python/gil.hpp"
@@ -10,8 +11,8 @@ namespace tokendex {
 namespace {
 
 // `maker` is a class or a function of tokendex.errors.
-void set_error(const char* maker, const auto*... texts) {
-  const nb::object error = nb::module_::import_("tokendex.errors").attr(maker)(texts...);
+void set_error(const char* maker, auto... arguments) {
+  const nb::object error = nb::module_::import_("tokendex.errors").attr(maker)(std::move(arguments)...);
   PyErr_SetObject(error.type().ptr(), error.ptr());
 }
 
@@ -21,6 +22,8 @@ void translate(const std::exception_ptr& thrown, void* /*payload*/) {
   } catch (const LimitError& error) {
     const auto& [subject, cause, remedy, option] = error.parts;
     set_error("limit_error_of_core", subject.c_str(), cause.c_str(), remedy.c_str(), option.c_str());
+  } catch (const SpecialTokenError& error) {
+    set_error("UsageError", error.what(), nb::arg("remedy") = error.remedy);
   } catch (const FormatError& error) {
     set_error("FormatError", error.what());
   }

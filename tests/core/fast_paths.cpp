@@ -104,8 +104,9 @@ TEST(the_narrow_walk_gives_the_general_walks_partial_mask) {
         const Frame frame = without_counts(program, own);
         const std::optional narrow = walk_narrow(program, toy.vocabulary(), frame, rest, work);
         if (!narrow) continue;
-        CHECK(
-            are_alike(*narrow, walk_general(program, toy.vocabulary(), frame, rest, work), own.counts, toy));
+        const Taken* members = program.has_members(own) ? &program.taken_in(own) : nullptr;
+        const OwnedMask general = walk_general(program, toy.vocabulary(), frame, rest, work);
+        CHECK(are_alike(*narrow, general, own.counts, toy, members));
         taken += int{!narrow->tokens.empty()};
         counted += int{!narrow->groups.empty()};
       }

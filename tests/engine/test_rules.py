@@ -177,8 +177,9 @@ def test_an_eos_in_a_rule_that_may_or_may_not_end_the_match():
     assert allowed(matcher, SPECIAL) == [1] and matcher.advance(1)
     assert allowed(matcher, SPECIAL) == [1, 5]
     alone = builder.rule(builder.concat(builder.literal("a"), builder.special(5)))
-    with pytest.raises(ValueError, match="by itself"):
+    with pytest.raises(ValueError, match="Token 5 is an EOS") as caught:
         built(builder, builder.choice([alone, builder.concat(alone, builder.literal("b"))]), SPECIAL)
+    assert caught.value.remedy == "Write the use that ends the match by itself"
 
 
 @pytest.mark.parametrize("token", [0, 6, 2**31])

@@ -14,7 +14,9 @@ from tokendex.errors import (
     PatternError,
     SchemaError,
     TokendexError,
+    UsageError,
     about,
+    parts_of,
 )
 from tokendex.frontends.expression import REGEX_WORK, SCHEMA_WORK, Builder, Expr, Limits, SpecialTokens
 from tokendex.index.index import Index, likely_mistakes, under_limits
@@ -159,8 +161,8 @@ def _build(
     root, notes = _translate(builder, source, vocabulary, limits, parts)
     try:
         core = builder.finish(root, token_table(vocabulary).mask_cache, vocabulary.eos_token_ids)
-    except ValueError as error:  # An EOS that only some repeats may end with.
-        raise kind.error(f"The {kind.noun} cannot be enforced. {error}") from None
+    except UsageError as error:  # An EOS that only some repeats may end with.
+        raise kind.error(f"The {kind.noun} cannot be enforced", **parts_of(error)) from None
     if core is None and not builder.can_finish(root):
         raise kind.error(kind.no_match, place=kind.place, remedy=kind.remedy)
     if core is None:
