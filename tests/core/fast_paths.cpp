@@ -22,6 +22,7 @@ const Texts kPatterns{
     "a@b|a@c|<n?o>",
     "[a-d]{3,40}[a-b]0",
     "no!|[a-z]*",
+    "(ab|[ac]d)+",
     "(&\")+",
     "<[a-z]+>( <[a-z]+>)*,",
 };
@@ -135,7 +136,7 @@ TEST(a_loops_partial_mask_and_its_difference_give_the_general_walks) {
 
 TEST(a_walk_that_skips_subtrees_finds_the_tokens_that_can_be_read) {
   const Toy toy = large_toy();
-  for (const char* pattern : {R"([^"]*")", "[a-z]*0", "[^,]{3,7}"}) {
+  for (const char* pattern : {R"([^"]*")", "[a-w][a-z]*|x[a-z][a-z][a-z][a-z][a-z][a-z]0", "[^,]{3,7}"}) {
     const Program program = toy.compile(pattern);
     const Stack start = start_of(program);
     const Frame frame = without_counts(program, start.threads()[0].frame);
