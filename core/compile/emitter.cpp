@@ -188,8 +188,7 @@ class Emitter {
   }
 
   // The start of a concatenation, if it is free text and the symbol that ends it, as in `[^"]*"`. As a rule
-  // of its own, that has the same partial mask wherever it stands, and the partial mask is one of the costly
-  // ones.
+  // of its own, that has the same partial mask wherever it stands, and a costly one.
   std::optional<Expr> closed_loop(Expr expr, NodeId next) {
     const auto [loop, tail] = expressions_.split(expr);
     const auto [closer, rest] = expressions_.split(tail);

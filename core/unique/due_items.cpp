@@ -88,8 +88,7 @@ bool update_weight(Compilation& compilation, const TokenTrie& vocabulary, uint32
 
 // A guard before a due item is closed until its sample is seen to hold enough items. So an array that could
 // get them only from arrays like itself has no text: with the items `null` and itself, and two of them due,
-// the sample holds just `null`. A extra weight that changes after a sample has read it calls for another
-// round.
+// the sample holds just `null`. A weight that changes after a sample has read it calls for another round.
 void weigh_guards(Compilation& compilation, const TokenTrie& vocabulary) {
   ExtraWeights& extra_weights = compilation.extra_weights = {};
   Words due;
