@@ -6,7 +6,7 @@ import datetime as dt
 import json
 import random
 from decimal import Decimal
-from typing import Annotated
+from typing import Annotated, Literal
 
 import pydantic
 import pytest
@@ -85,6 +85,9 @@ BOUNDED = Annotated[dt.timedelta, Field(ge=dt.timedelta(minutes=1), le=dt.timede
         (pydantic.ByteSize, ["1.5 GiB", "10MB", "7"]),
         (pydantic.UUID4, ["A35E0BE8E6F04D928ADC4FF79E38E08F"]),
         (pydantic.HttpUrl, ["https://bücher.de/é", "http://Example.com?q=a b", "https://例え.jp"]),
+        (pydantic.HttpUrl, ["https://www.Österreich.at", "https://İstanbul.com", "https://Москва.рф"]),
+        (pydantic.EmailStr, ["Émile@example.fr", "Иван@mail.ru"]),
+        (Literal[1, 1.5], [b"1", b"1.0", b"1.5"]),
         (pydantic.RedisDsn, ["redis://", "redis:///1"]),
         (pydantic.NameEmail, ["a@b.org", '"Lovelace, Ada" <a@b.org>']),
         (pydantic.IPvAnyNetwork, ["10.0.0.1", "2001:DB8:0:0::/32"]),

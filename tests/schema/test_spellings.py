@@ -90,3 +90,13 @@ def test_an_escape_is_allowed_exactly_for_the_characters_of_a_class():
             code = ord(json.loads(text))
             assert accepts(index, text) == (a <= code <= b or c <= code <= d), (a, b, c, d, text)
             assert not 0xD800 <= code < 0xE000
+
+
+def test_a_whole_number_among_fractions_may_have_a_point():
+    check({"enum": [1, 1.5, 10**30]}, [b"1", b"1.0", b"1.5"], [b"1.1", b"1" + b"0" * 30 + b".0"])
+    check({"enum": [1, 1.5], "type": "integer"}, [b"1"], [b"1.0", b"1.5"])
+
+
+def test_a_regex_may_have_the_usual_counts_and_ranges():
+    good, backwards = [r"\d{16,19}", r"\d{20,30}", r"\d{40,64}", "[а-я]+"], [r"\d{19,16}", r"\d{64,40}"]
+    check({"type": "string", "format": "regex"}, good, backwards)

@@ -10,10 +10,10 @@ from itertools import permutations
 import jsonschema
 import pytest
 
-from tests.oracles import BYTE_EOS, accepts, walk
+from tests.oracles import BYTE_EOS, BYTES, accepts, walk
 from tests.schema.generators import random_schema, random_value, shuffled
 from tests.schema.notations import FLAT, MARKER, QUOTE, compiled, readings, written
-from tokendex import LimitError, Limits, SchemaError, Vocabulary
+from tokendex import LimitError, Limits, SchemaError, Vocabulary, compile_structure_index
 from tokendex.frontends.schema import STYLES
 
 UNTYPED = ["qwen_xml", "minimax_xml", "glm_xml", "minimax_m3_xml"]
@@ -301,8 +301,9 @@ def test_excluded_texts_stay_out_of_strings_and_keys(style):
         check(style, {"type": "object"}, [{"on": {"on": "on"}}], [{"not": 1}, {"a": {"no": 1}}], **options)
     with pytest.raises(SchemaError, match="the key 'note' is left out"):
         compiled(tool(note=STRING), style, **options)
-    with pytest.raises(SchemaError, match="'excludes'"):
-        compiled(True, style, [""])
+    format = {"type": "json_schema", "json_schema": True, "style": style, "excludes": [""]}
+    with pytest.raises(SchemaError, match="excludes/0 must be a string that is not empty"):
+        compile_structure_index({"format": format}, BYTES)
 
 
 @pytest.mark.parametrize("word", ["no", "\\n", 'a\\"', '"a', "00", "e9x", "u", "\\", "a\\u000", "/a"])

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Mapping
+from decimal import Decimal
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -42,6 +43,7 @@ from tokendex.frontends.schema.values import (
 )
 
 _MOST_NESTING = 24
+_MOST_EXACT_INTEGER = 2**53  # As a double.
 _NEED_REWRITING = frozenset({Kind.DEEPER, Kind.UNSURE, Kind.ENUM, Kind.NOT})
 # Logic can make new formulas at each level of a recursion. Levels are written in turn, until the whole
 # translation has taken the first amount of work, or those below the shallow ones the second.
@@ -169,6 +171,10 @@ class Writer:
             candidates = candidates + [with_integers_as(int, value) for value in candidates]
         if projection is not TRUE and projection.kind != Kind.ENUM:
             candidates = [value for value in candidates if self._logic.evaluate(projection, value)]
+        if domain == NUMBER and any(value != int(value) for value in candidates):
+            # Beside 1.5, a model that writes 1 as 1.0 would be led on to the other value.
+            points = [Decimal(value) for value in candidates if abs(value) <= _MOST_EXACT_INTEGER]
+            candidates += [value for value in points if self._logic.evaluate(projection, value)]
         if domain == STRING and len(candidates) > 1:
             return syntax.string(syntax.one_of(candidates))
         return self._builder.choice(list(map(syntax.constant, candidates)))

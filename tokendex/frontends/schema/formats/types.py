@@ -21,6 +21,7 @@ from tokendex.frontends.schema.formats.standard import (
 from tokendex.frontends.schema.formats.utf8 import base64_text
 from tokendex.frontends.schema.keywords import TYPE_FORMAT
 
+_ANY_CASE = f"{LETTERS}À-ÖØ-ÞĀ-ſΑ-ΡΣ-ΩЀ-Я"
 _TIME = rf"{MINUTE}(?::[0-5]\d(?:[.,]\d{{1,9}})?)?(?:[Zz]|[+-]{HOUR}:?[0-5]\d)?"
 
 
@@ -52,7 +53,7 @@ def _host() -> str:
     """A host of the web's schemes. A name does not end in a number, and Punycode has its outward form."""
 
     def char(others: str = "xXnN0-9-") -> str:
-        return f"[a-mo-wyzA-MO-WYZ_{LETTERS}{others}]"
+        return f"[a-mo-wyzA-MO-WYZ_{_ANY_CASE}{others}]"
 
     rest = f"{char()}*"
     plain = f"{char('nN-')}{rest}|[xX](?:{char('xX0-9-')}{rest}|[nN](?:-|-?{char('xXnN0-9')}{rest})?)?"
@@ -61,7 +62,7 @@ def _host() -> str:
 
 
 _HOST = _host()
-_OPAQUE_HOST = rf"(?:[\w.~!$&'()*+;={LETTERS}-]|%[0-9A-Fa-f]{{2}})+"
+_OPAQUE_HOST = rf"(?:[\w.~!$&'()*+;={_ANY_CASE}-]|%[0-9A-Fa-f]{{2}})+"
 _PORT = r"(?::(?:\d{1,4}|[1-5]\d{4}|6[0-4]\d{3}|65[0-4]\d\d|655[0-2]\d|6553[0-5]))?"
 _SCHEME = "[a-z][a-z0-9+.-]*:"
 _PATH = r"[^\0-\x1f]*"
@@ -74,7 +75,7 @@ def _url(host: str, *, several: bool) -> Format:
 
 
 def _emails(name: str, address: str, longest: int) -> dict[str, Format]:
-    words = f"[{ATOM_CHARS}.{LETTERS}À-ÖØ-ÞĀ-ſΑ-ΡΣ-ΩЀ-Я]+"
+    words = f"[{ATOM_CHARS}.{_ANY_CASE}]+"
     display = rf'{words}(?: {words})* ?|"[^\0-\x1f"<>\\]+" ?'
     return {
         name: Format(address, longest=longest),
@@ -97,7 +98,7 @@ _FORMATS = {
     "ipv6-interface": Format(rf"{IPV6}(?:%[\w.-]+)?(?:/(?:12[0-8]|1[01]\d|[1-9]?\d))?"),
     # An address has at most 254 bytes, both in UTF-8 and with its domain in Punycode.
     **_emails("email", rf"{dotted(f'[{ATOM_CHARS}]+')}@{label(most=63)}(?:\.{label(most=63)})+", 254),
-    **_emails("idn-email", rf"{dotted(f'[{ATOM_CHARS}{LETTERS}]+')}@{IDN_LABEL}(?:\.{IDN_LABEL})+", 56),
+    **_emails("idn-email", rf"{dotted(f'[{ATOM_CHARS}{_ANY_CASE}]+')}@{IDN_LABEL}(?:\.{IDN_LABEL})+", 56),
     "base64-text": Format(partial(base64_text, "+/")),
     "base64url-text": Format(partial(base64_text, "-_")),
     "regex": Format(

@@ -70,9 +70,9 @@ def gaps(schema: Core, result: Schema, config: Core) -> Iterator[str]:
         inner = list(alternatives(schema["schema"]))
         if result.get("format") in ("base64", "base64url") and inner[0]["type"] == "str":
             yield f"{name} counts bytes here, but Pydantic counts the decoded characters"
-        elif {each["type"] for each in inner} != {"bytes"} and not all(
-            _is_exact(name, amount, each, config) for each in inner
-        ):
+        elif result.get("format") == "fraction" or {each["type"] for each in inner} == {"bytes"}:
+            pass  # Their demands speak of the converted value.
+        elif not all(_is_exact(name, amount, each, config) for each in inner):
             yield f"{name} {_CONVERTED}"
         if name == "multiple_of" and amount % 1:
             yield "a fractional multiple_of is exact here, but Pydantic checks it on floats"

@@ -18,7 +18,7 @@ from tokendex.frontends.schema.pydantic.containers import Containers
 from tokendex.frontends.schema.pydantic.demands import attach, merged
 from tokendex.frontends.schema.pydantic.fields import Field, computed_keys, keyed
 from tokendex.frontends.schema.pydantic.gaps import SIZE_KEYWORDS, added_constraints, gaps
-from tokendex.frontends.schema.pydantic.keywords import Core, any_of, setting
+from tokendex.frontends.schema.pydantic.keywords import BOUNDS, Core, any_of, setting
 from tokendex.frontends.schema.pydantic.times import temporal
 from tokendex.frontends.schema.pydantic.urls import url
 
@@ -200,6 +200,10 @@ def _constraint(
             return dict.fromkeys(SIZE_KEYWORDS[name], amount)
         result.pop(SIZE_KEYWORDS[name][0], None)
         return strings.byte_count(encoding, *((amount, None) if name == "min_length" else (0, amount)))
+    if (
+        result.get("format") == "fraction" and name in BOUNDS
+    ):  # Pydantic 2.12 gives a Fraction no bounds of its own.
+        return numbers.fraction({name: amount}, config)
     kind = "int" if inner["type"] == "int" else "float"
     demand = numbers.number({"type": kind, name: amount}, {})
     return demand if kind == "int" else {**demand, NUMERAL: dict(demand)}  # For a Decimal.
