@@ -12,6 +12,11 @@ from tokendex.frontends.grammar.tree import Node, Repeat
 _SIGNS = {"*": (0, None), "+": (1, None), "?": (0, 1)}
 _MOST_COUNT = 2**31 - 1
 _WORK_OF_TOKEN = 4
+_REFUSED_ATTRIBUTES = {
+    "max_tokens": "Bound its characters with a repeat such as {0,200}, or the output with max_new_tokens",
+    "temperature": "Leave it out, and set the temperature of the request",
+    "stop": "Write suffix= instead, which keeps the stop text in the output",
+}
 
 
 class Scanner:
@@ -56,6 +61,13 @@ class Scanner:
             remedy = client_remedy = 'Put a string in straight double quotes, as in "text"'
         what = "The grammar's end" if not text else "The line's end" if text[0] == "\n" else f"{text!r:.40}"
         self.grammar.fail(f"{what} is unexpected", position, remedy, client_remedy)
+
+    def pass_over_attribute(self, name: str, position: int) -> None:
+        """Of a rule, as in `name[capture]`. One that names a part of the output changes no mask."""
+        if name in _REFUSED_ATTRIBUTES:
+            self.grammar.refuse(f"The attribute {name!r}", position, _REFUSED_ATTRIBUTES[name])
+        if name not in ("capture", "stop_capture") and not name.startswith("capture_hidden_"):
+            self.grammar.fail(f"The attribute {name!r:.80} is unknown", position, "Leave it out")
 
     def repeat(self, parts: list[Node], text: str, position: int) -> None:
         """Repeat the last part, by a sign or by counts such as `{2,}` and `2,5`."""

@@ -31,23 +31,17 @@ def as_arguments(format: Value) -> Value:
 
 class Contents:
     def __init__(
-        self,
-        builder: Builder,
-        options: Mapping[str, object],
-        specials: SpecialTokens,
-        link: LinkSchema,
+        self, builder: Builder, options: Mapping[str, object], specials: SpecialTokens, link: LinkSchema
     ) -> None:
         self._builder, self._options, self._specials, self._link = builder, options, specials, link
         self.notes: list[str] = []
 
     def json_schema(self, format: Value) -> Expr:
-        options = self._options
-        if len(format.raw) > 2:
-            options = {**options, **self._own_options(format)}
-        return self.schema(format.field("json_schema"), options)
+        own = self._own_options(format) if len(format.raw) > 2 else {}
+        return self.schema(format.field("json_schema"), **own)
 
     def qwen_xml_parameter(self, format: Value) -> Expr:
-        return self.schema(format.field("json_schema"), {**self._options, "style": "qwen_xml"})
+        return self.schema(format.field("json_schema"), style="qwen_xml")
 
     def _own_options(self, format: Value) -> dict[str, object]:
         options: dict[str, object] = {}
@@ -63,9 +57,9 @@ class Contents:
             options["whitespace"] = rf"[ \t\n\r]{{0,{format.field('max_whitespace_cnt').count()}}}"
         return options
 
-    def schema(self, schema: Value, options: Mapping[str, object] | None = None) -> Expr:
+    def schema(self, schema: Value, **own_options: object) -> Expr:
         try:
-            texts, notes = self._link(schema.raw, self._options if options is None else options)
+            texts, notes = self._link(schema.raw, {**self._options, **own_options})
         except (SchemaError, LimitError) as error:
             raise within(schema.pointer, error) from None
         self.notes += placed_notes(notes, schema.pointer)

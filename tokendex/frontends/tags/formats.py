@@ -3,12 +3,19 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
-from tokendex.frontends.expression import EMPTY, NOTHING, Builder, Expr, SpecialTokens
+from tokendex.frontends.expression import (
+    EMPTY,
+    NOTHING,
+    Builder,
+    Expr,
+    SpecialTokens,
+    text_before,
+    text_without,
+)
 from tokendex.frontends.tags.contents import Contents, LinkSchema, as_arguments
-from tokendex.frontends.tags.dispatch import dispatch, free_text
 from tokendex.frontends.tags.fields import NO_TAG, Value, structure_error
 from tokendex.frontends.tags.tokens import Tokens
 
@@ -59,18 +66,13 @@ class _Formats:
         if root.has("format"):
             return self._format(root.with_fields({"format"}, "a structural tag").field("format"), _Ends())
         tags = []
-        for item in (
-            root.with_fields({"structures", "triggers"}, "the older form").field("structures").items()
-        ):
+        root.with_fields({"structures", "triggers"}, "the older form")
+        for item in root.field("structures").items():
             item.with_fields({"begin", "schema", "end"}, "one of the older form's structures")
             end, _ = self._end(item.field("end"))
-            tags.append(
-                _Tag(
-                    item.field("begin"),
-                    self._builder.concat(self._contents.schema(item.field("schema")), end),
-                )
-            )
-        return dispatch(self._builder, self._by_trigger(root.field("triggers"), tags), (), loops=True)
+            begin, schema = item.field("begin"), self._contents.schema(item.field("schema"))
+            tags.append(_Tag(begin, self._builder.concat(schema, end)))
+        return _dispatched(self._builder, self._by_trigger(root.field("triggers"), tags), (), loops=True)
 
     def _format(self, format: Value, ends: _Ends) -> Expr:
         self._builder.spend(_WORK_OF_FORMAT)
@@ -92,7 +94,7 @@ class _Formats:
             cause = "has 'max_tokens', which cannot be enforced on text"
             format.fail(cause, "Use 'max_chars', or the type any_tokens")
         most = format.field("max_chars").count() if format.has("max_chars") else None
-        return free_text(self._builder, self._excludes(format, ends), most)
+        return _free_text(self._builder, self._excludes(format, ends), most)
 
     def _excludes(self, format: Value, ends: _Ends) -> set[str]:
         tokens = [*self._tokens.all_ids(format.field("exclude_tokens", [])), *ends.tokens]
@@ -206,33 +208,47 @@ class _Formats:
 
     def _triggered(self, format: Value, starts: Mapping[str, Expr], ends: _Ends) -> Expr:
         builder, loops = self._builder, not format.field("stop_after_first", False).flag()
-        texts = dispatch(builder, starts, self._excludes(format, ends), loops=loops)
+        texts = _dispatched(builder, starts, self._excludes(format, ends), loops=loops)
         if not format.field("at_least_one", False).flag():
             return texts
         return builder.concat(builder.choice(starts.values()), texts if loops else EMPTY)
 
-    def _dispatch(self, format: Value, ends: _Ends) -> Expr:
-        def start(trigger: Value, content: Expr) -> tuple[str, Expr]:
-            return trigger.text(may_be_empty=False), self._specials.literal(
-                self._builder, trigger.raw, content
-            )
-
-        return self._rules(format, start, ends)
-
     def _token_dispatch(self, format: Value, ends: _Ends) -> Expr:
-        def start(trigger: Value, content: Expr) -> tuple[str, Expr]:
-            ids = self._tokens.ids(trigger)
-            return self._text_of(ids[0], trigger), self._builder.concat(self._tokens.any_of(ids), content)
+        return self._dispatch(format, ends, by_token=True)
 
-        return self._rules(format, start, ends)
-
-    def _rules(self, format: Value, start: Callable[[Value, Expr], tuple[str, Expr]], ends: _Ends) -> Expr:
+    def _dispatch(self, format: Value, ends: _Ends, *, by_token: bool = False) -> Expr:
         """Unlike other free text, theirs stops only at their own excludes."""
         starts: dict[str, Expr] = {}
         for rule in format.field("rules").items():
             if len(pair := list(rule.items())) != 2:
                 rule.expect("a trigger and a format")
-            trigger, texts = start(pair[0], self._format(pair[1], ends))
+            content = self._format(pair[1], ends)
+            if by_token:
+                ids = self._tokens.ids(pair[0])
+                trigger = self._text_of(ids[0], pair[0])
+                texts = self._builder.concat(self._tokens.any_of(ids), content)
+            else:
+                trigger = pair[0].text(may_be_empty=False)
+                texts = self._specials.literal(self._builder, trigger, content)
             starts[trigger] = self._builder.choice((starts.get(trigger, NOTHING), texts))
         excludes = self._excludes(format, _Ends())
-        return dispatch(self._builder, starts, excludes, loops=format.field("loop", True).flag())
+        return _dispatched(self._builder, starts, excludes, loops=format.field("loop", True).flag())
+
+
+def _free_text(builder: Builder, excludes: Collection[str], most: int | None = None) -> Expr:
+    """It is a rule of its own, so the indexes that have it share its costly partial masks."""
+    return builder.rule(text_without(builder, excludes, 0, most))
+
+
+def _dispatched(builder: Builder, starts: Mapping[str, Expr], excludes: Collection[str], loops: bool) -> Expr:
+    """Free text in which a trigger starts its texts in `starts`. Unless it loops, it ends after one."""
+    words = {*starts, *excludes} - {""}
+    calls = builder.choice(
+        [
+            builder.concat(builder.rule(text_before(builder, trigger, words)), texts)
+            for trigger, texts in starts.items()
+            if not any(word in trigger[:-1] for word in words)  # That word would come first.
+        ]
+    )
+    rest = _free_text(builder, words)
+    return builder.concat(builder.repeat(calls, 0, None), rest) if loops else builder.choice((calls, rest))

@@ -11,8 +11,7 @@ from tokendex.tokenizers.ids import TokenIds
 from tokendex.tokenizers.readers.base import Reader, Stamp, Tokens
 from tokendex.tokenizers.readers.llama_cpp import LlamaReader
 from tokendex.tokenizers.readers.sentencepiece import SentencePieceReader
-from tokendex.tokenizers.readers.tekken import TekkenReader
-from tokendex.tokenizers.readers.tiktoken import TiktokenReader
+from tokendex.tokenizers.readers.tiktoken import TekkenReader, TiktokenReader
 from tokendex.tokenizers.readers.tokenizers import BackendReader
 from tokendex.tokenizers.readers.transformers import (
     FastReader,

@@ -1,4 +1,4 @@
-"""Reads a `tiktoken.Encoding`."""
+"""Reads a `tiktoken.Encoding`, and the `Tekkenizer` of mistral-common that holds one."""
 
 from __future__ import annotations
 
@@ -24,3 +24,22 @@ class TiktokenReader(Reader):
         for name, token_id in sorted(special.items(), reverse=True):
             pieces[token_id] = spelling.plain(name)
         return Tokens(pieces, list(special.values()))
+
+
+class TekkenReader(Reader):
+    """Mistral's special tokens, and after them a tiktoken encoding."""
+
+    def label(self) -> str:
+        return TiktokenReader(self.tokenizer._model).label()
+
+    def eos_token_ids(self) -> int | None:
+        try:
+            # Not `eos_id`, a cached property, which would write to the tokenizer.
+            return int(self.tokenizer.get_special_token("</s>"))
+        except ValueError:
+            return None
+
+    def tokens(self) -> Tokens:
+        special = range(self.tokenizer.num_special_tokens)
+        names = [spelling.plain(self.tokenizer.id_to_piece(token_id)) for token_id in special]
+        return Tokens([*names, *TiktokenReader(self.tokenizer._model).tokens().pieces], special)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 
 from tokendex.concurrency import cached_property
-from tokendex.frontends.grammar.attributes import pass_over_attribute
 from tokendex.frontends.grammar.gbnf.scanner import GbnfScanner
 from tokendex.frontends.grammar.grammar import Grammar
 from tokendex.frontends.grammar.tree import Both, Lazy, Name, Node, Regular, Repeat, Text, choice, concat
@@ -51,7 +50,7 @@ class GbnfReader(GbnfScanner):
                 elif name == "max_chars":
                     most_characters = self.number(value or "", position)
                 else:
-                    pass_over_attribute(self.grammar, name, position)
+                    self.pass_over_attribute(name, position)
                 self.skip(",")
         return is_lazy, most_characters
 

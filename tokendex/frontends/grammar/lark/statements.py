@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from tokendex.frontends.grammar.attributes import pass_over_attribute
 from tokendex.frontends.grammar.grammar import Grammar
 from tokendex.frontends.grammar.lark.bodies import BodyReader
 from tokendex.frontends.grammar.lark.common import LIBRARIES
@@ -83,7 +82,7 @@ class StatementReader(BodyReader):
             if name == "lazy":
                 suffix = suffix or []
             elif name != "suffix":
-                pass_over_attribute(self.grammar, name, position)
+                self.pass_over_attribute(name, position)
             elif value:
                 suffix = [value]
             else:

@@ -79,16 +79,8 @@ class Writer:
         self.patterns = patterns = Patterns(syntax, formulas, notes, options["max_digits"])
         self._logic = logic = Logic(formulas, patterns.matches)
         self._strings = strings = Strings(syntax, formulas, patterns, notes, options["max_length"])
-        self._context = Context(
-            builder,
-            formulas,
-            logic,
-            syntax,
-            strings,
-            notes,
-            options["additional_properties"],
-            options["max_items"],
-        )
+        is_open, max_items = options["additional_properties"], options["max_items"]
+        self._context = Context(builder, formulas, logic, syntax, strings, notes, is_open, max_items)
         self._max_depth: int | None = options["max_depth"]
         self._values: dict[tuple[Formula, int | None], Expr] = {}
         self._bodies: dict[Container, Expr] = {}  # What follows the opening bracket.

@@ -8,6 +8,7 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 from fractions import Fraction
+from functools import partial
 from itertools import combinations
 from typing import Any
 from weakref import proxy
@@ -63,12 +64,7 @@ def _unless(decisive: bool, verdicts: Iterable[Verdict]) -> Verdict:
     return result
 
 
-def _all(verdicts: Iterable[Verdict]) -> Verdict:
-    return _unless(False, verdicts)
-
-
-def _any(verdicts: Iterable[Verdict]) -> Verdict:
-    return _unless(True, verdicts)
+_all, _any = partial(_unless, False), partial(_unless, True)
 
 
 def _not(verdict: Verdict) -> Verdict:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from copy import copy
 from decimal import Decimal
 from typing import Any
@@ -112,9 +112,8 @@ class Location:
         """Whether it or a schema around it does, even by a URI that is not quite the draft's own."""
         location: Location | None = self
         while location is not None:
-            if isinstance(location.value, dict) and "json-schema.org/draft" in str(
-                location.value.get("$schema")
-            ):
+            value = location.value
+            if isinstance(value, dict) and "json-schema.org/draft" in str(value.get("$schema")):
                 return True
             location = location.outer
         return False
@@ -178,20 +177,16 @@ class Document:
             entered.scope, entered.children, entered.parts = scope, {}, {}
         return self.scoped[location, scope]
 
-    def _walk(self) -> Iterator[Location]:
-        pending = [self.root]
-        for location in pending:
-            if isinstance(location.value, dict):
-                yield location
-                for keyword, argument in location.value.items():
-                    if keyword in HOLD_DEFINITIONS and isinstance(argument, dict):
-                        pending += [location.child(keyword, name) for name in argument]
-                    else:
-                        pending += location.held(keyword)
-
     @cached_property
     def _everything(self) -> list[Location]:
-        return list(self._walk())
+        found = [self.root]
+        for location in found:
+            for keyword, argument in location.value.items() if isinstance(location.value, dict) else ():
+                if keyword in HOLD_DEFINITIONS and isinstance(argument, dict):
+                    found += [location.child(keyword, name) for name in argument]
+                else:
+                    found += location.held(keyword)
+        return [location for location in found if isinstance(location.value, dict)]
 
     @cached_property
     def dynamic_anchors(self) -> dict[Location, dict[str, Location]]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from tokendex.frontends.schema.values import ARRAY, BOOLEAN, NULL, NUMBER, OBJECT, STRING, TYPES
+from tokendex.frontends.schema.values import ARRAY, NUMBER, OBJECT, STRING, TYPE_NAMES, TYPES
 
 
 class Tags(NamedTuple):
@@ -28,14 +28,7 @@ class Tags(NamedTuple):
 
 _MINIMAX = "]<]minimax[>["
 _ATTRIBUTE = {"&": "&amp;", '"': "&quot;"}
-_TYPE_NAMES = {
-    NULL: "null",
-    BOOLEAN: "boolean",
-    NUMBER: "number",
-    STRING: "string",
-    ARRAY: "array",
-    OBJECT: "object",
-}
+_TYPE_NAMES = {domain: name for name, domain in TYPE_NAMES.items() if name != "integer"}
 
 
 def _always(opening: str) -> dict[int, str]:
