@@ -1,7 +1,5 @@
 """Hash-consed expressions over symbols, which the core holds. Equal expressions are equal integers."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable
 
 from tokendex import _core

@@ -5,8 +5,6 @@ that character inside a JSON string, however it is spelt there. So lengths, patt
 decoded strings, and escapes appear only when the core reads bytes.
 """
 
-from __future__ import annotations
-
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
 

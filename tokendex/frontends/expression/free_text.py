@@ -1,7 +1,5 @@
 """Text that holds none of some words, as between the tool calls of a turn."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterable
 
 from tokendex.frontends.expression.builder import Builder, Expr

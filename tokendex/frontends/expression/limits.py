@@ -1,7 +1,5 @@
 """What a compile or a step may spend. Work is counted, never timed, so it is the same on every machine."""
 
-from __future__ import annotations
-
 from dataclasses import astuple, dataclass, fields
 from numbers import Integral
 from typing import Any

@@ -1,7 +1,5 @@
 """An expression that is worked out once, and then copied into each compile that needs it."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """GBNF and Lark to expression. Describing a grammar is light; the readers load only for a compile."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Literal, TypeAlias
 

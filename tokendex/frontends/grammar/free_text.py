@@ -1,7 +1,5 @@
 """Text that holds none of some words, and text in which a trigger starts a rule."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from tokendex.frontends.expression import Expr, text_before, text_without

@@ -1,7 +1,5 @@
 """A grammar's rules, and the text that its errors and notes point into."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import NoReturn
 

@@ -1,7 +1,5 @@
 """What both readers do with a grammar's text: take its tokens, and read counts and escapes."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable
 from typing import NoReturn

@@ -1,7 +1,5 @@
 """Any run of a list's chunks, for quoting from a document."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 
 from tokendex.frontends.expression import EMPTY, Builder, Expr

@@ -1,7 +1,5 @@
 """Tokens that a grammar names. A special one is itself, and any other stands for its text."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 

@@ -1,7 +1,5 @@
 """From a grammar's text to an expression."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 
 from tokendex.frontends.expression import Builder, Expr, SpecialTokens

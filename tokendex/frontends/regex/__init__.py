@@ -1,7 +1,5 @@
 """Regexes and interegular's machines to expressions. The parsers load only for a compile."""
 
-from __future__ import annotations
-
 from tokendex.frontends.expression import Builder, Expr
 from tokendex.frontends.regex.dialects import PYTHON, RUST, Laziness, with_inline_flags
 from tokendex.frontends.regex.fsm import FSM, describe_fsm, parse_fsm

@@ -1,7 +1,5 @@
 """What a schema's pattern begins with if it is not in ECMA-262, where no regex can begin so."""
 
-from __future__ import annotations
-
 import re
 from typing import Literal, TypeAlias
 

@@ -1,7 +1,5 @@
 """The regexes of ECMA-262, with its Unicode flag."""
 
-from __future__ import annotations
-
 import re
 
 from tokendex.frontends.expression import Builder, CharSet, Expr, charsets

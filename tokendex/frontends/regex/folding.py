@@ -1,7 +1,5 @@
 """Unicode's simple case folding, by which ECMA-262 and Rust ignore case."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 from tokendex.frontends.expression import CHARACTERS, QUOTED, Builder, CharSet, charsets

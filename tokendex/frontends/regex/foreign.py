@@ -4,8 +4,6 @@ To `re`, `[[:digit:]]` is one of `[:digt` and then a `]`. To read it as a digit 
 user's own validator rejects, so each of these is refused by name.
 """
 
-from __future__ import annotations
-
 import re
 from typing import NamedTuple
 

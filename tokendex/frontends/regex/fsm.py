@@ -1,7 +1,5 @@
 """interegular's finite-state machines as patterns, through a text that is the same in every process."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Collection, Hashable, Mapping
 from typing import Any, Protocol

@@ -3,8 +3,6 @@
 It keeps its own stack, so no nesting is too deep for it.
 """
 
-from __future__ import annotations
-
 import re
 import sys
 import unicodedata

@@ -1,7 +1,5 @@
 """Unicode's scripts, properties and case folding, read from the `regex` package."""
 
-from __future__ import annotations
-
 import re
 from functools import cache, lru_cache
 

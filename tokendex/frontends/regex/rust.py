@@ -3,8 +3,6 @@
 Pydantic has compiled each pattern before it comes here, so some that the crate rejects are let through.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field

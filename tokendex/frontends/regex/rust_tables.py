@@ -1,7 +1,5 @@
 """The Unicode classes and case folding of Pydantic's engine, read from it so that both always agree."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from functools import cache, lru_cache
 

@@ -1,7 +1,5 @@
 """The texts in which a schema's pattern finds a match."""
 
-from __future__ import annotations
-
 from tokendex.errors import PatternError
 from tokendex.frontends.expression import ANYTHING, Builder, Expr
 from tokendex.frontends.regex.dialects import PYTHON, RUST

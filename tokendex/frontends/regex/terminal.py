@@ -1,7 +1,5 @@
 """The regexes of a Lark grammar: Python's, but for the classes that llguidance reads as Rust's does."""
 
-from __future__ import annotations
-
 import re
 
 from tokendex.frontends.expression import Builder, Expr

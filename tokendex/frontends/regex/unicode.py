@@ -1,7 +1,5 @@
 """Unicode classes and case folding, read from the interpreter's own `re` so that both always agree."""
 
-from __future__ import annotations
-
 import re
 import unicodedata
 from functools import cache, lru_cache

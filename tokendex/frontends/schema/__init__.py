@@ -1,7 +1,5 @@
 """JSON Schema to expression. Describing a schema is light; the translator loads only for a compile."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Collection, Mapping, Sequence
 
 from tokendex.frontends.expression import Builder, Expr, SpecialTokens

@@ -4,8 +4,6 @@ Only keywords that are known to hold schemas are entered. So a property named `t
 that a `const`, an `enum` or an unknown keyword holds.
 """
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Mapping

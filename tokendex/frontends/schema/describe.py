@@ -1,7 +1,5 @@
 """From whatever a user passes as a schema to the two texts that key its index. Nothing is translated here."""
 
-from __future__ import annotations
-
 import json
 import marshal
 from collections.abc import Callable, Mapping

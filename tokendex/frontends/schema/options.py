@@ -1,7 +1,5 @@
 """The options of a schema: their types, their defaults and their canonical form."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Mapping
 from typing import Any, Literal, TypedDict, TypeVar
 

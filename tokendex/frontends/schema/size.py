@@ -3,8 +3,6 @@
 A dict may hold the same child many times, as YAML's anchors give, so a small one can stand for a vast text.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any
 

@@ -1,7 +1,5 @@
 """From a schema's canonical text to an expression."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from typing import Any
 

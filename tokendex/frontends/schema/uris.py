@@ -1,7 +1,5 @@
 """How a reference is resolved against a base, and how documents are named."""
 
-from __future__ import annotations
-
 import posixpath
 import re
 from urllib.parse import unquote, urljoin

@@ -1,7 +1,5 @@
 """JSON values as the translator holds them: a numeral with a point or an exponent is a `Decimal`."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Iterable, Iterator
 from decimal import Decimal
 from fractions import Fraction

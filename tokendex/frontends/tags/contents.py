@@ -1,7 +1,5 @@
 """The formats that hold another language: a schema, a regex or a grammar."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias

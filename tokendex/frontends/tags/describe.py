@@ -4,8 +4,6 @@ Each schema in it becomes a string, its own canonical text, which is also the ke
 is malformed stays so, for the translator to name.
 """
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Callable, Collection, Mapping
 from typing import Any

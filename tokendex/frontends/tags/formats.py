@@ -1,7 +1,5 @@
 """From a structure's canonical text to an expression. Each type of format has a method of its name."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple

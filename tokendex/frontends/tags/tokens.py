@@ -1,7 +1,5 @@
 """The tokens that a structure names by id or by text. Other tokens that spell the same text do not match."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 
 from tokendex.frontends.expression import Builder, Expr, SpecialTokens

@@ -1,7 +1,5 @@
 """What we need to know of a tokenizer, whichever library it comes from."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Sequence
 from typing import Any, NamedTuple

@@ -5,8 +5,6 @@ effect on a token is fixed. Once a step has joined tokens, a later one could mat
 we accept only those that cannot.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, TypeAlias

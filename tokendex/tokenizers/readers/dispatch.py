@@ -1,7 +1,5 @@
 """Picks the reader for a tokenizer by its class, with no import of the class's library."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from operator import attrgetter
 from typing import Any

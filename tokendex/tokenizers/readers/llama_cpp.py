@@ -1,7 +1,5 @@
 """Reads the vocabulary of a `llama_cpp.Llama`."""
 
-from __future__ import annotations
-
 import ctypes
 import os
 from typing import Any

@@ -1,7 +1,5 @@
 """Loads the tokenizer that a hub name or a path stands for. Never runs code that comes with it."""
 
-from __future__ import annotations
-
 import json
 import os
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Calls transformers for a folder or a hub name, and waits for the hub only while that answers."""
 
-from __future__ import annotations
-
 import concurrent.futures.thread  # noqa: F401 (see `_loading`)
 import contextlib
 import logging

@@ -1,7 +1,5 @@
 """The ways in which vocabularies spell bytes as strings, and a check of them against a real decoder."""
 
-from __future__ import annotations
-
 import codecs
 import re
 from collections.abc import Callable, Sequence

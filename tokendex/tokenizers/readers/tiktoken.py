@@ -1,7 +1,5 @@
 """Reads a `tiktoken.Encoding`, and the `Tekkenizer` of mistral-common that holds one."""
 
-from __future__ import annotations
-
 from tokendex.tokenizers.readers import spelling
 from tokendex.tokenizers.readers.base import Reader, Tokens
 

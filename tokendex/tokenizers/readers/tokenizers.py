@@ -1,7 +1,5 @@
 """Reads a `tokenizers.Tokenizer`, which is also the backend of most transformers tokenizers."""
 
-from __future__ import annotations
-
 import contextlib
 import json
 import re

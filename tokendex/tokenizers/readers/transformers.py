@@ -1,7 +1,5 @@
 """Reads transformers tokenizers, of 4.57 and of 5.x, on each of their backends."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any

@@ -5,8 +5,6 @@ So a rule with a loop is called, unless it has one use. But where the loop could
 every token could leave it at every byte. So a rule that repeats is written out within the repeat.
 """
 
-from __future__ import annotations
-
 from collections import Counter
 from functools import partial
 

@@ -4,8 +4,6 @@ So each EOS leaves its rule. The start rule becomes the texts that hold none or,
 stand before it in a match that ends with it, and then that EOS.
 """
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from tokendex.frontends.grammar.emit.fixed_points import (

@@ -1,7 +1,5 @@
 """Which rules have a text, and which match the empty one."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 from tokendex.frontends.grammar.grammar import Grammar

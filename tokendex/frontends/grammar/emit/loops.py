@@ -1,7 +1,5 @@
 """Rewrites of recursion that leave the engine less to do."""
 
-from __future__ import annotations
-
 from tokendex.frontends.grammar.grammar import Grammar
 from tokendex.frontends.grammar.tree import (
     EMPTY_TEXT,

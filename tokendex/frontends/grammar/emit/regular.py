@@ -1,7 +1,5 @@
 """Rules that must be one regular expression: those that are lazy, or hold assertions, `&` or `~`."""
 
-from __future__ import annotations
-
 from functools import partial
 
 from tokendex.frontends.expression import Builder, Expr

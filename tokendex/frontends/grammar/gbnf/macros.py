@@ -1,7 +1,5 @@
 """XGrammar's macros, such as `TagDispatch(("<call>", call), excludes=("</think>",))`."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import NoReturn, TypeAlias, TypeVar
 

@@ -1,7 +1,5 @@
 """The rules of GBNF. A rule goes on until the next begins, and groups are kept on a stack of the reader's."""
 
-from __future__ import annotations
-
 import re
 
 from tokendex.concurrency import cached_property

@@ -1,7 +1,5 @@
 """The tokens of GBNF, and its strings and classes."""
 
-from __future__ import annotations
-
 import re
 
 from tokendex.frontends.expression import Expr, charsets

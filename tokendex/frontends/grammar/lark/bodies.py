@@ -1,7 +1,5 @@
 """What follows the colon of a rule or a terminal. Groups are kept on a stack of the reader's."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 
 from tokendex.frontends.grammar.grammar import Grammar

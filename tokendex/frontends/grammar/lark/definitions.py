@@ -1,7 +1,5 @@
 """A Lark grammar as it is written, before its terminals and templates become rules."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from tokendex.frontends.expression import Expr

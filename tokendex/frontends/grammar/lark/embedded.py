@@ -1,7 +1,5 @@
 """The JSON that follows llguidance's `%json`, `%regex` and `%llguidance`."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Mapping

@@ -1,7 +1,5 @@
 """Lark's rules: each use of a template becomes a rule, and what is ignored comes before each terminal."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Mapping
 
 from tokendex.frontends.grammar.grammar import Grammar

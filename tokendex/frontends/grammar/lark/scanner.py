@@ -1,7 +1,5 @@
 """The tokens of Lark, and its strings and regexes."""
 
-from __future__ import annotations
-
 import re
 
 from tokendex.errors import PatternError

@@ -1,7 +1,5 @@
 """The lines of a Lark grammar: definitions and directives."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 
 from tokendex.frontends.grammar.grammar import Grammar

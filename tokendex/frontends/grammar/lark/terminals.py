@@ -4,8 +4,6 @@ A terminal that ends with a lazy repeat, as `/.*?/` does, is *open*: within anot
 that one matches.
 """
 
-from __future__ import annotations
-
 from tokendex.frontends.grammar.grammar import Grammar
 from tokendex.frontends.grammar.lark.definitions import Application, Definition, Definitions, Pattern, Regex
 from tokendex.frontends.grammar.tree import (

@@ -4,8 +4,6 @@ Such a key can come twice, and parsers differ on which of its values they keep. 
 value among several, and where extra keys are counted, the uniqueness checker keeps them distinct.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 

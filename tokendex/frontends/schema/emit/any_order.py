@@ -1,7 +1,5 @@
 """The members of an object in any order, as a decision diagram that says which may stand together."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import NamedTuple
 

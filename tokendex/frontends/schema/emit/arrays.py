@@ -1,7 +1,5 @@
 """The arrays that satisfy a projection: a machine that counts positions and matches, an item at a time."""
 
-from __future__ import annotations
-
 import math
 from collections import defaultdict
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """What the writers of arrays and objects share."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 

@@ -4,8 +4,6 @@ The numbers of an interval are at most three products of a range of mantissas an
 written as it stands, with no intersection, so a compile works out no automaton for it.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from decimal import Decimal
 

@@ -1,7 +1,5 @@
 """The numbers that satisfy a projection both by their exact value and once they are read as doubles."""
 
-from __future__ import annotations
-
 import math
 import sys
 from collections.abc import Iterable

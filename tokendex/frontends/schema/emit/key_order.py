@@ -1,7 +1,5 @@
 """Which keys of an object must come before which, where the others may stand anywhere."""
 
-from __future__ import annotations
-
 from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
 

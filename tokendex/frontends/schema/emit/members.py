@@ -5,8 +5,6 @@ The state between two keys is what is left of the shape's logic. So a `oneOf`, a
 dependency costs only as many copies of a member as there are distinct things to remember at that point.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple

@@ -5,8 +5,6 @@ tests combine freely, and the result is cut down to well-formed numerals last. N
 written apart, from the intervals that the projection leaves.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from decimal import Decimal

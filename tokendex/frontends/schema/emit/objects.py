@@ -4,8 +4,6 @@ A choice between shapes that list different keys is split, so that each keeps it
 stays in the shape as its `rest`, and is decided member by member.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from itertools import chain, combinations
 

@@ -1,7 +1,5 @@
 """The languages of single atoms on strings, such as patterns and formats, over decoded characters."""
 
-from __future__ import annotations
-
 from functools import cache
 
 from tokendex.concurrency import cached_property

@@ -1,7 +1,5 @@
 """The contents of the strings that satisfy a projection, as expressions over decoded characters."""
 
-from __future__ import annotations
-
 from tokendex.errors import LimitError
 from tokendex.frontends.expression import ANYTHING, NOTHING, Expr
 from tokendex.frontends.schema.emit.patterns import Patterns

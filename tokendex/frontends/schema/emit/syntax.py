@@ -3,8 +3,6 @@
 The *inside* of an array or an object is what follows its opening bracket and the gap after that.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from decimal import Decimal
 from fractions import Fraction

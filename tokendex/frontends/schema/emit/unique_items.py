@@ -3,8 +3,6 @@
 That is quicker than the uniqueness checker, and exact where the items that are due compete for the values.
 """
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

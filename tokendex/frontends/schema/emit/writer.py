@@ -4,8 +4,6 @@ An array or an object that a recursive reference leads to is a call of a rule, w
 is one that nests deeply, which keeps Python's stack shallow.
 """
 
-from __future__ import annotations
-
 from collections import deque
 from collections.abc import Mapping
 from decimal import Decimal

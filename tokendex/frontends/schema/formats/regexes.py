@@ -1,7 +1,5 @@
 """A pattern for the regexes in common use. Groups nest, so no pattern matches all regexes."""
 
-from __future__ import annotations
-
 GROUP_DEPTH = 3
 
 _CODE = r"\\x[0-9A-Fa-f]{2}|\\u[0-9A-Ca-c][0-9A-Fa-f]{3}"

@@ -1,7 +1,5 @@
 """The standard formats, as ECMA-262 patterns that match the whole string."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """The spellings that Pydantic's types take. They are formats so that a process parses each only once."""
 
-from __future__ import annotations
-
 from functools import partial
 
 from tokendex.frontends.schema.formats.regexes import GROUP_DEPTH, regexes

@@ -1,7 +1,5 @@
 """Automata for what depends on a text's bytes in UTF-8. No pattern of a usable size says these things."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Hashable, Iterable
 from functools import cache
 from string import ascii_lowercase, ascii_uppercase, digits

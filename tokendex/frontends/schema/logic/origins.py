@@ -4,8 +4,6 @@ Equal formulas are one object, so an atom lists every place that has its keyword
 is being written tells which of those places are meant.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from tokendex.concurrency import cached_property

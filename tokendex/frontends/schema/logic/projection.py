@@ -3,8 +3,6 @@
 A projection is made of ALL, ANY and atoms. Only an atom that has no opposite stands under a NOT.
 """
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Callable, Sequence
 

@@ -1,7 +1,5 @@
 """Reasoning on formulas: whether a value satisfies one, which values can, and proofs that none does."""
 
-from __future__ import annotations
-
 import math
 import operator
 from collections.abc import Callable, Hashable, Iterable, Sequence

@@ -1,7 +1,5 @@
 """What the translator tells the user: notes on what it narrows, and errors for what it refuses."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterable, Sequence
 from decimal import Decimal

@@ -1,7 +1,5 @@
 """What Pydantic takes for an e-mail address, and for an IP address, interface or network."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 from pydantic import NameEmail, TypeAdapter

@@ -1,7 +1,5 @@
 """What Pydantic takes for the keys of a dict and for the items of a set."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 

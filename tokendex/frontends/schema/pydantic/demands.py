@@ -4,8 +4,6 @@ They stand apart while Pydantic and the type's hooks still work on the schema. T
 that they tighten, so that a note names a pointer that `model_json_schema()` has too.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from decimal import Decimal
 from typing import Any

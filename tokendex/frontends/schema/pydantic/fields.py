@@ -1,7 +1,5 @@
 """The keys under which Pydantic reads the fields of a model, a dataclass or a TypedDict."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 

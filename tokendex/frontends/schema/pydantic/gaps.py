@@ -1,7 +1,5 @@
 """Where Pydantic checks something that its tightened JSON Schema does not say. Each gap becomes a note."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from functools import partial
 from typing import Any

@@ -1,7 +1,5 @@
 """The JSON Schema of a Pydantic type, rewritten to admit what the type dumps and only what it validates."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from enum import Flag
 from functools import partial

@@ -1,7 +1,5 @@
 """The parts from which the demands on each kind of type are written."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 

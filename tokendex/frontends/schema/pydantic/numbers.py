@@ -1,7 +1,5 @@
 """What Pydantic takes for a float, a Decimal, a Fraction and a complex number."""
 
-from __future__ import annotations
-
 import math
 from decimal import Decimal
 from fractions import Fraction

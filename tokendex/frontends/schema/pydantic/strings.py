@@ -1,7 +1,5 @@
 """What Pydantic takes for text, for bytes, and for the types that it reads from a string in Python."""
 
-from __future__ import annotations
-
 import re
 import zoneinfo
 from string import ascii_lowercase, ascii_uppercase, digits

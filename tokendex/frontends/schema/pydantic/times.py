@@ -3,8 +3,6 @@
 Values and bounds are counted in microseconds here, so every bound is an inclusive one.
 """
 
-from __future__ import annotations
-
 import math
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal

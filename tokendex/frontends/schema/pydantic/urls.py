@@ -1,7 +1,5 @@
 """What Pydantic takes for a URL or a DSN. It parses them as the WHATWG's standard says."""
 
-from __future__ import annotations
-
 import re
 
 from tokendex.frontends.schema.pydantic.keywords import (

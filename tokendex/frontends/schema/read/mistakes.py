@@ -1,7 +1,5 @@
 """What is valid JSON Schema, or nearly, but is seldom what its author meant."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable
 from functools import cache, lru_cache

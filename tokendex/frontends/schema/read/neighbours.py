@@ -1,7 +1,5 @@
 """The documents that a schema reaches by relative references, for a caller that has them in files."""
 
-from __future__ import annotations
-
 import os
 import shlex
 from collections.abc import Callable, Collection, Mapping

@@ -1,7 +1,5 @@
 """From a schema's keywords to a formula. Only what the root reaches is read."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Mapping
 from decimal import Decimal
 from fractions import Fraction

@@ -1,7 +1,5 @@
 """Where references lead, within the schema and among the documents that came with it. Nothing is fetched."""
 
-from __future__ import annotations
-
 import json
 import posixpath
 import re

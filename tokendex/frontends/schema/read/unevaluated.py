@@ -4,8 +4,6 @@ A key or an item is evaluated when a subschema that speaks of it holds. So each 
 condition, and the keyword applies where none of the conditions holds.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from itertools import combinations
 from typing import TypeVar

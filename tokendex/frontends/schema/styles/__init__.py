@@ -1,7 +1,5 @@
 """A tool's arguments in the notations that model families write, by the same logic as JSON."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The strings whose written text holds none of some words."""
 
-from __future__ import annotations
-
 import json
 import string
 from collections.abc import Sequence

@@ -4,8 +4,6 @@ Parsers try the other types that the schema gives the value, and take it for a s
 not look like a value of such a type, unless every value of that type is valid there too.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from functools import reduce
 from operator import or_

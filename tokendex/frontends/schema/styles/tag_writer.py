@@ -1,7 +1,5 @@
 """From a formula to its texts in one of the XML styles."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from functools import partial
 

@@ -1,7 +1,5 @@
 """Each XML style's tags. A member is `before_key`, a key, `after_key`, an opening, a value and `closing`."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import NamedTuple
 

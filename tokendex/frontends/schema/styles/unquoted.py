@@ -1,7 +1,5 @@
 """Notations that write strings and keys as they are, with no escapes: a delimiter ends them."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from tokendex.frontends.expression import CHARACTERS, EMPTY, NOTHING, Expr, charsets

@@ -1,7 +1,5 @@
 """From a formula to its texts in a notation that cannot write every string and key."""
 
-from __future__ import annotations
-
 from tokendex.frontends.expression import ANYTHING, EMPTY, NOTHING, Expr
 from tokendex.frontends.schema.emit import Container, Context, Write, Writer
 from tokendex.frontends.schema.logic import FALSE, TRUE, Formula, Kind, as_written, count_bounds
