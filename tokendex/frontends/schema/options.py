@@ -46,7 +46,9 @@ def changed_options(options: Mapping[str, object]) -> dict[str, Any]:
 
 def _checked(name: str, value: object) -> object:
     if name not in DEFAULTS:
-        raise SchemaError(f"There is no schema option {name!r}. The options are {', '.join(DEFAULTS)}.")
+        raise SchemaError(
+            f"There is no schema option {name!r}", remedy=f"The options are {', '.join(DEFAULTS)}"
+        )
     if name == "ignore":
         expected = 'a list of keywords, such as ["pattern"]'
         if isinstance(value, list | tuple | set | frozenset) and all(isinstance(word, str) for word in value):

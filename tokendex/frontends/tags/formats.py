@@ -35,11 +35,7 @@ class _Tag(NamedTuple):
 
 
 def translate(
-    builder: Builder,
-    text: str,
-    options: Mapping[str, object],
-    specials: SpecialTokens,
-    link: LinkSchema,
+    builder: Builder, text: str, options: Mapping[str, object], specials: SpecialTokens, link: LinkSchema
 ) -> tuple[Expr, tuple[str, ...]]:
     builder.spend(len(text) // 64)
     contents = Contents(builder, options, specials, link)

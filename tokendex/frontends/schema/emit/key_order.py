@@ -16,15 +16,12 @@ def required_order(demands: Demands) -> Precedences:
         if mark.kind == Kind.LISTS and mark.args[1] == Listing.PROPERTIES
     ]
     pairs = list(dict.fromkeys(pair for keys in lists for pair in pairwise(keys)))
-    return pairs if len(lists) < 2 or _can_all_hold(pairs) else []
-
-
-def _can_all_hold(pairs: Precedences) -> bool:
-    sorter = TopologicalSorter[str]()
-    for earlier, later in pairs:
-        sorter.add(later, earlier)
-    try:
-        sorter.prepare()
-    except CycleError:
-        return False
-    return True
+    if len(lists) > 1:
+        sorter = TopologicalSorter[str]()
+        for earlier, later in pairs:
+            sorter.add(later, earlier)
+        try:
+            sorter.prepare()
+        except CycleError:
+            return []
+    return pairs
