@@ -11,7 +11,8 @@ from click.testing import CliRunner
 import tokendex
 from tests.oracles import BYTES
 from tokendex import Limits, TokendexError
-from tokendex.processors import IndexLogitsProcessor, for_client
+from tokendex.processors import IndexLogitsProcessor
+from tokendex.servers.remedies import for_client
 from tokendex.structures import tool_calls
 
 AMBIGUOUS = 'root ::= s\ns ::= s s | [a-z] | ""'
