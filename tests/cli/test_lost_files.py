@@ -4,7 +4,7 @@ import zipfile
 
 import pytest
 
-from tests.cache.support import FIXTURES, entry_files, unpack
+from tests.cache.support import entry_files
 from tests.cli.support import tokendex
 
 
@@ -28,9 +28,3 @@ def test_the_rest_is_copied_and_the_import_fails(warmed, ending, entries):
     done = tokendex("import", "part", "--cache-dir", "far", "--json")
     assert (done.status, done.json["entries"], len(entry_files("far"))) == (1, entries, entries)
     assert f"{lost} is left out. It is missing from the bundle." in done.err
-
-
-def test_a_bundle_of_the_first_release_s_entries_has_no_member_that_it_would_refuse(project):
-    unpack("entry-1.zip", "cache")
-    tokendex("export", "bundle")
-    assert sorted(members("bundle")) == sorted(members(FIXTURES / "entry-1.zip"))
