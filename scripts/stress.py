@@ -28,7 +28,8 @@ import numpy as np
 
 import tokendex
 from tokendex import Index, IndexCache, Vocabulary
-from tokendex.cache import Auditor, FileStore
+from tokendex.cache import FileStore
+from tokendex.cache.admin import Auditor
 from tokendex.errors import FormatError
 
 

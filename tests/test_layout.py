@@ -13,6 +13,7 @@ FRONT_ENDS = [f"frontends.{name}" for name in ("expression", "regex", "schema", 
 FOR_OLD_PICKLES = ["automaton", "expression"]  # None may import these.
 # It may use any module and any private name. Others import its modules only once they meet old data.
 MIGRATIONS = "migrations"
+LOADED_APART = [f"{ROOT}.cache.admin"]  # No request needs it, so its package's `__init__.py` leaves it out.
 # Each may import only from those before it.
 ORDER = [
     *("errors", "concurrency", "_core", "tokenizers", "frontends", *FRONT_ENDS, "index", "cache"),
@@ -144,7 +145,7 @@ class Layout:
         return [
             f"{module.path}:{line} uses {target}"
             for module, line, target, _ in self.crossings
-            if target not in (ROOT, f"{ROOT}.{package_of(target)}", *offered)
+            if target not in (ROOT, f"{ROOT}.{package_of(target)}", *offered, *LOADED_APART)
         ]
 
     def cycle(self):

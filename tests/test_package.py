@@ -44,14 +44,7 @@ def test_importing_loads_numpy_and_nothing_else_heavy(module, expected):
 def test_importing_loads_no_reader_and_nothing_that_only_one_command_needs(module):
     script = f"import sys, {module}; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
-    lazy = (
-        "migrations",
-        "tokenizers.readers",
-        "cache.admin.audit",
-        "cache.admin.bundle",
-        "cache.admin.explain",
-        "cache.prometheus",
-    )
+    lazy = "migrations", "tokenizers.readers", "cache.admin"
     assert [name for name in lazy if f"tokendex.{name}" in loaded] == []
 
 

@@ -4,9 +4,6 @@ Only what `__all__` names is public here. The other names are for our other pack
 `IndexCache` and its functions from `tokendex`.
 """
 
-import importlib
-from typing import TYPE_CHECKING
-
 from tokendex.cache.counters import COUNTER_FILES as COUNTER_FILES
 from tokendex.cache.counters import MISS as MISS
 from tokendex.cache.counters import read_totals as read_totals
@@ -40,6 +37,7 @@ from tokendex.cache.index_cache import get_structure_index as get_structure_inde
 from tokendex.cache.log import LookUp as LookUp
 from tokendex.cache.log import read_log as read_log
 from tokendex.cache.memoize.decorator import cache
+from tokendex.cache.prometheus import PrometheusCollector
 from tokendex.cache.settings import DIRECTORY_VARIABLE as DIRECTORY_VARIABLE
 from tokendex.cache.settings import parse_size as parse_size
 from tokendex.cache.settings import parse_switch as parse_switch
@@ -50,33 +48,3 @@ from tokendex.cache.stores.eviction import with_unused_vocabularies as with_unus
 from tokendex.cache.stores.files import FileStore as FileStore
 
 __all__ = ["PrometheusCollector", "cache"]
-
-
-if TYPE_CHECKING:
-    from tokendex.cache.admin.audit import Auditor as Auditor
-    from tokendex.cache.admin.bundle import Transfer as Transfer
-    from tokendex.cache.admin.bundle import export_bundle as export_bundle
-    from tokendex.cache.admin.bundle import import_bundle as import_bundle
-    from tokendex.cache.admin.bundle import is_bundle as is_bundle
-    from tokendex.cache.admin.explain import Neighbours as Neighbours
-    from tokendex.cache.admin.explain import changed_parts as changed_parts
-    from tokendex.cache.admin.warming import warmed_entry as warmed_entry
-    from tokendex.cache.prometheus import PrometheusCollector
-else:
-    # No request needs these, so none waits for their modules.
-    _LAZY = {
-        "Auditor": "admin.audit",
-        "Transfer": "admin.bundle",
-        "export_bundle": "admin.bundle",
-        "import_bundle": "admin.bundle",
-        "is_bundle": "admin.bundle",
-        "Neighbours": "admin.explain",
-        "changed_parts": "admin.explain",
-        "warmed_entry": "admin.warming",
-        "PrometheusCollector": "prometheus",
-    }
-
-    def __getattr__(name: str) -> object:
-        if name not in _LAZY:
-            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return getattr(importlib.import_module(f"{__name__}.{_LAZY[name]}"), name)

@@ -4,23 +4,31 @@ from __future__ import annotations
 
 import contextlib
 import hashlib
+import struct
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from tokendex.cache.eos_files import pack_eos_file, read_eos_file
+import numpy as np
+
+from tokendex.cache.checksum import checked, with_checksum
 from tokendex.cache.faults import reason, warn_once
-from tokendex.cache.filenames import ALIAS, EOS, eos_name, family, is_stored_name, vocabulary_name
+from tokendex.cache.filenames import ALIAS, EOS, eos_base, eos_name, family, is_stored_name, vocabulary_name
 from tokendex.cache.stores.files import FileStore
-from tokendex.errors import FormatError
+from tokendex.errors import FormatError, TokenizerError
 from tokendex.tokenizers import (
     Vocabulary,
     digest_parts,
     identity_of,
+    token_table,
     vocabulary_from_bytes,
     vocabulary_to_bytes,
+    with_token_ids,
 )
 
-_ALIAS_MAGIC = b"TDXALIA1"
+_ALIAS_MAGIC, _EOS_MAGIC = b"TDXALIA1", b"TDXEOSS1"
+_EOS_HEADER = struct.Struct(
+    "<32sI"
+)  # The fingerprint and the number of EOS ids. The special ids follow those.
 
 
 class _Whole(NamedTuple):
@@ -54,7 +62,7 @@ class Disk:
         elif self.store.size_of(vocabulary_name(fingerprint)) is not None:
             self._write_whole(vocabulary, spare_bytes)
         else:
-            name, data = eos_name(fingerprint, whole.fingerprint), pack_eos_file(vocabulary)
+            name, data = eos_name(fingerprint, whole.fingerprint), _pack_eos_file(vocabulary)
             self.store.require_room(whole.size, len(data), spare_bytes)
             if self.read(name) != data:
                 self.store.put(name, data)
@@ -152,6 +160,29 @@ def read_vocabulary(name: str, data: bytes) -> Vocabulary:
     if vocabulary_name(vocabulary.fingerprint) != name:
         raise FormatError("The file holds another vocabulary.")
     return vocabulary
+
+
+def _pack_eos_file(vocabulary: Vocabulary) -> bytes:
+    """A vocabulary as its ids alone, for where a whole one has the same tokens."""
+    eos, special = np.array(vocabulary.eos_token_ids, "<u4"), token_table(vocabulary).special
+    header = _EOS_HEADER.pack(bytes.fromhex(vocabulary.fingerprint), len(eos))
+    return with_checksum(_EOS_MAGIC, header, eos.tobytes(), special.tobytes())
+
+
+def read_eos_file(name: str, data: bytes, load: Callable[[str], Vocabulary]) -> Vocabulary:
+    """`load` gives the whole vocabulary of a fingerprint."""
+    base = load(eos_base(name))
+    with contextlib.suppress(struct.error, ValueError, TokenizerError):
+        content = checked(_EOS_MAGIC, data) or memoryview(b"")
+        fingerprint, count = _EOS_HEADER.unpack_from(content)
+        ids = np.frombuffer(content[_EOS_HEADER.size :], "<u4")
+        vocabulary = with_token_ids(base, ids[:count], ids[count:])
+        if (
+            vocabulary.fingerprint == fingerprint.hex()
+            and eos_name(fingerprint.hex(), base.fingerprint) == name
+        ):
+            return vocabulary
+    raise FormatError("The EOS ids are damaged, or belong to another vocabulary.")
 
 
 def read_alias(name: str, data: bytes) -> str:

@@ -115,12 +115,9 @@ class Tiers:
             # Of all who want this entry, one goes on. The others wait, and then find what it has kept.
             with self._flight.turn(key.digest + INDEX, partial(self._read_again, key, vocabulary)) as found:
                 if found is None:
-                    found = self.read_shared(key, vocabulary) or self._compile(
-                        key, vocabulary, limits, compiler
-                    )
-                    self._log(
-                        found, vocabulary
-                    )  # Once it is in memory, a waiting thread would log a hit first.
+                    found = self.read_shared(key, vocabulary)
+                    found = found or self._compile(key, vocabulary, limits, compiler)
+                    self._log(found, vocabulary)  # Once it is held, a waiting thread would log a hit first.
                     self._hold(found)
                     found = self._write(found, limits, title)
         self.counters.count(found.outcome, found.name, 0 if found.outcome == MISS else found.compile_ns)
@@ -145,9 +142,8 @@ class Tiers:
         return None
 
     def _read_again(self, key: Key, vocabulary: Vocabulary) -> Found | None:
-        return self.memory.get((key.source, key.fingerprint)) or self.read_disk(
-            key, vocabulary, earlier=False
-        )
+        found = self.memory.get((key.source, key.fingerprint))
+        return found or self.read_disk(key, vocabulary, earlier=False)
 
     def read_shared(self, key: Key, vocabulary: Vocabulary) -> Found | None:
         if self.shared is None:
@@ -191,10 +187,8 @@ class Tiers:
             return found
         index, data = found.index, found.fetched
         if found.outcome == MISS:
-            parts, masks = (
-                KeyParts.of(found.key, index.vocabulary, title),
-                engine_of(index).work_ahead(MISS_WORK),
-            )
+            parts = KeyParts.of(found.key, index.vocabulary, title)
+            masks = engine_of(index).work_ahead(MISS_WORK)
             data = pack_entry(parts, index.to_bytes(), found.compile_ns, limits, masks)
         if self.disk is not None:
             self.counters.mark_used()  # The write may evict, so the disk must first learn what is in use.

@@ -9,12 +9,10 @@ from typing import Any, NoReturn
 
 import click
 
+from tokendex.cli.commands.bundles import export_cache, import_cache
 from tokendex.cli.commands.check import check
-from tokendex.cli.commands.clear import clear
-from tokendex.cli.commands.export_cache import export_cache
-from tokendex.cli.commands.import_cache import import_cache
 from tokendex.cli.commands.list_entries import list_entries
-from tokendex.cli.commands.prune import prune
+from tokendex.cli.commands.prune import clear, prune
 from tokendex.cli.commands.show import show
 from tokendex.cli.commands.stats import stats
 from tokendex.cli.commands.verify import verify

@@ -16,7 +16,7 @@ from tokendex.errors import LIKELY_MISTAKE, FormatError, UsageError, whole_numbe
 from tokendex.frontends.expression import STEP_WORK, Limits, checked_limits
 from tokendex.tokenizers import TokenizerLike, Vocabulary, token_table
 
-FINISHED, INITIAL = 1, 2
+INITIAL = 2
 ENDLESS = 2**62  # As good as any greater budget.
 _MOST_STEP_WORK = 2**50  # Decades.
 

@@ -4,38 +4,18 @@ Only `Vocabulary` is public, as `tokendex.Vocabulary`. Our other packages read i
 `TokenTable`, and tell it from others by its `Identity`.
 """
 
-from tokendex.tokenizers.digest import digest_parts
-from tokendex.tokenizers.ids import TokenIds, sorted_ids
-from tokendex.tokenizers.table import SharedTokens, TokenTable
-from tokendex.tokenizers.vocabulary import (
-    Identity,
-    TokenizerLike,
-    Vocabulary,
-    VocabularyStore,
-    identity_of,
-    resolve_vocabulary,
-    token_table,
-    vocabulary_from_bytes,
-    vocabulary_to_bytes,
-    with_label,
-    with_token_ids,
-)
-
-__all__ = [
-    "Identity",
-    "SharedTokens",
-    "TokenIds",
-    "TokenTable",
-    "TokenizerLike",
-    "Vocabulary",
-    "VocabularyStore",
-    "digest_parts",
-    "identity_of",
-    "resolve_vocabulary",
-    "sorted_ids",
-    "token_table",
-    "vocabulary_from_bytes",
-    "vocabulary_to_bytes",
-    "with_label",
-    "with_token_ids",
-]
+from tokendex.tokenizers.digest import digest_parts as digest_parts
+from tokendex.tokenizers.ids import TokenIds as TokenIds
+from tokendex.tokenizers.ids import sorted_ids as sorted_ids
+from tokendex.tokenizers.table import SharedTokens as SharedTokens
+from tokendex.tokenizers.table import TokenTable as TokenTable
+from tokendex.tokenizers.vocabulary import TokenizerLike as TokenizerLike
+from tokendex.tokenizers.vocabulary import Vocabulary as Vocabulary
+from tokendex.tokenizers.vocabulary import VocabularyStore as VocabularyStore
+from tokendex.tokenizers.vocabulary import identity_of as identity_of
+from tokendex.tokenizers.vocabulary import resolve_vocabulary as resolve_vocabulary
+from tokendex.tokenizers.vocabulary import token_table as token_table
+from tokendex.tokenizers.vocabulary import vocabulary_from_bytes as vocabulary_from_bytes
+from tokendex.tokenizers.vocabulary import vocabulary_to_bytes as vocabulary_to_bytes
+from tokendex.tokenizers.vocabulary import with_label as with_label
+from tokendex.tokenizers.vocabulary import with_token_ids as with_token_ids

@@ -12,9 +12,8 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 
 from tokendex.cache import filenames
-from tokendex.cache.disk import load_vocabulary, read_alias, read_vocabulary
+from tokendex.cache.disk import load_vocabulary, read_alias, read_eos_file, read_vocabulary
 from tokendex.cache.entry import Entry, load_entry, read_entry
-from tokendex.cache.eos_files import read_eos_file
 from tokendex.cache.faults import reason
 from tokendex.cache.parts import read_part
 from tokendex.cache.shared_masks import read_masks_file

@@ -88,7 +88,7 @@ def _check_log(path: str) -> _Findings:
 
 
 def _explain(misses: list[tuple[str, KeyParts]], cache: Tiers, *, from_log: bool) -> list[dict[str, Any]]:
-    from tokendex.cache import Neighbours, changed_parts
+    from tokendex.cache.admin import Neighbours, changed_parts
 
     store = cache.disk.store if cache.disk and misses else None
     # A run stores what it misses. Such an entry was not there to be near.

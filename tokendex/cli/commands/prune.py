@@ -1,4 +1,4 @@
-"""`tokendex prune`."""
+"""`tokendex clear` and `tokendex prune`."""
 
 from __future__ import annotations
 
@@ -11,6 +11,8 @@ import click
 
 from tokendex.cache import (
     ALIAS,
+    COUNTER_FILES,
+    INDEX,
     MASKS,
     VOCABULARY,
     FileStore,
@@ -22,15 +24,22 @@ from tokendex.cache import (
     vocabulary_name,
     with_unused_vocabularies,
 )
+from tokendex.cli import output
 from tokendex.cli.entries import read_entries
 from tokendex.cli.inputs.files import InputError
 from tokendex.cli.options import open_store, report_options
-from tokendex.cli.reports import say_removed
 from tokendex.errors import FormatError, TokenizerError
 from tokendex.tokenizers import identity_of, resolve_vocabulary, vocabulary_from_bytes
 
 _SECONDS_IN = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 _SHORTEST_FINGERPRINT = 12  # Fewer digits could match by chance.
+
+
+@click.command(short_help="Remove everything.")
+@report_options
+def clear(cache_dir: str | None, as_json: bool) -> None:
+    """Remove tokendex's own files, and the counts. Other files and a shared store are left alone."""
+    _say_removed(open_store(cache_dir, writable=True).clear(also=COUNTER_FILES), as_json)
 
 
 @click.command(short_help="Remove entries by tokenizer, age or size.")
@@ -68,7 +77,16 @@ def prune(
     going += _dangling_aliases(set(files).difference(going), store)
     store.remove([file.name for file in going])
     store.tidy()
-    say_removed(going, as_json)
+    _say_removed(going, as_json)
+
+
+def _say_removed(files: list[Stored], as_json: bool) -> None:
+    entries = sum(file.name.endswith(INDEX) for file in files)
+    freed = sum(file.size for file in files)
+    if as_json:
+        output.say_json({"entries": entries, "files": len(files), "size": freed})
+    else:
+        output.say(f"Removed {output.entries(entries)}, and freed {output.size(freed)}.")
 
 
 def _parse_age(text: str) -> float:

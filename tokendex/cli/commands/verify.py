@@ -20,7 +20,7 @@ from tokendex.errors import FormatError
 @report_options
 def verify(rebuild: bool, fix: bool, cache_dir: str | None, as_json: bool) -> int:
     """Check every file against its checksums and its key."""
-    from tokendex.cache import Auditor
+    from tokendex.cache.admin import Auditor
 
     store = open_store(cache_dir, writable=fix)
     names, problems = sorted(file.name for file in store.scan()), {}

@@ -10,17 +10,7 @@ from typing import Any, NamedTuple
 
 import click
 
-from tokendex.cache import (
-    INDEX,
-    MISS,
-    Compiler,
-    Disk,
-    Tiers,
-    compile_timed,
-    read_entry,
-    reason,
-    warmed_entry,
-)
+from tokendex.cache import INDEX, MISS, Compiler, Disk, Tiers, compile_timed, read_entry, reason
 from tokendex.cli import output
 from tokendex.cli.inputs.logs import logged_jobs
 from tokendex.cli.inputs.plan import Job, Loader
@@ -135,6 +125,8 @@ def _run(
 
 
 def _warm(cache: Tiers, disk: Disk, job: Job, limits: Limits | None, compiler: Compiler) -> _Result:
+    from tokendex.cache.admin import warmed_entry
+
     start, compile_ns = time.perf_counter(), 0
 
     def timed(*arguments: Any) -> tuple[Index, int]:

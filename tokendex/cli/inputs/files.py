@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, get_origin
 
 from tokendex.cache import reason
-from tokendex.errors import LimitError, TokendexError
+from tokendex.errors import TokendexError
 from tokendex.frontends.expression import MAX_LENGTH, too_long
 
 SYNTAXES = ("gbnf", "lark")
@@ -30,11 +30,8 @@ def read_text(path: str) -> str:
         if isinstance(error, FileNotFoundError) and is_glob(path):
             raise InputError(f"No file matches {path}. Correct it. Only a manifest takes globs.") from None
         raise InputError(f"Cannot read {path}: {reason(error)}.") from None
-    try:
-        if len(data) > MAX_LENGTH:
-            raise too_long(f"file {path}")
-    except LimitError as error:
-        raise InputError(str(error)) from None
+    if len(data) > MAX_LENGTH:
+        raise InputError(str(too_long(f"file {path}")))
     try:
         text = data.decode(json.detect_encoding(data))
     except UnicodeDecodeError as error:

@@ -6,8 +6,9 @@ import functools
 
 import numpy as np
 
+from tokendex.cli.inspection.characters import Characters, describe_characters
 from tokendex.frontends.expression import CHARACTERS, QUOTED, CharSet, SpecialTokens, charsets
-from tokendex.index import Characters, Index, Source, describe_characters
+from tokendex.index import Index, Source
 from tokendex.tokenizers import token_table
 
 SPECIAL = 2 * QUOTED  # A special token's symbol is this and its id.

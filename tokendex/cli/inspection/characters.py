@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from tokendex.frontends.expression import CHARACTERS, CharSet, charsets
-from tokendex.index.index import Index
+from tokendex.index import Index, engine_of
 
 _MOST_SPANS = 6  # Beyond ASCII, in a description.
 _Spans = list[tuple[int, int, int]]  # (first value, last + 1, state)
@@ -11,7 +11,7 @@ _Spans = list[tuple[int, int, int]]  # (first value, last + 1, state)
 
 class Characters:
     def __init__(self, index: Index) -> None:
-        self._core = index._core
+        self._core = engine_of(index)
         self._continuations: dict[tuple[int, int], _Spans] = {}
 
     def edges(self, state: int) -> dict[int, CharSet]:
