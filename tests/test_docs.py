@@ -1,7 +1,7 @@
 """Run the examples of the README and of the manual.
 
 A page's `python` blocks run in order in one process, and its `sh` blocks in bash, in an empty folder. A block
-with a `title` is first written to that file.
+with a `title` is first written to that file. A page that uses no model runs without torch.
 """
 
 import os
@@ -13,8 +13,9 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r'^```(\w+)(?: title="([^"]+)")?\n(.*?)^```$', re.MULTILINE | re.DOTALL)
+USES_A_MODEL = re.compile("torch|pipeline|AutoModel|Generator|tokendex generate")
 RUN_ELSEWHERE = {"llama-cpp.md"}  # By scripts/test-llama-cpp, which has that engine.
 
 
@@ -35,12 +36,15 @@ def run_page(page, folder):
     (folder / "page.py").write_text(program(page), encoding="utf-8")
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     environment = os.environ | {"PATH": path, "TOKENDEX_CACHE_DIR": str(folder / "default-cache")}
+    if not USES_A_MODEL.search(program(page)):
+        environment["PYTHONPATH"] = os.pathsep.join([str(ROOT / "tests/without_torch"), str(ROOT)])
     done = subprocess.run(
         [sys.executable, "page.py"], cwd=folder, env=environment, capture_output=True, text=True
     )
     assert done.returncode == 0, done.stdout + done.stderr
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "page",
     [page for page in PAGES if page.name not in RUN_ELSEWHERE and program(page)],
@@ -66,4 +70,4 @@ def test_every_link_leads_somewhere(page):
 
 def test_the_readme_lists_every_page():
     readme = PAGES[0].read_text(encoding="utf-8")
-    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
+    assert [page.name for page in PAGES[2:] if f"(docs/{page.name})" not in readme] == []

@@ -123,11 +123,11 @@ def build(name: str, variables: dict[str, str], *targets: str) -> Path:
     return folder
 
 
-def one_at_a_time():
+def one_at_a_time(name: str):
     from filelock import FileLock
 
     BUILD.mkdir(exist_ok=True)
-    return FileLock(BUILD / "lock")
+    return FileLock(BUILD / f"{name}.lock")
 
 
 def build_release(target: str) -> Path:
@@ -136,7 +136,7 @@ def build_release(target: str) -> Path:
 
 def build_in_place() -> None:
     """Bring the module in tokendex/ up to date with core/."""
-    with one_at_a_time():
+    with one_at_a_time("release"):
         built = build_release("_core") / MODULE
         placed = ROOT / "tokendex" / MODULE
         if not placed.exists() or not filecmp.cmp(built, placed):
@@ -151,7 +151,7 @@ def build_sanitized(target: str) -> str:
         sys.exit(
             "This needs Clang 16 or newer with its runtimes. On Debian: clang-19 libclang-rt-19-dev llvm-19"
         )
-    with one_at_a_time():
+    with one_at_a_time("sanitized"):
         variables = {"CMAKE_CXX_COMPILER": compiler, "TOKENDEX_SANITIZE": "ON", "TOKENDEX_UNITY": "ON"}
         build("sanitized", variables, target)
     return compiler
@@ -164,7 +164,7 @@ if __name__ == "__main__":
         case ["release"]:
             build_in_place()
         case ["test-core", *name]:
-            with one_at_a_time():
+            with one_at_a_time("release"):
                 tests = build_release("test_core") / "test_core"
             sys.exit(subprocess.run([tests, *name]).returncode)
         case ["can-sanitize"]:
