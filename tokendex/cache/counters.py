@@ -9,7 +9,7 @@ import sys
 import threading
 import time
 import weakref
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any
 
 from tokendex.cache.stores.files import FileStore
@@ -40,9 +40,11 @@ class Stats:
     store_faults: int = 0  # failed reads and writes, of the directory and of the shared store
 
     def __setstate__(self, state: dict[str, Any] | list[Any]) -> None:
-        """0.1 pickled a list of the first five fields."""
-        names = [field.name for field in fields(self)]
-        vars(self).update(state if isinstance(state, dict) else zip(names, state, strict=False))
+        if isinstance(state, list):
+            from tokendex.migrations.states import by_name
+
+            state = by_name(self, state)
+        vars(self).update(state)
 
     @property
     def hits(self) -> int:

@@ -26,9 +26,8 @@ from tokendex.tokenizers import (
 )
 
 _ALIAS_MAGIC, _EOS_MAGIC = b"TDXALIA1", b"TDXEOSS1"
-_EOS_HEADER = struct.Struct(
-    "<32sI"
-)  # The fingerprint and the number of EOS ids. The special ids follow those.
+# The fingerprint and the number of EOS ids. The special ids follow those.
+_EOS_HEADER = struct.Struct("<32sI")
 
 
 class _Whole(NamedTuple):

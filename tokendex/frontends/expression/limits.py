@@ -1,6 +1,6 @@
 """What a compile or a step may spend. Work is counted, never timed, so it is the same on every machine."""
 
-from dataclasses import astuple, dataclass, fields
+from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
@@ -37,13 +37,12 @@ class Limits:
         if self.max_states > _MOST_STATES:
             raise ValueError(f"max_states can be at most {_MOST_STATES}, not {self.max_states}.")
 
-    def __getstate__(self) -> list[Any]:
-        return list(astuple(self))
+    def __setstate__(self, state: dict[str, Any] | list[Any]) -> None:
+        if isinstance(state, list):
+            from tokendex.migrations.states import by_name
 
-    def __setstate__(self, state: list[Any]) -> None:
-        """An older pickle has fewer fields, and the others keep their defaults."""
-        for field, value in zip(fields(self), state, strict=False):
-            object.__setattr__(self, field.name, value)
+            state = by_name(self, state)
+        vars(self).update(state)
 
 
 def checked_limits(limits: Limits | None) -> Limits:
