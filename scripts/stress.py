@@ -2,7 +2,7 @@
 """Kill writers, damage files and crowd one cold key, then count what went wrong. Needs `fork`.
 
 Every index that a request gets is compared with one compiled without a cache: its bytes, and its masks along
-a walk, which rest on the stored pieces. The exit status is 0 only with 0 wrong indexes, 0 failed requests,
+a walk, which rest on the stored masks. The exit status is 0 only with 0 wrong indexes, 0 failed requests,
 0 broken or leftover files, and 1 compile for the crowd.
 """
 
@@ -66,7 +66,7 @@ class Stress:
     def request(self, folder: Path, name: str) -> Counter[str]:
         """One look-up with nothing in memory. The patience is long, so that a stuck lock shows."""
         function, source = REQUESTS[name]
-        vocabulary = pickle.loads(self.pickled)  # A copy has no pieces but those that the cache gives it.
+        vocabulary = pickle.loads(self.pickled)  # A copy has only the masks that the cache gives it.
         cache, start = IndexCache(folder, lock_timeout=120), time.monotonic()
         try:
             wrong = behaviour(getattr(cache, f"get_{function}")(source, vocabulary)) != self.right[name]
@@ -74,7 +74,7 @@ class Stress:
             logging.exception("A request failed.")
             return Counter(failed=1)
         counts = Counter(failed=time.monotonic() - start >= 120, wrong=wrong, compiles=cache.stats.misses)
-        del cache  # It saves the vocabulary's pieces as it goes.
+        del cache  # It saves the shared masks as it goes.
         return counts
 
     def kills(self, folder: Path, count: int) -> None:
@@ -200,7 +200,7 @@ def broken_files(folder: Path) -> int:
 
 
 def small_vocabulary() -> Vocabulary:
-    """With the words that end a string, it has pieces worth sharing, so a kill can meet their file too."""
+    """With the words that end a string, it has masks worth sharing, so a kill can meet their file too."""
     letters = string.ascii_lowercase + string.digits + " "
     words = ["".join(parts).encode() for parts in product(letters, letters, ["", '",'])]
     return Vocabulary([b"<eos>", *(bytes([byte]) for byte in range(256)), *words], eos_token_ids=0)
