@@ -38,7 +38,8 @@ class Client:
     def __init__(self, server, url, closes):
         self.server = server
         self.closes = closes  # Whether the operator has answers closed within `max_tokens`.
-        self.api = openai.OpenAI(base_url=url, api_key="none", max_retries=0)
+        # Under Triton's interpreter, on a busy machine, a batch can outlast the client's usual ten minutes.
+        self.api = openai.OpenAI(base_url=url, api_key="none", max_retries=0, timeout=3600)
 
     def chat(self, max_tokens=ROOM, **request):
         messages = [{"role": "user", "content": "Tell me of Paris."}]
