@@ -3,6 +3,7 @@
 import asyncio
 import contextvars
 import gc
+import threading
 
 from tests.cache.support import NOTE, PHONE, TOY, run
 from tokendex import IndexCache, compile_json_index, index
@@ -69,3 +70,21 @@ def test_an_awaited_request_sees_its_caller_s_context(tmp_path, monkeypatch):
 
     asyncio.run(serve())
     assert seen == ["ours"]
+
+
+def test_awaited_requests_reuse_threads_that_end_with_their_loop(tmp_path, monkeypatch):
+    cache, threads, real = IndexCache(tmp_path), set(), index_cache.regex_source
+    monkeypatch.setattr(
+        index_cache, "regex_source", lambda regex: threads.add(threading.current_thread()) or real(regex)
+    )
+
+    async def serve():
+        for _ in range(50):
+            await cache.aget_index(PHONE, TOY)
+
+    asyncio.run(serve())
+    assert len(threads) < 25
+    gc.collect()
+    for thread in threads:
+        thread.join(30)
+        assert not thread.is_alive()

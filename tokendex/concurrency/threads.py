@@ -4,15 +4,20 @@ from __future__ import annotations
 
 import contextvars
 import functools
+import sys
 import threading
 from collections.abc import Callable, Coroutine
 from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
+from weakref import WeakKeyDictionary
 
 if TYPE_CHECKING:
-    from concurrent.futures import Future
+    from concurrent.futures import Executor, Future
 
 P = ParamSpec("P")
 T = TypeVar("T")
+
+# By event loop, so that the threads end with it, and a forked child's loop gets its own.
+_executors: WeakKeyDictionary[object, Executor] = WeakKeyDictionary()
 
 
 def in_daemon_thread(action: Callable[[], T]) -> Future[T]:
@@ -37,8 +42,8 @@ def in_daemon_thread(action: Callable[[], T]) -> Future[T]:
 def awaitable(function: Callable[P, T]) -> Callable[P, Coroutine[Any, Any, T]]:
     """The coroutine function `aNAME` for the function `NAME`.
 
-    It is `asyncio.to_thread` with a thread of the call's own. The loop has only a few, and a crowd that waits
-    for one compile would keep them from hits and from the loop's name look-ups.
+    It is `asyncio.to_thread` with a new thread whenever none is idle. The loop has only a few, and a crowd
+    that waits for one compile would keep them from hits and from the loop's name look-ups.
     """
 
     @functools.wraps(function)
@@ -46,10 +51,10 @@ def awaitable(function: Callable[P, T]) -> Callable[P, Coroutine[Any, Any, T]]:
         import asyncio
         from concurrent.futures import ThreadPoolExecutor
 
-        thread = ThreadPoolExecutor(1, "tokendex")
-        future = thread.submit(contextvars.copy_context().run, functools.partial(function, *args, **kwargs))
-        thread.shutdown(wait=False)
-        return await asyncio.wrap_future(future)
+        if (loop := asyncio.get_running_loop()) not in _executors:
+            _executors[loop] = ThreadPoolExecutor(sys.maxsize, "tokendex")
+        request = functools.partial(function, *args, **kwargs)
+        return await loop.run_in_executor(_executors[loop], contextvars.copy_context().run, request)
 
     call.__name__ = f"a{function.__name__}"
     call.__qualname__ = function.__qualname__.removesuffix(function.__name__) + call.__name__
