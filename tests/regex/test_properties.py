@@ -94,12 +94,12 @@ def test_a_schema_has_the_interpreters_version_only_if_it_may_read_its_tables():
     assert not schema_source({"pattern": r"\d\w\s"}).unicode_version
 
 
-def test_the_key_of_a_property_loads_no_table():
+def test_the_key_of_a_property_builds_no_table_and_reads_no_metadata():
     script = r"""
 import sys
 from tokendex.index import regex_source
 version = regex_source(r"\p{Han}").unicode_version
-print(version, {"regex", "tokendex.frontends.regex.properties"} & set(sys.modules))
+print(version, {"importlib.metadata", "tokendex.frontends.regex.properties"} & set(sys.modules))
 """
     output = subprocess.check_output([sys.executable, "-c", script], text=True)
     assert output.strip() == regex_source(r"\p{Han}").unicode_version + " set()"

@@ -7,6 +7,7 @@ import re
 import unicodedata
 from contextlib import suppress
 from functools import cache
+from importlib import import_module
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, Union, Unpack
 
 from tokendex.errors import PatternError
@@ -38,7 +39,7 @@ class Source(NamedTuple):
     def unicode_version(self) -> str:
         """Of the tables that it may read, or "" where the index is surely the same under every version.
 
-        A hit needs it, so it comes of a cautious scan of the text, and no table loads.
+        A hit needs it, so it comes of a cautious scan of the text, and no table is built.
         """
         if self.kind == "schema":
             return _schema_tables(self.text, self.options)
@@ -96,7 +97,7 @@ def regex_source(pattern: RegexLike, *, leading_space: bool = False) -> Source:
         else f"{kind.__module__}.{kind.__name__}"
     )
     raise PatternError(
-        f"A {what.removeprefix('builtins.')} cannot be compiled",
+        f"This {what.removeprefix('builtins.')} cannot be compiled",
         remedy="Pass a str, a compiled re.Pattern, or an interegular FSM, which .to_fsm() gives. For a JSON "
         "Schema, use get_json_index",
     )
@@ -164,12 +165,12 @@ def _has_property(pattern: str) -> bool:
 
 @cache
 def _release(package: str) -> str:
-    """From its metadata, since `regex.__version__` has not always been the number of its release."""
-    from importlib import import_module, metadata, util
-
+    """To import it takes a third of the time that importing `importlib.metadata` does."""
     try:
-        return f"{package} {metadata.version(package)}"
-    except metadata.PackageNotFoundError:  # As in a frozen program.
-        return (
-            f"{package} {import_module(package).__version__}" if util.find_spec(package) else f"no {package}"
-        )
+        version = import_module(package).__version__
+    except ImportError:
+        return f"no {package}"
+    if package == "regex" and version.startswith("2."):  # It used to differ from the number of the release.
+        with suppress(ImportError):  # A frozen program has no metadata.
+            version = import_module("importlib.metadata").version(package)
+    return f"{package} {version}"
