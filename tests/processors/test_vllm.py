@@ -96,7 +96,8 @@ def test_the_generation_configs_eos_ids_count_too(eos):
         ({"tokendex_regex": "a", "tokendex_schema": {}}, "exactly one"),
         ({"tokendex_regexp": "a"}, "Choose among: tokendex_regex, "),
         ({"tokendex_start_after": "a"}, "exactly one"),
-        ({"tokendex_regex": "a", "tokendex_start_after": ["x"]}, "start_after must"),
+        ({"tokendex_regex": "a", "tokendex_start_after": ["x"]}, "tokendex_start_after must"),
+        ({"tokendex_regex": "a", "tokendex_blank_lines": "start_after"}, "got 'start_after'"),
         ({"tokendex_regex": "a", "tokendex_max_new_tokens": "9"}, "max_new_tokens must"),
         ({"tokendex_regex": "a", "tokendex_start_after": "x" * 5000}, "start_after"),
         ({"tokendex_regex": "a", "tokendex_max_thinking_tokens": 3}, "such as tokendex_start_after="),
@@ -110,7 +111,7 @@ def test_the_generation_configs_eos_ids_count_too(eos):
         ),
         ({"tokendex_schema": {}, "tokendex_schema_options": '{"key_order": 1}'}, "key_order must be"),
     ],
-    ids=range(19),
+    ids=range(20),
 )
 def test_a_bad_request_fails_alone(extra_args, message, caplog):
     with pytest.raises(ValueError, match=message):

@@ -113,7 +113,7 @@ def test_a_pattern_warmed_by_the_models_name_is_a_hit(front_end):
     ("extra_args", "message"),
     [
         ({"tokendex_regex": "("}, "position"),
-        ({"tokendex_regex": "123", "tokendex_max_new_tokens": 3}, "Pass tokendex_max_new_tokens=4"),
+        ({"tokendex_regex": "123", "tokendex_max_new_tokens": 3}, "4 tokens. Raise tokendex_max_new"),
     ],
 )
 def test_the_front_end_refuses_a_bad_request(front_end, extra_args, message):

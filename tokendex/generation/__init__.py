@@ -7,6 +7,7 @@ from tokendex.generation.arguments import (
     checked_marker,
     checked_switch,
     is_tensor,
+    require_marker,
     score_array,
     token_array,
 )
@@ -31,6 +32,7 @@ __all__ = [
     "is_tensor",
     "masked",
     "only_eos",
+    "require_marker",
     "score_array",
     "to_flags",
     "token_array",

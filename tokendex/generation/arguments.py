@@ -57,13 +57,23 @@ def score_array(scores: Any) -> NDArray[np.float64]:
     return np.asarray(scores.detach().cpu().double().numpy() if is_tensor(scores) else scores, np.float64)
 
 
-def checked_marker(value: object) -> str | None:
+def checked_marker(value: object, name: str = "start_after") -> str | None:
     if value is None or (isinstance(value, str) and 0 < len(value) <= _LONGEST_MARKER):
         return value
     raise UsageError(
-        f'start_after must be a text such as "</think>", of 1 to {_LONGEST_MARKER} characters; '
+        f'{name} must be a text such as "</think>", of 1 to {_LONGEST_MARKER} characters; '
         f"got {excerpt(value)}."
     )
+
+
+def require_marker(marker: str | None, blank_lines: bool, thinking: int | None, prefix: str = "") -> None:
+    """The prefix is that of the arguments' names."""
+    if marker is None and (blank_lines or thinking is not None):
+        name = "blank_lines" if blank_lines else "max_thinking_tokens"
+        raise UsageError(
+            f"{prefix}{name} needs the marker that ends the thought",
+            remedy=f'Pass one, such as {prefix}start_after="</think>"',
+        )
 
 
 def checked_switch(name: str, value: object) -> bool:

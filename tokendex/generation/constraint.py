@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from xxhash import xxh3_128_digest
 
-from tokendex.errors import UsageError, whole_number
+from tokendex.errors import whole_number
 from tokendex.generation import masks
-from tokendex.generation.arguments import checked_marker, checked_switch
+from tokendex.generation.arguments import checked_marker, checked_switch, require_marker
 from tokendex.generation.masks import Mask
 from tokendex.generation.preamble import Preamble, Room, fitting_preamble, state_at
 from tokendex.index import ENDLESS, Index, Matcher, checked_budget, fill_without_budget, matcher_at
@@ -37,12 +37,7 @@ class Constraint:
         if max_thinking_tokens is not None:
             max_thinking_tokens = whole_number("max_thinking_tokens", max_thinking_tokens, least=0)
         start_after, blank_lines = checked_marker(start_after), checked_switch("blank_lines", blank_lines)
-        if start_after is None and (blank_lines or max_thinking_tokens is not None):
-            raise UsageError(
-                f"{'blank_lines' if blank_lines else 'max_thinking_tokens'} needs the marker that ends "
-                "the thought",
-                remedy='Pass one, such as start_after="</think>"',
-            )
+        require_marker(start_after, blank_lines, max_thinking_tokens)
         self.index, self.eos_token_ids = index, index.vocabulary.eos_token_ids
         self.max_new_tokens, self.max_thinking_tokens = max_new_tokens, max_thinking_tokens
         self.has_budget = max_new_tokens is not None or max_thinking_tokens is not None

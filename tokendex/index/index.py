@@ -179,6 +179,7 @@ def checked_budget(max_new_tokens: int | None) -> int | None:
 def too_few_tokens(budget: int | None, least: float, first: str = "") -> UsageError:
     return UsageError(
         f"max_new_tokens={budget} is too few: {first}the shortest match and its EOS take {least:.0f} tokens",
+        place="max_new_tokens",
         remedy=f"Pass max_new_tokens={least:.0f} or more",
     )
 

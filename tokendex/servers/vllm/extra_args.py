@@ -5,15 +5,14 @@ from __future__ import annotations
 import contextlib
 import functools
 import json
-import re
 from contextvars import ContextVar
 from decimal import Decimal
 from typing import Any
 
 from tokendex.cache import default_cache, get_source_index
-from tokendex.errors import TokendexError, UsageError, excerpt, whole_number
+from tokendex.errors import TokendexError, UsageError, excerpt, reworded, whole_number
 from tokendex.frontends.schema import SchemaOptions
-from tokendex.generation import Constraint, checked_marker, checked_switch
+from tokendex.generation import Constraint, checked_marker, checked_switch, require_marker
 from tokendex.index import regex_source, schema_source
 from tokendex.servers.remedies import for_client
 from tokendex.servers.stops import with_stop_tokens
@@ -30,8 +29,6 @@ _KEYS = (
     "tokendex_leading_space",
     "tokendex_schema_options",
 )
-# The arguments of the other processors, as their errors name them.
-_UNPREFIXED = re.compile(r"\b(?=max_new_tokens|max_thinking_tokens|start_after|blank_lines)")
 
 # The parameters that this task has checked off the event loop.
 checked: ContextVar[Any] = ContextVar("checked", default=None)
@@ -45,8 +42,6 @@ def check_request(sampling_params: Any, model_config: Any) -> None:
         raise ValueError("tokendex: a request cannot also use structured_outputs. Drop one of the two.")
     try:
         request_constraint(sampling_params, model_config and model_vocabulary(model_config))
-    except UsageError as error:  # It is about the arguments, and quotes no pattern or schema.
-        raise ValueError(_UNPREFIXED.sub("tokendex_", for_client(error))) from error
     except (TokendexError, TypeError, ValueError) as error:
         raise ValueError(for_client(error)) from error
 
@@ -78,6 +73,8 @@ def request_constraint(sampling_params: Any, vocabulary: Vocabulary | None) -> C
     if blank_lines is None:
         blank_lines = is_json and marker is not None
     blank_lines = checked_switch("tokendex_blank_lines", blank_lines)
+    marker = checked_marker(marker, "tokendex_start_after")
+    require_marker(marker, blank_lines, thinking, prefix="tokendex_")
     space = is_json if space is None else checked_switch("tokendex_leading_space", space)
     if regex is not None and options is not None:
         raise UsageError("tokendex_schema_options applies only to tokendex_schema", remedy="Drop it")
@@ -90,7 +87,12 @@ def request_constraint(sampling_params: Any, vocabulary: Vocabulary | None) -> C
     else:
         vocabulary = with_stop_tokens(vocabulary, getattr(sampling_params, "stop_token_ids", None))
     index = get_source_index(default_cache(), source, vocabulary)
-    return _shared_constraint(index, budget, checked_marker(marker), thinking, blank_lines, is_json and space)
+    try:
+        return _shared_constraint(index, budget, marker, thinking, blank_lines, is_json and space)
+    except UsageError as error:
+        if error.place != "max_new_tokens":
+            raise
+        raise reworded(error, remedy="Raise tokendex_max_new_tokens to that many or more") from None
 
 
 def _schema_options(given: object) -> dict[str, Any]:
