@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field
 from tests.oracles import BYTES
 from tests.schema.generators import random_schema
 from tests.schema.support import check, refused
-from tokendex import IndexCache
+from tokendex import IndexCache, SchemaError
 from tokendex.frontends.schema import describe
 from tokendex.frontends.schema.annotations import text_without_annotations, without_annotations
 from tokendex.index import schema_source
@@ -86,6 +86,15 @@ def test_the_core_drops_annotations_from_a_text_as_python_does_from_its_value():
 )
 def test_a_mistake_in_an_annotation_or_after_the_text_is_still_no_json(text):
     refused(text, "is not JSON")
+
+
+@pytest.mark.parametrize(
+    ("text", "column", "remedy"), [('{"type": "null" 1}', 17, "Mend its text"), ("a.json", 1, "its file")]
+)
+def test_text_that_is_no_json_has_its_place_and_a_remedy_that_fits(text, column, remedy):
+    with pytest.raises(SchemaError, match=remedy) as caught:
+        describe.describe_schema(text, {})
+    assert caught.value.place == f"line 1, column {column}"
 
 
 @pytest.mark.parametrize(

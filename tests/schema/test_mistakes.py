@@ -41,6 +41,7 @@ FORMAT = {"name": "city", "strict": True, "schema": CITY}
         ({"name": "report", "format": "pdf"}, "'name'"),
         ({"name": "Ada", "required": True}, "'name'"),
         ({"id": 7}, "'id'"),
+        ({"id": "b-17", "title": "Dune"}, "'id'"),
         ({"title": {"type": "string"}}, "'title'"),
     ],
 )
@@ -69,6 +70,7 @@ def test_a_likely_mistake_is_named(schema, words):
     [
         *({}, True, {"description": "Anything."}, {"$id": "urn:any", "x-owner": "me"}),
         {"contentMediaType": "text/html"},
+        *({"id": "any.json"}, {"$schema": "http://json-schema.org/draft-04/schema#", "id": "any"}),
         {"$defs": {"any": {}}, "$ref": "#/$defs/any"},
         {"type": "object", "javaType": "com.example.Thing", "self": {"version": "1"}},
         CITY | {"name": "city", "schema": CITY},

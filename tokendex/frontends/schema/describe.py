@@ -121,9 +121,12 @@ def read_json(text: str | bytes | bytearray, noun: str) -> object:
     try:
         return json.loads(text.removeprefix("\ufeff") if isinstance(text, str) else text, parse_float=_number)
     except json.JSONDecodeError as error:
+        place = f"line {error.lineno}, column {error.colno}"
+        is_begun = error.doc.lstrip().startswith(("{", "["))
         raise SchemaError(
-            f"The {noun} is not JSON: {error.msg}, at line {error.lineno}, column {error.colno}",
-            remedy=f"Pass the {noun}'s own text, not the name of its file",
+            f"The {noun} is not JSON: {error.msg.removesuffix(' at')}, at {place}",
+            place=place,
+            remedy="Mend its text" if is_begun else f"Pass the {noun}'s own text, not the name of its file",
         ) from None
     except (ValueError, ArithmeticError) as error:
         raise SchemaError(f"The {noun} cannot be read as JSON: {error}", remedy="Mend its text") from None

@@ -81,8 +81,14 @@ def _unknown_keys(location: Location) -> list[str]:
         key
         for key, value in location.keywords.items()
         if (key not in USUAL_KEYS and key != "nullable" and not key.startswith(("$", "x-")))
-        or (key == "id" and (not isinstance(value, str) or value in TYPE_NAMES))
+        or (key == "id" and not _names_a_schema(value, location))
     ]
+
+
+def _names_a_schema(value: object, location: Location) -> bool:
+    """An `id` does in draft 4, and looks like an address. Any other is that of a record."""
+    is_text = isinstance(value, str) and value not in TYPE_NAMES
+    return is_text and ("$schema" in location.value or not set(str(value)).isdisjoint(":/#."))
 
 
 def _describes_a_value(value: object) -> bool:
