@@ -1,7 +1,7 @@
 """The builder of expressions that every front end uses, and what a compile or a step may spend."""
 
 from tokendex.frontends.expression import charsets
-from tokendex.frontends.expression.builder import ANY_SYMBOL, ANYTHING, EMPTY, NOTHING, Builder, Expr
+from tokendex.frontends.expression.builder import ANYTHING, EMPTY, NOTHING, Builder, Expr
 from tokendex.frontends.expression.charsets import CHARACTERS, QUOTED, CharSet
 from tokendex.frontends.expression.free_text import text_before, text_without
 from tokendex.frontends.expression.limits import (
@@ -18,7 +18,6 @@ from tokendex.frontends.expression.template import Template
 
 __all__ = [
     "ANYTHING",
-    "ANY_SYMBOL",
     "CHARACTERS",
     "EMPTY",
     "MAX_LENGTH",

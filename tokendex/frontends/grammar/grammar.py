@@ -28,10 +28,10 @@ class Grammar:
         self.builder.spend(10 + 2 * len(rule.nodes))
         return rule
 
-    def helper(self, body: Node, position: int, is_regular: bool = False) -> Name:
+    def helper(self, body: Node, position: int) -> Name:
         """A rule of its own for the body, under a name that no grammar can write."""
         name = f"#{len(self.rules)}"
-        self.define(name, body, position, is_regular)
+        self.define(name, body, position)
         return Name(name, position)
 
     def ordered(self, roots: Iterable[str]) -> tuple[list[str], dict[str, Name]]:
