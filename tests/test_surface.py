@@ -22,6 +22,7 @@ def present():
 NEW_DEFAULTS = [
     ("tokendex.processors.JSON", "leading_space=False", "leading_space=True"),
     ("tokendex.processors.JSON", "blank_lines=False", "blank_lines=True"),
+    ("tokendex.structures.tool_calls", "reasoning=False", "reasoning=None"),
     ("tokendex.", "whitespace=' ?'", "whitespace=None"),
     ("tokendex.", "key_order='schema'", "key_order='required'"),
     ("tokendex.", "nullable=False", "nullable=None"),

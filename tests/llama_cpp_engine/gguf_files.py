@@ -60,7 +60,7 @@ def _add_smollm2_vocabulary(writer, config):
     writer.add_chat_template(json.loads(smollm2_file("tokenizer_config.json").read_bytes())["chat_template"])
 
 
-def write_sentencepiece(path, extra=()):
+def write_sentencepiece(path, extra=(), template=None):
     """Mistral's SentencePiece vocabulary with no weights. `extra` lists more tokens, each with its kind."""
     model = families.tokenizer("sentencepiece")
     kinds = {KIND.UNKNOWN: model.is_unknown, KIND.CONTROL: model.is_control, KIND.BYTE: model.is_byte}
@@ -74,6 +74,8 @@ def write_sentencepiece(path, extra=()):
     writer.add_token_list([name for name, _ in tokens])
     writer.add_token_types([kind for _, kind in tokens])
     writer.add_eos_token_id(model.eos_id())
+    if template:
+        writer.add_chat_template(template)
     _finish(writer)
 
 

@@ -26,7 +26,8 @@ DELIMITERS = {style: form.partition("V")[2].strip() for style, (form, _) in FLAT
 LIMITS = Limits(max_work=300_000)
 STRING, INTEGER = {"type": "string"}, {"type": "integer"}
 
-each_style = pytest.mark.parametrize("style", STYLES)
+# Python's keywords are tested with their parser, in tests/structures.
+each_style = pytest.mark.parametrize("style", [style for style in STYLES if style != "python"])
 
 
 def tool(**properties):

@@ -221,7 +221,9 @@ def by_position(a, /): ...
                 {"arguments": ADD},
             )
         ),
-        ([{"type": "custom", "name": "add", "format": {"type": "text"}}], "Its 'type' is 'custom'"),
+        ([{"type": "custom", "name": "add", "format": {"type": "grammar"}}], "Its 'format' is"),
+        ([{"type": "custom", "name": "add", "schema": ADD}], "has 'schema' but no 'parameters'"),
+        ([{"type": "namespace", "name": "maths"}], "lacks a 'name' or a list of 'tools'"),
         ([{"functionDeclarations": TOOLS, "googleSearch": {}}], "has 'googleSearch', and only a function"),
         ([by_position], "takes a keyword"),
         ([RootModel[list[int]]], "an object, but these are 'array'"),

@@ -76,10 +76,10 @@ def _mended(tool: Any, is_forced: bool) -> Any:
     function = getattr(tool, "function", tool)  # The Responses API has no such level.
     record = {**(function.model_extra or {}), "name": function.name, "parameters": function.parameters}
     try:
-        (schema,) = read_tools([record]).values()
+        (known,) = read_tools([record]).values()
     except SchemaError as error:
         if not is_forced and not function.strict:  # The server leaves its arguments free.
             return tool
         raise UsageError(for_client(reworded(error, outer=f"the tool {function.name!r:.80}"))) from None
-    mended = function.model_copy(update={"parameters": schema})
+    mended = function.model_copy(update={"parameters": known.schema})
     return mended if function is tool else tool.model_copy(update={"function": mended})

@@ -1,10 +1,14 @@
 """Structures for a whole turn: tool calls, response formats and choices, as XGrammar's structural tags.
+A chat format also parses the turn.
 
 Only the names in `__all__` are public.
 """
 
 from tokendex.structures.answers import choice, response_format
 from tokendex.structures.calls import tool_calls
+from tokendex.structures.chat.format import ChatFormat
+from tokendex.structures.chat.turn import ToolCall, Turn
+from tokendex.structures.schemas import tool_schemas
 from tokendex.structures.tools import read_tools as read_tools
 
-__all__ = ["choice", "response_format", "tool_calls"]
+__all__ = ["ChatFormat", "ToolCall", "Turn", "choice", "response_format", "tool_calls", "tool_schemas"]

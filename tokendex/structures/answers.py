@@ -88,10 +88,14 @@ def _has_only_labels(value: object) -> bool:
 
 
 def _of_schema(given: object, *, is_object: bool = False) -> dict[str, Any]:
+    return structural_tag(json_schema(answer_schema(given, is_object=is_object)))
+
+
+def answer_schema(given: object, *, is_object: bool = False) -> object:
     schema = client_schema(given)
     if is_object and isinstance(schema, dict) and "properties" in schema:
         schema = {"type": "object", **schema}
-    return structural_tag(json_schema(schema if schema is given else exact_schema(schema)))
+    return schema if schema is given else exact_schema(schema)
 
 
 def choice(strings: Iterable[str]) -> dict[str, Any]:

@@ -6,10 +6,11 @@ from collections.abc import Mapping
 from typing import Any
 
 
-def field(holder: object, *spellings: str) -> Any:
+def field(holder: Any, *spellings: str) -> Any:
     """The first that is set, or else None."""
+    is_mapping = type(holder) is dict or isinstance(holder, Mapping)  # The first test is far quicker.
     for name in spellings:
-        value = holder.get(name) if isinstance(holder, Mapping) else getattr(holder, name, None)
+        value = holder.get(name) if is_mapping else getattr(holder, name, None)
         if value is not None:
             return value
     return None

@@ -76,7 +76,10 @@ def _allowed_tools(choice: object, names: Collection[str]) -> tuple[Mode, Collec
 
 
 def _name(choice: object, names: Collection[str]) -> str:
-    name = choice if isinstance(choice, str) else field(field(choice, "function", "tool") or choice, "name")
+    record = field(choice, "function", "tool", "custom") or choice
+    name = choice if isinstance(choice, str) else field(record, "name")
+    if space := field(record, "namespace"):
+        name = f"{space}.{name}"
     if not isinstance(name, str) or name not in names:
         raise UsageError(
             f"tool_choice names none of the tools: {excerpt(choice)}",

@@ -13,6 +13,7 @@ from tokendex.tokenizers.vocabulary import TokenizerLike as TokenizerLike
 from tokendex.tokenizers.vocabulary import Vocabulary as Vocabulary
 from tokendex.tokenizers.vocabulary import VocabularyStore as VocabularyStore
 from tokendex.tokenizers.vocabulary import identity_of as identity_of
+from tokendex.tokenizers.vocabulary import load_tokenizer as load_tokenizer
 from tokendex.tokenizers.vocabulary import resolve_vocabulary as resolve_vocabulary
 from tokendex.tokenizers.vocabulary import token_table as token_table
 from tokendex.tokenizers.vocabulary import vocabulary_from_bytes as vocabulary_from_bytes

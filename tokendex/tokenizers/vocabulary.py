@@ -316,6 +316,15 @@ def _resolve_name(
         return _names.put(key, subject, eos, load, file_states)
 
 
+def load_tokenizer(name: str | os.PathLike[str], revision: str | None = None) -> object:
+    """The tokenizer itself, for what it has beside its vocabulary."""
+    from tokendex.tokenizers import readers
+
+    path = os.path.expanduser(name)
+    reader = readers.load_path(path) if os.path.exists(path) else readers.load_name(os.fspath(name), revision)
+    return reader.tokenizer
+
+
 def _read(reader: Reader, eos: _Eos, store: VocabularyStore | None, label: str) -> Vocabulary:
     if eos is None:
         own = reader.eos_token_ids()

@@ -11,6 +11,7 @@ from tokendex.cache import reason
 from tokendex.cli import output
 from tokendex.cli.inputs.files import InputError
 from tokendex.cli.inputs.plan import Loader, Plan, TokenizerSpec
+from tokendex.cli.inspection.chat_format import is_tokenizer_alone, show_chat_format
 from tokendex.cli.inspection.symbols import Symbols, described
 from tokendex.cli.options import (
     given_tokenizers,
@@ -64,8 +65,11 @@ def show(
 ) -> int:
     """Print the states, the size, the notes and sample outputs of one pattern for one tokenizer.
 
-    The pattern comes from the options, or is the entry NAME of a MANIFEST.
+    The pattern comes from the options, or is the entry NAME of a MANIFEST. With no pattern, it prints
+    the chat format that it learns from the tokenizer's template, and a sample turn.
     """
+    if (manifest, text, dot, program) == (None, None, None, False) and is_tokenizer_alone(options):
+        return show_chat_format(given_tokenizers(options)[0], as_json)
     from tokendex.cli.inspection import probes
 
     plan, cache = make_plan(options, manifest), open_cache(cache_dir)

@@ -1,7 +1,7 @@
 """GBNF and Lark to expression. Describing a grammar is light; the readers load only for a compile."""
 
-from collections.abc import Mapping
-from typing import Literal, TypeAlias
+from collections.abc import Collection, Mapping
+from typing import Literal, TypeAlias, cast
 
 from tokendex.errors import GrammarError, excerpt
 from tokendex.frontends.expression import MAX_LENGTH, Builder, Expr, SpecialTokens, too_long
@@ -27,9 +27,19 @@ def describe_grammar(grammar: str, syntax: str) -> str:
 
 
 def translate_grammar(
-    builder: Builder, text: str, syntax: str, specials: SpecialTokens, schema_options: Mapping[str, object]
+    builder: Builder,
+    text: str,
+    syntax: str,
+    specials: SpecialTokens,
+    schema_options: Mapping[str, object],
+    is_escaped: bool = False,
+    excludes: Collection[str] = (),
 ) -> tuple[Expr, tuple[str, ...]]:
     """The expression of a described grammar, and its notes. The options are for the schemas within it."""
     from tokendex.frontends.grammar.translate import translate
 
-    return translate(builder, text, syntax, specials, schema_options)
+    if is_escaped:  # As the content of a JSON string.
+        from tokendex.frontends.grammar.escaped import EscapingBuilder
+
+        builder = cast(Builder, EscapingBuilder(builder))
+    return translate(builder, text, syntax, specials, schema_options, excludes)

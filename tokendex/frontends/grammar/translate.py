@@ -1,6 +1,6 @@
 """From a grammar's text to an expression."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from tokendex.frontends.expression import Builder, Expr, SpecialTokens
 from tokendex.frontends.grammar.emit import write
@@ -8,7 +8,12 @@ from tokendex.frontends.grammar.grammar import Grammar
 
 
 def translate(
-    builder: Builder, text: str, syntax: str, specials: SpecialTokens, schema_options: Mapping[str, object]
+    builder: Builder,
+    text: str,
+    syntax: str,
+    specials: SpecialTokens,
+    schema_options: Mapping[str, object],
+    excludes: Collection[str] = (),
 ) -> tuple[Expr, tuple[str, ...]]:
     builder.spend(len(text) // 16)
     grammar = Grammar(builder, text, specials, "root" if syntax == "gbnf" else "start")
@@ -22,7 +27,7 @@ def translate(
 
         Rules(grammar, StatementReader(grammar, schema_options).read()).define()
     _check_names(grammar)
-    return write(grammar), tuple(grammar.notes.values())
+    return write(grammar, excludes), tuple(grammar.notes.values())
 
 
 def _check_names(grammar: Grammar) -> None:

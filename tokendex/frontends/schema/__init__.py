@@ -1,6 +1,7 @@
 """JSON Schema to expression. Describing a schema is light; the translator loads only for a compile."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import Any
 
 from tokendex.frontends.expression import Builder, Expr, SpecialTokens
 from tokendex.frontends.schema import keywords
@@ -16,6 +17,7 @@ __all__ = [
     "SchemaOptions",
     "check_size",
     "compact_json",
+    "delimiters_of",
     "describe_schema",
     "keywords",
     "placed_notes",
@@ -27,7 +29,7 @@ __all__ = [
 
 STYLES = (
     *("json", "qwen_xml", "minimax_xml", "minimax_m3_xml", "deepseek_xml", "deepseek_v4_1_xml", "glm_xml"),
-    *("cohere_xml", "kimi_k3_xml", "gemma"),
+    *("cohere_xml", "kimi_k3_xml", "gemma", "python"),
 )
 
 
@@ -44,7 +46,7 @@ def translate_arguments(
     builder: Builder,
     text: str,
     options: Mapping[str, object],
-    style: str,
+    style: str | Mapping[str, Any],
     excludes: Sequence[str],
     specials: SpecialTokens,
 ) -> tuple[Expr, tuple[str, ...]]:
@@ -59,6 +61,13 @@ def translate_arguments(
     from tokendex.frontends.schema.styles import writer_of
 
     return translate(builder, text, options, writer_of(style, excludes, specials), is_part=True)
+
+
+def delimiters_of(style: str | Mapping[str, Any]) -> dict[str, Any]:
+    """For a parser: the `quote` of a style's strings, the fields of its `Tags`, or else nothing."""
+    from tokendex.frontends.schema.styles import delimiters
+
+    return delimiters(style)
 
 
 def placed_notes(templates: Sequence[str], pointer: str) -> list[str]:

@@ -8,8 +8,9 @@ from tokendex.errors import GrammarError, LimitError, PatternError, SchemaError,
 from tokendex.frontends.expression import Builder, Expr, SpecialTokens
 from tokendex.frontends.grammar import describe_grammar, translate_grammar
 from tokendex.frontends.regex import parse_ecma
-from tokendex.frontends.schema import STYLES, placed_notes
+from tokendex.frontends.schema import placed_notes
 from tokendex.frontends.tags.fields import Value, structure_error
+from tokendex.frontends.tags.styles import read_style
 
 # From a described schema and its options, `style` and `excludes` among them, to its texts and its notes.
 LinkSchema: TypeAlias = Callable[[str, Mapping[str, Any]], tuple[Expr, tuple[str, ...]]]
@@ -33,6 +34,7 @@ class Contents:
     ) -> None:
         self._builder, self._options, self._specials, self._link = builder, options, specials, link
         self.notes: list[str] = []
+        self._regexes: dict[str, Expr] = {}
 
     def json_schema(self, format: Value) -> Expr:
         own = self._own_options(format) if len(format.raw) > 2 else {}
@@ -43,7 +45,7 @@ class Contents:
 
     def _own_options(self, format: Value) -> dict[str, object]:
         options: dict[str, object] = {}
-        if (style := format.field("style", "json").one_of(STYLES)) != "json":
+        if (style := read_style(format.field("style", "json"))) != "json":
             options["style"] = style
         if excludes := format.field("excludes", []).words():
             options["excludes"] = excludes
@@ -65,8 +67,11 @@ class Contents:
 
     def regex(self, format: Value) -> Expr:
         pattern = format.field("pattern")
+        if (text := pattern.text()) in self._regexes:  # Each tool's call may have the same one, for its id.
+            return self._regexes[text]
         try:
-            return self._builder.scope(parse_ecma(self._builder, pattern.text(), flags="s"))
+            self._regexes[text] = self._builder.scope(parse_ecma(self._builder, text, flags="s"))
+            return self._regexes[text]
         except PatternError as error:
             raise structure_error(
                 pattern.pointer, "is no regex that can be enforced", **parts_of(error)
@@ -79,7 +84,10 @@ class Contents:
         )
         try:
             text = describe_grammar(grammar.text(), syntax)
-            texts, notes = translate_grammar(self._builder, text, syntax, self._specials, self._options)
+            is_escaped, excludes = format.field("escaped", False).flag(), format.field("excludes", []).words()
+            texts, notes = translate_grammar(
+                self._builder, text, syntax, self._specials, self._options, is_escaped, excludes
+            )
         except GrammarError as error:
             raise structure_error(
                 grammar.pointer, "is no grammar that can be enforced", **parts_of(error)

@@ -15,7 +15,7 @@ _DISPATCH = {"tags", "at_least_one", "stop_after_first"}
 FIELDS: dict[str, set[str]] = {
     "const_string": {"value"},
     "regex": {"pattern"},
-    "grammar": {"grammar", "syntax"},
+    "grammar": {"grammar", "syntax", "escaped", "excludes"},
     "json_schema": {"json_schema", "style", "any_order", "max_whitespace_cnt", "one_line", "excludes"},
     "qwen_xml_parameter": {"json_schema"},
     "any_text": {"excludes", "max_tokens", "max_chars"},

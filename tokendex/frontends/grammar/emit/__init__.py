@@ -1,5 +1,7 @@
 """From a grammar's rules to an expression. A phase that few grammars need loads only for those."""
 
+from collections.abc import Collection
+
 from tokendex.frontends.expression import Expr
 from tokendex.frontends.grammar.emit.calls import write_rules
 from tokendex.frontends.grammar.emit.fixed_points import require_text
@@ -11,13 +13,17 @@ from tokendex.frontends.grammar.tree import OtherToken, Special, Text
 __all__ = ["write"]
 
 
-def write(grammar: Grammar) -> Expr:
+def write(grammar: Grammar, excludes: Collection[str] = ()) -> Expr:
     rewrite_as_loops(grammar)
     if any(OtherToken in map(type, rule.nodes) for rule in grammar.rules.values()):
         from tokendex.frontends.grammar.tokens import resolve_other_tokens
 
         resolve_other_tokens(grammar)
     resolve_regular_rules(grammar)
+    if excludes:
+        from tokendex.frontends.grammar.emit.excludes import exclude_from_terminals
+
+        exclude_from_terminals(grammar, excludes)
     require_text(grammar)
     if holders := _rules_with_eos(grammar):
         from tokendex.frontends.grammar.emit.eos import EosSplitter

@@ -7,6 +7,7 @@ from tokendex.frontends.schema.logic import TRUE, Formula
 from tokendex.frontends.schema.styles.notation import Notation, Setting
 from tokendex.frontends.schema.values import ARRAY
 
+GEMMAS_QUOTE = '<|"|>'
 _CONTROLS = charsets.between("\0", "\x1f")
 _SPACES = charsets.union(
     charsets.of(" \x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000"), charsets.between("\u2000", "\u200a")
@@ -92,11 +93,10 @@ class Gemma(Unquoted):
     """JSON's brackets, with bare keys and a quote that no string holds."""
 
     not_in_keys = ":,{}[]"
-    _QUOTE = '<|"|>'
 
-    def __init__(self, setting: Setting) -> None:
-        self._quote = setting.framing(self._QUOTE)
-        super().__init__(setting.excluding(self._QUOTE))
+    def __init__(self, setting: Setting, quote: str) -> None:
+        self._quote = setting.framing(quote)
+        super().__init__(setting.excluding(quote))
         self.before_key = EMPTY
 
     def string(self, content: Expr) -> Expr:
