@@ -51,7 +51,7 @@ def generated(name, turn):
     if not whole.startswith(prompt):  # The model goes on from the prompt, where a past turn has no thought.
         closing = form.end_of_thought if form.reasoning == "open" else ""
         whole = prompt + closing + whole.rpartition("<|bot|>")[2].rpartition("</mull>")[2]
-    ends = "|".join(map(re.escape, form.end_of_turn))
+    ends = "|".join(map(re.escape, form._description.ends))
     written = whole.removeprefix(prompt)
     return written, re.sub(rf"(?:{ends})(?:<\|next\|><\|bot\|>)?\s*\Z", "", written)
 
@@ -89,6 +89,7 @@ def test_a_call_that_is_not_valid_is_not_allowed(name):
 def test_the_template_takes_a_parsed_turn_back(name):
     form = learnt(name)
     turn = form.parse(generated(name, turn_of(FIND, reasoning="Hm."))[0], TOOLS)
+    turn = Turn(turn.reasoning, "Let me see.", turn.tool_calls)
     result = {"role": "tool", "tool_call_id": turn.tool_calls[0].id, "content": "Found."}
     assert re.search("(?s)1999.*Found", rendered(TEMPLATES[name][1], TOOLS, [form.message(turn), result]))
 
@@ -126,6 +127,12 @@ def test_a_prompt_that_opens_a_thought_makes_the_turn_close_it():
     )
     assert allows(index_of(TOOLS, form, reasoning=False), call)
     assert [form.reasoning_after(prompt) for prompt in ("<|bot|><mull>\n", "<|tool|>3")] == ["open", True]
+
+
+def test_an_end_token_that_also_begins_a_call_forces_no_call():
+    form = learnt("an end token that also begins a call")
+    assert form.end_of_turn == ("</s>",) and allows(index_of(TOOLS, form), f"Hello{DONE}")
+    assert form.parse(f"Hello{DONE}</s>", TOOLS) == Turn("", "Hello")
 
 
 def test_variables_reach_the_template_and_the_result_is_kept_under_both(monkeypatch):

@@ -11,6 +11,7 @@ import lark
 import pytest
 from pydantic import BaseModel, Field
 
+from tests.structures.support import compiled, schema
 from tests.structures.templates import learnt
 from tests.structures.test_parser import NAMES, form_of, pieces_of
 from tests.structures.test_tool_calls import hermes
@@ -218,3 +219,16 @@ def test_python_keywords_take_what_python_writes():
         assert allows(index, text) and called(form.parse(text, tools)) == [("f", arguments)]
     for arguments in "code='abcde'", "text='a'b'", "on=False", "text=1", "'a'", "text='a', text='a'":
         assert not allows(index, f"<|calls|>[f({arguments})]<|called|>")
+
+
+@pytest.mark.parametrize(
+    ("style", "message"),
+    [
+        ({"quote": "''"}, "style/quote must be a short delimiter that does not end as it begins"),
+        ({"quote": "«", "closing": "»"}, "has the field 'closing'"),
+        ({"before_key": "<", "openings": {"string": ">"}, "closing": "</>"}, "openings has no 'array'"),
+    ],
+)
+def test_delimiters_that_make_no_style_are_refused(style, message):
+    with pytest.raises(SchemaError, match=message):
+        compiled(schema({"type": "object"}, style=style))

@@ -97,6 +97,16 @@ class Description(NamedTuple):
     like_calls: tuple[str, str] | None = None
     last_tokens: tuple[str, str] | None = None  # The tokens that an answer and a call must end with.
 
+    def inner_ends(self) -> Texts:
+        """Those of the ends after which a turn may also go on, so that they can be no EOS."""
+        frames = [
+            *self.calls.open,
+            *spelt_out(self.calls.head),
+            *(self.preamble.close if self.preamble else ()),
+        ]
+        frames += [self.thought.close] if self.thought else []
+        return tuple(end for end in self.ends if any(end in frame for frame in frames))
+
     def unmarked_heads(self) -> list[str]:
         """The starts of calls that free text could have too."""
         heads = spelt_out((self.calls.open, *self.calls.head))

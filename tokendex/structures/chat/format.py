@@ -66,8 +66,9 @@ class ChatFormat:
 
     @property
     def end_of_turn(self) -> tuple[str, ...]:
-        """The texts of the tokens at which a turn ends. Each must be an EOS of the generation."""
-        return self._description.ends
+        """The texts of the tokens at which a turn ends. Each should be an EOS of the generation."""
+        inner = self._description.inner_ends()
+        return tuple(end for end in self._description.ends if end not in inner)
 
     def reasoning_after(self, prompt: str) -> Reasoning:
         """`reasoning` for this very prompt. Some templates open no thought after a tool's result."""

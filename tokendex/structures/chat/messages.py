@@ -8,7 +8,7 @@ from tokendex.structures.chat.turn import Turn
 
 class MessageForm(NamedTuple):
     has_text_arguments: bool = False
-    no_content: str | None = ""  # Beside calls.
+    no_content: str | None = ""  # Beside calls. With None, the template writes calls only if there is none.
     no_thought: str | None = None  # With None, the message has no key for one.
     thought_keys: tuple[str, ...] = ("reasoning_content",)  # With none, a thought is a part of the content.
     has_one_text: bool = False  # Beside calls, the template takes a thought or content but not both.
@@ -20,7 +20,7 @@ class MessageForm(NamedTuple):
         message: dict[str, Any] = {"role": "assistant", "content": content}
         if turn.tool_calls:
             spell = (lambda value: json.dumps(value, ensure_ascii=False)) if self.has_text_arguments else dict
-            message["content"] = content or self.no_content
+            message["content"] = None if self.no_content is None else content
             message["tool_calls"] = [
                 {
                     "id": call.id,

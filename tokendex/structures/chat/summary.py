@@ -19,6 +19,6 @@ def summary(form: Description, sample: str) -> dict[str, Any]:
         "calls": f"{calls.open[0]}{listed}{calls.close[0]}",
         "call": call,
         "style": calls.style,
-        "end_of_turn": list(form.ends),
+        "end_of_turn": [end for end in form.ends if end not in form.inner_ends()],
         "sample": sample,
     }

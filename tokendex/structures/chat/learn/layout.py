@@ -73,6 +73,14 @@ def _trigger(start: str) -> str:
     return "" if is_plain else marker_of(literal)
 
 
+def _with_inner_ends(form: Description) -> Description:
+    """Or else a model that ends its answer with such a token would be made to go on with a call."""
+    ends = ("", *form.inner_ends())
+    answer = tuple(close + end for end in ends for close in form.answer.close)
+    calls = tuple(close + end for end in ends for close in form.calls.close)
+    return form._replace(answer=form.answer._replace(close=answer), calls=form.calls._replace(close=calls))
+
+
 class Layout:
     def __init__(self, template: Template, thinking: Thinking, style: Style) -> None:
         self._template, self._style = template, style
@@ -98,7 +106,7 @@ class Layout:
         eos = self._template.variables.get("eos_token")
         ends = _texts(*filter(None, [end, call_end, eos if isinstance(eos, str) else ""]))
         words = _texts(*(marker for marker in markers if marker and marker not in ends))
-        return Description(calls, words, ends, thought, self._reasoning, answer, preamble)
+        return _with_inner_ends(Description(calls, words, ends, thought, self._reasoning, answer, preamble))
 
     def _leaves_open(self, thought: Thought) -> bool:
         """Whether calls follow a thought that has not been closed."""

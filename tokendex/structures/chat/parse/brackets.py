@@ -6,10 +6,9 @@ from typing import Any
 
 from tokendex.structures.chat.parse.stream import Malformed, Reading, Stream
 
-PYTHON_WORDS = {"True": "true", "False": "false", "None": "null"}
-_IN_PYTHON = re.compile(
-    r"""(?P<double>"(?:[^"\\]|\\.)*+")|'(?P<single>(?:[^'\\]|\\.)*+)'|(?P<word>[^\s=,:()[\]{}'"]++|:)""", re.S
-)
+_PYTHON_WORDS = {"True": "true", "False": "false", "None": "null"}
+# A string that is never closed takes the rest, or each quote in it would be tried again.
+_IN_PYTHON = re.compile(r"""(?s)"(?:[^"\\]|\\.)*+"?|'(?P<single>(?:[^'\\]|\\.)*+)'|'.*|[A-Z][a-z]++""")
 _KEYWORD = re.compile(r"""\s*([^\s=,()[\]{}'"]+)\s*=""")
 _BARE_KEY = re.compile(r"(?<=[{,])([^:,{}[\]]++):")
 
@@ -35,7 +34,7 @@ def python_value(text: str) -> Any:
 
 def _as_json(found: re.Match[str]) -> str:
     if found.lastgroup != "single":
-        return PYTHON_WORDS.get(found[0], found[0])
+        return _PYTHON_WORDS.get(found[0], found[0])
     changes = {"\\'": "'", '"': '\\"'}
     return '"' + re.sub(r'(?s)\\.|"', lambda each: changes.get(each[0], each[0]), found["single"]) + '"'
 

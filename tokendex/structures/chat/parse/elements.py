@@ -91,7 +91,7 @@ class Elements:
     def _typed(self, text: str, kind: str | None, names: frozenset[str]) -> Any:
         if kind not in (None, "string"):
             return self._literal(text)
-        if kind is None:
+        if kind is None and names - {"string", FREE_TEXT}:
             if self._marks["before_item"] and not text and names & {"array", "object"}:
                 return [] if "array" in names else {}
             with suppress(Malformed):
