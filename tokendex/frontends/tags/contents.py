@@ -34,10 +34,13 @@ class Contents:
     ) -> None:
         self._builder, self._options, self._specials, self._link = builder, options, specials, link
         self.notes: list[str] = []
+        self._options_by_fields: dict[str, dict[str, object]] = {}
         self._regexes: dict[str, Expr] = {}
 
     def json_schema(self, format: Value) -> Expr:
-        own = self._own_options(format) if len(format.raw) > 2 else {}
+        fields = repr(format.raw | {"json_schema": 0}) if len(format.raw) > 2 else ""
+        if (own := self._options_by_fields.get(fields)) is None:  # The tools of a turn have the same ones.
+            own = self._options_by_fields[fields] = self._own_options(format)
         return self.schema(format.field("json_schema"), **own)
 
     def qwen_xml_parameter(self, format: Value) -> Expr:
