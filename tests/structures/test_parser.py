@@ -94,7 +94,7 @@ def test_every_turn_of_a_structure_parses_into_valid_calls_however_it_is_split(n
             turn = form.parse(text, TOOLS)
             assert turn.tool_calls or choice == "auto", text
             assert choice == "auto" or not turn.content, text
-            assert not any(marker in turn.content for marker in form._description.markers), text
+            assert not any(marker in turn.content for marker in form._description.excludes()), text
             for call in turn.tool_calls:
                 assert VALIDATORS[call.name].is_valid(call.arguments), text
             assert streamed(form, TOOLS, text) == streamed(form, TOOLS, chunks_of(text, rng)) == turn, text

@@ -97,6 +97,10 @@ class Description(NamedTuple):
     like_calls: tuple[str, str] | None = None
     last_tokens: tuple[str, str] | None = None  # The tokens that an answer and a call must end with.
 
+    def excludes(self) -> list[str]:
+        """What free text never holds."""
+        return [*self.markers, *(end for end in self.ends if not end.startswith(self.markers))]
+
     def inner_ends(self) -> Texts:
         """Those of the ends after which a turn may also go on, so that they can be no EOS."""
         frames = [
@@ -110,7 +114,7 @@ class Description(NamedTuple):
     def unmarked_heads(self) -> list[str]:
         """The starts of calls that free text could have too."""
         heads = spelt_out((self.calls.open, *self.calls.head))
-        return [head for head in heads if not any(marker in head for marker in (*self.markers, *self.ends))]
+        return [head for head in heads if not any(marker in head for marker in self.excludes())]
 
 
 def spelt_out(spelling: Spelling) -> Iterator[str]:

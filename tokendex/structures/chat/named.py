@@ -3,7 +3,8 @@
 from tokendex.structures.chat.description import ID, LINE_FEEDS, NAME, Calls, Description, Span, Thought
 
 _THINK, _MISTRAL_THINK = Thought(("<think>",), "</think>"), Thought(("[THINK]",), "[/THINK]")
-_TAGS = ("<tool_call>", "</tool_call>", "<think>", "</think>")
+# To leave out only the start of an end token, as `<|im_` and `<|eo` do, makes a compile quicker.
+_TAGS = ("<tool_call>", "</tool_call>", "<think>", "</think>", "<|im_")
 _MISTRAL_MARKERS = ("[TOOL_CALLS]", "[THINK]", "[/THINK]")
 _MISTRAL_LIST = ("[TOOL_CALLS][", "[TOOL_CALLS] [")  # SentencePiece puts a space after a special token.
 _JSON_MARKS = (" json", " <|constrain|>json", "<|constrain|>json", "")
@@ -49,7 +50,7 @@ NAMED = {
             tail=(("}",),),
             separator=None,
         ),
-        markers=("<|python_tag|>", "<think>", "</think>"),
+        markers=("<|python_tag|>", "<think>", "</think>", "<|eo"),
         ends=("<|eot_id|>", "<|eom_id|>"),
         thought=_THINK,
         # A model that begins a call in any way is led to a valid one.

@@ -78,7 +78,7 @@ def _one_of(options: Iterable[_Part]) -> _Part:
 
 
 def _free_text(form: Description) -> Format:
-    return any_text(*form.markers, *form.ends)
+    return any_text(*form.excludes())
 
 
 def _thought(form: Description, demands: Demands) -> _Part:
@@ -110,7 +110,7 @@ def _body(form: Description, demands: Demands, listed: _Part) -> _Part:
 
 
 def _answer(form: Description, demands: Demands) -> _Part:
-    words = [*form.markers, *form.ends]
+    words = form.excludes()
     if demands.answer is not None:
         _check_answer(form, demands.answer)
         text = json_schema(demands.answer, excludes=words)
@@ -155,17 +155,22 @@ def _opening(calls: Calls) -> _Part:
 def _listed(form: Description, demands: Demands) -> _Part:
     """The calls, from the first one's head to the end of the turn."""
     calls = form.calls
-    tags = _tags(calls, demands)
+    first, *others = (demands.reasoning and calls.thinking_head) or calls.head
+    # What every tool's head begins with is written, and so compiled, once.
+    shared = split_at_holes(first[0])[0] if len(first) == 1 else ""
+    tags = _tags(calls, (tuple(text.removeprefix(shared) for text in first), *others), demands)
     many, gap = demands.parallel and calls.separator is not None, _one_of((*calls.gaps, ""))
     last = token(form.last_tokens[1]) if form.last_tokens else ""
     if calls.stand_alone and gap and many:
         # If a line feed after a call had to lead to another, a model that ends with one would invent a call.
-        return _then(plus(sequence(separated(tags, "", many=False), gap)), last)
-    return _then(separated(tags, calls.separator or "", many=many), _one_of(calls.close), gap, last)
+        return _then(plus(sequence(_then(shared, separated(tags, "", many=False)), gap)), last)
+    return _then(
+        shared, separated(tags, (calls.separator or "") + shared, many=many), _one_of(calls.close), gap, last
+    )
 
 
-def _tags(calls: Calls, demands: Demands) -> Iterator[Format]:
-    head = _speller((demands.reasoning and calls.thinking_head) or calls.head, calls)
+def _tags(calls: Calls, spelling: Spelling, demands: Demands) -> Iterator[Format]:
+    head = _speller(spelling, calls)
     tail = _speller(calls.tail, calls)
     for name in demands.chosen:
         written = calls.written(name)
