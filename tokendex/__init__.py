@@ -18,6 +18,7 @@ from tokendex.cache import (
 from tokendex.errors import GrammarError, LimitError, PatternError, SchemaError, TokendexError, TokenizerError
 from tokendex.frontends.expression import Limits
 from tokendex.index import (
+    Drafter,
     Index,
     Matcher,
     compile_grammar_index,
@@ -29,6 +30,7 @@ from tokendex.index import (
 from tokendex.tokenizers import Vocabulary
 
 __all__ = [
+    "Drafter",
     "GrammarError",
     "Index",
     "IndexCache",

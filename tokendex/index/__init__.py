@@ -11,6 +11,11 @@ from tokendex.index.compile import compile_json_index as compile_json_index
 from tokendex.index.compile import compile_source as compile_source
 from tokendex.index.compile import compile_structure_index as compile_structure_index
 from tokendex.index.compile import warn_of_mistakes as warn_of_mistakes
+from tokendex.index.drafter import LEAST_CHANCE as LEAST_CHANCE
+from tokendex.index.drafter import Context as Context
+from tokendex.index.drafter import Draft as Draft
+from tokendex.index.drafter import Drafter as Drafter
+from tokendex.index.drafter import draft_batch as draft_batch
 from tokendex.index.index import ENDLESS as ENDLESS
 from tokendex.index.index import Index as Index
 from tokendex.index.index import checked_budget as checked_budget
