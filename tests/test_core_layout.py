@@ -5,7 +5,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
 LAYERS = ["base", "vocabulary", "program", "compile", "parse", "mask", "budget", "unique", "engine"]
-LAYERS += ["migrations", "python"]
+LAYERS += ["draft", "migrations", "python"]
 
 
 def test_each_folder_is_a_layer():

@@ -207,6 +207,13 @@ class Matcher:
         Set bit `t & 31` of `out[t >> 5]` for each allowed token `t`, and clear every other bit.
         """
 
+    def fill_bitmasks(self, draft: Iterable[object], out: object | None) -> int:
+        """
+        Fill a row of `out` before each token of the draft, and one after the last. Nothing changes.
+
+        It gives how many tokens are allowed. The rows after a forbidden one allow every token.
+        """
+
     def advance(self, token_id: object | None) -> bool:
         """Take the token. False, and nothing changes, if it is not allowed."""
 
@@ -248,6 +255,24 @@ def fill_bitmasks(matchers: Iterable[Matcher | None], out: object) -> None:
     """
     Fill a row of `out` for each matcher. The row of a None allows every token.
     """
+
+def draft(
+    tokens: SharedMaskCache, rows: Sequence[tuple[object, object, object]], least_chance: float
+) -> list[tuple[list[int], list[float]]]:
+    """
+    For each row of a matcher or None, a context and the most tokens: a draft, and its chances.
+    """
+
+def draft_choices(
+    tokens: SharedMaskCache, matcher: object | None, context: object, next: Sequence[int]
+) -> bytes:
+    """
+    The choices on the way through the next tokens, to fit the weights on. See draft/draft.hpp.
+    """
+
+DRAFT_FEATURES: int = 26
+
+DRAFT_WEIGHT_ROWS: int = 233
 
 def mask_scores(scores: object, out: object, masks: tuple[bytes | None, ...], special_scores: object) -> None:
     """

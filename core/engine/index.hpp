@@ -24,6 +24,7 @@ class Index {
 
   [[nodiscard]] const Program& program() const { return program_; }
   [[nodiscard]] const TokenTrie& vocabulary() const { return mask_cache_->vocabulary(); }
+  [[nodiscard]] WordSpan eos() const { return eos_; }
   [[nodiscard]] const StatePtr& start() const { return start_; }
   [[nodiscard]] bool spells_all() const { return completions_.spells_all(); }
   [[nodiscard]] bool spells_bytes() const { return completions_.spells_bytes(); }

@@ -21,6 +21,7 @@ class Matcher {
   // The index must outlive it.
   Matcher(Index& index, StatePtr state, TokenBudget budget);
 
+  [[nodiscard]] const Index& index() const { return *index_; }
   [[nodiscard]] const StatePtr& state() const { return state_; }
   [[nodiscard]] uint64_t count() const { return checkpoint_->count + recent_.size; }
   [[nodiscard]] std::vector<TokenId> tokens() const;

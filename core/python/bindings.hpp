@@ -5,9 +5,11 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <utility>
 
 #include "engine/index.hpp"
+#include "engine/matcher.hpp"
 #include "engine/state_numbers.hpp"
 #include "python/gil.hpp"
 
@@ -46,9 +48,26 @@ struct NumberedIndex {
   StepLimit limit;
 };
 
+// Each method works on a copy of `matcher`, and changes it only under the GIL. So threads that share one by
+// mistake can do no harm.
+struct Generation {
+  nb::object owner;  // The tokendex.Index.
+  std::shared_ptr<Index> index;
+  StepLimit limit;
+  int64_t first_state;
+  std::optional<uint64_t> max_tokens;
+  Matcher matcher;
+
+  [[nodiscard]] size_t mask_words() const { return index->vocabulary().mask_words(); }
+};
+
+// Nothing for None. Raises TypeError if it is no matcher either.
+std::optional<Generation> generation_of(nb::handle object);
+
 void bind_index(nb::module_& module);
 void bind_annotations(nb::module_& module);
 void bind_builder(nb::module_& module);
+void bind_drafts(nb::module_& module);
 void bind_matcher(nb::module_& module);
 void bind_scores(nb::module_& module);
 

@@ -16,19 +16,6 @@ namespace {
 
 using namespace nb::literals;
 
-// Each method works on a copy of `matcher`, and changes it only under the GIL. So threads that share one by
-// mistake can do no harm.
-struct Generation {
-  nb::object owner;  // The tokendex.Index.
-  std::shared_ptr<Index> index;
-  StepLimit limit;
-  int64_t first_state;
-  std::optional<uint64_t> max_tokens;
-  Matcher matcher;
-
-  [[nodiscard]] size_t mask_words() const { return index->vocabulary().mask_words(); }
-};
-
 std::optional<Generation> begin(nb::object owner, NumberedIndex& core, int64_t number,
                                 std::optional<uint64_t> max_tokens) {
   const StatePtr state = core.state(nb::int_(number));
@@ -64,6 +51,26 @@ size_t validate(const Generation& self, const nb::typed<nb::iterable, nb::object
   return count;
 }
 
+size_t fill_along(const Generation& self, const nb::typed<nb::iterable, nb::object>& draft, nb::handle out) {
+  std::vector<int64_t> tokens;
+  for (const nb::handle token_id : draft) tokens.push_back(integer_of(token_id).value_or(-1));
+  const Bitmask bitmask(out, self.mask_words(), tokens.size() + 1);
+  Matcher matcher = self.matcher;
+  return self.limit.step([&] {
+    size_t taken = 0;
+    for (;; ++taken) {
+      WorkLimit::begin_next_step();
+      bitmask.fill(taken, self.mask_words(), [&](Mask mask) { matcher.fill(mask); });
+      WorkLimit::begin_next_step();
+      if (taken == tokens.size() || !matcher.advance(tokens[taken])) break;
+    }
+    for (size_t row = taken + 1; row <= tokens.size(); ++row) {
+      bitmask.fill(row, bitmask.width(), [](Mask mask) { std::ranges::fill(mask, UINT32_MAX); });
+    }
+    return taken;
+  });
+}
+
 void rollback(Generation& self, nb::handle count) {
   const int64_t tokens = integer_of(count).value_or(-1);
   if (tokens < 0 || static_cast<uint64_t>(tokens) > self.matcher.count()) {
@@ -91,11 +98,7 @@ void fill_bitmasks(const nb::iterable& matchers, nb::handle out) {
   std::vector<std::optional<Generation>> rows;
   size_t words = 0;
   for (const nb::handle each : matchers) {
-    if (!each.is_none() && !nb::isinstance<Generation>(each)) {
-      const nb::str message("A {} is no matcher. Pass what index.matcher() gives, or None for a free row.");
-      throw nb::type_error(message.format(each.type().attr("__name__")).c_str());
-    }
-    rows.push_back(each.is_none() ? std::nullopt : std::optional(nb::cast<const Generation&>(each)));
+    rows.push_back(generation_of(each));
     if (const auto& row = rows.back()) words = std::max(words, row->mask_words());
   }
   const Bitmask bitmask(out, words, rows.size());
@@ -113,12 +116,22 @@ void fill_bitmasks(const nb::iterable& matchers, nb::handle out) {
 
 }  // namespace
 
+std::optional<Generation> generation_of(nb::handle object) {
+  if (object.is_none()) return std::nullopt;
+  if (nb::isinstance<Generation>(object)) return nb::cast<const Generation&>(object);
+  const nb::str message("A {} is no matcher. Pass what index.matcher() gives, or None for free text.");
+  throw nb::type_error(message.format(object.type().attr("__name__")).c_str());
+}
+
 void bind_matcher(nb::module_& module) {
   const auto copy = [](const Generation& self) { return self; };
   nb::class_<Generation>(module, "Matcher", nb::is_weak_referenceable(),
                          "One generation on an index. Get one from `Index.matcher`.")
       .def("fill_bitmask", fill_row<&Matcher::fill>, "out"_a.none(),
            "Set bit `t & 31` of `out[t >> 5]` for each allowed token `t`, and clear every other bit.")
+      .def("fill_bitmasks", fill_along, "draft"_a, "out"_a.none(),
+           "Fill a row of `out` before each token of the draft, and one after the last. Nothing changes.\n\n"
+           "It gives how many tokens are allowed. The rows after a forbidden one allow every token.")
       .def("advance", advance, "token_id"_a.none(),
            "Take the token. False, and nothing changes, if it is not allowed.")
       .def("validate", validate, "token_ids"_a,

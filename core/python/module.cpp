@@ -42,5 +42,6 @@ NB_MODULE(_core, module) {
   tokendex::bind_annotations(module);
   tokendex::bind_builder(module);
   tokendex::bind_matcher(module);
+  tokendex::bind_drafts(module);
   tokendex::bind_scores(module);
 }

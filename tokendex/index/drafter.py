@@ -8,14 +8,16 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from tokendex import _core
 from tokendex._core import Matcher
+from tokendex.errors import TokenizerError, UsageError
 from tokendex.index.index import Index
-from tokendex.tokenizers import TokenizerLike, Vocabulary
+from tokendex.tokenizers import TokenizerLike, Vocabulary, resolve_vocabulary, token_table
 
 Context: TypeAlias = Sequence[int] | NDArray[np.integer[Any]]
 
 # A token is drafted if it is kept at least so often. That makes about two positions for each token.
-LEAST_CHANCE = 0.15
+LEAST_CHANCE = 0.12
 
 
 class Draft(NamedTuple):
@@ -26,12 +28,28 @@ class Draft(NamedTuple):
 class Drafter:
     """Guesses how the generations of an index go on. It remembers nothing, so any threads can share one."""
 
+    __slots__ = ("_vocabulary",)
+
     def __init__(self, index: Index, tokenizer: TokenizerLike) -> None:
-        self._index = index
+        if not isinstance(index, Index):
+            raise UsageError(
+                f"A {type(index).__name__} is no index", remedy="Pass what get_json_index or its like gives"
+            )
+        self._vocabulary = index.vocabulary
+        given = resolve_vocabulary(tokenizer, index.vocabulary.eos_token_ids)
+        if token_table(given).shared.digest != token_table(index.vocabulary).shared.digest:
+            raise TokenizerError(
+                "The index was compiled for other tokens than this tokenizer has",
+                remedy="Pass the tokenizer that it was compiled with, or index.vocabulary",
+            )
 
     def propose(self, matcher: Matcher | None, context: Context, max_tokens: int) -> list[int]:
-        """Up to so many tokens that the matcher allows. `context` is the prompt's ids and those generated."""
-        return draft_batch(self._index.vocabulary, [(matcher, context, max_tokens)])[0].tokens
+        """Up to so many tokens that the matcher allows, or with None of free text. Nothing changes.
+
+        `context` is the prompt's ids, and then those that were generated.
+        """
+        tokens = token_table(self._vocabulary).mask_cache
+        return _core.draft(tokens, [(matcher, context, max_tokens)], LEAST_CHANCE)[0][0]
 
 
 def draft_batch(
@@ -39,13 +57,5 @@ def draft_batch(
     rows: Iterable[tuple[Matcher | None, Context, int]],
     least_chance: float = LEAST_CHANCE,
 ) -> list[Draft]:
-    """A draft for each row of a matcher, a context and the most tokens. With no matcher, the text is free."""
-    drafts = []
-    for matcher, context, max_tokens in rows:
-        ids = [int(token) for token in context]
-        end = next((end for end in range(len(ids) - 1, 1, -1) if ids[end - 2 : end] == ids[-2:]), len(ids))
-        tokens = ids[end : end + max_tokens]
-        tokens = tokens[: matcher.validate(tokens)] if matcher else tokens
-        chances = [chance for i in range(len(tokens)) if (chance := 0.8 ** (i + 1)) >= least_chance]
-        drafts.append(Draft(tokens[: len(chances)], chances))
-    return drafts
+    """A draft for each row of a matcher or None, a context and the most tokens. Several release the GIL."""
+    return [Draft(*each) for each in _core.draft(token_table(vocabulary).mask_cache, list(rows), least_chance)]

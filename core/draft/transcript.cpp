@@ -1,0 +1,54 @@
+#include "draft/transcript.hpp"
+
+#include <algorithm>
+
+namespace tokendex {
+namespace {
+
+constexpr size_t kRecentTokens = 4096;
+constexpr size_t kMostExcerpts = 8;
+constexpr size_t kTokensBefore = 8;
+constexpr size_t kTokensAfter = 24;
+
+// The ends of the latest few places before `stop` at which the context's last two tokens stand, in order.
+std::vector<size_t> older_places(WordSpan context, size_t stop) {
+  std::vector<size_t> places;
+  const TokenId first = context[context.size() - 2];
+  const TokenId second = context.back();
+  for (size_t end = stop; end >= 2 && places.size() < kMostExcerpts; --end) {
+    if (context[end - 1] == second && context[end - 2] == first) places.push_back(end);
+  }
+  std::ranges::reverse(places);
+  return places;
+}
+
+}  // namespace
+
+Transcript::Transcript(const TokenTrie& vocabulary, WordSpan context, size_t written) {
+  const size_t recent = context.size() - std::min(context.size(), kRecentTokens);
+  const size_t answer = std::max(recent, context.size() - std::min(context.size(), written));
+  if (recent > 0) {
+    for (const size_t end : older_places(context, recent)) {
+      const size_t start = end - std::min(end, kTokensBefore);
+      append(vocabulary, context.subspan(start, end + kTokensAfter - start));
+      push(kSpecialMark);
+    }
+  }
+  append(vocabulary, context.subspan(recent, answer - recent));
+  answer_start_ = size();
+  append(vocabulary, context.subspan(answer));
+  guess_start_ = size();
+}
+
+void Transcript::append(const TokenTrie& vocabulary, WordSpan tokens) {
+  text_.reserve(size() + 6 * tokens.size() + 256);
+  for (const TokenId token : tokens) {
+    const ByteSpan bytes = token < vocabulary.size() ? vocabulary.text(token) : ByteSpan();
+    for (const uint8_t byte : bytes) push(byte);
+    if (!bytes.empty()) continue;
+    push(kSpecialMark);
+    specials_.push_back(token);
+  }
+}
+
+}  // namespace tokendex
