@@ -11,6 +11,7 @@ import argparse
 import json
 import random
 import sys
+import warnings
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -29,8 +30,8 @@ ROOT = Path(__file__).parents[1]
 sys.path.insert(0, str(ROOT / "benchmarks"))
 from inputs import Line, encode, read_lines, tekken  # noqa: E402
 
-HIDDEN, UNIT = 16, 32  # As in core/draft/ranker.hpp.
-EPOCHS, BATCH, MOST_TOKENS = 6, 512, 250
+HIDDEN, UNIT = 24, 32  # As in core/draft/ranker.hpp.
+EPOCHS, BATCH, MOST_TOKENS = 12, 512, 150
 JOINTS = [", ", ". ", " and ", " in ", " for ", " to ", " with ", " by ", " is ", " at ", " of the ", ", or "]
 Encode = Callable[[str], list[int]]
 
@@ -59,13 +60,15 @@ def dialogues(line: Line, rng: random.Random) -> Iterator[tuple[str, str, bool]]
             yield "Answer briefly.\n", answer, True
             yield "For example:\n" + "\n".join(others) + "\nAnd another:\n", answer, True
         return
-    for shows_schema in True, False:
+    for shows_schema in True, True, False:
         indent = rng.choice([None, None, 2, 2, 4])
         texts = rng.sample(line.texts, min(2, len(line.texts)))
         answer, *example = [json.dumps(json.loads(text), ensure_ascii=False, indent=indent) for text in texts]
-        extracts = rng.random() < (0.25 if shows_schema else 0.7)
-        prompt = f"Reply with JSON for this schema:\n{line.source[:8000]}\n" if shows_schema else "Use JSON.\n"
-        if example and rng.random() < (0.15 if shows_schema else 0.85):
+        extracts = rng.random() < (0.15 if shows_schema else 0.7)
+        prompt = (
+            f"Reply with JSON for this schema:\n{line.source[:8000]}\n" if shows_schema else "Use JSON.\n"
+        )
+        if example and rng.random() < (0.1 if shows_schema else 0.85):
             prompt += prose_about(example[0], rng) * extracts + example[0] + "\n"
         yield prompt + prose_about(answer, rng) * extracts + "Answer:\n", answer, rng.random() < 0.93
     described = [text for key, text in leaves(json.loads(line.source)) if key == "description"][:30]
@@ -86,8 +89,8 @@ def replay(vocabulary: Any, matcher: Any, context: list[int], answer: list[int])
     while answer:
         draft = draft_batch(vocabulary, [(matcher, context, 8)])[0].tokens
         kept = next((i for i, token in enumerate(draft) if answer[i : i + 1] != [token]), len(draft))
+        yield _core.draft_choices(token_table(vocabulary).mask_cache, matcher, context, answer[:16], kept + 1)
         taken, answer = answer[: kept + 1], answer[kept + 1 :]
-        yield _core.draft_choices(token_table(vocabulary).mask_cache, matcher, context, taken)
         context = context + taken
         if matcher and not all(map(matcher.advance, taken)):
             return
@@ -103,7 +106,9 @@ def gather(lines: list[Line], tokenizers: list[tuple[tokendex.Vocabulary, Encode
             continue
         for prompt, answer, is_constrained in dialogues(line, rng):
             tokens = [*tokens_of(answer), vocabulary.eos_token_ids[0]][:MOST_TOKENS]
-            found += replay(vocabulary, index.matcher() if is_constrained else None, tokens_of(prompt), tokens)
+            found += replay(
+                vocabulary, index.matcher() if is_constrained else None, tokens_of(prompt), tokens
+            )
     return np.frombuffer(b"".join(found), np.uint32).reshape(-1, 2 + _core.DRAFT_FEATURES).astype(np.int64)
 
 
@@ -130,15 +135,19 @@ def fit(options: NDArray[np.int64]) -> torch.Tensor:
             total += loss.item()
         print(f"epoch {epoch + 1}: {total / len(batches):.4f} nats a choice, over {len(choices):,} choices")
     with torch.no_grad():  # What no choice had says nothing.
-        weights[:-1][torch.from_numpy(np.bincount(options[:, 2:].ravel(), minlength=len(weights) - 1) == 0)] = 0
+        weights[:-1][
+            torch.from_numpy(np.bincount(options[:, 2:].ravel(), minlength=len(weights) - 1) == 0)
+        ] = 0
     return weights.detach()
 
 
 def write(weights: torch.Tensor) -> None:
-    *inputs, output = ["{" + ", ".join(map(str, row)) + "}" for row in (weights * UNIT).round().int().tolist()]
+    *inputs, output = [
+        "{" + ", ".join(map(str, row)) + "}" for row in (weights * UNIT).round().int().tolist()
+    ]
     (ROOT / "core" / "draft" / "weights.cpp").write_text(
         '// Written by scripts/fit_drafts.py.\n#include "draft/ranker.hpp"\n\nnamespace tokendex {\n\n'
-        f"static_assert(Weights::kRows == {len(inputs)}, \"Run scripts/fit_drafts.py again.\");\n\n"
+        f'static_assert(Weights::kRows == {len(inputs)}, "Run scripts/fit_drafts.py again.");\n\n'
         "// clang-format off\nconst Weights kWeights{{{\n"
         + "".join(f"  {row},\n" for row in inputs)
         + f"}}}}, {output}}};\n// clang-format on\n\n}}  // namespace tokendex\n"
@@ -150,6 +159,7 @@ def main() -> None:
     parser.add_argument("files", nargs="+", type=Path, help="in the layout of benchmarks/inputs.py")
     parser.add_argument("--skip", type=int, default=0, help="how many lines to keep back, for measuring")
     args = parser.parse_args()
+    warnings.filterwarnings("ignore", "Likely mistake")
     small = AutoTokenizer.from_pretrained("HuggingFaceTB/SmolLM2-135M-Instruct")
     tokenizers = [(tokendex.Vocabulary.from_tokenizer(tekken()), encode)] * 2
     tokenizers.append((tokendex.Vocabulary.from_tokenizer(small), small.encode))

@@ -11,12 +11,10 @@ namespace tokendex {
 namespace {
 
 constexpr uint64_t kMostGuessWork = 2000;  // About 2 ms: a guess must cost far less than a forward pass.
-constexpr float kSureSpacing = 0.99F;
+
 constexpr float kGuessedSpacing = 0.75F;
 constexpr float kTokenKept = 0.99F;      // The model may spell the right text in other tokens.
 constexpr float kUnfinishedWord = 0.5F;  // What comes next may merge with it.
-// A string's end is worth more than its next byte, since several likely tokens follow it.
-constexpr float kWorthOfQuote = 1.5F;
 
 struct Guess {
   std::string text;            // It may end in one byte that is too unlikely, which shows where a word ends.
@@ -24,66 +22,70 @@ struct Guess {
   Words specials;              // For the marks.
 };
 
-const Option& best_option(Guesser& guesser) {
+struct Pick {
+  uint8_t byte = 0;  // 0 if there is none.
+  float chance = 0;
+  float chance_of_spacing = 0;  // A space before a number is a token whatever the digit is.
+};
+
+Pick pick(Guesser& guesser) {
   const std::span options = guesser.options();
-  if (options.size() > 1) {
-    rank(guesser.situation(), options);
-  } else {
-    options[0].chance = 1;
+  if (options.size() == 1) return {options[0].byte, 1, 1};
+  rank(guesser.situation(), options);
+  const JsonPlace place = guesser.cursor().place();
+  float digits = 0;
+  for (const Option& option : options) digits += is_digit(option.byte) ? option.chance : 0;
+  Pick best;
+  float most = 0;
+  for (const Option& option : options) {
+    const uint8_t byte = option.byte;
+    const bool starts_number = place > JsonPlace::kScalar && is_digit(byte);
+    const float spacing = starts_number ? std::min(digits, 1.0F) : option.chance;
+    const float worth = option.chance + spacing;
+    if (byte == 0 || worth <= most) continue;
+    best = {byte, option.chance, spacing};
+    most = worth;
   }
-  const bool is_in_string = guesser.cursor().place() == JsonPlace::kString;
-  return *std::ranges::max_element(options, {}, [&](const Option& option) {
-    return option.byte == 0 ? -1 : option.chance * (is_in_string && option.byte == '"' ? kWorthOfQuote : 1);
-  });
+  return best;
+}
+
+// False where the guess ends.
+bool extend(Guesser& guesser, float least_chance, Guess& guess) {
+  guesser.look();
+  const Pick best = pick(guesser);
+  if (best.byte == 0) return false;
+  float before = guess.chances.empty() ? 1 : guess.chances.back();
+  const auto add = [&](uint8_t byte, float chance) {
+    guess.text.push_back(static_cast<char>(byte));
+    if (before * chance >= least_chance) guess.chances.push_back(before * chance);
+    return guess.chances.size() == guess.text.size();
+  };
+  if (best.byte >= kEosMark) {
+    guess.specials.push_back(guesser.token_of_mark(best.byte));
+    return add(best.byte, best.chance) && best.byte != kEosMark &&
+           guesser.push_special(guess.specials.back());
+  }
+  if (guesser.cursor().skips_spaces() && !is_space(best.byte)) {
+    const auto [spacing, is_sure] = guesser.cursor().spacing_before(best.byte);
+    before *= is_sure ? 1 : kGuessedSpacing;
+    for (const uint8_t space : bytes_in(spacing)) {
+      if (!guesser.push(space)) break;
+      if (!add(space, best.chance_of_spacing)) return false;
+    }
+  }
+  return guesser.push(best.byte) && add(best.byte, best.chance);
 }
 
 void guess_text(const DraftRequest& request, const DraftLimits& limits, Guess& guess) {
   Guesser guesser(request);
   const Encoder encoder(request.vocabulary);
-  float chance = 1;
-  const auto add = [&](uint8_t byte) {
-    guess.text.push_back(static_cast<char>(byte));
-    guess.chances.push_back(chance);
-  };
-  for (size_t words = 0, word_start = 0; words < limits.max_tokens;) {
-    guesser.look();
-    if (guesser.options().empty()) return;
-    const Option best = best_option(guesser);
-    if (best.byte == 0) return;
-    const auto [spacing, is_sure] = guesser.cursor().spacing_before(best.byte);
-    chance *= best.chance;
-    if (guesser.cursor().skips_spaces())
-      chance *= !is_sure ? kGuessedSpacing : spacing.empty() ? 1 : kSureSpacing;
-    // The space before a value is as good whatever the value is.
-    const bool is_any_spacing = !spacing.empty() && guesser.cursor().place() == JsonPlace::kAfterColon;
-    if (chance < limits.least_chance) {
-      if (is_any_spacing && is_digit(best.byte) && guesser.push(' ')) {
-        guess.chances.push_back(chance / best.chance);
-        guess.text.push_back(' ');
-      } else {
-        guess.text += spacing;
-      }
-      guess.text.push_back(static_cast<char>(best.byte));
-      return;
-    }
-    if (best.byte >= kEosMark) {
-      guess.specials.push_back(guesser.token_of_mark(best.byte));
-      add(best.byte);
-      if (best.byte == kEosMark || !guesser.push_special(guess.specials.back())) return;
-    } else {
-      for (const uint8_t space : bytes_in(is_space(best.byte) ? "" : std::string_view(spacing))) {
-        if (!guesser.push(space)) break;
-        add(space);
-      }
-      if (!guesser.push(best.byte)) return;
-      add(best.byte);
-    }
-    while (true) {
-      const ByteSpan rest = bytes_in(guess.text).subspan(word_start);
-      const size_t size = encoder.word_size(rest);
-      if (size == rest.size()) break;
-      word_start += size;
-      ++words;
+  // Each word is a token or more.
+  for (size_t words = 0, start = 0;
+       words < limits.max_tokens && extend(guesser, limits.least_chance, guess);) {
+    for (ByteSpan rest = bytes_in(guess.text).subspan(start); encoder.word_size(rest) < rest.size();
+         ++words) {
+      start += encoder.word_size(rest);
+      rest = bytes_in(guess.text).subspan(start);
     }
   }
 }
@@ -168,9 +170,11 @@ Draft make_draft(const DraftRequest& request, const DraftLimits& limits) {
   return draft;
 }
 
-Words choices_along(const DraftRequest& request, WordSpan tokens) {
+Words choices_along(const DraftRequest& request, WordSpan tokens, size_t count) {
   std::string text;
-  for (const TokenId token : tokens) {
+  size_t stop = kNowhere;
+  for (const TokenId& token : tokens) {
+    if (static_cast<size_t>(&token - tokens.data()) == count) stop = text.size();
     const ByteSpan bytes = token < request.vocabulary.size() ? request.vocabulary.text(token) : ByteSpan();
     text.append(bytes.begin(), bytes.end());
     if (!bytes.empty()) continue;
@@ -181,7 +185,7 @@ Words choices_along(const DraftRequest& request, WordSpan tokens) {
   }
   Guesser guesser(request);
   Words rows;
-  for (size_t at = 0; at < text.size();) {
+  for (size_t at = 0; at < std::min(stop, text.size());) {
     const size_t symbol = guesser.cursor().skips_spaces() ? text.find_first_not_of(" \n\t\r", at) : at;
     if (symbol == kNowhere) break;
     append_choice(guesser, bytes_in(text)[symbol], rows);

@@ -25,8 +25,9 @@ struct DraftLimits {
 
 Draft make_draft(const DraftRequest& request, const DraftLimits& limits);
 
-// For fitting the weights: each choice on the way through these tokens, which the request's answer goes on
-// with. An option is a row of whether it is a choice's first, whether it came true, and its rows of weights.
-Words choices_along(const DraftRequest& request, WordSpan tokens);
+// For fitting the weights: each choice on the way through the first `count` of the tokens that the answer
+// goes on with. An option is a row of whether it is a choice's first, whether it came true, and its rows of
+// weights.
+Words choices_along(const DraftRequest& request, WordSpan tokens, size_t count);
 
 }  // namespace tokendex

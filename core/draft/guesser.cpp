@@ -13,6 +13,8 @@ namespace {
 constexpr int kFewBytes = 16;     // So many are all options.
 constexpr int kNarrowBytes = 70;  // As in a name or a number, and not in free text.
 constexpr size_t kMentionBytes = 400;
+constexpr size_t kLongestWord = 128;  // Of a key or a value, so much is described.
+static_assert(kLongestWord <= kCommonTexts.size());
 constexpr int kMostTries = 24;  // Of the transcript's keys or words, against the program.
 
 // How many of the bounds the size reaches.
@@ -157,7 +159,10 @@ void Guesser::look() {
   if (cursor_.place() == JsonPlace::kKey) {
     add_keys();
   } else {
-    if (cursor_.place() != JsonPlace::kText) add_precedent();
+    if (cursor_.place() != JsonPlace::kText) {
+      add_precedent();
+      compare_with_earlier();
+    }
     if (breadth <= kNarrowBytes) add_mention();
   }
   describe_options();
@@ -194,6 +199,17 @@ void Guesser::describe_place() {
   const size_t first = word.starts_with('"') ? 1 : 0;
   features[Situation::kFirstByte] = first < word.size() ? kind_of(bytes_in(word)[first]) : 0;
   features[Situation::kWordSize] = length_class(word.size());
+  const std::string_view recent = transcript_.text().substr(transcript_.size() - kLongestWord);
+  const auto is_alike = [&](char byte) { return is_digit(last) ? is_digit(byte) : is_letter(byte); };
+  features[Situation::kRunSize] =
+      length_class(std::find_if_not(recent.rbegin(), recent.rend(), is_alike) - recent.rbegin());
+  size_t separators = 0;
+  for (const uint8_t byte : bytes_in(word.substr(first, kLongestWord))) {
+    if (is_letter(byte) || is_digit(byte)) continue;
+    features[Situation::kLastSeparator] = kind_of(byte);
+    ++separators;
+  }
+  features[Situation::kSeparators] = size_class(separators, {1, 2, 3, 5, 8});
   if (is_json) features[Situation::kCommas] = size_class(cursor_.levels().back().commas, {1, 2, 3, 5, 9});
 }
 
@@ -216,8 +232,11 @@ void Guesser::add_repeats() {
     if (longest == nullptr || repeat.length >= longest->length) longest = &repeat;
     Option* option = option_at(repeat.end);
     if (option == nullptr) continue;
+    const bool is_given = repeat.end > kCommonTexts.size();
     const bool is_own = repeat.end > transcript_.answer_start();
-    uint8_t& length = option->features[is_own ? Option::kAnswerRepeat : Option::kPromptRepeat];
+    uint8_t& length = option->features[is_own     ? Option::kAnswerRepeat
+                                       : is_given ? Option::kPromptRepeat
+                                                  : Option::kCommonRepeat];
     length = std::max(length, length_class(repeat.length));
     longest_allowed = std::max(longest_allowed, repeat.length);
   }
@@ -288,14 +307,34 @@ void Guesser::add_precedent() {
   const bool lacks_quote = word.starts_with('"') && transcript_[hint.at] != '"';
   if (Option* option = option_along(hint.at, word.substr(size_t{lacks_quote})))
     option->features[Option::kAsHint] = static_cast<uint8_t>(hint.kind);
+}
 
-  if (word.empty() || is_schema) return;
-  std::string_view earlier = transcript_.text().substr(value, kMentionBytes);
-  earlier = earlier.substr(0, word[0] == '"' ? earlier.find('"', 1) : earlier.find_first_of(",}] \n"));
-  const auto spaces_in = [](std::string_view text) {
-    return static_cast<size_t>(std::ranges::count(text.substr(0, kMentionBytes), ' '));
+// With no example of the value, the one before it is the nearest thing.
+void Guesser::compare_with_earlier() {
+  auto& features = situation_.features;
+  const JsonCursor::Level& level = cursor_.levels().back();
+  const auto text_at = [&](size_t at) {
+    if (at >= transcript_.size()) return std::string_view();
+    const std::string_view text = transcript_.text().substr(at, kLongestWord);
+    return text.substr(0, text[0] == '"' ? text.find('"', 1) : text.find_first_of(",}] \n"));
   };
-  features[Situation::kSpaces] = compared(spaces_in(word), spaces_in(earlier));
+  if (const size_t expected = level.key.size > 0 ? precedents_.next_key() : kNowhere; expected != kNowhere) {
+    features[Situation::kKeptOrder] = text_at(expected) == text_at(level.key.start) ? 2 : 1;
+  }
+  const std::string_view previous = text_at(level.previous_value);
+  if (const Precedents::Precedent before = precedents_.of_key(level.previous_key); before.value != kNowhere) {
+    const bool has_hint = before.hint.at != kNowhere;
+    const bool is_kept = previous == text_at(has_hint ? before.hint.at : before.value);
+    features[Situation::kKeptValue] = static_cast<uint8_t>(1 + int{is_kept} + 2 * int{has_hint});
+  }
+
+  const std::string_view word = cursor_.word().substr(0, kLongestWord);
+  const bool has_example = features[Situation::kPrecedent] == 1 || features[Situation::kPrecedent] == 2;
+  const std::string_view earlier = has_example ? text_at(precedents_.of_value().value) : previous;
+  if (word.empty() || earlier.empty() || (word[0] == '"') != (earlier[0] == '"')) return;
+  const char separator = word[0] == '"' ? ' ' : '.';
+  features[Situation::kSpaces] =
+      compared(std::ranges::count(word, separator), std::ranges::count(earlier, separator));
   features[Situation::kSizeToPrecedent] = compared(word.size(), earlier.size());
 }
 
@@ -308,7 +347,7 @@ void Guesser::add_mention() {
   const bool is_further = begun == 1 && answer.size() > 1 && is_in_name(transcript_[transcript_.size() - 2]);
   if (is_further || cursor_.place() == JsonPlace::kAfterValue) return;
   const std::string_view recent = answer.substr(answer.size() - std::min(answer.size(), kMentionBytes));
-  const size_t first = end_of_prompt - std::min(end_of_prompt, kMentionBytes);
+  const size_t first = end_of_prompt - std::min(end_of_prompt - kCommonTexts.size(), kMentionBytes);
   int tries = 0;
   for (size_t start = end_of_prompt; start > first && tries < kMostTries; --start) {
     const size_t end = start;
@@ -338,6 +377,8 @@ void Guesser::describe_options() {
   const bool follows_token = situation_.features[Situation::kPosition] == 1;
   const TokenId last = follows_token ? request_.context.back() : kNever;
   const TrieIndex node = last < vocabulary.size() ? Encoder(vocabulary).node_of(vocabulary.text(last)) : 0;
+  if (node != Trie::kRoot)
+    situation_.features[Situation::kLastToken] = length_class(vocabulary.text(last).size());
   // Only a key that is due, or a choice of few, says much by its completion.
   const bool is_weighed = stepper_ && allowed_.size() <= kFewBytes && place <= JsonPlace::kString;
   const Program* program = is_weighed ? &request_.matcher->index().program() : nullptr;

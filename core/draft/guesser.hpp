@@ -60,6 +60,7 @@ class Guesser {
   void add_repeats();
   void add_keys();
   void add_precedent();
+  void compare_with_earlier();
   void add_mention();
   void describe_options();
 

@@ -37,6 +37,7 @@ class Precedents {
 
   // These are for a cursor inside JSON. That of the value at which it stands, or which it has just ended.
   Precedent of_value() { return of_value(cursor_.levels().size() - 1); }
+  Precedent of_key(JsonCursor::Range key);
   // The key that followed the previous key's precedent, or that opened the object's.
   size_t next_key();
   // The first key from there on, in a circle, that goes on from the cursor's word with a text that fits.
@@ -44,7 +45,7 @@ class Precedents {
 
  private:
   Precedent of_value(size_t depth);
-  Precedent of_key(JsonCursor::Range key);
+
   Precedent before_key();
   const std::vector<size_t>& key_ends();
   [[nodiscard]] size_t after_value(size_t at) const;

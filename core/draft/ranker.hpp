@@ -42,22 +42,30 @@ struct Situation {
   enum Feature : uint8_t {
     kPlace,            // The JsonPlace, and whether it is in an object.
     kBreadth,          // How many bytes are allowed, or that there is no constraint.
-    kPosition,         // First in the draft, first after white space, or later.
+    kPosition,         // Later in the draft, first in it, or first in the answer.
     kLastByte,         // Its kind,
     kFirstByte,        // and that of the first of the key or value.
     kWordSize,         // Of the key or value.
     kCommas,           // In the object or array.
     kPrecedent,        // None, the answer's, an example's or a schema's.
-    kSpaces,           // In the string: fewer than in its precedent, as many or more.
+    kSpaces,           // Or a number's points: fewer than in the value's precedent, as many or more.
     kSizeToPrecedent,  // The same for the value's bytes.
     kLongestRepeat,    // Its length,
     kRepeatCover,      // how much of the key or value it covers,
     kAfterRepeat,      // the kind of the byte after it, allowed or not,
     kSecondAfter,      // and that of the next.
+    kRunSize,          // Of the letters or digits at the end.
+    kSeparators,       // How many other bytes the key or value has,
+    kLastSeparator,    // and the kind of the last.
+    kLastToken,        // Its length, at a draft's start.
+    kKeptOrder,        // The value's key was the one that the precedents led to expect, or another.
+    kKeptValue,        // The value before was its precedent's, its hint, or neither.
     kCount,
   };
-  static constexpr std::array<uint8_t, kCount> kValues{18, 9, 3,  kByteKinds, kByteKinds, 11,        6, 4,
-                                                       4,  4, 11, 6,          kByteKinds, kByteKinds};
+  static constexpr auto kValues =
+      std::to_array<uint8_t>({18, 9, 3,          kByteKinds, kByteKinds, 11, 6,          4,  4, 4,
+                              11, 6, kByteKinds, kByteKinds, 11,         6,  kByteKinds, 11, 3, 5});
+  static_assert(kValues.size() == kCount);
 
   std::array<uint8_t, kCount> features{};
 };
@@ -67,7 +75,8 @@ struct Option {
   enum Feature : uint8_t {
     kKind,
     kAnswerRepeat,   // The length of the longest repeat in the answer that it follows,
-    kPromptRepeat,   // and in the prompt.
+    kPromptRepeat,   // in the prompt,
+    kCommonRepeat,   // and among the common texts.
     kShare,          // Of the longest repeats, how many it follows,
     kIsLatest,       // and whether the latest is one.
     kAsPrecedent,    // It goes on as the precedent's value, or as what followed that.
@@ -79,7 +88,8 @@ struct Option {
     kJoins,          // At a draft's start: the last token and it begin no token, begin one, or are one.
     kCount,
   };
-  static constexpr std::array<uint8_t, kCount> kValues{kByteKinds, 11, 11, 5, 2, 2, 5, 3, 2, 2, 5, 4};
+  static constexpr auto kValues = std::to_array<uint8_t>({kByteKinds, 11, 11, 11, 5, 2, 2, 5, 3, 2, 2, 5, 4});
+  static_assert(kValues.size() == kCount);
 
   uint8_t byte = 0;
   std::array<uint8_t, kCount> features{};
@@ -87,7 +97,7 @@ struct Option {
 };
 
 struct Weights {
-  static constexpr size_t kHidden = 16;
+  static constexpr size_t kHidden = 24;
   static constexpr size_t kRows = std::accumulate(Situation::kValues.begin(), Situation::kValues.end(), 0) +
                                   std::accumulate(Option::kValues.begin(), Option::kValues.end(), 0);
   static constexpr float kUnit = 32;

@@ -24,7 +24,7 @@ std::vector<size_t> older_places(WordSpan context, size_t stop) {
 
 }  // namespace
 
-Transcript::Transcript(const TokenTrie& vocabulary, WordSpan context, size_t written) {
+Transcript::Transcript(const TokenTrie& vocabulary, WordSpan context, size_t written) : text_(kCommonTexts) {
   const size_t recent = context.size() - std::min(context.size(), kRecentTokens);
   const size_t answer = std::max(recent, context.size() - std::min(context.size(), written));
   if (recent > 0) {
@@ -41,14 +41,20 @@ Transcript::Transcript(const TokenTrie& vocabulary, WordSpan context, size_t wri
 }
 
 void Transcript::append(const TokenTrie& vocabulary, WordSpan tokens) {
-  text_.reserve(size() + 6 * tokens.size() + 256);
+  constexpr size_t kRoom = 256;  // For a guess, mostly.
+  size_t end = size();
+  text_.resize(end + 5 * tokens.size() + kRoom);
   for (const TokenId token : tokens) {
-    const ByteSpan bytes = token < vocabulary.size() ? vocabulary.text(token) : ByteSpan();
-    for (const uint8_t byte : bytes) push(byte);
-    if (!bytes.empty()) continue;
-    push(kSpecialMark);
-    specials_.push_back(token);
+    ByteSpan bytes = token < vocabulary.size() ? vocabulary.text(token) : ByteSpan();
+    if (bytes.empty()) {
+      bytes = {&kSpecialMark, 1};
+      specials_.push_back(token);
+    }
+    if (end + bytes.size() > size()) text_.resize(2 * (end + bytes.size()));
+    std::memcpy(&text_[end], bytes.data(), bytes.size());
+    end += bytes.size();
   }
+  text_.resize(end);
 }
 
 }  // namespace tokendex

@@ -20,6 +20,13 @@ inline constexpr size_t kNowhere = std::string_view::npos;
 inline constexpr uint8_t kEosMark = 0xFE;
 inline constexpr uint8_t kSpecialMark = 0xFF;
 
+// Every transcript begins with these. They are the usual ways to go on with a number, a date or an address.
+inline constexpr std::string_view kCommonTexts =
+    "\"1234567890\" \"abcdef\" 0123456789abcdef \"1.0.0\" 100 0.0 \"2024-01-01\" \"2024-01-01T12:00:00Z\" "
+    "\"2024-01-01T00:00:00.000Z\" \"123e4567-e89b-12d3-a456-426614174000\" \"192.168.1.1\" "
+    "\"http://www.example.com\" \"user@example.com\" \"https://example.com/\" \"/path/to/file\" "
+    "\"application/json\" \"This is a \xFF";
+
 inline bool is_space(uint8_t byte) { return byte == ' ' || byte == '\n' || byte == '\t' || byte == '\r'; }
 inline bool is_digit(uint8_t byte) { return byte >= '0' && byte <= '9'; }
 inline bool is_upper(uint8_t byte) { return byte >= 'A' && byte <= 'Z'; }

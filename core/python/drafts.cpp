@@ -94,7 +94,8 @@ struct Row {
   [[nodiscard]] DraftRequest request() const {
     if (!generation) return {*free_vocabulary, nullptr, context, 0};
     // One that began later follows a token that held a thought's end or a space, and the answer's start.
-    const size_t written = generation->matcher.count() + size_t{generation->first_state != StateNumbers::kInitial};
+    const size_t written =
+        generation->matcher.count() + size_t{generation->first_state != StateNumbers::kInitial};
     return {generation->index->vocabulary(), &generation->matcher, context, written};
   }
 
@@ -129,10 +130,10 @@ Drafts draft(const SharedMaskCache& tokens, const std::vector<Asked>& asked, flo
 }
 
 nb::bytes draft_choices(const SharedMaskCache& tokens, nb::handle matcher, nb::handle context,
-                        const Words& next) {
+                        const Words& next, size_t count) {
   const Row row(tokens.vocabulary(), matcher, context);
   const bool is_over = row.generation && !row.generation->matcher.state();
-  return to_python(is_over ? Words() : choices_along(row.request(), next));
+  return to_python(is_over ? Words() : choices_along(row.request(), next, count));
 }
 
 }  // namespace
@@ -140,8 +141,9 @@ nb::bytes draft_choices(const SharedMaskCache& tokens, nb::handle matcher, nb::h
 void bind_drafts(nb::module_& module) {
   module.def("draft", draft, "tokens"_a, "rows"_a, "least_chance"_a,
              "For each row of a matcher or None, a context and the most tokens: a draft, and its chances.");
-  module.def("draft_choices", draft_choices, "tokens"_a, "matcher"_a.none(), "context"_a, "next"_a,
-             "The choices on the way through the next tokens, to fit the weights on. See draft/draft.hpp.");
+  module.def(
+      "draft_choices", draft_choices, "tokens"_a, "matcher"_a.none(), "context"_a, "next"_a, "count"_a,
+      "The choices on the way through so many next tokens, to fit the weights on. See draft/draft.hpp.");
   module.attr("DRAFT_FEATURES") = int{Situation::kCount} + int{Option::kCount};
   module.attr("DRAFT_WEIGHT_ROWS") = Weights::kRows;
 }

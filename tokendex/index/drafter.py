@@ -17,7 +17,7 @@ from tokendex.tokenizers import TokenizerLike, Vocabulary, resolve_vocabulary, t
 Context: TypeAlias = Sequence[int] | NDArray[np.integer[Any]]
 
 # A token is drafted if it is kept at least so often. That makes about two positions for each token.
-LEAST_CHANCE = 0.12
+LEAST_CHANCE = 0.04
 
 
 class Draft(NamedTuple):
@@ -58,4 +58,6 @@ def draft_batch(
     least_chance: float = LEAST_CHANCE,
 ) -> list[Draft]:
     """A draft for each row of a matcher or None, a context and the most tokens. Several release the GIL."""
-    return [Draft(*each) for each in _core.draft(token_table(vocabulary).mask_cache, list(rows), least_chance)]
+    return [
+        Draft(*each) for each in _core.draft(token_table(vocabulary).mask_cache, list(rows), least_chance)
+    ]
