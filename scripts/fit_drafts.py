@@ -8,8 +8,10 @@ where the last one went wrong. So after a change of features, run this twice. It
 from __future__ import annotations
 
 import argparse
+import contextlib
 import json
 import random
+import re
 import sys
 import warnings
 from collections.abc import Callable, Iterator
@@ -31,7 +33,7 @@ sys.path.insert(0, str(ROOT / "benchmarks"))
 from inputs import Line, encode, read_lines, tekken  # noqa: E402
 
 HIDDEN, UNIT = 24, 32  # As in core/draft/ranker.hpp.
-EPOCHS, BATCH, MOST_TOKENS = 12, 512, 150
+EPOCHS, BATCH, MOST_TOKENS = 16, 512, 150
 JOINTS = [", ", ". ", " and ", " in ", " for ", " to ", " with ", " by ", " is ", " at ", " of the ", ", or "]
 Encode = Callable[[str], list[int]]
 
@@ -44,45 +46,69 @@ def leaves(value: Any, key: str = "") -> Iterator[tuple[str, str]]:
         yield key, str(value)
 
 
-def prose_about(text: str, rng: random.Random) -> str:
-    """Most of a document's values, in any order, as a request would mention them."""
-    values = [pair for pair in leaves(json.loads(text)) if rng.random() < 0.85]
-    rng.shuffle(values)
-    named = [f"{key.replace('_', ' ')} {value}" if rng.random() < 0.3 else value for key, value in values]
-    return "".join(value + rng.choice(JOINTS) for value in named[:-1]) + "".join(named[-1:]) + ".\n"
+def prose_about(text: str, usual: dict[str, str], rng: random.Random) -> str:
+    """Most of a document's values, as a request would mention them. A key often has its usual word."""
+    values = [pair for pair in leaves(json.loads(text)) if rng.random() < 0.9]
+    if rng.random() < 0.6:
+        rng.shuffle(values)
+    prose = rng.choice(["Please note", "We have", "Request"])
+    for key, value in values:
+        joint = rng.choice([*JOINTS, f", {key.replace('_', ' ')} "])
+        prose += (usual.setdefault(key, joint) if rng.random() < 0.5 else joint) + value
+    return prose + ".\n"
 
 
-def dialogues(line: Line, rng: random.Random) -> Iterator[tuple[str, str, bool]]:
-    """Prompts, each with its answer and whether that is constrained."""
+def as_parameters(document: dict[str, Any]) -> str:
+    texts = {key: each if isinstance(each, str) else json.dumps(each) for key, each in document.items()}
+    return "".join(f"<parameter={key}>\n{text}\n</parameter>\n" for key, text in texts.items())
+
+
+def dialogues(line: Line, rng: random.Random) -> Iterator[tuple[str, str, Line | None]]:
+    """Prompts, each with its answer and the constraint on that."""
     if line.kind != "schema":
         for answer in line.texts:
             others = [text for text in line.texts if text != answer]
-            yield "Answer briefly.\n", answer, True
-            yield "For example:\n" + "\n".join(others) + "\nAnd another:\n", answer, True
+            yield "Answer briefly.\n", answer, line
+            yield "For example:\n" + "\n".join(others) + "\nAnd another:\n", answer, line
         return
+    schema = f"Reply with JSON for this schema:\n{line.source[:8000]}\n"
     for shows_schema in True, True, False:
-        indent = rng.choice([None, None, 2, 2, 4])
+        indent, usual = rng.choice([None, None, 2, 2, 4]), dict[str, str]()
         texts = rng.sample(line.texts, min(2, len(line.texts)))
         answer, *example = [json.dumps(json.loads(text), ensure_ascii=False, indent=indent) for text in texts]
-        extracts = rng.random() < (0.15 if shows_schema else 0.7)
-        prompt = (
-            f"Reply with JSON for this schema:\n{line.source[:8000]}\n" if shows_schema else "Use JSON.\n"
-        )
-        if example and rng.random() < (0.1 if shows_schema else 0.85):
-            prompt += prose_about(example[0], rng) * extracts + example[0] + "\n"
-        yield prompt + prose_about(answer, rng) * extracts + "Answer:\n", answer, rng.random() < 0.93
+        extracts = rng.random() < (0.15 if shows_schema else 0.75)
+        prompt = schema if shows_schema else "Use JSON.\n"
+        if example and rng.random() < (0.1 if shows_schema else 0.9):
+            prompt += prose_about(example[0], usual, rng) * extracts + example[0] + "\n"
+        prompt += prose_about(answer, usual, rng) * extracts + "Answer:\n"
+        yield prompt, answer, line if rng.random() < 0.93 else None
+    if isinstance(document := json.loads(answer), dict) and rng.random() < 0.2:
+        arguments = {"type": "json_schema", "json_schema": json.loads(line.source), "style": "qwen_xml"}
+        structure = line._replace(kind="structure", source=json.dumps({"format": arguments}))
+        yield schema + as_parameters({"name": "value"}) + prompt, as_parameters(document), structure
+    yield from retellings(line, rng)
+
+
+def retellings(line: Line, rng: random.Random) -> Iterator[tuple[str, str, Line | None]]:
+    """Prose that quotes its prompt in part, as a thought or a summary does."""
     described = [text for key, text in leaves(json.loads(line.source)) if key == "description"][:30]
-    if len(described) > 6:
-        yield "\n".join(described[:-3]) + "\n", " ".join(described[-3:]), False
+    if len(described) < 6:
+        return
+    quoted = [" ".join(text.split()[rng.randrange(3) :][:20]) for text in rng.sample(described[:-2], 3)]
+    prompt, answer = "\n".join(described[:-2]) + "\n", " ".join(rng.sample(described[-2:] + quoted, 4))
+    regex = rng.choice([None, None, "(?s).*", "[a-z0-9 ,.]*"])
+    if regex and regex[0] == "[":
+        prompt, answer = prompt.lower(), re.sub("[^a-z0-9 ,.]", "", answer.lower())
+    yield prompt, answer, line._replace(kind="regex", source=regex) if regex else None
 
 
 def index_of(line: Line, vocabulary: tokendex.Vocabulary) -> tokendex.Index:
     if line.kind == "grammar":
-        return tokendex.compile_grammar_index(line.source, vocabulary, syntax=line.syntax)
+        return tokendex.get_grammar_index(line.source, vocabulary, syntax=line.syntax)
     if line.kind == "structure":
-        return tokendex.compile_structure_index(line.source, vocabulary)
-    compile_it = tokendex.compile_index if line.kind == "regex" else tokendex.compile_json_index
-    return compile_it(line.source, vocabulary)
+        return tokendex.get_structure_index(line.source, vocabulary)
+    get = tokendex.get_index if line.kind == "regex" else tokendex.get_json_index
+    return get(line.source, vocabulary)
 
 
 def replay(vocabulary: Any, matcher: Any, context: list[int], answer: list[int]) -> Iterator[bytes]:
@@ -100,15 +126,11 @@ def gather(lines: list[Line], tokenizers: list[tuple[tokendex.Vocabulary, Encode
     rng, found = random.Random(0), list[bytes]()
     for line in lines:
         vocabulary, tokens_of = rng.choice(tokenizers)
-        try:
-            index = index_of(line, vocabulary)
-        except tokendex.TokendexError:
-            continue
-        for prompt, answer, is_constrained in dialogues(line, rng):
+        for prompt, answer, constraint in dialogues(line, rng):
             tokens = [*tokens_of(answer), vocabulary.eos_token_ids[0]][:MOST_TOKENS]
-            found += replay(
-                vocabulary, index.matcher() if is_constrained else None, tokens_of(prompt), tokens
-            )
+            with contextlib.suppress(tokendex.TokendexError):
+                matcher = index_of(constraint, vocabulary).matcher() if constraint else None
+                found += replay(vocabulary, matcher, tokens_of(prompt), tokens)
     return np.frombuffer(b"".join(found), np.uint32).reshape(-1, 2 + _core.DRAFT_FEATURES).astype(np.int64)
 
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <ranges>
+#include <utility>
 
 #include "base/work_limit.hpp"
 #include "draft/encoder.hpp"
@@ -307,6 +308,12 @@ void Guesser::add_precedent() {
   const bool lacks_quote = word.starts_with('"') && transcript_[hint.at] != '"';
   if (Option* option = option_along(hint.at, word.substr(size_t{lacks_quote})))
     option->features[Option::kAsHint] = static_cast<uint8_t>(hint.kind);
+
+  if (features[Situation::kPrecedent] != 2) return;
+  if (std::exchange(analogy_of_, value) != value) analogy_ = find_analogy(transcript_, value);
+  features[Situation::kHasAnalogy] = uint8_t{analogy_.at != kNowhere};
+  if (Option* option = option_along(analogy_.at, word.substr(size_t{word.starts_with('"')})))
+    option->features[Option::kAsAnalogy] = analogy_.likeness;
 }
 
 // With no example of the value, the one before it is the nearest thing.

@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "draft/analogy.hpp"
 #include "draft/json_cursor.hpp"
 #include "draft/precedents.hpp"
 #include "draft/ranker.hpp"
@@ -69,6 +70,8 @@ class Guesser {
   JsonCursor cursor_;
   Repeats repeats_;
   Precedents precedents_;
+  Analogy analogy_;
+  size_t analogy_of_ = kNowhere;
 
   std::optional<Stepper> stepper_;  // None in free text.
   Threads threads_;

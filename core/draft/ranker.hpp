@@ -59,12 +59,13 @@ struct Situation {
     kLastSeparator,    // and the kind of the last.
     kLastToken,        // Its length, at a draft's start.
     kKeptOrder,        // The value's key was the one that the precedents led to expect, or another.
-    kKeptValue,        // The value before was its precedent's, its hint, or neither.
+    kHasAnalogy,
+    kKeptValue,  // The value before was its precedent's, its hint, or neither.
     kCount,
   };
   static constexpr auto kValues =
-      std::to_array<uint8_t>({18, 9, 3,          kByteKinds, kByteKinds, 11, 6,          4,  4, 4,
-                              11, 6, kByteKinds, kByteKinds, 11,         6,  kByteKinds, 11, 3, 5});
+      std::to_array<uint8_t>({18, 9,          3,          kByteKinds, kByteKinds, 11,         6,  4, 4, 4, 11,
+                              6,  kByteKinds, kByteKinds, 11,         6,          kByteKinds, 11, 3, 2, 5});
   static_assert(kValues.size() == kCount);
 
   std::array<uint8_t, kCount> features{};
@@ -81,6 +82,7 @@ struct Option {
     kIsLatest,       // and whether the latest is one.
     kAsPrecedent,    // It goes on as the precedent's value, or as what followed that.
     kAsHint,         // The HintKind.
+    kAsAnalogy,      // Its likeness.
     kAsListedKey,    // Earlier or later in the transcript.
     kAsMentioned,    // It goes on as a word that the prompt has near its end.
     kIsNextInOrder,  // It leads to the first key after the previous one, by the alphabet.
@@ -88,7 +90,8 @@ struct Option {
     kJoins,          // At a draft's start: the last token and it begin no token, begin one, or are one.
     kCount,
   };
-  static constexpr auto kValues = std::to_array<uint8_t>({kByteKinds, 11, 11, 11, 5, 2, 2, 5, 3, 2, 2, 5, 4});
+  static constexpr auto kValues =
+      std::to_array<uint8_t>({kByteKinds, 11, 11, 11, 5, 2, 2, 5, 5, 3, 2, 2, 5, 4});
   static_assert(kValues.size() == kCount);
 
   uint8_t byte = 0;

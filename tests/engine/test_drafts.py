@@ -165,6 +165,12 @@ def test_a_choice_is_the_one_that_the_prompt_mentions(word):
     assert guess(index, f"{word} is fine.", '{"by": "').startswith(word.lower())
 
 
+def test_a_value_is_taken_from_where_the_example_took_its_own():
+    index = compile_json_index({"properties": {"who": {"type": "string"}, "city": {"type": "string"}}}, BYTES)
+    prompt = 'Ask Mara in Bergen.\n{"who": "Mara", "city": "Bergen"}\nIn May, ask Ivo in Sofia.\n'
+    assert guess(index, prompt, '{"who": "Ivo", "city": "').startswith("Sofia")
+
+
 def test_a_special_token_is_drafted_and_so_is_the_eos_that_the_context_uses():
     vocabulary = Vocabulary([b"a", b"b", b"<go>", b"<end>", b"<stop>"], [3, 4], [2])
     index = compile_structure_index({"format": {"type": "const_string", "value": "a<go>b"}}, vocabulary)

@@ -58,8 +58,8 @@ def tokens_a_pass(constraint, prompt, answer):
 def test_forced_text_is_drafted_in_the_tokenizers_own_tokens(name, indent):
     text = json.dumps(ANSWER | {"url": "https://example.org/a_b?n=20481", "né": "Zoë's café"}, indent=indent)
     index = compile_grammar_index(f"root ::= {json.dumps(text)}", families.vocabulary(name))
-    draft = Drafter(index, families.tokenizer(name)).propose(index.matcher(), [], 500)
-    assert draft[:-1] == encoder(name)(text)
+    draft = Drafter(index, families.tokenizer(name)).propose(index.matcher(), [], 250)
+    assert draft == [*encoder(name)(text), *index.vocabulary.eos_token_ids][:250]
 
 
 @pytest.mark.parametrize("name", ["t5", "xlm-roberta"])
