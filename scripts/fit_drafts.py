@@ -30,6 +30,7 @@ from tokendex.tokenizers import token_table
 
 ROOT = Path(__file__).parents[1]
 sys.path.insert(0, str(ROOT / "benchmarks"))
+from drafts import index_of  # noqa: E402
 from inputs import Line, encode, read_lines, tekken  # noqa: E402
 
 HIDDEN, UNIT = 24, 32  # As in core/draft/ranker.hpp.
@@ -80,7 +81,7 @@ def dialogues(line: Line, rng: random.Random) -> Iterator[tuple[str, str, Line |
         prompt = schema if shows_schema else "Use JSON.\n"
         if example and rng.random() < (0.1 if shows_schema else 0.9):
             prompt += prose_about(example[0], usual, rng) * extracts + example[0] + "\n"
-        prompt += prose_about(answer, usual, rng) * extracts + "Answer:\n"
+        prompt += prose_about(answer, usual, rng) * extracts + rng.choice(["Answer:\n", "\nassistant\n", ""])
         yield prompt, answer, line if rng.random() < 0.93 else None
     if isinstance(document := json.loads(answer), dict) and rng.random() < 0.2:
         arguments = {"type": "json_schema", "json_schema": json.loads(line.source), "style": "qwen_xml"}
@@ -100,15 +101,6 @@ def retellings(line: Line, rng: random.Random) -> Iterator[tuple[str, str, Line 
     if regex and regex[0] == "[":
         prompt, answer = prompt.lower(), re.sub("[^a-z0-9 ,.]", "", answer.lower())
     yield prompt, answer, line._replace(kind="regex", source=regex) if regex else None
-
-
-def index_of(line: Line, vocabulary: tokendex.Vocabulary) -> tokendex.Index:
-    if line.kind == "grammar":
-        return tokendex.get_grammar_index(line.source, vocabulary, syntax=line.syntax)
-    if line.kind == "structure":
-        return tokendex.get_structure_index(line.source, vocabulary)
-    get = tokendex.get_index if line.kind == "regex" else tokendex.get_json_index
-    return get(line.source, vocabulary)
 
 
 def replay(vocabulary: Any, matcher: Any, context: list[int], answer: list[int]) -> Iterator[bytes]:

@@ -9,20 +9,20 @@ namespace tokendex {
 namespace {
 
 constexpr size_t kLongestRequest = 600;
-constexpr size_t kLongestWord = 24;
+constexpr size_t kLongestCue = 24;
 
 bool is_in_word(uint8_t byte) { return is_letter(byte) || is_digit(byte); }
 int case_of(uint8_t byte) { return is_digit(byte) ? 1 : is_upper(byte) ? 2 : is_letter(byte) ? 3 : 0; }
 
 std::string_view word_at(const Transcript& transcript, size_t start) {
   size_t end = start;
-  while (end < start + kLongestWord && is_in_word(transcript[end])) ++end;
+  while (end < start + kLongestCue && is_in_word(transcript[end])) ++end;
   return transcript.text().substr(start, end - start);
 }
 
 // The word before a place, with what parts the two.
 std::string_view cue_before(const Transcript& transcript, size_t at) {
-  const size_t first = at - std::min(at, kLongestWord);
+  const size_t first = at - std::min(at, kLongestCue);
   size_t start = at;
   while (start > first && !is_in_word(transcript[start - 1])) --start;
   while (start > first && is_in_word(transcript[start - 1])) --start;
@@ -48,18 +48,20 @@ Analogy find_analogy(const Transcript& transcript, size_t example) {
   charge(kLongestRequest / 8);
   const std::string_view cue = cue_before(transcript, first + source);
   const std::string_view answer = text.substr(stop, kLongestRequest);
-  Analogy best;
-  for (size_t at = std::max(closer + 1, stop - std::min(stop, kLongestRequest)); at < stop; ++at) {
+  const size_t request = std::max(closer + 1, stop - std::min(stop, kLongestRequest));
+  const bool recurs = text.substr(0, stop).find(value, request) != kNowhere;
+  Analogy best{recurs ? Analogy::Example::kInBoth : Analogy::Example::kInItsOwn};
+  for (size_t at = request; at < stop; ++at) {
     if (is_in_word(transcript[at - 1]) || case_of(transcript[at]) != case_of(bytes_in(value)[0])) continue;
     const std::string_view own = cue_before(transcript, at);
-    const bool is_alike = own.back() == transcript[first + source - 1];
+    const bool is_alike = bytes_in(own).back() == transcript[first + source - 1];
     const bool has_same_case = is_alike && case_of(bytes_in(own)[0]) == case_of(bytes_in(cue)[0]);
     const auto likeness = static_cast<uint8_t>(own == cue ? 4 : 1 + int{is_alike} + int{has_same_case});
     if (likeness <= best.likeness) continue;
     // A word of both requests belongs to the instructions.
     const std::string_view word = word_at(transcript, at);
     const bool is_new = likeness == 4 || is_digit(transcript[at]) || before.find(word) == kNowhere;
-    if (is_new && answer.find(word) == kNowhere) best = {at, likeness};
+    if (is_new && answer.find(word) == kNowhere) best = {best.example, at, likeness};
   }
   return best;
 }

@@ -11,6 +11,10 @@
 namespace tokendex {
 
 struct Analogy {
+  // In which requests the example's value stands.
+  enum class Example : uint8_t { kInNone, kInItsOwn, kInBoth };
+
+  Example example = Example::kInNone;
   size_t at = kNowhere;
   uint8_t likeness = 0;  // From 1 to 4.
 };

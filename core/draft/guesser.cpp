@@ -14,8 +14,8 @@ namespace {
 constexpr int kFewBytes = 16;     // So many are all options.
 constexpr int kNarrowBytes = 70;  // As in a name or a number, and not in free text.
 constexpr size_t kMentionBytes = 400;
-constexpr size_t kLongestWord = 128;  // Of a key or a value, so much is described.
-static_assert(kLongestWord <= kCommonTexts.size());
+constexpr size_t kDescribedBytes = 128;  // Of a key or a value, so much is described.
+static_assert(kDescribedBytes <= kCommonTexts.size());
 constexpr int kMostTries = 24;  // Of the transcript's keys or words, against the program.
 
 // How many of the bounds the size reaches.
@@ -200,12 +200,12 @@ void Guesser::describe_place() {
   const size_t first = word.starts_with('"') ? 1 : 0;
   features[Situation::kFirstByte] = first < word.size() ? kind_of(bytes_in(word)[first]) : 0;
   features[Situation::kWordSize] = length_class(word.size());
-  const std::string_view recent = transcript_.text().substr(transcript_.size() - kLongestWord);
+  const std::string_view recent = transcript_.text().substr(transcript_.size() - kDescribedBytes);
   const auto is_alike = [&](char byte) { return is_digit(last) ? is_digit(byte) : is_letter(byte); };
   features[Situation::kRunSize] =
       length_class(std::find_if_not(recent.rbegin(), recent.rend(), is_alike) - recent.rbegin());
   size_t separators = 0;
-  for (const uint8_t byte : bytes_in(word.substr(first, kLongestWord))) {
+  for (const uint8_t byte : bytes_in(word.substr(first, kDescribedBytes))) {
     if (is_letter(byte) || is_digit(byte)) continue;
     features[Situation::kLastSeparator] = kind_of(byte);
     ++separators;
@@ -311,7 +311,7 @@ void Guesser::add_precedent() {
 
   if (features[Situation::kPrecedent] != 2) return;
   if (std::exchange(analogy_of_, value) != value) analogy_ = find_analogy(transcript_, value);
-  features[Situation::kHasAnalogy] = uint8_t{analogy_.at != kNowhere};
+  features[Situation::kExample] = static_cast<uint8_t>(analogy_.example);
   if (Option* option = option_along(analogy_.at, word.substr(size_t{word.starts_with('"')})))
     option->features[Option::kAsAnalogy] = analogy_.likeness;
 }
@@ -322,7 +322,7 @@ void Guesser::compare_with_earlier() {
   const JsonCursor::Level& level = cursor_.levels().back();
   const auto text_at = [&](size_t at) {
     if (at >= transcript_.size()) return std::string_view();
-    const std::string_view text = transcript_.text().substr(at, kLongestWord);
+    const std::string_view text = transcript_.text().substr(at, kDescribedBytes);
     return text.substr(0, text[0] == '"' ? text.find('"', 1) : text.find_first_of(",}] \n"));
   };
   if (const size_t expected = level.key.size > 0 ? precedents_.next_key() : kNowhere; expected != kNowhere) {
@@ -335,7 +335,7 @@ void Guesser::compare_with_earlier() {
     features[Situation::kKeptValue] = static_cast<uint8_t>(1 + int{is_kept} + 2 * int{has_hint});
   }
 
-  const std::string_view word = cursor_.word().substr(0, kLongestWord);
+  const std::string_view word = cursor_.word().substr(0, kDescribedBytes);
   const bool has_example = features[Situation::kPrecedent] == 1 || features[Situation::kPrecedent] == 2;
   const std::string_view earlier = has_example ? text_at(precedents_.of_value().value) : previous;
   if (word.empty() || earlier.empty() || (word[0] == '"') != (earlier[0] == '"')) return;

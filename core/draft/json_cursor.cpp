@@ -3,10 +3,11 @@
 #include <algorithm>
 #include <ranges>
 
+#include "unique/checker.hpp"
+
 namespace tokendex {
 namespace {
 
-bool is_closer(uint8_t byte) { return byte == '}' || byte == ']'; }
 bool is_in_scalar(uint8_t byte) {
   return is_digit(byte) || is_letter(byte) || byte == '-' || byte == '+' || byte == '.';
 }
@@ -38,7 +39,7 @@ void JsonCursor::catch_up() {
 
 void JsonCursor::read(uint8_t byte) {
   if (place_ == JsonPlace::kText) {
-    if (byte == '{' || byte == '[') open(byte);
+    if (is_opener(byte)) open(byte);
   } else if (!skips_spaces()) {
     read_quoted(byte);
   } else if (is_space(byte)) {
@@ -104,7 +105,7 @@ void JsonCursor::note_layout() {
 
 void JsonCursor::begin_value(uint8_t byte) {
   levels_.back().value = at_;
-  if (byte == '{' || byte == '[') {
+  if (is_opener(byte)) {
     open(byte);
   } else if (byte == '"' || is_in_scalar(byte)) {
     place_ = byte == '"' ? JsonPlace::kString : JsonPlace::kScalar;

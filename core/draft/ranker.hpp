@@ -59,13 +59,14 @@ struct Situation {
     kLastSeparator,    // and the kind of the last.
     kLastToken,        // Its length, at a draft's start.
     kKeptOrder,        // The value's key was the one that the precedents led to expect, or another.
-    kHasAnalogy,
-    kKeptValue,  // The value before was its precedent's, its hint, or neither.
+    kExample,          // An example's value stood in its request. It stands in this one too, or not.
+    kKeptValue,        // The value before was its precedent's, its hint, or neither.
     kCount,
   };
+  // [feature] -> how many values it has
   static constexpr auto kValues =
       std::to_array<uint8_t>({18, 9,          3,          kByteKinds, kByteKinds, 11,         6,  4, 4, 4, 11,
-                              6,  kByteKinds, kByteKinds, 11,         6,          kByteKinds, 11, 3, 2, 5});
+                              6,  kByteKinds, kByteKinds, 11,         6,          kByteKinds, 11, 3, 3, 5});
   static_assert(kValues.size() == kCount);
 
   std::array<uint8_t, kCount> features{};
@@ -90,6 +91,7 @@ struct Option {
     kJoins,          // At a draft's start: the last token and it begin no token, begin one, or are one.
     kCount,
   };
+  // [feature] -> how many values it has
   static constexpr auto kValues =
       std::to_array<uint8_t>({kByteKinds, 11, 11, 11, 5, 2, 2, 5, 5, 3, 2, 2, 5, 4});
   static_assert(kValues.size() == kCount);

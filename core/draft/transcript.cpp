@@ -22,6 +22,19 @@ std::vector<size_t> older_places(WordSpan context, size_t stop) {
   return places;
 }
 
+// Most tokens take two moves that overlap, where a call of memcpy would cost several times as much.
+void copy_token(ByteSpan bytes, char* out) {
+  const size_t size = bytes.size();
+  if (size > 8) {
+    std::memcpy(out, bytes.data(), size);
+  } else if (size >= 4) {
+    std::memcpy(out, bytes.data(), 4);
+    std::memcpy(out + size - 4, bytes.data() + size - 4, 4);
+  } else {
+    for (const size_t at : {size_t{0}, size / 2, size - 1}) out[at] = static_cast<char>(bytes.data()[at]);
+  }
+}
+
 }  // namespace
 
 Transcript::Transcript(const TokenTrie& vocabulary, WordSpan context, size_t written) : text_(kCommonTexts) {
@@ -51,7 +64,7 @@ void Transcript::append(const TokenTrie& vocabulary, WordSpan tokens) {
       specials_.push_back(token);
     }
     if (end + bytes.size() > size()) text_.resize(2 * (end + bytes.size()));
-    std::memcpy(&text_[end], bytes.data(), bytes.size());
+    copy_token(bytes, &text_[end]);
     end += bytes.size();
   }
   text_.resize(end);
