@@ -264,15 +264,15 @@ def draft(
     """
 
 def draft_choices(
-    tokens: SharedMaskCache, matcher: object | None, context: object, next: Sequence[int]
+    tokens: SharedMaskCache, matcher: object | None, context: object, next: Sequence[int], count: int
 ) -> bytes:
     """
-    The choices on the way through the next tokens, to fit the weights on. See draft/draft.hpp.
+    The choices on the way through so many next tokens, to fit the weights on. See draft/draft.hpp.
     """
 
-DRAFT_FEATURES: int = 26
+DRAFT_FEATURES: int = 35
 
-DRAFT_WEIGHT_ROWS: int = 233
+DRAFT_WEIGHT_ROWS: int = 310
 
 def mask_scores(scores: object, out: object, masks: tuple[bytes | None, ...], special_scores: object) -> None:
     """

@@ -65,7 +65,7 @@ bool extend(Guesser& guesser, float least_chance, Guess& guess) {
     return add(best.byte, best.chance) && best.byte != kEosMark &&
            guesser.push_special(guess.specials.back());
   }
-  if (guesser.cursor().skips_spaces() && !is_space(best.byte)) {
+  if (guesser.may_space() && !is_space(best.byte)) {
     const auto [spacing, is_sure] = guesser.cursor().spacing_before(best.byte);
     before *= is_sure ? 1 : kGuessedSpacing;
     for (const uint8_t space : bytes_in(spacing)) {

@@ -1,6 +1,7 @@
 #include "draft/encoder.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <ranges>
 #include <utility>
 
@@ -11,6 +12,7 @@ namespace {
 
 constexpr size_t kLongestWord = 128;
 constexpr uint32_t kLongestDigitGroup = 3;
+constexpr float kRanksPerChance = 12;  // By Zipf's law, the token of rank r has a chance of 1 / (12 r).
 
 bool is_punctuation(uint8_t byte) {
   return !is_space(byte) && !is_letter(byte) && !is_digit(byte) && byte < kEosMark;
@@ -55,8 +57,8 @@ TrieIndex Encoder::node_of(ByteSpan bytes) const {
 }
 
 // Of tokens with the same bytes, the first is mostly a fallback that the tokenizer does not use.
-TokenId Encoder::token_of(ByteSpan bytes) const {
-  for (const TokenId token : std::views::reverse(vocabulary_.trie().tokens(node_of(bytes)))) {
+TokenId Encoder::token_at(TrieIndex node) const {
+  for (const TokenId token : std::views::reverse(vocabulary_.trie().tokens(node))) {
     if (!vocabulary_.text(token).empty()) return token;
   }
   return kNever;
@@ -67,6 +69,35 @@ bool Encoder::encode_word(ByteSpan word, Words& tokens) const {
     tokens.push_back(whole);
     return true;
   }
+  // A vocabulary of whole characters, with no bytes to fall back on, is mostly a Unigram model's.
+  return vocabulary_.held_characters().empty() ? merge(word, tokens) : split(word, tokens);
+}
+
+// The likeliest tokens that spell the word. Such ids go by frequency, which falls about as one over the rank.
+bool Encoder::split(ByteSpan word, Words& tokens) const {
+  struct Way {
+    float cost = INFINITY;
+    TokenId first = kNever;
+  };
+  std::vector<Way> ways(word.size() + 1);  // [start]
+  ways.back().cost = 0;
+  for (size_t start = word.size(); start-- > 0;) {
+    TrieIndex node = Trie::kRoot;
+    for (size_t end = start + 1; end <= word.size(); ++end) {
+      node = vocabulary_.trie().child(node, word[end - 1]);
+      if (node == Trie::kRoot) break;
+      const TokenId token = token_at(node);
+      const float cost = std::log(kRanksPerChance * (static_cast<float>(token) + 1)) + ways[end].cost;
+      if (token != kNever && cost < ways[start].cost) ways[start] = {cost, token};
+    }
+  }
+  for (size_t at = 0; ways[at].first != kNever; at += vocabulary_.text(tokens.back()).size()) {
+    tokens.push_back(ways[at].first);
+  }
+  return ways[0].first != kNever;
+}
+
+bool Encoder::merge(ByteSpan word, Words& tokens) const {
   struct Part {
     size_t start;
     size_t end;

@@ -25,7 +25,10 @@ class Encoder {
   [[nodiscard]] TrieIndex node_of(ByteSpan bytes) const;
 
  private:
-  [[nodiscard]] TokenId token_of(ByteSpan bytes) const;
+  [[nodiscard]] TokenId token_at(TrieIndex node) const;
+  [[nodiscard]] TokenId token_of(ByteSpan bytes) const { return token_at(node_of(bytes)); }
+  bool merge(ByteSpan word, Words& tokens) const;
+  bool split(ByteSpan word, Words& tokens) const;
 
   const TokenTrie& vocabulary_;
 };

@@ -112,12 +112,14 @@ bool Guesser::fits(std::string_view text) {
 
 void Guesser::find_allowed() {
   allowed_ = {};
+  may_space_ = false;
   specials_.clear();
   moves_ = stepper_ ? stepper_->expand(threads_) : Moves();
   // Where any token can be taken whole, the matcher alone can tell what fits.
   if (std::ranges::count(moves_, EdgeKind::kTokens, &Move::kind) > 0) stepper_.reset();
   if (!stepper_) {
     add_wide_range(allowed_, 1, kEosMark - 1);
+    may_space_ = cursor_.skips_spaces();
     return;
   }
   const Program& program = request_.matcher->index().program();
@@ -138,7 +140,8 @@ void Guesser::find_allowed() {
   if (!cursor_.skips_spaces()) return;
   ByteSet symbols = allowed_;
   for (const uint8_t space : bytes_in(" \n\t\r")) clear_bit(symbols.words, space);
-  if (symbols != ByteSet()) allowed_ = symbols;
+  may_space_ = symbols != allowed_ && symbols != ByteSet();
+  if (may_space_) allowed_ = symbols;
 }
 
 void Guesser::look() {
@@ -363,11 +366,13 @@ void Guesser::add_mention() {
       uint8_t byte = transcript_[start + begun];
       if (!allowed_.contains(byte) && (is_upper(byte) || is_lower(byte))) byte ^= 0x20;
       const std::string_view name = transcript_.text().substr(start, end - start);
-      if (allowed_.contains(byte) && (name.size() > 2 || is_digit(byte))) {
+      // A quoted one is mostly in a list of all the choices.
+      if (allowed_.contains(byte) && (name.size() > 2 || is_digit(byte)) && transcript_[start - 1] != '"') {
         ++tries;
         const std::string rest = static_cast<char>(byte) + std::string(name.substr(begun + 1));
         if (fits(rest) && recent.find(name) == kNowhere) {
-          option_for(byte)->features[Option::kAsMentioned] = 1;
+          const bool is_in_json = transcript_.text().substr(0, end_of_prompt).find('}', end) != kNowhere;
+          option_for(byte)->features[Option::kAsMentioned] = is_in_json ? 1 : 2;
           return;
         }
       }

@@ -41,6 +41,8 @@ class Guesser {
   void look();
   [[nodiscard]] const Situation& situation() const { return situation_; }
   [[nodiscard]] std::span<Option> options() { return options_; }
+  // After `look`, whether white space may come before an option.
+  [[nodiscard]] bool may_space() const { return may_space_; }
   // After `look`, the likeliest token that a mark stands for.
   [[nodiscard]] TokenId token_of_mark(uint8_t mark) const;
 
@@ -77,6 +79,7 @@ class Guesser {
   Threads threads_;
   Moves moves_;
   ByteSet allowed_;
+  bool may_space_ = false;
   Words specials_;  // Those that are allowed.
   Situation situation_;
   std::vector<Option> options_;

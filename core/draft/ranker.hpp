@@ -85,7 +85,7 @@ struct Option {
     kAsHint,         // The HintKind.
     kAsAnalogy,      // Its likeness.
     kAsListedKey,    // Earlier or later in the transcript.
-    kAsMentioned,    // It goes on as a word that the prompt has near its end.
+    kAsMentioned,    // It goes on as a word near the prompt's end: in JSON, or after all of that.
     kIsNextInOrder,  // It leads to the first key after the previous one, by the alphabet.
     kCompletion,     // How it changes the shortest completion.
     kJoins,          // At a draft's start: the last token and it begin no token, begin one, or are one.
@@ -93,7 +93,7 @@ struct Option {
   };
   // [feature] -> how many values it has
   static constexpr auto kValues =
-      std::to_array<uint8_t>({kByteKinds, 11, 11, 11, 5, 2, 2, 5, 5, 3, 2, 2, 5, 4});
+      std::to_array<uint8_t>({kByteKinds, 11, 11, 11, 5, 2, 2, 5, 5, 3, 3, 2, 5, 4});
   static_assert(kValues.size() == kCount);
 
   uint8_t byte = 0;

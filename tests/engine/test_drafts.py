@@ -109,6 +109,33 @@ def test_the_masks_of_a_draft_are_those_of_its_steps(kind):
     assert forbidden
 
 
+def test_any_scraps_of_json_in_the_prompt_and_the_answer_give_a_draft():
+    scraps = [
+        *'{}[]",: \n\\1aA',
+        '"a": ',
+        '"a"',
+        '{"',
+        '": {"',
+        "\n  ",
+        "e.g. ",
+        '"default": ',
+        '"type": "',
+        "é",
+    ]
+    rng, index = random.Random(0), compile_index("(?s).*", BYTES)
+    narrow, drafted = compile_index('[]a-e{}[",: 1]*', BYTES), 0
+    for _ in range(3000):
+        prompt, answer = ("".join(rng.choices(scraps, k=rng.randrange(most))).encode() for most in (60, 8))
+        answer, matcher = rng.choice([b'{"a": ', b'[{"a": ["', b'{"a": 1, "', b""]) + answer, index.matcher()
+        if narrow.matcher().validate(answer) == len(answer):
+            matcher = narrow.matcher()
+        assert all(map(matcher.advance, answer))
+        [(draft, _)] = draft_batch(BYTES, [(matcher, list(prompt + answer), 12)], 0)
+        assert matcher.validate(draft) == len(draft)
+        drafted += len(draft)
+    assert drafted > 10_000
+
+
 def test_masks_need_a_row_more_than_the_draft_has_tokens():
     with pytest.raises(ValueError, match="Pass 3 rows of 9 int32"):
         compile_index("abc", BYTES).matcher().fill_bitmasks(b"ab", np.zeros((2, 9), np.int32))

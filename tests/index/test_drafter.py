@@ -62,9 +62,8 @@ def test_forced_text_is_drafted_in_the_tokenizers_own_tokens(name, indent):
     assert draft == [*encoder(name)(text), *index.vocabulary.eos_token_ids][:250]
 
 
-@pytest.mark.parametrize("name", ["t5", "xlm-roberta"])
-def test_a_unigram_tokenizers_common_words_are_drafted_whole(name):
-    text = " the answer is a number between one and ten"
+def test_a_unigram_tokenizers_words_are_split_as_it_splits_them():
+    name, text = "t5", " the service_dimension of applicationService is between one and ten"
     index = compile_index(text, families.vocabulary(name))
     assert Drafter(index, families.tokenizer(name)).propose(index.matcher(), [], 50)[:-1] == encoder(name)(
         text

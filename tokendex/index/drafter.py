@@ -17,7 +17,7 @@ from tokendex.tokenizers import TokenizerLike, Vocabulary, resolve_vocabulary, t
 Context: TypeAlias = Sequence[int] | NDArray[np.integer[Any]]
 
 # A token is drafted if it is kept at least so often. That makes about two positions for each token.
-LEAST_CHANCE = 0.04
+LEAST_CHANCE = 0.06
 
 
 class Draft(NamedTuple):
