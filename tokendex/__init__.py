@@ -15,7 +15,15 @@ from tokendex.cache import (
     get_json_index,
     get_structure_index,
 )
-from tokendex.errors import GrammarError, LimitError, PatternError, SchemaError, TokendexError, TokenizerError
+from tokendex.errors import (
+    CutError,
+    GrammarError,
+    LimitError,
+    PatternError,
+    SchemaError,
+    TokendexError,
+    TokenizerError,
+)
 from tokendex.frontends.expression import Limits
 from tokendex.index import (
     Drafter,
@@ -30,7 +38,10 @@ from tokendex.index import (
 from tokendex.tokenizers import Vocabulary
 
 __all__ = [
+    "Answer",
+    "CutError",
     "Drafter",
+    "Generator",
     "GrammarError",
     "Index",
     "IndexCache",
@@ -60,10 +71,13 @@ __all__ = [
 
 if TYPE_CHECKING:
     from tokendex import structures as structures
+    from tokendex.generation.generator import Answer, Generator
 else:
 
     def __getattr__(name: str) -> object:
-        """A regex or a schema needs nothing of `structures`, so it loads on first use."""
+        """An index of a regex or a schema needs nothing of these, so they load on first use."""
+        if name in ("Answer", "Generator"):
+            return getattr(import_module("tokendex.generation.generator"), name)
         if name != "structures":
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         return import_module("tokendex.structures")

@@ -92,6 +92,10 @@ class LimitError(TokendexError):
     """A compile or a step needs more than its `Limits` allow."""
 
 
+class CutError(TokendexError):
+    """An answer is not whole, so it has no value."""
+
+
 class FormatError(TokendexError):
     """Stored data is damaged, foreign, or made for another vocabulary."""
 

@@ -11,6 +11,7 @@ import click
 
 from tokendex.cli.commands.bundles import export_cache, import_cache
 from tokendex.cli.commands.check import check
+from tokendex.cli.commands.generate import generate
 from tokendex.cli.commands.list_entries import list_entries
 from tokendex.cli.commands.prune import clear, prune
 from tokendex.cli.commands.show import show
@@ -50,7 +51,10 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[warm, check, show, stats, list_entries, clear, prune, verify, export_cache, import_cache],
+    commands=[
+        *(generate, warm, check, show, stats, list_entries),
+        *(clear, prune, verify, export_cache, import_cache),
+    ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     invoke_without_command=True,
     subcommand_metavar="COMMAND [ARGS]...",
@@ -58,7 +62,7 @@ class _Commands(click.Group):
 @click.version_option(package_name="tokendex", message="tokendex %(version)s")
 @click.pass_context
 def main(context: click.Context) -> None:
-    """Compile regexes, JSON Schemas, grammars and structures ahead of time, and look after their cache.
+    """Generate under a regex or a JSON Schema, compile indexes ahead of time, and look after their cache.
 
     Exit status: 0 fine, 1 a check failed or the cache cannot be written, 2 bad input.
     """

@@ -82,6 +82,9 @@ def _flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
+schema_options = _together(
+    *(click.option(_SWITCHES.get(name, _flag(name)), **each) for name, each in _SCHEMA_OPTIONS.items())
+)
 # A command takes these as `**options`, and hands them to `make_plan`.
 plan_options = _together(
     click.option("--tokenizer", multiple=True, metavar="NAME", help="A hub name or a path. Repeatable."),
@@ -95,10 +98,7 @@ plan_options = _together(
     click.option("--syntax", type=click.Choice(SYNTAXES), help="A grammar's. By default its file's ending."),
     click.option("--structure", multiple=True, metavar="FILE", help="A structural tag. Repeatable."),
     click.option("--leading-space", is_flag=True, default=None, help="Allow one space before the match."),
-    *(
-        click.option(_SWITCHES.get(name, _flag(name)), **settings)
-        for name, settings in _SCHEMA_OPTIONS.items()
-    ),
+    schema_options,
 )
 limit_options = _together(
     click.option("--max-states", type=int, help="The most states that a compile may make."),

@@ -30,6 +30,7 @@ __all__ = [
     "checked_switch",
     "draft_generations",
     "first_allowed",
+    "generator",
     "is_tensor",
     "masked",
     "only_eos",

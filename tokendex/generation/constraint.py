@@ -20,6 +20,11 @@ _MEMO_BYTES = 16 << 20
 _LONG_ANSWER = 512
 
 
+def thinking_share(spare: int) -> int:
+    """How many of a budget's spare tokens a thought may take, so that its answer has a fair share."""
+    return spare - max(min(-(-spare // 2), _LONG_ANSWER), spare // 4)
+
+
 class Constraint:
     """It never changes, so any number of generations and threads can share one, and with it their masks."""
 
@@ -52,8 +57,7 @@ class Constraint:
             return
         self.preamble = fitting_preamble(index, start_after, blank_lines, leading_space, max_new_tokens)
         if start_after is not None and max_new_tokens is not None and max_thinking_tokens is None:
-            spare = max_new_tokens - int(self.preamble.least[0])
-            self._thinking_budget = spare - max(min(-(-spare // 2), _LONG_ANSWER), spare // 4)
+            self._thinking_budget = thinking_share(max_new_tokens - int(self.preamble.least[0]))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Constraint, self._arguments

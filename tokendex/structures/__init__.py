@@ -5,6 +5,7 @@ Only the names in `__all__` are public.
 """
 
 from tokendex.structures.answers import choice, response_format
+from tokendex.structures.answers import labels_of as labels_of
 from tokendex.structures.calls import tool_calls
 from tokendex.structures.chat.format import ChatFormat
 from tokendex.structures.chat.turn import ToolCall, Turn

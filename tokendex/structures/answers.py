@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Set
-from typing import Any
+from enum import EnumType
+from typing import Any, Literal, get_args, get_origin
 
 from tokendex.errors import SchemaError, UsageError, excerpt
 from tokendex.structures.client_schemas import client_schema
@@ -98,8 +99,24 @@ def answer_schema(given: object, *, is_object: bool = False) -> object:
     return schema if schema is given else exact_schema(schema)
 
 
-def choice(strings: Iterable[str]) -> dict[str, Any]:
-    """The structure of exactly one of the strings, each taken literally."""
+def labels_of(annotation: object) -> dict[str, Any] | None:
+    """The members of an `Enum` or of a `Literal` of strings, by the text that stands for each.
+
+    An `Enum` gives its values if all are strings, and else its names: `auto()`'s 1 tells a model nothing.
+    """
+    if isinstance(annotation, EnumType):
+        members: list[Any] = list(annotation)
+        has_texts = all(isinstance(member.value, str) for member in members)
+        return {member.value if has_texts else member.name: member for member in members}
+    if get_origin(annotation) is Literal and all(isinstance(text, str) for text in get_args(annotation)):
+        return {str.__str__(text): text for text in get_args(annotation)}
+    return None
+
+
+def choice(strings: Any) -> dict[str, Any]:
+    """The structure of exactly one of the strings, each taken literally, or of a `Literal` or an `Enum`."""
+    if (labels := labels_of(strings)) is not None:
+        strings = list(labels)
     if isinstance(strings, str | bytes) or not isinstance(strings, Iterable):
         raise UsageError(
             f"choice takes several strings, not {excerpt(strings)}", remedy='Pass a list, as ["yes", "no"]'
