@@ -8,7 +8,7 @@ import math
 import pickle
 import re
 import sys
-import tracemalloc
+import weakref
 from typing import Literal
 
 import pydantic
@@ -417,19 +417,26 @@ def test_a_folder_is_loaded_with_its_options_and_every_eos(architecture, tmp_pat
     assert torch.float64 in dtypes
 
 
-def test_memory_stays_flat_over_many_calls():
-    generate = Generator(random_model(num_hidden_layers=1), toys.tokenizer())
+def test_a_generator_keeps_nothing_of_a_call():
+    model = random_model()
+    generate, traces = Generator(model, toys.tokenizer()), []
 
-    def held_after(calls):
-        for seed in calls:
-            generate(f"Ada {seed}:", PERSON, raw=seed % 2, temperature=1, seed=seed, max_new_tokens=2)
-        gc.collect()
-        return tracemalloc.get_traced_memory()[0]
+    def trace(_, args, output):
+        traces.append(weakref.ref(output.logits))
 
-    held_after(range(50))
-    tracemalloc.start()
-    try:
-        before = held_after(range(50, 100))
-        assert held_after(range(100, 300)) - before < 200 * 100
-    finally:
-        tracemalloc.stop()
+    def trace_processor():
+        traces.append(weakref.ref(processor := lambda ids, scores: scores))
+        return processor
+
+    model.register_forward_hook(trace)
+    traces.append(weakref.ref(generate("Ada", PERSON, processors=[trace_processor()])))
+    generate.batch(["Ada", "no"], PERSON)
+    generate.classify("Ada", Job)
+    next(generate.stream("Ada"))
+    traces.append(weakref.ref(index := tokendex.compile_index("no", generate.vocabulary)))
+    generate("Ada", index)
+    del index
+    for size in range(1, 10):  # It holds on to the last few outputs.
+        generate("Ada", re.compile("a" * size), max_new_tokens=1)
+    gc.collect()
+    assert [each for each in traces if each() is not None] == []

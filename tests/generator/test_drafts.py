@@ -1,4 +1,4 @@
-"""A draft changes no token. The oracle is transformers' own `generate`, or a distribution worked out by hand."""
+"""A draft changes no token. The oracle is transformers' own `generate`, or a known distribution."""
 
 import collections
 import itertools

@@ -55,8 +55,13 @@ def chat(text):
 
 
 _LLAMA = {
-    "hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2,
-    "num_key_value_heads": 1, "max_position_embeddings": 256, "initializer_range": 0.5,
+    "hidden_size": 16,
+    "intermediate_size": 16,
+    "num_hidden_layers": 2,
+    "num_attention_heads": 2,
+    "num_key_value_heads": 1,
+    "max_position_embeddings": 256,
+    "initializer_range": 0.5,
 }
 _FACTORS = {"short_factor": [1.0] * 4, "long_factor": [9.0] * 4, "original_max_position_embeddings": 20}
 ARCHITECTURES = {
@@ -106,7 +111,7 @@ def steered(next_logits, **changes):
 
 
 def scripted(text, start="assistant\n", **changes):
-    """A model that writes this text after the last `start`, and then an EOS. Pushed off it, it goes on to the end."""
+    """A model that writes this text after the last `start`, and an EOS. It gets over a thought's early end."""
 
     def next_logits(ids):
         written = tokenizer().decode(ids).rpartition(start)[2]

@@ -84,3 +84,34 @@ def _finish(writer):
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()
     writer.close()
+
+
+def write_random(path, architecture):
+    """One layer of a "llama" or a "mamba", with random weights in single precision and SmolLM2's tokens."""
+    config = json.loads(smollm2_file("config.json").read_bytes())
+    writer = gguf.GGUFWriter(path, architecture)
+    writer.add_block_count(1)
+    writer.add_context_length(128)
+    writer.add_embedding_length(32)
+    writer.add_layer_norm_rms_eps(1e-5)
+    writer.add_feed_forward_length(32 * (architecture == "llama"))
+    writer.add_head_count(int(architecture == "llama"))
+    if architecture == "llama":
+        matrices = "attn_q", "attn_k", "attn_v", "attn_output", "ffn_gate", "ffn_up", "ffn_down"
+        layer = {f"{name}.weight": (32, 32) for name in matrices} | {"ffn_norm.weight": (32,)}
+    else:
+        writer.add_ssm_conv_kernel(4)
+        writer.add_ssm_inner_size(64)
+        writer.add_ssm_state_size(8)
+        writer.add_ssm_time_step_rank(4)
+        layer = {"ssm_in.weight": (128, 32), "ssm_conv1d.weight": (64, 4), "ssm_conv1d.bias": (64,)}
+        layer |= {"ssm_x.weight": (20, 64), "ssm_dt.weight": (64, 4), "ssm_dt.bias": (64,)}
+        layer |= {"ssm_a": (64, 8), "ssm_d": (64,), "ssm_out.weight": (32, 64)}
+    _add_smollm2_vocabulary(writer, config)
+    shapes = {f"blk.0.{name}": shape for name, shape in (layer | {"attn_norm.weight": (32,)}).items()}
+    shapes |= {"token_embd.weight": (config["vocab_size"], 32), "output_norm.weight": (32,)}
+    random = np.random.default_rng(0)
+    for name, shape in shapes.items():
+        weights = np.ones(shape) if "norm" in name else random.normal(0, 0.3, shape)
+        writer.add_tensor(name, (-abs(weights) if name.endswith("ssm_a") else weights).astype(np.float32))
+    _finish(writer)

@@ -120,7 +120,7 @@ def generate(
 def _output(
     regex: str | None, schema: str | None, options: dict[str, Any], settings: dict[str, Any]
 ) -> tuple[Any, Source | None]:
-    """What the generator takes, and its description. The documents that a schema reaches join the settings."""
+    """What the generator takes, and its description. A schema's documents join the settings."""
     if schema is None:
         if options:
             raise InputError(f"--{next(iter(options)).replace('_', '-')} applies only to --schema.")
