@@ -1,22 +1,25 @@
-"""The README's chart: a bar to each median and a paler one to each p99, for requests and for steps."""
+"""The README's chart: the time to an answer, and under that the time of our own part, by request and step."""
 
 from __future__ import annotations
 
 import math
 import statistics
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from html import escape
 
+from answer_figures import AnswerFigures
 from figures import Figures, Run, number, p99
 
 WIDTH, LABELS, PANEL, LONGEST_BAR, TOP, ROW = 840, 170, 335, 225, 36, 24
 OURS, PEERS, INK, FAINT = "#d9480f", "#5c6670", "#1f2328", "#d8dce0"
 
 
-def draw(figures: Figures) -> str:
+def draw(figures: Figures, answers: Sequence[AnswerFigures] = ()) -> str:
     """An SVG document."""
     runs, keys = figures.comparable()
-    height = TOP + ROW * len(runs) + 48
+    names = list(dict.fromkeys(name for each in answers for name in each.seconds["orders"]))
+    above = TOP + ROW * len(names) + 40 if answers else 0
+    height = above + TOP + ROW * len(runs) + 48
     caption = (
         f"Median and, paler, p99. Logarithmic; shorter is better. {len(keys)} lines of {figures.file}, "
         f"each text served once, on {figures.vocabulary_size:,} tokens."
@@ -25,13 +28,35 @@ def draw(figures: Figures) -> str:
         f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {WIDTH} {height}" width="{WIDTH}" '
         f'font-family="Helvetica, Arial, sans-serif" font-size="13" fill="{INK}">',
         f'<rect width="{WIDTH}" height="{height}" rx="6" fill="#fff"/>',
+        *_answers(answers, names),
+        f'<g transform="translate(0 {above})">',
         *(_text(14, TOP + ROW * row + 16, run.label) for row, run in enumerate(runs)),
         *_panel(LABELS, "A whole request, ms", runs, [run.requests_ms(keys) for run in runs]),
         *_panel(LABELS + PANEL, "One step, µs", runs, [run.steps_us(keys) for run in runs]),
+        "</g>",
         _text(14, height - 10, caption, f'font-size="11" fill="{PEERS}"'),
         "</svg>\n",
     ]
     return "\n".join(parts)
+
+
+def _answers(answers: Sequence[AnswerFigures], names: list[str]) -> Iterator[str]:
+    """A panel for each runtime and precision, each on a linear scale of its own."""
+    if not answers:
+        return
+    width = (WIDTH - LABELS) // len(answers)
+    yield _text(14, TOP - 12, "Time to an answer, s", 'font-weight="bold"')
+    yield from (_text(14, TOP + ROW * row + 16, name) for row, name in enumerate(names))
+    for column, figures in enumerate(answers):
+        left, means = LABELS + width * column, figures.means("orders")
+        yield _text(left, TOP - 12, figures.label, 'font-weight="bold"')
+        for name, mean in means.items():
+            y, length = TOP + ROW * names.index(name), round((width - 60) * mean / max(means.values()))
+            colour = OURS if name.startswith("tokendex") else PEERS
+            yield f'<rect x="{left}" y="{y + 4}" height="16" fill="{colour}" width="{length}"/>'
+            yield _text(left + length + 6, y + 16, number(mean), 'font-weight="bold"')
+    caption = "An order extracted as JSON by SmolLM2-135M-Instruct, the prompt included. Shorter is better."
+    yield _text(14, TOP + ROW * len(names) + 18, caption, f'font-size="11" fill="{PEERS}"')
 
 
 def _panel(left: int, title: str, runs: list[Run], samples: list[list[float]]) -> Iterator[str]:

@@ -88,14 +88,14 @@ def report(figures: Figures) -> str:
         f"{len(figures.names)} lines of {figures.file}, on {figures.vocabulary_size:,} tokens: {versions}.",
         *(f"{run.label} served no line." for run in figures.runs if not run.timings),
         f"Times, on the {len(keys)} lines that every engine served:",
-        _table([_times(run, keys) for run in runs]),
+        table([_times(run, keys) for run in runs]),
     ]
     ours = [run for run in runs if run.engine == "tokendex"]
     if ratios := [_ratios(figures, run, peer) for run in ours for peer in runs if peer not in ours]:
         paragraphs += [
             "The peer's time over ours, on the lines that both served. `typical` is the geometric mean of\n"
             "the lines' ratios, and `total` the ratio of their sums. A peer wins a line if it is faster.",
-            _table(ratios),
+            table(ratios),
         ]
     return "\n\n".join(paragraphs)
 
@@ -134,7 +134,7 @@ def _ratios(figures: Figures, ours: Run, peer: Run) -> dict[str, Any]:
     }
 
 
-def _table(rows: list[dict[str, Any]]) -> str:
+def table(rows: list[dict[str, Any]]) -> str:
     cells = [list(rows[0]), *([str(value) for value in row.values()] for row in rows)]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     cells.insert(1, ["-" * width for width in widths])

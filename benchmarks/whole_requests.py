@@ -2,7 +2,7 @@
 
     scripts/install peers
     .venv/bin/python benchmarks/whole_requests.py maskbench.jsonl.gz --save figures.json
-    .venv/bin/python benchmarks/whole_requests.py --load figures.json --chart docs/peers.svg
+    .venv/bin/python benchmarks/whole_requests.py --load figures.json --answers a.json --chart docs/peers.svg
 
 A request goes from a line's source to a matcher, and then takes a step for each token of the line's first
 text. A step fills a row of a batch's bitmask, and advances. benchmarks/inputs.py has the file's layout.
@@ -27,6 +27,7 @@ from collections.abc import Iterator, Sequence
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
+from answer_figures import AnswerFigures
 from chart import draw
 from engines import ENGINES, Tokendex, Tokens
 from figures import Figures, Run, report
@@ -115,6 +116,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     parser.add_argument("--save", type=Path, metavar="JSON", help="write every timing")
     parser.add_argument("--load", type=Path, metavar="JSON", help="report saved timings, and measure nothing")
     parser.add_argument("--chart", type=Path, metavar="SVG", help="draw the times")
+    parser.add_argument("--answers", type=Path, nargs="+", default=[], help="of answers.py, to draw first")
     options = parser.parse_args(arguments)
 
     if not (source := options.load or options.file).is_file():
@@ -129,7 +131,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
         figures.save(options.save)
     print(report(figures))
     if options.chart:
-        options.chart.write_text(draw(figures), encoding="utf-8")
+        answers = list(map(AnswerFigures.load, options.answers))
+        options.chart.write_text(draw(figures, answers), encoding="utf-8")
 
 
 if __name__ == "__main__":

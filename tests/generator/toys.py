@@ -111,7 +111,7 @@ def steered(next_logits, **changes):
 
 
 def scripted(text, start="assistant\n", **changes):
-    """A model that writes this text after the last `start`, and an EOS. It gets over a thought's early end."""
+    """A model that writes this text after the last `start`, and an EOS. Its thought may be ended early."""
 
     def next_logits(ids):
         written = tokenizer().decode(ids).rpartition(start)[2]

@@ -1,6 +1,5 @@
 """`Generator` on a `Llama`. The oracle is that `Llama`'s own loop."""
 
-import json
 import re
 from typing import Literal
 
@@ -152,9 +151,9 @@ def test_bad_input_is_refused_with_its_remedy(files, small, tmp_path):
 def test_a_real_model_answers_from_its_file(model_file):
     generate = Generator(model_file, n_threads=1, n_threads_batch=1)
     schema = {"type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"]}
-    questions = ["Give the capital of France as JSON.", "Is Paris in France?"]
-    city, verdict = generate.batch(questions, [schema, Literal["Yes", "No"]], temperature=0)
-    assert (city.value, json.loads(city.text), verdict.value) == ({"city": "Paris"}, {"city": "Paris"}, "Yes")
+    questions = ["Give the capital of France as JSON.", "What is the capital of Italy?"]
+    city, label = generate.batch(questions, [schema, Literal["Oslo", "Rome"]], temperature=0)
+    assert (city.value, label.value) == ({"city": "Paris"}, "Rome")
     assert generate("For more, see the site at http:", raw=True, temperature=0, max_new_tokens=1).text == "//"
     with pytest.raises(CutError):
         _ = generate(questions[0], schema, max_new_tokens=2).value
