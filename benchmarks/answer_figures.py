@@ -41,8 +41,8 @@ def report(figures: AnswerFigures) -> str:
             for name, mean in means.items()
         ]
         paragraphs += [
-            f"{figures.label}, {task}: {counts['tokens'] / counts['passes']:.2f} tokens a pass. With drafts it "
-            f"takes {means[OURS] / means[NO_DRAFTS]:.0%} of the time, and {counts['differing']} of "
+            f"{figures.label}, {task}: {counts['tokens'] / counts['passes']:.2f} tokens a pass. With drafts "
+            f"it takes {means[OURS] / means[NO_DRAFTS]:.0%} of the time, and {counts['differing']} of "
             f"{len(figures.seconds[task][OURS])} answers differ.",
             table(rows),
         ]

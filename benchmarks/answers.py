@@ -110,9 +110,8 @@ def memory(generate: Any, calls: int) -> None:
             generate.stream(prompt, output, **settings)
         )
         if call % max(calls // 5, 1) == 0:
-            print(
-                f"after {call:,} calls, the peak is {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss:,} KiB"
-            )
+            peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+            print(f"after {call:,} calls, the peak is {peak:,} KiB")
 
 
 def small_generator() -> Any:

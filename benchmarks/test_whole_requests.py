@@ -6,6 +6,7 @@ import re
 from xml.etree import ElementTree
 
 import pytest
+from answer_figures import AnswerFigures
 from figures import Figures, Run, Timing, report
 from inputs import KINDS, encode, read_lines
 from whole_requests import main, median_run
@@ -37,7 +38,11 @@ def test_a_run_serves_what_it_can_and_its_saved_figures_give_the_same_report(tmp
         steps = {figures.names[key]: len(timing.steps) for key, timing in run.timings.items()}
         assert steps == {name: len(encode(text)) for name, text in texts.items()}
 
-    main(["--load", str(saved), "--chart", str(chart)])
+    seconds = {"orders": {"tokendex": [1.0, 2.0], "no constraint": [4.0, 5.0]}}
+    AnswerFigures("llama.cpp", seconds, {}).save(answers := tmp_path / "answers.json")
+    main(["--load", str(saved), "--answers", str(answers), "--chart", str(chart)])
+    texts = list(ElementTree.parse(chart).getroot().itertext())
+    assert texts.index("1.5") < texts.index("4.5") < texts.index("A whole request, ms")
     assert capsys.readouterr().out == printed
     assert {run.label for run in figures.runs} < set(ElementTree.parse(chart).getroot().itertext())
 

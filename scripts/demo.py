@@ -5,10 +5,9 @@ import os
 import sys
 import time
 
-from transformers import AutoModelForCausalLM, AutoTokenizer
+from transformers import AutoTokenizer
 
 import tokendex
-from tokendex.processors import JSONLogitsProcessor
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 NAME = {"type": "string", "pattern": "^[A-Z][A-Za-z ]*$", "maxLength": 5000}
@@ -25,23 +24,30 @@ SCHEMA = {
 QUESTION = "Ada, 36, is a nurse in Berlin. Give her name, age, job and city as JSON."
 
 
+def marked(steps, vocabulary):
+    """The text, with «» around drafted tokens. Those are all that a pass added, but for its last."""
+    text, before = "", 0
+    for answer in steps:
+        *drafted, last = answer.token_ids[before:]
+        text += f"«{vocabulary.decode(drafted)}»" * bool(drafted) + vocabulary.decode([last])
+        before = len(answer.token_ids)
+    return text
+
+
 def generate(tokenizer):
-    model = AutoModelForCausalLM.from_pretrained(MODEL)
-    chat = [{"role": "user", "content": QUESTION}]
-    inputs = tokenizer.apply_chat_template(
-        chat, add_generation_prompt=True, return_dict=True, return_tensors="pt"
-    )
-
-    def answer(**arguments):
-        output = model.generate(**inputs, do_sample=False, **arguments)
-        return tokenizer.decode(output[0, inputs["input_ids"].shape[1] :], skip_special_tokens=True)
-
-    processor = JSONLogitsProcessor(SCHEMA, tokenizer, eos_token_ids=model.generation_config.eos_token_id)
-    constrained = answer(max_new_tokens=200, logits_processor=[processor])
-    print(f"\nquestion:    {QUESTION}\nfree:        {answer(max_new_tokens=16)} ...")
-    print(f"schema:      {json.dumps(SCHEMA)}\nconstrained: {constrained}")
-    if not json.loads(constrained).keys() >= set(SCHEMA["required"]):
-        sys.exit("The output does not match.")
+    generator = tokendex.Generator(MODEL, tokenizer, dtype="float32")
+    generator(QUESTION, SCHEMA, max_new_tokens=1)  # A model's first pass is slower than the rest.
+    print(f"\nquestion: {QUESTION}\nschema:   {json.dumps(SCHEMA)}")
+    values = []
+    for title, drafts in ("Without drafts", False), ("With drafts, which are «marked»", True):
+        start = time.perf_counter()
+        steps = list(generator.stream(QUESTION, SCHEMA, temperature=0, drafts=drafts))
+        seconds, answer = time.perf_counter() - start, steps[-1]
+        print(f"\n{title}: {len(answer.token_ids)} tokens, {answer.forward_passes} passes, {seconds:.1f} s")
+        print(marked(steps, generator.vocabulary))
+        values.append(answer.value)
+    if values[0] != values[1]:
+        sys.exit("The two answers differ.")
 
 
 def main():

@@ -24,7 +24,7 @@ MODULES = [
     "tokendex.structures",
 ]
 SPECIAL_METHODS = {"__call__", "__len__"}
-INTERNAL_CONSTRUCTORS = {"tokendex.Index", "tokendex.Matcher"}
+INTERNAL_CONSTRUCTORS = {"tokendex.Answer", "tokendex.Index", "tokendex.Matcher"}
 
 
 def describe():

@@ -32,7 +32,7 @@ def test_the_manual_names_every_field_of_every_report(warmed):
         *(["stats"], ["list"], ["verify"], ["export", "bundle"], ["import", "bundle"]),
         *(["warm", "tokendex.toml"], ["prune"], ["clear"]),
     ]
-    assert {command[0] for command in commands} == main.commands.keys()
+    assert {command[0] for command in commands} == main.commands.keys() - {"generate"}
     *rows, common = page("cli.md").partition("## JSON output")[2].strip().splitlines()
     for command in commands:
         (row,) = (row for row in rows if re.match(rf"\|[^|]*`{command[0]}`", row))

@@ -283,7 +283,7 @@ def test_masks_on_the_device_give_the_same_tokens(settings, monkeypatch):
 
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
 def test_a_widened_product_is_the_exact_one_rounded(dtype, monkeypatch):
-    monkeypatch.setattr(widening, "_is_emulated", lambda _: True)
+    monkeypatch.setattr(widening, "is_widened", lambda _: True)
     torch.manual_seed(0)
     layer, inputs = torch.nn.Linear(600, 1000, dtype=dtype), torch.randn(2, 3, 600, dtype=dtype)
     exact = inputs.double() @ layer.weight.double().T + layer.bias.double()
@@ -291,6 +291,9 @@ def test_a_widened_product_is_the_exact_one_rounded(dtype, monkeypatch):
     own = widening._wide_linear
     monkeypatch.setattr(widening, "_wide_linear", lambda *args: blocks.append(args) or own(*args))
     with widening.widening(random_model().to(dtype), positions=6):
-        found = layer(inputs)
-    assert len(blocks) == 1
-    torch.testing.assert_close(found, exact.to(dtype))
+        found = (
+            layer(inputs),
+            torch.addmm(layer.bias, inputs.flatten(0, 1), torch.nn.Parameter(layer.weight.T)),
+        )
+    assert len(blocks) == 2
+    torch.testing.assert_close(found, (exact.to(dtype), exact.to(dtype).flatten(0, 1)))

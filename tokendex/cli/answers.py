@@ -26,7 +26,7 @@ def resume(path: Path, keys: Mapping[int, str]) -> dict[int, dict[str, Any]]:
     for line in filter(bytes.strip, lines):
         if not (record := _record(line)):
             raise InputError(f"{path} holds something other than answers. Give another --output.")
-        if "text" not in record:
+        if "text" not in record and "error" in record:
             continue
         if keys.get(record["row"]) != record["key"]:
             raise InputError(
@@ -36,9 +36,9 @@ def resume(path: Path, keys: Mapping[int, str]) -> dict[int, dict[str, Any]]:
         done[record["row"]] = record
         kept.append(line + b"\n")
     if (rest := b"".join(kept)) != data:
-        draft = path.with_name(f"{path.name}.{os.getpid()}.tmp")
-        draft.write_bytes(rest)
-        draft.replace(path.resolve())
+        temporary = Path(f"{path.resolve()}.{os.getpid()}.tmp")
+        temporary.write_bytes(rest)
+        temporary.replace(path.resolve())
     return done
 
 

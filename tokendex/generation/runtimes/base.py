@@ -19,6 +19,10 @@ class Cost(NamedTuple):
     def of(self, positions: int) -> float:
         return 1 + self.step * (positions > 1) + self.each * (positions - 1)
 
+    def with_experts(self) -> Cost:
+        """In a mixture of experts, each position reads weights of its own."""
+        return Cost(self.step, self.each + 0.15)
+
 
 class SamplingSettings(NamedTuple):
     """None leaves a setting to the model's configuration."""

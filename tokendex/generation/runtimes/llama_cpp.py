@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
+import functools
 import inspect
 import os
 import threading
@@ -56,11 +57,12 @@ class LlamaRuntime(Runtime):
     def cost(self) -> Cost | None:
         if not self._can_crop:
             return None
-        on_gpu = self.llama.model_params.n_gpu_layers and llama_cpp.llama_supports_gpu_offload()
-        has_experts = any(
-            key.endswith(".expert_used_count") and value != "0" for key, value in self.llama.metadata.items()
-        )
-        return Cost(0.1, (0.04 if on_gpu else 0.3) + 0.15 * has_experts)
+        if self.llama.model_params.n_gpu_layers and llama_cpp.llama_supports_gpu_offload():
+            cost = Cost(0.1, 0.04)
+        else:  # A build for any processor, as conda-forge's is, waits for its arithmetic at every position.
+            cost = Cost(0.9, 0.24) if _has_vector_kernels() else Cost(0, 0.9)
+        experts = (value for key, value in self.llama.metadata.items() if key.endswith(".expert_used_count"))
+        return cost.with_experts() if int(next(experts, 0)) else cost
 
     def encode(self, text: str, is_whole: bool = False) -> list[int]:
         with self.memory():
@@ -204,6 +206,12 @@ class _Picker:
         token: int = array.data[array.selected].id
         llama_cpp.llama_sampler_accept(self._chain, token)
         return token
+
+
+@functools.cache
+def _has_vector_kernels() -> bool:
+    features = llama_cpp.llama_print_system_info().decode()
+    return any(f"{name} = 1" in features for name in ("AVX2", "DOTPROD"))
 
 
 def _loaded(path: str, loading: dict[str, Any]) -> Any:

@@ -14,7 +14,7 @@ from transformers.cache_utils import DynamicLayer, DynamicSlidingWindowLayer
 from tokendex.errors import UsageError, excerpt
 from tokendex.generation.runtimes.base import Cost, Picker, Runtime, SamplingSettings, Session
 from tokendex.generation.runtimes.torch_sampling import torch_picker
-from tokendex.generation.runtimes.widening import has_native_arithmetic, widening
+from tokendex.generation.runtimes.widening import has_native_arithmetic, is_widened, widening
 from tokendex.tokenizers import Vocabulary
 
 # The first is its name from transformers 5.27 on, and the last two are Mamba's and RWKV's.
@@ -66,13 +66,13 @@ class TransformersRuntime(Runtime):
             cost = Cost(0.05, 0.004)
         elif self.model.dtype == torch.float32:
             cost = Cost(0.5, 0.05)
+        elif is_widened(self.model.dtype):
+            cost = Cost(1.2, 0.1)
         else:
-            cost = Cost(0.1, 0.02) if has_native_arithmetic(self.model.dtype) else Cost(0.9, 0.08)
+            cost = Cost(0.1, 0.02) if has_native_arithmetic(self.model.dtype) else Cost(0.5, 0.4)
         if getattr(self.model, "is_quantized", False):  # Only a single position is spared the unpacking.
             cost = cost._replace(step=cost.step + 0.5)
-        if getattr(self.config, "num_experts_per_tok", None):  # Each position wakes experts of its own.
-            cost = cost._replace(each=cost.each + 0.15)
-        return cost
+        return cost.with_experts() if getattr(self.config, "num_experts_per_tok", None) else cost
 
     def encode(self, text: str, is_whole: bool = False) -> list[int]:
         return list(self.tokenizer.encode(text, add_special_tokens=is_whole))
@@ -145,6 +145,8 @@ class _Session(Session):
                 inputs["position_ids"] = positions.clamp(0, runtime.context and runtime.context - 1)
             if runtime.is_plain:
                 inputs["attention_mask"] = self._mask
+        if self._cached and "cache_position" in runtime.arguments:  # Transformers 4's Mamba insists on it.
+            inputs["cache_position"] = torch.arange(self._cached, self._ids.shape[1], device=self._device)
         if "logits_to_keep" in runtime.arguments:
             inputs["logits_to_keep"] = block.shape[1]
         with widening(runtime.model, ids.numel()):

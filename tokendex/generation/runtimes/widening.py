@@ -23,19 +23,21 @@ _BLOCK = 1 << 18  # Weights. So many stay in the processor's cache between their
 
 @functools.cache
 def has_native_arithmetic(dtype: torch.dtype) -> bool:
-    found: dict[str, Any] = getattr(torch.cpu, "get_capabilities", dict)()  # An older torch does not tell.
+    if not hasattr(torch.cpu, "get_capabilities"):  # An older torch tells no more than this.
+        return dtype == torch.bfloat16 and torch.backends.cpu.get_cpu_capability() == "AVX512"
+    found = torch.cpu.get_capabilities()
     return any(found.get(name) for name in _INSTRUCTIONS.get(dtype, ()))
 
 
 def widening(model: Any, positions: int) -> AbstractContextManager[Any]:
     """For one pass. It holds in this thread alone, and changes nothing in the model."""
-    if positions >= _LEAST_POSITIONS and _is_emulated(model.dtype) and model.device.type == "cpu":
+    if positions >= _LEAST_POSITIONS and is_widened(model.dtype) and model.device.type == "cpu":
         return _Widening()
     return nullcontext()
 
 
 @functools.cache
-def _is_emulated(dtype: torch.dtype) -> bool:
+def is_widened(dtype: torch.dtype) -> bool:
     is_x86 = torch.backends.cpu.get_cpu_capability().startswith("AVX")
     return is_x86 and dtype in _INSTRUCTIONS and not has_native_arithmetic(dtype)
 
@@ -44,14 +46,16 @@ class _Widening(TorchFunctionMode):
     def __torch_function__(
         self, func: Callable[..., Any], types: Any, args: tuple[Any, ...] = (), kwargs: Any = None
     ) -> Any:
-        if func is linear and not kwargs and _gains(*args[:2]):
+        if func is linear and not kwargs and _gains(args[0], args[1]):
             return _wide_linear(*args)
+        if func is torch.addmm and not kwargs and _gains(args[1], args[2]):  # GPT-2's layers.
+            return _wide_linear(args[1], args[2].T, args[0])
         return func(*args, **(kwargs or {}))
 
 
 def _gains(inputs: torch.Tensor, weight: torch.Tensor) -> bool:
     is_ordinary = type(weight) is torch.nn.Parameter and weight.dtype in _INSTRUCTIONS and weight.ndim == 2
-    return is_ordinary and inputs.numel() >= _LEAST_POSITIONS * weight.shape[1]
+    return is_ordinary and inputs.numel() >= _LEAST_POSITIONS * inputs.shape[-1]
 
 
 def _wide_linear(
