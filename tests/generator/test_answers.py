@@ -344,6 +344,7 @@ def test_classify_puts_a_label_where_the_model_would(generate, prompt, settings)
         (lambda g: g(None), "A prompt is a str"),
         (lambda g: g("caf\udce9"), "UTF-8"),
         (lambda g: g([{"content": "Ada"}]), "is not a message"),
+        (lambda g: g([{"role": "User", "content": "Ada"}]), "Write 'user'"),
         (lambda g: g("Ada", template_variables={"tokenize": 1}), "template refuses"),
         (lambda g: g("Ada", max_tokens=3), "no setting 'max_tokens'. Pass max_new_tokens"),
         (lambda g: g("Ada", do_sample=False), "Pass temperature"),

@@ -8,6 +8,7 @@ import re
 
 import pytest
 import torch
+import transformers
 
 from tests.generation.masking_cases import DEVICE
 from tests.generator import toys
@@ -23,7 +24,7 @@ from tokendex.index import Draft
 from tokendex.processors import IndexLogitsProcessor, JSONLogitsProcessor
 
 PROMPTS = [chat(text) for text in ("Ada", json.dumps(ADA), "Ada is a nurse. Ada is a nurse.")]
-CANNOT_CROP = {"recurrent", "hybrid", "no cache"}
+CANNOT_CROP = {"recurrent", "hybrid", "no cache", *["sliding"] * transformers.__version__.startswith("4.")}
 
 
 @pytest.fixture
@@ -40,16 +41,17 @@ def test_greedy_tokens_are_those_of_generate_alone_and_in_a_batch(architecture, 
     processor = JSONLogitsProcessor(PERSON, toys.tokenizer())
     budget = 36
     expected = [plain_loop(model, prompt, processor, max_new_tokens=budget) for prompt in PROMPTS]
+    passes = passes_of(model)
     alone = [generate(prompt, PERSON, max_new_tokens=budget) for prompt in PROMPTS]
     assert [answer.token_ids for answer in alone] == expected
-    together = generate.batch(PROMPTS, PERSON, max_new_tokens=budget)
-    assert [answer.token_ids for answer in together] == expected
-    for answers in alone, together:
-        saved = sum(len(answer.token_ids) - answer.forward_passes for answer in answers)
-        assert saved == 0 if architecture in CANNOT_CROP else saved > 0
+    if architecture in CANNOT_CROP:
+        assert len(passes) == sum(map(len, expected))
+    else:
+        assert sum(len(ids) > 1 for (ids,) in passes) > len(PROMPTS)
+    assert generate.batch(PROMPTS, PERSON, max_new_tokens=budget) == alone
 
 
-@pytest.mark.parametrize("architecture", ["llama", "sliding", "t5"])
+@pytest.mark.parametrize("architecture", sorted({"llama", "sliding", "t5"} - CANNOT_CROP))
 def test_drafts_that_are_right_up_to_any_point_change_nothing(architecture, cheap_positions, monkeypatch):
     model = random_model(architecture)
     generate = Generator(model, toys.tokenizer())

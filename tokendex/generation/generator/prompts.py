@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
@@ -19,6 +20,7 @@ _THOUGHT_TAGS = {
     "<seed:think>": "</seed:think>",
     "<|START_THINKING|>": "<|END_THINKING|>",
 }
+_ROLES = "system", "user", "assistant", "tool"
 _END_TOKENS = 32  # Enough to hold a tag and the white space after it.
 
 
@@ -89,6 +91,10 @@ def _rendered(runtime: Runtime, messages: Any, settings: Settings) -> str:
                 f"{excerpt(message)} is not a message",
                 remedy='Write each as {"role": "user", "content": "..."}',
             )
+        # Many templates leave out a message whose role they do not know.
+        role = unicodedata.normalize("NFKC", str(message["role"])).strip(" .").lower()
+        if role != message["role"] and role in _ROLES:
+            raise UsageError(f"A message has the role {message['role']!r}", remedy=f"Write {role!r}")
     try:
         return runtime.render(list(messages), settings.template_variables)
     except UsageError:

@@ -48,12 +48,10 @@ class TransformersRuntime(Runtime):
             starts = settings.bos_token_id if start is None else start, settings.forced_bos_token_id
             self.decoder_start = [token for token in starts if token is not None]
 
-        self.is_plain = self.cache_name in _CACHE_NAMES[:2] and not getattr(inner, "_is_stateful", False)
-        kinds = (
-            set(map(type, transformers.DynamicCache(config=self.config).layers)) if self.is_plain else set()
-        )
-        self.is_plain &= kinds <= {DynamicLayer, *[DynamicSlidingWindowLayer] * _CAN_RECORD}
-        self.is_sliding = self.is_plain and DynamicSlidingWindowLayer in kinds
+        layers = _cache_layers(inner, self.config) if self.cache_name in _CACHE_NAMES[:2] else {None}
+        # Such a cache holds each position's keys and values, and nothing else. So it can be cut back.
+        self.is_plain = layers <= {DynamicLayer, *[DynamicSlidingWindowLayer] * _CAN_RECORD}
+        self.is_sliding = self.is_plain and DynamicSlidingWindowLayer in layers
         # Padding shifts the positions of a model that cannot be told them.
         if self.is_plain and (self.decoder_start or "position_ids" in self.arguments):
             self.batch_size = 8 if model.device.type == "cpu" else 32
@@ -65,7 +63,7 @@ class TransformersRuntime(Runtime):
         if self.model.device.type != "cpu":  # A pass waits for launches and weights, hardly for arithmetic.
             cost = Cost(0.05, 0.004)
         elif self.model.dtype == torch.float32:
-            cost = Cost(0.5, 0.05)
+            cost = Cost(0.6, 0.05)
         elif is_widened(self.model.dtype):
             cost = Cost(1.2, 0.1)
         else:
@@ -250,6 +248,14 @@ def _argument_names(model: Any) -> set[str]:
     """Those of its `forward`, and of any that it overrides and may hand them on to."""
     forwards = [vars(kind)["forward"] for kind in type(model).__mro__ if "forward" in vars(kind)]
     return {name for forward in forwards for name in inspect.signature(forward).parameters}
+
+
+def _cache_layers(model: Any, config: Any) -> set[type | None]:
+    """Their classes, or None for a kind that only the model knows."""
+    kinds = set(getattr(config, "layer_types", None) or ())
+    if getattr(model, "_is_stateful", False) or kinds - {"full_attention", "sliding_attention"}:
+        return {None}
+    return set(map(type, transformers.DynamicCache(config=config).layers))
 
 
 def _context(config: Any, rope: Mapping[str, Any]) -> int | None:
