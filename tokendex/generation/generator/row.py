@@ -47,6 +47,7 @@ class Row:
         if thought and index is None:
             index = any_text(runtime.vocabulary)
         self._thought = thought
+        # White space can be allowed before a match only if it cannot be taken for the match's own.
         is_solid = index is not None and not may_begin_with_space(index)
         # A tokenizer may spell a text's first word with a space. A raw prompt is continued to the letter.
         self._drops_space = (
@@ -60,19 +61,17 @@ class Row:
         self._trims_after_thought = is_solid or output.index is None
 
         self._generation = Generation(constraint_of(index, leading_space=self._has_gap)) if index else None
+        # The first token of a thought that the model may open, and the generation that would follow it.
         self._opener: tuple[int, Generation] | None = None
         if thought and index:
-            spare = max(self._budget - len(runtime.encode(thought.closing)), 0)
-            most = (
-                thinking_share(spare)
-                if settings.max_thinking_tokens is None
-                else settings.max_thinking_tokens
+            most = self._thinking_budget(thought, settings)
+            constraint = constraint_of(
+                index, None, thought.closing, most, blank_lines=is_solid, leading_space=is_solid
             )
-            thinking = Generation(constraint_of(index, None, thought.closing, most, is_solid, is_solid))
             if thought.is_open:
-                self._generation = thinking
+                self._generation = Generation(constraint)
             elif most:
-                self._opener = self._opening_token(thought), thinking
+                self._opener = self._opening_token(thought), Generation(constraint)
 
         # While there are some, the prompt lacks its last token, and the model writes that or one of these.
         self._longer: Mapping[int, int | None] = {}
@@ -148,6 +147,11 @@ class Row:
         if self._trims_after_thought:
             content = content.lstrip("\n").removeprefix(" ")
         return reasoning.lstrip().removeprefix(self._thought.opening).strip(), content
+
+    def _thinking_budget(self, thought: Thought, settings: Settings) -> int:
+        if settings.max_thinking_tokens is not None:
+            return settings.max_thinking_tokens
+        return thinking_share(max(self._budget - len(self._runtime.encode(thought.closing)), 0))
 
     def _opening_token(self, thought: Thought) -> int:
         ids = self._runtime.encode(thought.opening)
