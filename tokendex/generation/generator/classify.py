@@ -76,6 +76,6 @@ def _encoded(runtime: Runtime, text: str) -> list[int] | None:
 
 def _logarithms(logits: Any) -> NDArray[np.float64]:
     scores = score_array(logits)
-    scores = scores - scores.max(axis=-1, keepdims=True)
-    scores -= np.log(np.exp(scores).sum(axis=-1, keepdims=True))
-    return scores
+    shifted: NDArray[np.float64] = scores - scores.max(axis=-1, keepdims=True)
+    shifted -= np.log(np.exp(shifted).sum(axis=-1, keepdims=True))
+    return shifted
