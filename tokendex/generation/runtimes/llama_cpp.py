@@ -60,7 +60,7 @@ class LlamaRuntime(Runtime):
         if self.llama.model_params.n_gpu_layers and llama_cpp.llama_supports_gpu_offload():
             cost = Cost(0.1, 0.04)
         else:  # A build for any processor, as conda-forge's is, waits for its arithmetic at every position.
-            cost = Cost(0.9, 0.24) if _has_vector_kernels() else Cost(0, 0.9)
+            cost = Cost(1.3, 0.27) if _has_vector_kernels() else Cost(0, 0.95)
         experts = (value for key, value in self.llama.metadata.items() if key.endswith(".expert_used_count"))
         return cost.with_experts() if int(next(experts, 0)) else cost
 
