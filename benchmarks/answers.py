@@ -4,6 +4,7 @@
     .venv-llama/bin/python benchmarks/answers.py --gguf model.gguf --save llama.json
     .venv/bin/python benchmarks/answers.py --load float32.json llama.json
     .venv/bin/python benchmarks/answers.py --memory
+    .venv/bin/python benchmarks/answers.py --dtype bfloat16 --differences
 
 Decoding is greedy, all take turns in one process, and each begins an answer with an empty cache. Those with
 no constraint write as many tokens as tokendex did. A peer that is not installed is left out. Guidance pins an
@@ -54,6 +55,10 @@ ORDERS = [
     "Nadia Haddad in Lyon would like 6 wine glasses, standard.",
     "Ship 25 tennis balls by express to Sam Okoro in Lagos.",
 ]
+PEOPLE = [
+    *("Ada, 36, is a nurse in Berlin.", "Make up a sailor.", "Bo is an old smith."),
+    *("Make up a singer from Peru.", "Li, 22, studies law in Taipei.", "Think of a famous painter."),
+]
 STORY = "Write a long story about a lighthouse keeper, as JSON."
 
 
@@ -100,6 +105,22 @@ def measure(model: Any, options: argparse.Namespace) -> AnswerFigures:
     return figures
 
 
+def differences(model: Any) -> None:
+    """A model that makes something up is near a tie more often than one that extracts."""
+    person = record(name=TEXT, age={"type": "integer"}, job=TEXT, city=TEXT)
+    people = [[{"role": "user", "content": f"{text} Describe that person as JSON."}] for text in PEOPLE]
+    for task, schema, chats in ("orders", ORDER, list(map(order_chat, ORDERS))), ("people", person, people):
+        pairs = [
+            [
+                model.generate(chat, schema, max_new_tokens=70, temperature=0, drafts=on)
+                for on in (True, False)
+            ]
+            for chat in chats
+        ]
+        differing = sum(first.token_ids != second.token_ids for first, second in pairs)
+        print(f"{model.label}, {task}: drafts change {differing} of {len(pairs)} greedy answers")
+
+
 def memory(generate: Any, calls: int) -> None:
     """Prompts, seeds and outputs vary, and some streams are abandoned."""
     outputs = [ORDER, None, *(record(**{f"key{number}": TEXT}) for number in range(20))]
@@ -137,6 +158,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     parser.add_argument("--no-peers", action="store_true", help="time only tokendex and no constraint")
     parser.add_argument("--cpu-time", action="store_true", help="for a busy machine, with --threads 1")
     parser.add_argument("--memory", type=int, nargs="?", const=1000, metavar="CALLS", help="watch it instead")
+    parser.add_argument("--differences", action="store_true", help="count the answers that drafts change")
     parser.add_argument("--save", type=Path, metavar="JSON", help="write every timing")
     parser.add_argument("--load", type=Path, nargs="+", metavar="JSON", help="report, and measure nothing")
     options = parser.parse_args(arguments)
@@ -151,6 +173,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
             model = LlamaModel(options.gguf, options.threads)
         else:
             model = TransformersModel(options.dtype, options.device, options.threads)
+        if options.differences:
+            return differences(model)
         figures = measure(model, options)
         if options.save:
             figures.save(options.save)
