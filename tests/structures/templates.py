@@ -213,6 +213,14 @@ TEMPLATES = {
             + "<|done|>"
         ),
     ),
+    "an id that holds the name, in a form that it shows": (
+        "json",
+        template(
+            "TEXT"
+            + each("<|go|>{{ c.id or 'do.' ~ f.name ~ '#' ~ loop.index0 }}<|with|>JSON<|gone|>")
+            + "<|done|>"
+        ),
+    ),
     "recipients": (
         "json",
         template(

@@ -36,6 +36,11 @@ TOOLS = [
 ]
 FIND = ("find", {"what": "1999", "ids": [4, 5], "exact": True, "most": 3})
 FIND_ALL = ("find_all", {})
+TEXT_OR_LINES = (
+    "{% if f.arguments is string %}{{ f.arguments }}{% else %}"
+    + templates.members("{{ k }}: {{ v }}", "\n")
+    + "{% endif %}"
+)
 each_template = pytest.mark.parametrize("name", TEMPLATES)
 
 
@@ -201,6 +206,74 @@ def test_a_response_template_tells_what_the_chat_template_does_not_show():
     assert form.reasoning is True and form.parse("«Hm.»Hello<|halt|>!") == Turn("Hm.", "Hello")
 
 
+def test_the_patterns_of_a_response_template_count_too():
+    fields = {
+        "thinking": {"open_pattern": r"^\s*«", "close_pattern": r"»\n*"},
+        "content": {"close_pattern": r"\s*(?:<\|halt\|>|<\|quit\|>)"},
+    }
+    tokenizer = tokenizer_with(
+        chat_template=template(TEXT + TAGGED + DONE), response_template={"fields": fields}
+    )
+    form = ChatFormat.from_tokenizer(tokenizer)
+    assert form.parse("«Hm.»Hello<|quit|>!") == Turn("Hm.", "Hello") and "<|halt|>" in form.end_of_turn
+
+
+NAMED_CALL = {"function": {"name": "{name}", "arguments": "{content}"}}
+
+
+@pytest.mark.parametrize(
+    "region",
+    [
+        {"open": "<run>", "content": "json", "transform": {"function": "{content}"}},
+        {"open_pattern": r"\s*<run>(?P<name>\w+):", "content": "json", "transform": NAMED_CALL},
+        {
+            "open_pattern": r"<run=(?P<name>[^>]+)>",
+            "content": "xml-inline",
+            "content_args": {"tag_pattern": r"<in=(?P<key>\w+)>\s*(?P<value>.*?)</in>"},
+            "transform": NAMED_CALL,
+        },
+    ],
+)
+def test_a_response_template_gives_the_calls_that_the_chat_template_lacks(region):
+    fields = {"tool_calls": region | {"close": "</run>", "repeats": True}, "content": {"close": DONE}}
+    declared = {"start_anchor": "<|bot|>", "fields": fields}
+    tokenizer = tokenizer_with(chat_template=template(TEXT + DONE), response_template=declared)
+    form, calls = ChatFormat.from_tokenizer(tokenizer), [("find", {"what": "a"}), FIND_ALL]
+    text = form.message(turn_of(*calls))["content"]
+    assert allows(index_of(TOOLS, form, tool_choice="required"), text)
+    assert called(form.parse(text, TOOLS)) == calls
+    if hasattr(PreTrainedTokenizerFast, "get_response_parser"):
+        read = tokenizer.parse_response(text, prefix="")["tool_calls"]
+        assert [(each["function"]["name"], each["function"]["arguments"]) for each in read] == calls
+
+
+def test_an_id_that_holds_the_name_has_the_form_that_is_given_and_is_kept():
+    text = template(TEXT + each("<|go|>{{ c.id }}<|with|>JSON<|gone|>") + DONE)
+    form = ChatFormat.from_template(text, call_id="functions.NAME:INDEX")
+    written = "<|go|>functions.find_all:17<|with|>{}<|gone|>"
+    index, turn = index_of(TOOLS, form), form.parse(written, TOOLS)
+    assert allows(index, written) and not allows(index, written.replace("_all", "_none"))
+    assert turn.tool_calls == [ToolCall(*FIND_ALL, "functions.find_all:17")]
+    assert rendered(text, TOOLS, [form.message(turn)]).endswith(written + DONE)
+    with pytest.raises(UsageError, match="must hold NAME once"):
+        ChatFormat.from_template(text, call_id="functions.{name}")
+
+
+@pytest.mark.parametrize(
+    "fussy",
+    [
+        lambda text: text.replace("{% if add_gen", "<|system|>Use <run> now.<|done|>{% if add_gen"),
+        lambda text: "{{ raise_exception('System first') if messages[0].role != 'system' }}" + text,
+        lambda text: re.sub(r"{{ m.content[^}]*}}", "{% for p in m.content %}{{ p.text }}{% endfor %}", text),
+    ],
+    ids=["an instruction after the last message", "a system message", "content in parts"],
+)
+def test_what_a_template_needs_around_a_turn_changes_no_format(fussy):
+    text = template(TEXT + TAGGED + DONE)
+    plain, other = (ChatFormat.from_template(each).summary() for each in (text, fussy(text)))
+    assert other == plain
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
@@ -212,7 +285,12 @@ def test_a_response_template_tells_what_the_chat_template_does_not_show():
             "fails to render.*'functions' is undefined.*Pass the variables",
         ),
         (template("{{ calls.append(1) }}"), "fails to render a tool call. SecurityError"),
-        (template(TEXT + each("<run>{{ c.id }}JSON</run>") + DONE), "a call with no name"),
+        (template(TEXT + each("<run>{{ c.id }}JSON</run>") + DONE), "a call with no name.*call_id="),
+        (template(TEXT + each(f"<run>NAME\n{TEXT_OR_LINES}</run>") + DONE), "No format fits"),
+        ("{% set r = range(99999) %}" + "{% for _ in r %}" * 3 + "{% endfor %}" * 3, "200,000 steps"),
+        (template("{{ 'a' * 200000 }}" + TAGGED), "100,000 characters"),
+        ("{% macro f() %}{{ f() }}{% endmacro %}{{ f() }}", "fails to render. RecursionError"),
+        ("{{ lipsum.__globals__.keys() }}", "fails to render. SecurityError"),
         (template(TEXT + each("NAME" + templates.members(" --{{ k }} {{ v }}")) + DONE), "No format fits"),
         (
             template(TEXT + each("<run>NAME(" + templates.members('{{ k }}="{{ v }}"', ", ") + ")") + DONE),

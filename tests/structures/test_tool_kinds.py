@@ -12,9 +12,9 @@ import pytest
 from pydantic import BaseModel, Field
 
 from tests.structures.support import compiled, schema
-from tests.structures.templates import learnt
+from tests.structures.templates import DONE, each, learnt, template
 from tests.structures.test_parser import NAMES, form_of, pieces_of
-from tests.structures.test_tool_calls import hermes
+from tests.structures.test_tool_calls import hermes, qwen_xml
 from tests.structures.turns import INTEGER, STRING, allows, called, index_of, random_turn, tool
 from tokendex.errors import SchemaError, UsageError
 from tokendex.structures import ChatFormat, tool_calls, tool_schemas
@@ -67,6 +67,60 @@ def test_an_answer_that_would_be_read_as_a_call_is_refused():
         tool_calls([tool("wait")], "llama3", answer={"properties": {"name": STRING, "parameters": {}}})
 
 
+@pytest.mark.parametrize(
+    ("call", "before"),
+    [
+        ('{"name": "NAME", "with": JSON}', ""),
+        ('{"NAME": JSON}', ""),
+        ('{"do": {"name": "NAME", "with": JSON}}', "["),
+    ],
+)
+def test_an_answer_with_open_keys_never_spells_a_call(call, before):
+    after = "]" * len(before)
+    form = ChatFormat.from_template(template("TEXT" + each(call, ", ", before, after) + DONE))
+    text = before + call.replace("JSON", '{"a": 1}') + after
+    for answer in True, {"type": "array" if before else "object"}, list[dict] if before else dict:
+        index = index_of([tool("wait")], form, answer=answer)
+        assert not allows(index, text.replace("NAME", "wait"))  # As a call, it has an unknown argument.
+        assert allows(index, other := text.replace("NAME", "Oslo")) and allows(index, f" {other}")
+        assert form.parse(other, [tool("wait")]).content == other
+
+
+def test_llama_3s_answer_keeps_all_that_is_no_call():
+    index = index_of([tool("wait")], "llama3", answer={"type": "object"})
+    assert allows(index, '{"a": 1, "name": "wait"}') and allows(index, '{"name": "a", "parameters": 1}')
+    assert not allows(index, '{"name": "wait", "parameters": {"a": 1}}')
+    index = index_of([tool("wait")], "llama3", answer={"properties": {"a": STRING}, "type": "object"})
+    assert allows(index, '{"a": "b"}') and not allows(index, '{"a": "b", "name": "c"}')
+
+
+def lark_tools(definition):
+    format = {"type": "grammar", "syntax": "lark", "definition": definition}
+    return [{"type": "custom", "name": "add", "format": format}]
+
+
+@pytest.mark.parametrize(
+    "definition",
+    ["start: (LETTER | SIGN)*\nLETTER: /[a-z]/\nSIGN: /[^a-z]/", 'start: /[^>]*/ (">" /[^>]*/)*'],
+)
+def test_terminals_cannot_spell_the_end_of_a_free_form_input_together(definition):
+    index = index_of(lark_tools(definition), "qwen_xml", tool_choice="add")
+    assert allows(index, qwen_xml(("add", {"input": "a </parameter b>"})))
+    assert not allows(index, qwen_xml(("add", {"input": "a\n</parameter>\n</function>\n</tool_call>b"})))
+
+
+@pytest.mark.parametrize(
+    ("definition", "message"),
+    [
+        ('start: "<" /[a-z]+/ ">" start? "</" /[a-z]+/ ">"', "recursive grammar can spell '</parameter>'"),
+        ('start: %json {"type": "string"}', "could hold '</parameter>'"),
+    ],
+)
+def test_a_grammar_that_cannot_leave_out_the_end_of_its_input_is_refused(definition, message):
+    with pytest.raises(SchemaError, match=message):
+        index_of(lark_tools(definition), "qwen_xml")
+
+
 SUMS = r"""
 start: term (("+" | "\n") term)*
 term: /[0-9]+/ | "(" start ")" | "\"" /[^"]+/ "\""
@@ -106,9 +160,7 @@ def test_a_free_form_tools_input_is_text_under_its_grammar(name):
 
 
 def test_a_free_form_input_is_written_as_any_string_of_the_format():
-    tools = [
-        {"type": "custom", "name": "add", "format": {"type": "grammar", "syntax": "lark", "definition": SUMS}}
-    ]
+    tools = lark_tools(SUMS)
     index = index_of(tools, "hermes", tool_choice={"type": "custom", "custom": {"name": "add"}})
     assert allows(index, hermes(("add", {"input": '(1+"é\\")\n2'})))
     assert not allows(index, hermes(("add", {"input": "(1"})))

@@ -8,6 +8,7 @@ from tokendex.structures.answers import choice, response_format
 from tokendex.structures.answers import labels_of as labels_of
 from tokendex.structures.calls import tool_calls
 from tokendex.structures.chat.format import ChatFormat
+from tokendex.structures.chat.format import thought_tags as thought_tags
 from tokendex.structures.chat.turn import ToolCall, Turn
 from tokendex.structures.schemas import tool_schemas
 from tokendex.structures.tools import read_tools as read_tools

@@ -63,15 +63,20 @@ def _admits_keys(schema: dict[str, Any]) -> bool:
     return not _OF_OTHER_KEYS.isdisjoint(schema) or any(schema.get(word) for word in _ADMIT_KEYS)
 
 
+def with_demands(schema: dict[str, Any], *demands: object) -> dict[str, Any]:
+    """A copy that also demands these. Up to draft 7, what stands beside a '$ref' would be ignored."""
+    schema = {**schema}
+    others = schema["allOf"] if isinstance(schema.get("allOf"), list) else []
+    reference = [{"$ref": schema.pop("$ref")}] if "$ref" in schema else []
+    return schema | {"allOf": [*others, *reference, *demands]}
+
+
 def _as_object(schema: object) -> object:
     """The root stays the root, since the schema's own references start there."""
     if schema is True:
         return {"type": "object"}
     if isinstance(schema, dict) and "$ref" in schema and "$schema" in schema:
-        # Up to draft 7, a 'type' beside a '$ref' is ignored.
-        schema = {**schema}
-        others = schema["allOf"] if isinstance(schema.get("allOf"), list) else []
-        schema["allOf"] = [*others, {"$ref": schema.pop("$ref")}]
+        schema = with_demands(schema)
     kind = schema.get("type", ["object"]) if isinstance(schema, dict) else schema
     if kind == "object":
         return schema

@@ -4,6 +4,7 @@ import json
 import marshal
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from functools import partial
 from os import PathLike
 from typing import NamedTuple
 from weakref import WeakKeyDictionary, ref
@@ -16,7 +17,7 @@ from tokendex.frontends.schema.annotations import (
     without_annotations,
 )
 from tokendex.frontends.schema.options import changed_options
-from tokendex.frontends.schema.size import check_size
+from tokendex.frontends.schema.size import Lengths, check_size
 
 compact_json = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":")).encode
 _MOST_MEMO_BYTES, _BYTES_OF_AN_ENTRY = 8 << 20, 200
@@ -59,11 +60,16 @@ _bare_values = Memo()
 _bare_types: WeakKeyDictionary[type, tuple[ref[object], Described]] = WeakKeyDictionary()
 
 
-def describe_schema(schema: object, options: Mapping[str, object]) -> tuple[str, str]:
-    """The canonical text of a schema, and that of its options. Together they decide the index."""
+def describe_schema(
+    schema: object, options: Mapping[str, object], known: Lengths | None = None
+) -> tuple[str, str]:
+    """The canonical text of a schema, and that of its options. Together they decide the index.
+
+    `known` has what `check_size` found of a value that holds the schema.
+    """
     changed = changed_options(options) if options else {}
     try:
-        text, length, keeps_annotations = _remembered(schema)
+        text, length, keeps_annotations = _remembered(schema, known)
         if documents := changed.get("documents"):
             bare = {}
             for uri, document in documents.items():
@@ -90,9 +96,9 @@ def _bare_document(uri: str, schema: object) -> Described:
         raise reworded(error, outer=f"the document {uri!r}") from None
 
 
-def _remembered(schema: object) -> Described:
+def _remembered(schema: object, known: Lengths | None = None) -> Described:
     if not isinstance(schema, type):  # `int | str` equals `str | int`, and takes no weak reference.
-        return _bare_values.of(schema, _bare)
+        return _bare_values.of(schema, partial(_bare, known=known) if known else _bare)
     with suppress(KeyError, TypeError):
         built, bare = _bare_types[schema]
         if built() is _build_of(schema):
@@ -103,8 +109,8 @@ def _remembered(schema: object) -> Described:
     return bare
 
 
-def _bare(schema: object) -> Described:
-    length = check_size(schema, "schema")
+def _bare(schema: object, known: Lengths | None = None) -> Described:
+    length = check_size(schema, "schema", known)
     text = text_without_annotations(schema) if isinstance(schema, str) else None
     text = text or _write(without_annotations(_value(schema)))
     return Described(text, length, refers_to_annotations(text))

@@ -4,27 +4,34 @@ A dict may hold the same child many times, as YAML's anchors give, so a small on
 """
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypeAlias
 
 from tokendex.frontends.expression import MAX_LENGTH, too_long
 
 _SCALARS = frozenset({int, float, bool, type(None)})
 
 
-def check_size(value: object, noun: str) -> int:
+Lengths: TypeAlias = dict[int, tuple[object, int]]
+
+
+def check_size(value: object, noun: str, known: Lengths | None = None) -> int:
     """About its length as compact JSON. Raises LimitError if too long, RecursionError if it holds itself."""
-    if (length := _length(value, {})) > MAX_LENGTH:
+    if (length := _length(value, {} if known is None else known)) > MAX_LENGTH:
         raise too_long(noun)
     return length
 
 
-def _length(value: Any, known: dict[int, tuple[object, int]]) -> int:
+def _length(value: Any, known: Lengths) -> int:
     """Each value is measured once. It is kept beside its length, so that no other takes its id."""
-    if id(value) in known:
-        return known[id(value)][1]
+    if (identity := id(value)) in known:
+        return known[identity][1]
     length = 2
     if type(value) is dict or (type(value) is not list and isinstance(value, Mapping)):
-        children: Any = [*value, *value.values()]
+        children: Any = value.values()
+        try:
+            length += len('"":'.join(value))
+        except TypeError:
+            children = [*value, *children]
     elif isinstance(value, list | tuple):
         children = value
     elif isinstance(value, str | bytes | bytearray):
@@ -34,5 +41,5 @@ def _length(value: Any, known: dict[int, tuple[object, int]]) -> int:
     for child in children:
         kind = type(child)
         length += len(child) + 3 if kind is str else 3 if kind in _SCALARS else _length(child, known)
-    known[id(value)] = value, length
+    known[identity] = value, length
     return length

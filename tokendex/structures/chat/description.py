@@ -71,6 +71,7 @@ class Calls(NamedTuple):
     style: Style = "json"
     is_indented: bool = False
     ids: Characters = NINE_CHARACTERS
+    id_form: str = ""  # Where the name is a part of the id, the part of the head that is the id.
     not_in_names: str = ""  # A regex. With none, a name is a JSON string's content.
     thinking_head: Spelling = ()  # In place of `head`, where the turn may think.
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from tokendex.errors import UsageError, excerpt
@@ -27,22 +28,22 @@ class ChatFormat:
         self._description, self._messages, self._sample = description, messages, sample
 
     @classmethod
-    def from_tokenizer(cls, tokenizer: object, **variables: Any) -> ChatFormat:
+    def from_tokenizer(cls, tokenizer: object, *, call_id: str | None = None, **variables: Any) -> ChatFormat:
         """Learn it from the chat template of a tokenizer or a `Llama`, or of a hub name, folder or GGUF file.
 
-        `variables` are those that the template gets for the prompt, such as `enable_thinking`.
+        `variables` are those that the template gets for the prompt, such as `enable_thinking`. `call_id`
+        is for a template that writes a call's id and no name: the id's form, such as "functions.NAME:INDEX".
         """
         from tokendex.structures.chat.learn import learn, source_of
 
-        source = source_of(tokenizer)
-        return cls(*learn(source.template, source.variables | variables, source.response_template))
+        return cls(*learn(source_of(tokenizer, variables), call_id))
 
     @classmethod
-    def from_template(cls, text: str, **variables: Any) -> ChatFormat:
+    def from_template(cls, text: str, *, call_id: str | None = None, **variables: Any) -> ChatFormat:
         """Learn it from a chat template's text. Many templates need `bos_token` and `eos_token`."""
-        from tokendex.structures.chat.learn import learn
+        from tokendex.structures.chat.learn import Source, learn
 
-        return cls(*learn(text, variables))
+        return cls(*learn(Source(text, variables), call_id))
 
     @classmethod
     def named(cls, name: str) -> ChatFormat:
@@ -118,3 +119,11 @@ class ChatFormat:
 
     def __repr__(self) -> str:
         return f"<ChatFormat {self.summary()['call']!r}>"
+
+
+def thought_tags(tokenizer: object, variables: Mapping[str, Any]) -> tuple[str, str] | None:
+    """What opens and closes a thought in its chat template, which need not know tools."""
+    from tokendex.structures.chat.learn import learn_only_thought, source_of
+
+    thought = learn_only_thought(source_of(tokenizer, variables)).thought
+    return thought and (thought.open[0].strip(), thought.close)

@@ -1,6 +1,5 @@
 """From a description to the structure of a turn."""
 
-import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import NamedTuple, TypeAlias
@@ -21,6 +20,7 @@ from tokendex.structures.chat.description import (
     split_at_holes,
 )
 from tokendex.structures.chat.free_form import frame_of
+from tokendex.structures.chat.lookalikes import unlike_calls
 from tokendex.structures.tags import (
     Format,
     any_text,
@@ -112,8 +112,9 @@ def _body(form: Description, demands: Demands, listed: _Part) -> _Part:
 def _answer(form: Description, demands: Demands) -> _Part:
     words = form.excludes()
     if demands.answer is not None:
-        _check_answer(form, demands.answer)
-        text = json_schema(demands.answer, excludes=words)
+        schema = unlike_calls(demands.answer, _heads_like_answers(form), demands.tools)
+        # A tokenizer may spell a text's first token with a space.
+        text = sequence(optional(" "), json_schema(schema, excludes=words))
     elif starts := _starts_of_calls(form, demands):
         text = regex(f"(?!{starts})(?!.*(?:{'|'.join(map(_escaped, words))})).*")
     else:
@@ -229,12 +230,3 @@ def _check_names(form: Description, names: Iterable[str]) -> None:
         if others and first.replace(NAME, name).startswith(others):
             cause = f"In this format, the name {name!r:.80} begins a message that is no call"
             raise SchemaError(cause, remedy="Rename the tool")
-
-
-def _check_answer(form: Description, schema: object) -> None:
-    listed = schema.get("properties") if isinstance(schema, dict) else None
-    for head in _heads_like_answers(form) if isinstance(listed, dict) else ():
-        keys = re.findall(r'"(\w+)":', head)
-        if keys and all(key in (listed or ()) for key in keys):
-            cause = f"In this format, an answer with the keys {json.dumps(keys)} could be read as a call"
-            raise SchemaError(cause, remedy="Rename one of them")

@@ -21,9 +21,9 @@ def write(grammar: Grammar, excludes: Collection[str] = ()) -> Expr:
         resolve_other_tokens(grammar)
     resolve_regular_rules(grammar)
     if excludes:
-        from tokendex.frontends.grammar.emit.excludes import exclude_from_terminals
+        from tokendex.frontends.grammar.emit.excludes import exclude
 
-        exclude_from_terminals(grammar, excludes)
+        exclude(grammar, excludes)
     require_text(grammar)
     if holders := _rules_with_eos(grammar):
         from tokendex.frontends.grammar.emit.eos import EosSplitter

@@ -213,6 +213,7 @@ class Layout:
             style=self._style,
             is_indented=self._style == "json" and bool(arguments and "\n" in arguments[0]),
             ids=ANY_ID if takes_any_id else NINE_CHARACTERS,
+            id_form=self._form.id_form,
             not_in_names="" if is_escaped else _NOT_IN_NAMES,
         )
 

@@ -1,7 +1,7 @@
 """Try each form of message and each style of arguments, until a description fits the template."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from functools import lru_cache
 from itertools import product
 from typing import Any, NamedTuple
@@ -10,7 +10,9 @@ from tokendex.errors import TokenizerError, UsageError, excerpt
 from tokendex.structures.chat.description import Description, spelt_out
 from tokendex.structures.chat.learn.check import check
 from tokendex.structures.chat.learn.declared import Declared, read_response_template
+from tokendex.structures.chat.learn.ids import GIVE_THE_FORM, given_id_form, shown_id_form
 from tokendex.structures.chat.learn.layout import Layout
+from tokendex.structures.chat.learn.sources import Source
 from tokendex.structures.chat.learn.styles import likely_styles, with_arguments_masked
 from tokendex.structures.chat.learn.template import (
     IDS,
@@ -18,11 +20,12 @@ from tokendex.structures.chat.learn.template import (
     NAME_A_FORMAT,
     THOUGHT,
     TOOL,
+    VALUE,
     Misfit,
     Template,
     marked_call,
 )
-from tokendex.structures.chat.learn.thought import learn_thought, thought_keys
+from tokendex.structures.chat.learn.thought import Thinking, learn_thought, thought_keys
 from tokendex.structures.chat.messages import MessageForm
 from tokendex.structures.chat.named import NAMED
 from tokendex.structures.chat.turn import ToolCall, Turn
@@ -34,7 +37,17 @@ class Learnt(NamedTuple):
     sample: str
 
 
-def learn(text: object, variables: Mapping[str, Any], response_template: object = None) -> Learnt:
+def learn(source: Source, call_id: object = None) -> Learnt:
+    return _learnt(*_key(source), given_id_form(call_id))
+
+
+def learn_only_thought(source: Source) -> Thinking:
+    """The template need not know tools."""
+    return _only_thought(*_key(source))
+
+
+def _key(source: Source) -> tuple[str, str, Declared]:
+    text, variables, response_template = source
     if not isinstance(text, str):
         raise UsageError(
             f"A chat template is a str, not {excerpt(text)}",
@@ -46,13 +59,23 @@ def learn(text: object, variables: Mapping[str, Any], response_template: object 
         settings = json.dumps(dict(sorted(variables.items())))
     except (TypeError, ValueError) as error:
         raise UsageError(f"A template's variables are JSON values: {error}", remedy="Convert it") from None
-    return _learnt(text, settings, read_response_template(response_template))
+    return text, settings, read_response_template(response_template)
 
 
 @lru_cache(maxsize=64)
-def _learnt(text: str, variables: str, declared: Declared) -> Learnt:
+def _only_thought(text: str, variables: str, declared: Declared) -> Thinking:
+    template = Template(text, json.loads(variables))
+    return learn_thought(template, _usual_form(template), declared.thought)
+
+
+def _usual_form(template: Template) -> MessageForm:
+    return MessageForm(thought_keys=thought_keys(template), has_parts=template.has_parts)
+
+
+@lru_cache(maxsize=64)
+def _learnt(text: str, variables: str, declared: Declared, id_form: str) -> Learnt:
     template, reasons = Template(text, json.loads(variables)), []
-    for form in _message_forms(template):
+    for form in _message_forms(template, _usual_form(template)._replace(id_form=id_form), declared):
         thinking = learn_thought(template, form, declared.thought)
         one_call = template.turn(form, Turn("", "", [marked_call()]))
 
@@ -83,28 +106,42 @@ def _learnt(text: str, variables: str, declared: Declared) -> Learnt:
     )
 
 
-def _message_forms(template: Template) -> list[MessageForm]:
+def _message_forms(template: Template, usual: MessageForm, declared: Declared) -> list[MessageForm]:
     """Those in which the template writes a call, one for each way in which it does."""
     forms: dict[str, MessageForm] = {}
-    keys, errors, renderings = thought_keys(template), [], []
+    errors, nameless, has_rendered = [], [], False
     for no_thought in None, "", THOUGHT:
         for no_content, has_text in product(("", None), (False, True)):
-            form = MessageForm(has_text, no_content, no_thought, keys)
+            form = usual._replace(has_text_arguments=has_text, no_content=no_content, no_thought=no_thought)
             try:
-                renderings.append(template.render([form.message(Turn("", "", [marked_call()]))]))
+                rendering = template.render([form.message(Turn("", "", [marked_call()]))])
             except Misfit as error:
                 errors.append(str(error))
                 continue
-            if TOOL in renderings[-1] and KEYS[0] in renderings[-1]:
-                forms.setdefault(renderings[-1], form)
+            has_rendered = True
+            if KEYS[0] in rendering and TOOL in rendering:
+                forms.setdefault(rendering, form)
+            elif KEYS[0] in rendering:
+                nameless.append(form)
+        # Where a template spells a dict out, that is its style, though it may let any text through.
+        spelt = [each for text, each in forms.items() if not each.has_text_arguments and _spells_out(text)]
         if forms:
-            return list(forms.values())
-    if not renderings:
+            return spelt or list(forms.values())
+    if nameless and not usual.id_form and (shown := shown_id_form(template, nameless[0])):
+        return _message_forms(template, usual._replace(id_form=shown), declared)
+    if nameless:
+        remedy = f"{GIVE_THE_FORM}. Or else: {NAME_A_FORMAT}"
+        raise TokenizerError("The chat template writes a call with no name", remedy=remedy)
+    if declared.call:
+        return [usual._replace(call_text=declared.call)]
+    if not has_rendered:
         cause = "The chat template fails to render a tool call"
         raise TokenizerError(cause, detail=errors[0].removesuffix("."), remedy=NAME_A_FORMAT)
-    has_arguments = any(KEYS[0] in rendering for rendering in renderings)
-    cause = f"The chat template writes {'a call with no name' if has_arguments else 'no tool call'}"
-    raise TokenizerError(cause, remedy=NAME_A_FORMAT)
+    raise TokenizerError("The chat template writes no tool call", remedy=NAME_A_FORMAT)
+
+
+def _spells_out(rendering: str) -> bool:
+    return VALUE in rendering and str(marked_call().arguments) not in rendering
 
 
 def _widened(learnt: Description) -> Iterator[Description]:

@@ -17,7 +17,7 @@ class Source(NamedTuple):
     response_template: object = None
 
 
-def source_of(given: Any) -> Source:
+def source_of(given: Any, variables: Mapping[str, Any]) -> Source:
     tokenizer: Any = load_tokenizer(given) if isinstance(given, str | os.PathLike) else given
     if isinstance(metadata := getattr(tokenizer, "metadata", None), Mapping):  # A Llama.
         template = metadata.get(f"{_IN_GGUF}.tool_use") or metadata.get(_IN_GGUF)
@@ -34,5 +34,5 @@ def source_of(given: Any) -> Source:
         tokens = getattr(getattr(tokenizer, "tokenizer", tokenizer), "special_tokens_map", {})
     if not template or not isinstance(template, str):
         raise TokenizerError("The tokenizer has no chat template", remedy=NAME_A_FORMAT)
-    variables = {name: text for name, text in tokens.items() if isinstance(text, str)}
-    return Source(template, variables, getattr(tokenizer, "response_template", None))
+    own = {name: text for name, text in tokens.items() if isinstance(text, str)}
+    return Source(template, {**own, **variables}, getattr(tokenizer, "response_template", None))

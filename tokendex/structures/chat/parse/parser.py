@@ -1,12 +1,16 @@
 """A turn, as it streams."""
 
 import hashlib
+import re
 from collections.abc import Mapping
 from typing import Any
 
 from tokendex.errors import UsageError, excerpt
 from tokendex.structures.chat.description import (
+    DIGITS,
     LINE_FEEDS,
+    NAME,
+    NUMBER,
     Description,
     Reasoning,
     Spelling,
@@ -46,7 +50,8 @@ class TurnParser:
         self._content: list[str] = []
         self._calls: list[ToolCall] = []
         self._count, self._has_ended = 0, False
-        self._reader = self._turn(reasoning == "open")
+        self.is_thinking = reasoning == "open"  # Whether what has been fed ends inside a thought.
+        self._reader = self._turn()
 
     def feed(self, text: str) -> Turn:
         """The new reasoning, the new content, and the calls that this text completes."""
@@ -70,10 +75,11 @@ class TurnParser:
             news.clear()
         return turn
 
-    def _turn(self, is_thinking: bool) -> Reading[None]:
+    def _turn(self) -> Reading[None]:
         form, stream = self._form, self._stream
-        if form.thought and not (yield from self._thoughts(form.thought, is_thinking)):
+        if form.thought and not (yield from self._thoughts(form.thought)):
             return
+        self.is_thinking = False
         opens = form.answer.open + (form.preamble.open if form.preamble else ())
         if (yield from stream.ahead(self._first, self._tools)):
             goes_on = yield from self._list(self._first)
@@ -88,10 +94,10 @@ class TurnParser:
             elif goes_on := not (yield from stream.ahead((self._ends,))):
                 self._content.append(stream.take(1))
 
-    def _thoughts(self, thought: Thought, is_thinking: bool) -> Reading[bool]:
+    def _thoughts(self, thought: Thought) -> Reading[bool]:
         """All that comes before the answer or the calls. It tells whether the turn goes on."""
         form, stream = self._form, self._stream
-        if is_thinking:
+        if self.is_thinking:
             yield from stream.skip((thought.open,))  # Some prompts have it and others do not.
             if not form.unmarked_heads() and (yield from stream.ahead(self._first, self._tools)):
                 return True  # As a past turn has it.
@@ -100,8 +106,8 @@ class TurnParser:
         closes = tuple(padding + thought.close for padding in _PADDING)
         stops = closes + form.ends + _literal_starts(self._first) * thought.yields_to_calls
         while True:
-            if is_thinking or (yield from stream.skip((thought.open,))):
-                keep = self._reasoning.append
+            if self.is_thinking or (yield from stream.skip((thought.open,))):
+                self.is_thinking, keep = True, self._reasoning.append
             elif form.remark and (yield from stream.skip(((form.remark,),))):
                 keep = self._content.append
             else:
@@ -113,8 +119,8 @@ class TurnParser:
                 if (yield from stream.ahead(self._first, self._tools)):
                     return True
                 keep(stream.take(1))
+            self.is_thinking = False
             yield from stream.skip((closes, ("", *thought.gaps)))
-            is_thinking = False
 
     def _list(self, head: Spelling) -> Reading[bool]:
         """The calls, of which the first has this head. It tells whether the turn goes on."""
@@ -148,21 +154,22 @@ class TurnParser:
             raise Malformed
         tool = self._tools[begun.name or ended.name]
         self._count += 1
-        return ToolCall(tool.name, arguments, begun.id or ended.id or self._new_id(), tool.function)
+        id = begun.id or ended.id or self._id_with(tool.name) or self._new_id()
+        return ToolCall(tool.name, arguments, id, tool.function)
 
     def _arguments(self, tool: Tool) -> Reading[Any]:
         calls, stream = self._form.calls, self._stream
         if tool.grammar is None or not (frame := frame_of(calls.style)).delimiter:
             return (yield from read_arguments(stream, calls.style, tool.schema))
-        # Several terminals together may spell the delimiter, so the input runs up to the call's end.
-        stops = {after + rest: after for after in frame.after for rest in _literal_starts(calls.tail)}
-        parts: list[str] = []
         if not (yield from stream.skip((frame.before,))):
             raise Malformed
-        if not (stop := (yield from stream.until(tuple(stops), parts.append))):
-            raise Malformed
-        stream.take(len(stops[stop]))
-        return {INPUT: "".join(parts)}
+        return {INPUT: (yield from stream.through(frame.after))[0]}
+
+    def _id_with(self, name: str) -> str:
+        """The id as it was written, where the name is a part of it."""
+        pattern = re.escape(self._form.calls.id_form).replace(NUMBER, DIGITS.pattern)
+        found = re.search(pattern.replace(NAME, re.escape(name)), "".join(self._stream.taken))
+        return found[0] if found else ""
 
     def _new_id(self) -> str:
         """Nine letters and digits, which every template takes. The same turn gets the same ids."""
