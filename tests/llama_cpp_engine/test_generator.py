@@ -8,6 +8,7 @@ import pytest
 from llama_cpp import Llama, LogitsProcessorList
 
 from tests.llama_cpp_engine.gguf_files import write_random
+from tests.structures.templates import TAGGED, TEXT, template
 from tokendex import CutError, Generator, TokendexError
 from tokendex.generation.runtimes.base import Cost
 from tokendex.generation.runtimes.llama_cpp import LlamaRuntime
@@ -159,3 +160,23 @@ def test_a_real_model_answers_from_its_file(model_file):
     assert generate("For more, see the site at http:", raw=True, temperature=0, max_new_tokens=1).text == "//"
     with pytest.raises(CutError):
         _ = generate(questions[0], schema, max_new_tokens=2).value
+
+
+def test_a_turn_of_calls_has_the_format_of_the_files_template_for_tools(files):
+    llama = Llama(str(files / "llama.gguf"), **OPTIONS | {"n_ctx": 256})
+    tools = [
+        {"name": "pick", "parameters": {"properties": {"job": {"enum": ["a", "b"]}}, "required": ["job"]}}
+    ]
+    with pytest.raises(TokendexError, match="writes no tool call"):
+        Generator(llama)("Go.", tools=tools)
+    llama.metadata["tokenizer.chat_template.tool_use"] = template(
+        TEXT + TAGGED + "<|im_end|>", end="<|im_end|>"
+    )
+    generate, settings = Generator(llama), {"tools": tools, "tool_choice": "pick", "temperature": 0}
+    *_, streamed = generate.stream("Go.", drafts=False, **settings)
+    (answer,) = generate.batch(["Go."], **settings)
+    assert answer == streamed and answer.forward_passes < streamed.forward_passes
+    assert answer.finish_reason == "tool_calls" and answer.text.strip().startswith("<run>")
+    assert answer.message["tool_calls"][0]["function"]["arguments"]["job"] in ("a", "b")
+    cut = generate("Go.", max_new_tokens=9, **settings)
+    assert (cut.finish_reason, cut.tool_calls) == ("length", [])

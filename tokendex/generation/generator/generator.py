@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, Unpack
 
 from tokendex.errors import TokendexError, UsageError, excerpt, reworded, whole_number
@@ -16,6 +16,8 @@ from tokendex.generation.generator.outputs import Kind, Output, read_output
 from tokendex.generation.generator.prompts import PromptLike, read_prompt
 from tokendex.generation.generator.row import Row
 from tokendex.generation.generator.settings import CallOptions, Settings, checked_settings
+from tokendex.generation.generator.tools import Tools
+from tokendex.generation.generator.turn_row import TurnRow
 from tokendex.generation.runtimes import open_runtime
 from tokendex.tokenizers import Vocabulary
 
@@ -88,7 +90,7 @@ class Generator:
 
     def _begin(self, prompt: Any, output: Any, settings: Mapping[str, Any]) -> tuple[Row, Iterator[None]]:
         checked = checked_settings(settings)
-        row = self._row(prompt, self._outputs([output], checked)[0], checked)
+        row = self._row_makers([output], checked)[0](prompt)
         return row, decode(self._runtime, [row], checked)
 
     def _rows(self, prompts: Any, output: Any, settings: Settings) -> list[Row]:
@@ -96,31 +98,42 @@ class Generator:
             raise UsageError(f"batch takes a list of prompts; got {excerpt(prompts)}.")
         prompts = list(prompts)
         if not isinstance(output, list | tuple):
-            outputs = self._outputs([output], settings) * len(prompts)
+            makers = self._row_makers([output], settings) * len(prompts)
         elif len(output) == len(prompts):
-            outputs = self._outputs(output, settings)
+            makers = self._row_makers(output, settings)
         else:
             raise UsageError(
                 f"There are {len(prompts)} prompts and {len(output)} outputs",
                 remedy="Pass one output for all, or a list with one for each",
             )
         rows = []
-        for number, pair in enumerate(zip(prompts, outputs, strict=True)):
+        for number, (prompt, make) in enumerate(zip(prompts, makers, strict=True)):
             try:
-                rows.append(self._row(*pair, settings))
+                rows.append(make(prompt))
             except TokendexError as error:
                 raise reworded(error, outer=f"prompts[{number}]") from error.__cause__
         return rows
 
-    def _outputs(self, given: Iterable[Any], settings: Settings) -> list[Output]:
+    def _row_makers(self, given: Iterable[Any], settings: Settings) -> list[Callable[[Any], Row]]:
+        """For each output, what makes a prompt's row."""
+        if settings.tools is not None:
+            tools = Tools(self._runtime, settings)
+            settings = settings._replace(
+                template_variables={**settings.template_variables, "tools": tools.shown}
+            )
+            return [functools.partial(self._turn_row, tools, output, settings) for output in given]
         outputs = [read_output(each, self.vocabulary, settings.schema_options) for each in given]
         if settings.schema_options and outputs and all(output.kind is not Kind.JSON for output in outputs):
             raise UsageError(
                 f"{', '.join(settings.schema_options)} applies only to a schema, and the output is none",
                 remedy="Leave it out. The budget of an answer is max_new_tokens",
             )
-        return outputs
+        return [functools.partial(self._row, output, settings) for output in outputs]
 
-    def _row(self, prompt: Any, output: Output, settings: Settings) -> Row:
+    def _turn_row(self, tools: Tools, output: Any, settings: Settings, given: Any) -> Row:
+        prompt = read_prompt(self._runtime, given, settings)
+        return TurnRow(self._runtime, prompt, tools.box(prompt, output), settings, self._constraint_of)
+
+    def _row(self, output: Output, settings: Settings, prompt: Any) -> Row:
         runtime = self._runtime
         return Row(runtime, read_prompt(runtime, prompt, settings), output, settings, self._constraint_of)

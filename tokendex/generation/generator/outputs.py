@@ -50,9 +50,12 @@ def read_output(given: Any, vocabulary: Vocabulary, schema_options: Mapping[str,
     elif (members := labels_of(given)) is not None:
         kind, source, read = Kind.LABEL, structure_source(choice(members)), members.__getitem__
     else:
-        kind, source = Kind.JSON, schema_source(given, **schema_options)
-        read = json.loads if isinstance(given, Mapping | bool) else functools.partial(_validated, given)
+        kind, source, read = Kind.JSON, schema_source(given, **schema_options), json_reader(given)
     return Output(kind, get_source_index(default_cache(), source, vocabulary), read)
+
+
+def json_reader(given: Any) -> Callable[[str], Any]:
+    return json.loads if isinstance(given, Mapping | bool) else functools.partial(_validated, given)
 
 
 def any_text(vocabulary: Vocabulary) -> Index:

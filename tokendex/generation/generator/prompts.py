@@ -2,24 +2,29 @@
 
 from __future__ import annotations
 
+import re
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple, TypeAlias
 
-from tokendex.errors import UsageError, excerpt
+from tokendex.errors import TokendexError, UsageError, excerpt
 from tokendex.generation.arguments import Tokens, token_array
 from tokendex.generation.generator.settings import Settings
 from tokendex.generation.runtimes.base import Runtime
+from tokendex.structures import thought_tags
 from tokendex.tokenizers import Vocabulary, token_table
 
 PromptLike: TypeAlias = "str | Sequence[Mapping[str, Any]] | Tokens"
 
-_THOUGHT_TAGS = {
-    "<think>": "</think>",
-    "[THINK]": "[/THINK]",
-    "<seed:think>": "</seed:think>",
-    "<|START_THINKING|>": "<|END_THINKING|>",
-}
+# For a raw prompt, and for a template that renders no thought.
+_USUAL_TAGS = [
+    ("<think>", "</think>"),
+    ("[THINK]", "[/THINK]"),
+    ("<seed:think>", "</seed:think>"),
+    ("<|START_THINKING|>", "<|END_THINKING|>"),
+]
+_BEGINS_WITH_ITS_TAG = re.compile(r"\W[^<\[]*")
 _ROLES = "system", "user", "assistant", "tool"
 _END_TOKENS = 32  # Enough to hold a tag and the white space after it.
 
@@ -53,7 +58,7 @@ def read_prompt(runtime: Runtime, given: Any, settings: Settings) -> Prompt:
     if runtime.decoder_start:
         return Prompt(ids, None, opens_turn=True, ends_in_space=False, may_heal=False)
     end = spell(runtime.vocabulary, ids[-_END_TOKENS:]).decode(errors="replace")
-    thought = _thought(end.rstrip(), "" if isinstance(given, str) else runtime.template or "")
+    thought = _thought(end.rstrip(), None if isinstance(given, str) else _own_tags(runtime, settings))
     may_heal = (
         isinstance(given, str)
         and len(ids) > 1
@@ -137,10 +142,22 @@ def _check_fit(runtime: Runtime, ids: list[int]) -> None:
         )
 
 
-def _thought(end: str, template: str) -> Thought | None:
-    for opening, closing in _THOUGHT_TAGS.items():
-        if end.endswith(opening):
+def _own_tags(runtime: Runtime, settings: Settings) -> tuple[str, str] | None:
+    """Those of a thought in the model's template. Some only mention them, and render none."""
+    if not runtime.template:
+        return None
+    variables = {name: value for name, value in settings.template_variables.items() if name != "tools"}
+    with suppress(TokendexError):  # It may need more than a short chat, or variables that are no JSON.
+        if tags := thought_tags(runtime.template_source, variables):
+            return tags
+    return next((tags for tags in _USUAL_TAGS if tags[1] in runtime.template), None)
+
+
+def _thought(end: str, own: tuple[str, str] | None) -> Thought | None:
+    for opening, closing in [own, *_USUAL_TAGS] if own else _USUAL_TAGS:
+        if end.endswith(opening) and opening != closing:
             return Thought(opening, closing, is_open=True)
-        if closing in template and not end.endswith(closing):
-            return Thought(opening, closing, is_open=False)
+    # A thought that is a message of its own begins as an answer does, so its first token tells nothing.
+    if own and _BEGINS_WITH_ITS_TAG.fullmatch(own[0]) and not end.endswith(own[1]):
+        return Thought(*own, is_open=False)
     return None

@@ -64,7 +64,7 @@ class Row:
         # The first token of a thought that the model may open, and the generation that would follow it.
         self._opener: tuple[int, Generation] | None = None
         if thought and index:
-            most = self._thinking_budget(thought, settings)
+            most = self._thinking_budget(thought.closing, settings)
             constraint = constraint_of(
                 index, None, thought.closing, most, blank_lines=is_solid, leading_space=is_solid
             )
@@ -148,10 +148,10 @@ class Row:
             content = content.lstrip("\n").removeprefix(" ")
         return reasoning.lstrip().removeprefix(self._thought.opening).strip(), content
 
-    def _thinking_budget(self, thought: Thought, settings: Settings) -> int:
+    def _thinking_budget(self, closing: str, settings: Settings) -> int:
         if settings.max_thinking_tokens is not None:
             return settings.max_thinking_tokens
-        return thinking_share(max(self._budget - len(self._runtime.encode(thought.closing)), 0))
+        return thinking_share(max(self._budget - len(self._runtime.encode(closing)), 0))
 
     def _opening_token(self, thought: Thought) -> int:
         ids = self._runtime.encode(thought.opening)

@@ -12,6 +12,7 @@ from tokendex.errors import UsageError, excerpt, whole_number
 from tokendex.frontends.schema import SchemaOptions
 from tokendex.generation.arguments import checked_switch
 from tokendex.generation.runtimes.base import SamplingSettings
+from tokendex.structures import ChatFormat
 
 
 class CallOptions(SchemaOptions, total=False):
@@ -29,6 +30,10 @@ class CallOptions(SchemaOptions, total=False):
     drafts: bool
     raw: bool
     template_variables: Mapping[str, Any] | None
+    tools: Any
+    tool_choice: Any
+    parallel_tool_calls: bool | None
+    format: ChatFormat | str | None
 
 
 class Settings(NamedTuple):
@@ -40,6 +45,10 @@ class Settings(NamedTuple):
     drafts: bool = True
     raw: bool = False
     template_variables: Mapping[str, Any] = {}
+    tools: Any = None
+    tool_choice: Any = None
+    parallel_tool_calls: bool = True
+    format: ChatFormat | str | None = None
 
 
 _LEAST = {"max_new_tokens": 1, "max_thinking_tokens": 0, "top_k": 0, "seed": 0}
@@ -71,11 +80,26 @@ def checked_settings(
         for name, value in given.items()
         if name not in options and value is not None
     }
+    _check_tools(own)
     sampling = SamplingSettings(**{name: own.pop(name) for name in SamplingSettings._fields if name in own})
     return Settings(sampling, options, **own)
 
 
+def _check_tools(own: dict[str, Any]) -> None:
+    if own.get("tools", []) not in ([], ()):
+        if "tools" in own.get("template_variables", ()):
+            raise UsageError("The template gets tools twice", remedy="Take them out of template_variables")
+        return
+    own.pop("tools", None)  # A request's list may be empty.
+    if "format" in own and not isinstance(own["format"], ChatFormat):
+        ChatFormat.named(own["format"])
+    if own.get("tool_choice", "auto") not in ("auto", "none"):
+        raise UsageError("tool_choice demands a call, and there are no tools", remedy="Pass tools")
+
+
 def _checked(name: str, value: Any) -> Any:
+    if name in ("tools", "tool_choice", "format"):  # `tool_calls` checks them.
+        return value
     if name in _LEAST:
         return whole_number(name, value, _LEAST[name])
     if name in _RANGES:

@@ -77,6 +77,11 @@ class Runtime(ABC):
     def cost(self) -> Cost | None:
         """None if the cache cannot be cut back, which rules out drafts."""
 
+    @property
+    @abstractmethod
+    def template_source(self) -> Any:
+        """What has the template, for `ChatFormat.from_tokenizer`."""
+
     @abstractmethod
     def encode(self, text: str, is_whole: bool = False) -> list[int]:
         """A whole raw prompt gets what the tokenizer puts around one, such as a BOS."""

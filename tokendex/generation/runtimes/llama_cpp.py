@@ -54,6 +54,11 @@ class LlamaRuntime(Runtime):
         self._lock = _locks.setdefault(llama, threading.Lock())
 
     @property
+    def template_source(self) -> Any:
+        with self.memory():  # It refuses one that is closed.
+            return self.llama
+
+    @property
     def cost(self) -> Cost | None:
         if not self._can_crop:
             return None
@@ -78,7 +83,8 @@ class LlamaRuntime(Runtime):
         known: dict[str, Any] = {
             name: (spelling(id_) or b"").decode() if id_ >= 0 else "" for name, id_ in ids.items()
         }
-        known |= {"chat_template": self.template, "add_generation_prompt": True, **variables}
+        for_tools = "tools" in variables and self.llama.metadata.get("tokenizer.chat_template.tool_use")
+        known |= {"chat_template": for_tools or self.template, "add_generation_prompt": True, **variables}
         return render_jinja_template([messages], **known)[0][0]
 
     def begin(self, prompts: list[list[int]]) -> Session:

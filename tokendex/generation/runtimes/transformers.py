@@ -57,6 +57,10 @@ class TransformersRuntime(Runtime):
             self.batch_size = 8 if model.device.type == "cpu" else 32
 
     @property
+    def template_source(self) -> Any:
+        return self.tokenizer
+
+    @property
     def cost(self) -> Cost | None:
         if not self.is_plain:
             return None
