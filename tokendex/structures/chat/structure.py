@@ -176,11 +176,13 @@ def _tags(calls: Calls, spelling: Spelling, demands: Demands) -> Iterator[Format
     for name in demands.chosen:
         written = calls.written(name)
         parts = [*head(written), _arguments(calls, demands.tools[name], demands.any_order), *tail(written)]
-        begin = str(parts.pop(0)) if isinstance(parts[0], str) else ""
-        end = str(parts.pop()) if isinstance(parts[-1], str) else ""
-        yield tag(
-            begin, parts[0] if len(parts) == 1 and isinstance(parts[0], dict) else sequence(*parts), end
-        )
+        begin = parts[0] if type(parts[0]) is str else None
+        end = parts[-1] if type(parts[-1]) is str else None
+        match parts[begin is not None : None if end is None else -1]:
+            case [dict() as content]:
+                yield tag(begin or "", content, end or "")
+            case several:
+                yield tag(begin or "", sequence(*several), end or "")
 
 
 def _speller(spelling: Spelling, calls: Calls) -> Callable[[str], list[_Part]]:
