@@ -79,8 +79,9 @@ def test_a_cache_is_computed_again_where_longrope_changes_its_angles():
     assert PROMPTS[0] + answer.token_ids == expected
 
 
-def test_a_batch_takes_an_output_for_each_prompt_and_fills_each_context(cheap_positions):
-    generate = Generator(random_model("gpt2"), toys.tokenizer())
+@pytest.mark.parametrize("architecture", ["gpt2", "fixed attention mask"])
+def test_a_batch_takes_an_output_for_each_prompt_and_fills_each_context(architecture, cheap_positions):
+    generate = Generator(random_model(architecture), toys.tokenizer())
     outputs = [re.compile("(yes no )+maybe{90}"), PERSON, re.compile("(Ada is a nurse){40}")]
     answers = generate.batch(PROMPTS, outputs)
     assert answers == list(map(generate, PROMPTS, outputs))

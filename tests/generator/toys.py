@@ -67,6 +67,11 @@ _FACTORS = {"short_factor": [1.0] * 4, "long_factor": [9.0] * 4, "original_max_p
 ARCHITECTURES = {
     "llama": ("llama", _LLAMA),
     "gpt2": ("gpt2", {"n_embd": 16, "n_layer": 1, "n_head": 2, "n_positions": 64, "initializer_range": 0.5}),
+    "fixed attention mask": (
+        "gpt_neo",
+        {"hidden_size": 16, "num_layers": 1, "num_heads": 2, "attention_types": [[["global"], 1]]}
+        | {"max_position_embeddings": 64, "initializer_range": 0.5},
+    ),
     "sliding": ("mistral", _LLAMA | {"sliding_window": 6}),
     "alibi": ("bloom", {"hidden_size": 16, "n_layer": 1, "n_head": 2, "initializer_range": 0.5}),
     "t5": (

@@ -76,6 +76,9 @@ def _blocks(runtime: Runtime, rows: list[Row], lacking: list[int], cost: Cost | 
         # The prompt's pass has many positions anyway. It is no measure of what a later one would gain.
         cost = cost._replace(step=0)
     width = best_width(list(zip(lacking, chances, strict=True)), lambda width: cost.of(width * len(rows)))
+    if runtime.context:  # Some models fail on a position past it, even one that only fills up a block.
+        cached = max(len(row.sequence) - count for row, count in zip(rows, lacking, strict=True))
+        width = min(width, runtime.context - cached)
     # Any token can fill up a block, since no earlier position sees it.
     return [
         (tokens + draft.tokens + [0] * width)[:width] for tokens, draft in zip(known, drafts, strict=True)

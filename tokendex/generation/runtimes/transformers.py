@@ -129,6 +129,11 @@ class _Session(Session):
         runtime, block = self._runtime, torch.tensor(blocks, device=self._device)
         self._ids = torch.cat([self._ids, block], dim=1)
         self._mask = torch.cat([self._mask, torch.ones_like(block)], dim=1)
+        if runtime.context and self._ids.shape[1] > runtime.context:
+            # A finished row has left its padding in the others, and GPT-Neo counts that against its context.
+            longest = int(self._mask.sum(dim=1).max())
+            self._ids, self._mask = self._ids[:, -longest:], self._mask[:, -longest:]
+            self._start_over()
         # Past its first context, LongRoPE turns every position by other angles, those in the cache too.
         if "long_factor" in runtime.rope and self._is_long != (self._ids.shape[1] > _first_context(runtime)):
             self._is_long = not self._is_long
@@ -142,9 +147,8 @@ class _Session(Session):
         else:
             inputs["input_ids"] = ids
             if runtime.batch_size > 1:
-                # Only what fills up a block can lie past the context.
                 positions = self._mask.cumsum(dim=1)[:, self._cached :] - 1
-                inputs["position_ids"] = positions.clamp(0, runtime.context and runtime.context - 1)
+                inputs["position_ids"] = positions.clamp(min=0)
             if runtime.is_plain:
                 inputs["attention_mask"] = self._mask
         if self._cached and "cache_position" in runtime.arguments:  # Transformers 4's Mamba insists on it.
