@@ -74,6 +74,14 @@ def test_a_schema_gives_a_value_unless_the_answer_is_cut():
     assert (cut["finish_reason"], cut["forward_passes"], "value" in cut) == ("length", 5, False)
 
 
+def test_an_enum_gives_its_members_value(monkeypatch):
+    monkeypatch.syspath_prepend(Path.cwd())
+    Path("job_types.py").write_text("import enum\nJob = enum.Enum('Job', {'A': 'nurse', 'B': 'pilot'})")
+    command = "generate", "--model", "model", "--schema", "job_types:Job", "--prompt", "Ada"
+    record = tokendex(*command, "--max-thinking-tokens", 0).json
+    assert record["value"] == record["text"] in ("nurse", "pilot")
+
+
 def test_a_validators_refusal_keeps_the_text(monkeypatch):
     monkeypatch.syspath_prepend(Path.cwd())
     Path("strict_types.py").write_text(

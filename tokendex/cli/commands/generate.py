@@ -8,6 +8,7 @@ import os
 import re
 import sys
 from collections.abc import Callable, Iterator
+from enum import Enum
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -128,7 +129,7 @@ def _output(
     if regex is not None:
         raise InputError("Give a --regex or a --schema, not both.")
     loaded = load_schema(schema, "")
-    settings["documents"] = schema_documents(loaded, schema, "", options)
+    settings["documents"] = schema_documents(loaded, schema, "", options) or None
     source = schema_source(loaded, **options | {"documents": settings["documents"]})
     # A float would lose the last digits of a long bound.
     return json.loads(loaded, parse_float=_exact) if isinstance(loaded, str) else loaded, source
@@ -169,7 +170,12 @@ def _fields(answer: Answer) -> dict[str, Any]:
     if answer.finish_reason != "length":
         try:
             value, plain = answer.value, answer.partial
-            value = value if plain is None and isinstance(value, str) else plain
+            if isinstance(value, Enum):  # Its bare label is no JSON.
+                from pydantic_core import to_jsonable_python
+
+                value = to_jsonable_python(value)
+            elif plain is not None or not isinstance(value, str):
+                value = plain
             json.dumps(value, allow_nan=False)
         except Exception as error:  # A user's own validator can raise anything.
             fields["error"] = output.one_line(f"{type(error).__name__}: {error}")
