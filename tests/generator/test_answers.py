@@ -100,6 +100,21 @@ def test_schema_options_apply_and_one_entry_serves_get_json_index():
     assert tokendex.default_cache().stats.misses == misses
 
 
+def test_none_is_the_same_as_leaving_a_setting_out():
+    generate = writer("pilot")
+    assert generate("Ada", Job, key_order=None, max_length=None, seed=None) == generate("Ada", Job)
+
+
+def test_a_step_past_its_limit_raises_and_never_ends_the_answer():
+    generate, grammar = writer("X" * 200), 'root ::= root root | "X"'
+    limits = tokendex.Limits(max_step_work=200)
+    index = tokendex.compile_grammar_index(grammar, generate.vocabulary, limits=limits)
+    with pytest.raises(tokendex.LimitError, match="max_step_work"):
+        for answer in generate.stream("Ada", index):
+            assert answer.finish_reason is None
+    assert generate("Ada", re.compile("X")).value == "X"
+
+
 def test_a_prompt_is_what_the_template_writes_and_nothing_more():
     model = random_model()
     generate, passes = Generator(model, toys.tokenizer()), passes_of(model)
@@ -186,6 +201,7 @@ def test_streams_can_be_interleaved_abandoned_or_interrupted():
         ("", None),
         ("48", None),
         ("so it is", None),
+        pytest.param("[" * 200_000, None, id="too deep"),
         ('"a\\', "a"),
         ('"a\\u00e', "a"),
         ('"a\\ud83d\\ude', "a"),
@@ -253,6 +269,20 @@ def test_a_thought_ends_at_its_budget_or_in_time_for_the_answer():
     assert 25 < len(answer.reasoning.split()) < 35
     for settings in {"max_thinking_tokens": 0}, {"template_variables": {"enable_thinking": False}}:
         assert generate("Ada", Job, **settings).text in ("nurse", "pilot")
+
+
+def test_free_text_gets_no_thought_past_a_budget_of_zero():
+    answer = writer("<think>so</think>no", MAY_THINK)("Ada", max_thinking_tokens=0)
+    assert (answer.text, answer.value) == ("<think></think>no", "no")
+
+
+@pytest.mark.parametrize(
+    ("pattern", "value"), [("[a-z ]{1,8}", "it is"), (" [a-z]+", " no"), ("\nno", "\nno")]
+)
+def test_a_match_that_may_begin_with_white_space_follows_a_thought_whole(pattern, value):
+    text = "<think>so</think>" + "\n\n" * (value[0] != "\n") + value
+    answer = writer(text, MAY_THINK)("Ada", re.compile(pattern))
+    assert (answer.text, answer.value) == (text, value)
 
 
 def test_an_index_that_describes_the_thought_itself_gets_the_whole_turn():
@@ -325,6 +355,7 @@ def test_classify_weighs_each_whole_label_and_its_eos_and_reads_the_prompt_once(
         (lambda: writer("note: no", start="See "), "See note:", {"raw": True}),
         (lambda: writer("note: no", start="See "), "See note: ", {"raw": True}),
         (lambda: writer("no", MUST_THINK, start="</think>\n\n"), "Ada", {}),
+        (lambda: writer("no", MAY_THINK, start="</think>\n\n"), "Ada", {}),
     ],
 )
 def test_classify_puts_a_label_where_the_model_would(generate, prompt, settings):
@@ -344,6 +375,8 @@ def test_classify_puts_a_label_where_the_model_would(generate, prompt, settings)
         (lambda g: g(None), "A prompt is a str"),
         (lambda g: g("caf\udce9"), "UTF-8"),
         (lambda g: g([{"content": "Ada"}]), "is not a message"),
+        (lambda g: g([{"role": "user", "text": "Ada"}]), "is not a message"),
+        (lambda g: g("Ada", ["yes", "no"]), "pass Literal"),
         (lambda g: g([{"role": "User", "content": "Ada"}]), "Write 'user'"),
         (lambda g: g("Ada", template_variables={"tokenize": 1}), "template refuses"),
         (lambda g: g("Ada", max_tokens=3), "no setting 'max_tokens'. Pass max_new_tokens"),

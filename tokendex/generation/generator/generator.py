@@ -86,6 +86,9 @@ class Generator:
         `labels` is a list of strings, a `Literal` or an `Enum`. It takes `raw` and `template_variables`.
         """
         checked = checked_settings(settings, ("raw", "template_variables"))
+        # Where a model is about to think, no label is likely, and their chances mean little.
+        variables = {"enable_thinking": False, **checked.template_variables}
+        checked = checked._replace(template_variables=variables)
         return classify(self._runtime, read_prompt(self._runtime, prompt, checked), labels)
 
     def _begin(self, prompt: Any, output: Any, settings: Mapping[str, Any]) -> tuple[Row, Iterator[None]]:

@@ -30,9 +30,9 @@ def mask_with(vocabulary: Vocabulary, tokens: list[int], beside: Mask = b"\0") -
     return from_flags(allowed)
 
 
-def may_begin_with_space(index: Index) -> bool:
+def may_begin_with(index: Index, spaces: bytes) -> bool:
     runs = engine_of(index).byte_runs(index.initial_state)
-    return any(first <= byte < stop for first, stop, _ in runs for byte in b" \n")
+    return any(first <= byte < stop for first, stop, _ in runs for byte in spaces)
 
 
 def _longer_tokens(vocabulary: Vocabulary, token: int) -> dict[int, bytes]:

@@ -44,6 +44,11 @@ def read_output(given: Any, vocabulary: Vocabulary, schema_options: Mapping[str,
             remedy="Pass re.compile(text) for a regex, json.loads(text) for a schema, or "
             "get_grammar_index(text, generate.vocabulary) for a grammar",
         )
+    if isinstance(given, list | tuple | set):
+        raise UsageError(
+            f"The output is a {type(given).__name__}, which is no type",
+            remedy='For one of several labels, pass Literal["yes", "no"] or an Enum',
+        )
     read: Callable[[str], Any]
     if isinstance(given, re.Pattern):
         kind, source, read = Kind.PATTERN, regex_source(given), str

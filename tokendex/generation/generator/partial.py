@@ -21,7 +21,7 @@ _CLOSERS = {"{": "}", "[": "]"}
 
 
 def partial_json(text: str, is_whole: bool) -> Any:
-    """None if no value has begun, or if the text is not JSON."""
+    """None if no value has begun, or if Python cannot read the text as JSON."""
     closers: list[str] = []
     end, suffix, is_key = len(text) * is_whole, "", False
     for token in () if is_whole else _TOKEN.finditer(text):
@@ -42,5 +42,5 @@ def partial_json(text: str, is_whole: bool) -> Any:
             end = token.end()
     try:
         return json.loads(text[:end] + suffix + "".join(reversed(closers)))
-    except ValueError:
+    except (ValueError, RecursionError):
         return None

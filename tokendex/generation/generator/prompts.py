@@ -91,7 +91,9 @@ def _rendered(runtime: Runtime, messages: Any, settings: Settings) -> str:
     if not runtime.template:
         raise UsageError("This model has no chat template, so it takes no messages", remedy="Pass a str")
     for message in messages:
-        if not isinstance(message, Mapping) or "role" not in message or len(message) < 2:
+        is_message = isinstance(message, Mapping) and "role" in message and len(message) > 1
+        # A template would write nothing, or "None", for the user's words.
+        if not is_message or (message["role"] == "user" and message.get("content") is None):
             raise UsageError(
                 f"{excerpt(message)} is not a message",
                 remedy='Write each as {"role": "user", "content": "..."}',

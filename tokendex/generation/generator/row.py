@@ -10,7 +10,7 @@ from tokendex.errors import UsageError
 from tokendex.generation.constraint import Constraint, thinking_share
 from tokendex.generation.generator.answer import Answer
 from tokendex.generation.generator.drafting import Record
-from tokendex.generation.generator.openings import healing_tokens, mask_with, may_begin_with_space
+from tokendex.generation.generator.openings import healing_tokens, mask_with, may_begin_with
 from tokendex.generation.generator.outputs import Kind, Output, any_text
 from tokendex.generation.generator.prompts import Prompt, Thought, spell
 from tokendex.generation.generator.settings import Settings
@@ -48,7 +48,8 @@ class Row:
             index = any_text(runtime.vocabulary)
         self._thought = thought
         # White space can be allowed before a match only if it cannot be taken for the match's own.
-        is_solid = index is not None and not may_begin_with_space(index)
+        is_solid = index is not None and not may_begin_with(index, b" \n")
+        blank_lines = index is not None and not may_begin_with(index, b"\n")
         # A tokenizer may spell a text's first word with a space. A raw prompt is continued to the letter.
         self._drops_space = (
             prompt.opens_turn and not prompt.ends_in_space and (is_solid or output.index is None)
@@ -58,15 +59,18 @@ class Row:
             or self._drops_space
             or (output.kind is Kind.LABEL and not prompt.ends_in_space)
         )
-        self._trims_after_thought = is_solid or output.index is None
+        self._trims_lines = blank_lines or output.index is None  # After a thought.
+        self._trims_space = is_solid or output.index is None
 
         self._generation = Generation(constraint_of(index, leading_space=self._has_gap)) if index else None
         # The first token of a thought that the model may open, and the generation that would follow it.
         self._opener: tuple[int, Generation] | None = None
         if thought and index:
             most = self._thinking_budget(thought.closing, settings)
+            if not most and not thought.is_open and index.matcher().validate([self._opening_token(thought)]):
+                most = 1  # The output would let the model open a thought, so that is closed at once.
             constraint = constraint_of(
-                index, None, thought.closing, most, blank_lines=is_solid, leading_space=is_solid
+                index, None, thought.closing, most, blank_lines=blank_lines, leading_space=is_solid
             )
             if thought.is_open:
                 self._generation = Generation(constraint)
@@ -144,8 +148,7 @@ class Row:
         if not closed:  # Its end may be the start of the tag.
             starts = (self._thought.closing[:size] for size in range(len(self._thought.closing), -1, -1))
             reasoning = reasoning.removesuffix(next(filter(reasoning.endswith, starts)))
-        if self._trims_after_thought:
-            content = content.lstrip("\n").removeprefix(" ")
+        content = content.lstrip("\n" * self._trims_lines).removeprefix(" " * self._trims_space)
         return reasoning.lstrip().removeprefix(self._thought.opening).strip(), content
 
     def _thinking_budget(self, closing: str, settings: Settings) -> int:

@@ -74,12 +74,9 @@ def checked_settings(
             near = _ELSEWHERE.get(name) or next(iter(difflib.get_close_matches(name, known, 1)), None)
             remedy = f"Pass {near}" if near else f"The settings are {', '.join(known)}"
             raise UsageError(f"There is no setting {name!r}", remedy=remedy)
+    given = {name: value for name, value in given.items() if value is not None}
     options = {name: value for name, value in given.items() if name in SchemaOptions.__annotations__}
-    own = {
-        name: _checked(name, value)
-        for name, value in given.items()
-        if name not in options and value is not None
-    }
+    own = {name: _checked(name, value) for name, value in given.items() if name not in options}
     _check_tools(own)
     sampling = SamplingSettings(**{name: own.pop(name) for name in SamplingSettings._fields if name in own})
     return Settings(sampling, options, **own)
