@@ -216,7 +216,7 @@ def next_chances(logits, seen, temperature=1.0, top_k=3, top_p=1.0, min_p=0.0, r
 
 
 @pytest.mark.parametrize(
-    "settings", [*SETTINGS, {"temperature": 1.0, "processors": [favour_odd_ids]}], ids=str
+    "settings", [*SETTINGS, {"temperature": 1.0, "processors": [favour_odd_ids]}], ids=" ".join
 )
 def test_samples_have_the_known_distribution_though_every_pass_has_a_draft(settings, monkeypatch):
     (x,), (y,), (z,), (w,) = map(encode, "XYZW")
