@@ -1,7 +1,7 @@
 """Run the examples of the README and of the manual.
 
 A page's `python` blocks run in order in one process, and its `sh` blocks in bash, in an empty folder. A block
-with a `title` is first written to that file. A page that uses no model runs without torch.
+with a `title` is first written to that file. What uses no model runs without torch.
 """
 
 import os
@@ -15,12 +15,17 @@ import pytest
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r'^```(\w+)(?: title="([^"]+)")?\n(.*?)^```$', re.MULTILINE | re.DOTALL)
-USES_A_MODEL = re.compile("torch|pipeline|AutoModel|Generator|tokendex generate")
+USES_A_MODEL = re.compile(r"\btorch|pipeline|AutoModel|Generator|tokendex generate")
 RUN_ELSEWHERE = {"llama-cpp.md"}  # By scripts/test-llama-cpp, which has that engine.
 
 
+def torch_if_needed(code):
+    hidden = [str(ROOT / "tests/without_torch"), str(ROOT)]
+    return {} if USES_A_MODEL.search(code) else {"PYTHONPATH": os.pathsep.join(hidden)}
+
+
 def program(page):
-    lines = ["import pathlib, subprocess"]
+    lines = ["import os, pathlib, subprocess"]
     for language, title, code in BLOCK.findall(page.read_text(encoding="utf-8")):
         if title:
             lines.append(f"pathlib.Path({title!r}).parent.mkdir(parents=True, exist_ok=True)")
@@ -28,7 +33,10 @@ def program(page):
         elif language == "python":
             lines.append(code)
         elif language == "sh":
-            lines.append(f"subprocess.run(['bash', '-euo', 'pipefail', '-c', {code!r}], check=True)")
+            command = ["bash", "-euo", "pipefail", "-c", code]
+            lines.append(
+                f"subprocess.run({command!r}, check=True, env=os.environ | {torch_if_needed(code)!r})"
+            )
     return "\n".join(lines) if len(lines) > 1 else None
 
 
@@ -36,8 +44,7 @@ def run_page(page, folder):
     (folder / "page.py").write_text(program(page), encoding="utf-8")
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     environment = os.environ | {"PATH": path, "TOKENDEX_CACHE_DIR": str(folder / "default-cache")}
-    if not USES_A_MODEL.search(program(page)):
-        environment["PYTHONPATH"] = os.pathsep.join([str(ROOT / "tests/without_torch"), str(ROOT)])
+    environment |= torch_if_needed(program(page))
     done = subprocess.run(
         [sys.executable, "page.py"], cwd=folder, env=environment, capture_output=True, text=True
     )

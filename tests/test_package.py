@@ -28,6 +28,7 @@ def modules_after(code):
     return {name.split(".")[0] for name in names} - STANDARD_LIBRARY
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("module", "expected"),
     [("tokendex", set()), ("tokendex.processors", set()), ("tokendex.cli", {"click"})],

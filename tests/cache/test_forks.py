@@ -57,6 +57,7 @@ FORK_WITHIN = """
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("event", ["import", "property"])
 def test_a_fork_within_an_import_or_a_cached_property_of_a_first_request(folder, tmp_path, event):
     statuses, errors = run(REQUESTS + FORK_WITHIN, tmp_path, EVENT=event)
@@ -76,6 +77,7 @@ def test_after_a_fork_among_threads_no_request_imports_anything(folder, tmp_path
     assert run(REQUESTS + script, tmp_path)[0] == []
 
 
+@pytest.mark.slow
 def test_a_fork_waits_for_a_tokenizer_that_is_being_loaded(folder, tmp_path):
     toys.fast().save_pretrained(tmp_path / "tokenizer")
     script = """

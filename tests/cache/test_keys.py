@@ -14,6 +14,7 @@ from tokendex.index import COMPILER_REVISION, Source, regex_source
 WORDS = r"[a-z]{1,8}( [0-9]+)?"
 
 
+@pytest.mark.slow
 def test_a_second_process_hits_for_each_family_and_compiles_nothing(folder):
     script = f"""
         import hashlib
@@ -91,6 +92,7 @@ def test_two_tokenizers_with_one_name_and_one_mutated_after_use_never_share_an_e
     assert cache.get_index(PHONE, namesake) is indexes[0]
 
 
+@pytest.mark.slow
 def test_the_same_content_shares_an_entry(folder, tmp_path):
     IndexCache(folder).get_index(PHONE, families.tokenizer("gpt2"))
     families.tokenizer("gpt2").save_pretrained(tmp_path / "saved")

@@ -48,6 +48,7 @@ def test_a_server_that_refuses_writes_still_gives_hits(server, caplog, command, 
     assert [cause in message for message in about_the_store(caplog)] == [True]
 
 
+@pytest.mark.slow
 def test_hundreds_of_threads_share_one_server(server, caplog):
     patterns = [f"a{{{count}}}" for count in range(150)]
     ask_all(server.url, patterns)

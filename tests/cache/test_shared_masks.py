@@ -131,6 +131,7 @@ def test_a_hit_takes_its_partial_masks_from_its_entry(folder):
     assert learnt(vocabulary) == 0 < learnt(cold.vocabulary)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("schema", [NOTE, NOTES], ids=["hit", "miss"])
 @pytest.mark.parametrize("at", [0, 30, -1])
 def test_a_damaged_file_costs_one_warning_and_is_replaced(folder, caplog, schema, at):

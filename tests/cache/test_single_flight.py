@@ -68,6 +68,7 @@ def test_one_takes_over_as_soon_as_the_holder_dies(holder, tmp_path):
     assert compiles(crowd) == 1
 
 
+@pytest.mark.slow
 def test_one_takes_over_when_the_holder_hangs(holder, tmp_path):
     holder.send_signal(signal.SIGSTOP)
     assert compiles(start_crowd(tmp_path, TOKENDEX_LOCK_TIMEOUT=3)) == 1

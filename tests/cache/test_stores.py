@@ -58,6 +58,7 @@ def test_each_store_keeps_the_contract(kind, request, tmp_path):
     assert seen and all(data == data[:1] * 100_000 for data in seen)
 
 
+@pytest.mark.slow
 def test_one_machine_s_compile_is_every_machine_s_hit(url, tmp_path):
     script = """
         cache = IndexCache()
@@ -97,6 +98,7 @@ def test_a_read_only_cache_reads_the_shared_store_and_never_writes_it(url, tmp_p
         assert (cache.stats.shared_hits, cache.stats.misses) == (1, 1)
 
 
+@pytest.mark.slow
 def test_a_shared_store_works_after_fork(url, folder):
     script = """
         cache = IndexCache(max_size=0, max_memory=0)

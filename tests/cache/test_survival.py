@@ -50,6 +50,7 @@ def open_folder():
         yield Path(name)
 
 
+@pytest.mark.slow
 def test_the_stress_script_finds_nothing_wrong():
     sizes = ["--kills", "130", "--damaged", "300", "--processes", "16", "--seed", "1"]
     done = subprocess.run(

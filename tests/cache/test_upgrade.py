@@ -5,6 +5,8 @@ import pickle
 import subprocess
 import sys
 
+import pytest
+
 import tokendex.cache
 from tests.cache.support import FIXTURES, NOTE, PHONE, TOKENS, TOY, environment, is_right, tiers
 from tokendex import IndexCache, Limits, TokendexError, get_index
@@ -43,6 +45,7 @@ def ask_everything(cache):
     return tiers(cache.stats)
 
 
+@pytest.mark.slow
 def test_both_versions_serve_from_one_directory_and_one_redis(folder, tmp_path, server, monkeypatch, caplog):
     monkeypatch.setenv("TOKENDEX_SHARED", server.url)
     monkeypatch.setenv("TOKENDEX_SHARED_TIMEOUT", "30")

@@ -153,6 +153,7 @@ def test_a_grammar_too_ambiguous_to_search_is_shown_as_far_as_time_allows(monkey
     assert 'label="more"' in Path("graph.dot").read_text(encoding="utf-8")
 
 
+@pytest.mark.slow
 def test_a_rebuild_that_runs_out_of_work_or_time_vouches_for_nothing(project, monkeypatch):
     def problems():
         done = tokendex("verify", "--rebuild", "--json")

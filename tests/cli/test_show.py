@@ -113,6 +113,7 @@ def test_the_graph_shows_characters_that_the_tokenizer_lacks(project):
     assert '{b"' in done.out
 
 
+@pytest.mark.slow
 def test_a_huge_graph_is_cut_short(project):
     lines = show(
         "--regex", "".join(f"[{chr(0x4E00 + code)}x]" for code in range(6000)), "--dot"

@@ -43,6 +43,7 @@ def generate(index, budget, rng):
     return tokens
 
 
+@pytest.mark.slow
 def test_a_budget_on_a_random_regex_is_refused_exactly_if_no_match_fits():
     rng, tried = random.Random(1), 0
     for _ in range(120):

@@ -118,6 +118,7 @@ def compiled(name, vocabulary):
     return compile_json_index(CASES[name][0], vocabulary, whitespace="", key_order="any")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "is_whole"), VOCABULARIES)
 def test_a_token_is_allowed_exactly_if_a_valid_text_goes_on_with_it(name, is_whole):
     rng, texts, steps = random.Random(f"{name}{is_whole}"), valid_texts(name), 0
@@ -181,6 +182,7 @@ ENDLESS = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("number", "family"), [*((number, None) for number in range(5)), (1, "gpt2")])
 def test_distinct_values_close_within_every_budget(number, family):
     rng, schema = random.Random(5), ENDLESS[number]

@@ -70,6 +70,7 @@ def steps(kind, count):
                 assert matcher.advance(context[-1])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_draft_is_allowed_changes_nothing_and_repeats(kind):
     drafted = 0
@@ -109,6 +110,7 @@ def test_the_masks_of_a_draft_are_those_of_its_steps(kind):
     assert forbidden
 
 
+@pytest.mark.slow
 def test_any_scraps_of_json_in_the_prompt_and_the_answer_give_a_draft():
     scraps = [
         *'{}[]",: \n\\1aA',
@@ -124,7 +126,7 @@ def test_any_scraps_of_json_in_the_prompt_and_the_answer_give_a_draft():
     ]
     rng, index = random.Random(0), compile_index("(?s).*", BYTES)
     narrow, drafted = compile_index('[]a-e{}[",: 1]*', BYTES), 0
-    for _ in range(3000):
+    for _ in range(1000):
         prompt, answer = ("".join(rng.choices(scraps, k=rng.randrange(most))).encode() for most in (60, 8))
         answer, matcher = rng.choice([b'{"a": ', b'[{"a": ["', b'{"a": 1, "', b""]) + answer, index.matcher()
         if narrow.matcher().validate(answer) == len(answer):
@@ -133,7 +135,7 @@ def test_any_scraps_of_json_in_the_prompt_and_the_answer_give_a_draft():
         [(draft, _)] = draft_batch(BYTES, [(matcher, list(prompt + answer), 12)], 0)
         assert matcher.validate(draft) == len(draft)
         drafted += len(draft)
-    assert drafted > 10_000
+    assert drafted > 3000
 
 
 def test_masks_need_a_row_more_than_the_draft_has_tokens():

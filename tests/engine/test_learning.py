@@ -126,6 +126,7 @@ def test_a_memo_has_room_for_rules_that_can_end_anywhere(pattern):
     assert index._core.learnt_bytes == ample._core.learnt_bytes > 10**6
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 def test_a_child_that_is_forked_at_any_moment_works(case):
     compiled, expected = case

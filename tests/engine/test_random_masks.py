@@ -48,6 +48,7 @@ def follow(index, naive, rng, steps):
     return tokens if matcher.is_finished() else None
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(3))
 def test_the_states_of_random_regexes_agree_with_the_oracle(seed):
     rng, compiled = random.Random(seed), 0
@@ -69,6 +70,7 @@ def test_the_states_of_random_regexes_agree_with_the_oracle(seed):
     assert compiled > 35
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["any", "number", "string", "array", "object"])
 @pytest.mark.parametrize("is_whole", [True, False])
 def test_walks_on_random_schemas_agree_with_the_oracle(kind, is_whole):

@@ -131,6 +131,7 @@ def test_items_that_differ_only_far_down_or_after_that_are_told_apart():
     assert 5 < sum(verdicts) < 35
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("matches", [1, 2])
 def test_a_match_that_is_due_supplies_no_value_twice(matches):
     schema = {"type": "array", "items": {"enum": [*range(6)]}, "uniqueItems": True}

@@ -62,6 +62,7 @@ def index_of(grammar, vocabulary):
     return built(builder, calls[0], vocabulary)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(3))
 def test_random_grammars_allow_exactly_their_texts(seed):
     rng, tokens, tried = random.Random(seed), text_tokens(WORDS), 0

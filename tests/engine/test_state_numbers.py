@@ -19,6 +19,7 @@ def start_of(value, cut):
     return json.dumps(value, ensure_ascii=False).encode()[:-cut]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("function", "source", "text"),
     [

@@ -20,6 +20,7 @@ SHAPES = [(5000, 5000), (4999, 5120), (5000, 4001), (7, 100)]
 ROOT = Path(__file__).parents[2]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dtype", DTYPES, ids=str)
 @pytest.mark.parametrize(("size", "width"), SHAPES)
 @pytest.mark.filterwarnings("error:tokendex cannot run")
@@ -87,6 +88,7 @@ def interpret(program):
     return subprocess.check_output([sys.executable, "-c", program], env=environment, cwd=ROOT, text=True)
 
 
+@pytest.mark.slow
 def test_the_kernel_under_tritons_interpreter():
     program = """
 import warnings
@@ -105,6 +107,7 @@ check(device.mask_on_device, 9000, 2 * kernel.BLOCK, torch.float32)
     interpret(program)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("error::UserWarning")
 @pytest.mark.parametrize(("name", "dtype"), [("fp32", torch.float32), ("bf16", torch.bfloat16)])
 def test_the_kernel_compiles_for_a_real_gpu(name, dtype, monkeypatch, tmp_path):
@@ -123,6 +126,7 @@ def test_the_kernel_compiles_for_a_real_gpu(name, dtype, monkeypatch, tmp_path):
     assert compiled.asm["cubin"].startswith(b"\x7fELF")
 
 
+@pytest.mark.slow
 def test_the_gpu_benchmark_needs_only_torch_and_triton():
     program = """
 import runpy, sys

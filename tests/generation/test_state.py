@@ -17,6 +17,7 @@ def filled(generation):
     return set(np.flatnonzero(to_flags(row.tobytes(), 96)).tolist())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("marker", [None, "<t>", ">", "aab"])
 @pytest.mark.parametrize("pattern", ["a+b", "(ab)*1?", " ?x?a"])
 def test_a_generation_and_its_copies_follow_their_own_tokens_through_any_rollback(pattern, marker):

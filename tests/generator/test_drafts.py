@@ -34,6 +34,7 @@ def cheap_positions(monkeypatch):
     monkeypatch.setattr(TransformersRuntime, "cost", property(lambda self: own(self) and Cost(0, 0.001)))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("architecture", sorted(toys.ARCHITECTURES.keys() - {"longrope"}))
 def test_greedy_tokens_are_those_of_generate_alone_and_in_a_batch(architecture, cheap_positions):
     model = random_model(architecture)
@@ -162,6 +163,7 @@ def favour_odd_ids(ids, scores):
     return scores + (torch.arange(scores.shape[1]) + ids.shape[1]) % 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("processors", [[], [favour_odd_ids]])
 @pytest.mark.parametrize("settings", SETTINGS, ids=str)
 def test_a_seed_gives_the_sample_of_generate_with_and_without_drafts(settings, processors, cheap_positions):
@@ -215,6 +217,7 @@ def next_chances(logits, seen, temperature=1.0, top_k=3, top_p=1.0, min_p=0.0, r
     return {token: weight / sum(kept.values()) for token, weight in kept.items()}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "settings", [*SETTINGS, {"temperature": 1.0, "processors": [favour_odd_ids]}], ids=" ".join
 )

@@ -1,12 +1,15 @@
 import re
 from typing import Literal
 
+import pytest
+
 from tests.generator.toys import plain_loop
 from tests.processors.models import GPT2, PERSON, SMOLLM2, T5, load
 from tokendex import Generator
 from tokendex.processors import JSONLogitsProcessor
 
 
+@pytest.mark.slow
 def test_a_chat_model_gives_the_tokens_of_generate_in_fewer_passes():
     model, tokenizer = load(SMOLLM2)
     messages = [{"role": "user", "content": "Ada is 36. Give her name and age as JSON."}]

@@ -74,6 +74,7 @@ def damaged(rng, text):
     return "".join(pieces)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:Likely mistake")
 @pytest.mark.parametrize("syntax", SAMPLES)
 def test_a_damaged_grammar_compiles_or_is_refused_at_a_place(syntax):

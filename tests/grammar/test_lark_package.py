@@ -66,6 +66,7 @@ def random_grammar(rng):
     return "\n".join(lines)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(2))
 def test_random_grammars_accept_what_the_package_does(seed):
     rng, texts, accepted = random.Random(seed), texts_over("ab", 4) + texts_over("ab ", 3), 0

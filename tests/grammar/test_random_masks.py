@@ -87,6 +87,7 @@ def short_texts(bodies):
     return {text.encode() for text in rules[0]}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(4))
 def test_masks_equal_those_of_a_naive_recogniser(seed):
     rng, syntax, masks = random.Random(seed), ["gbnf", "lark"][seed % 2], 0

@@ -47,6 +47,7 @@ def assert_walks_agree(index, naive, rng, checks):
         assert index.allowed_tokens(theirs).tolist() == filled(index, theirs) == naive.allowed(pairs[theirs])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", PATTERNS)
 @pytest.mark.parametrize("family", ["gpt2", "t5", "sentencepiece", "tekken"])
 def test_masks_on_real_vocabularies_agree_with_the_oracle(family, name):
@@ -55,6 +56,7 @@ def test_masks_on_real_vocabularies_agree_with_the_oracle(family, name):
     assert_walks_agree(index, naive, random.Random(name), 3 if family == "tekken" else 6)
 
 
+@pytest.mark.slow
 def test_every_state_of_a_schema_agrees_with_the_oracle():
     """Tokens that leave strings, counts near their bounds and open keys, on a real vocabulary's hard part."""
     tokens = list(text_tokens(families.vocabulary("gpt2")).values())
@@ -86,6 +88,7 @@ def test_masks_agree_with_another_library_s_partial_matching(name, prefix):
     }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("family", families.FAMILIES)
 def test_random_walks_end_in_a_match(family):
     vocabulary, rng = families.vocabulary(family), random.Random(family)
@@ -99,6 +102,7 @@ def test_random_walks_end_in_a_match(family):
             assert re.fullmatch(pattern, b"".join(text_tokens(vocabulary)[t] for t in tokens[:-1]).decode())
 
 
+@pytest.mark.slow
 def test_a_walk_that_meets_very_many_states_forgets_some_and_agrees_with_each_token_s_own():
     vocabulary = families.vocabulary("gpt2")
     pattern = "(?:" + "|".join(f".*[{chr(97 + n)}-{chr(99 + n)}].{{3}}{chr(65 + n)}" for n in range(24)) + ")"

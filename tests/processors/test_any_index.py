@@ -59,6 +59,7 @@ def call():
     return get_grammar_index(CALL, families.tokenizer("smollm2"), "lark")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mode", MODES)
 def test_a_grammar_with_special_tokens_holds_in_each_mode(call, mode):
     model, tokenizer = load(SMOLLM2)
@@ -144,6 +145,7 @@ def test_a_match_that_begins_in_the_markers_token_keeps_its_sets_in_a_copy(schem
     assert len({json.dumps(json.loads(text)) for text in outputs}) == 2
 
 
+@pytest.mark.slow
 def test_a_step_that_is_too_ambiguous_raises_and_never_begins_a_second_match():
     vocabulary = Vocabulary([b"<eos>", b"a", b"b", b"1", b"a" * 20], [0])
     function = IndexPrefixAllowedTokens(compile_grammar_index(too_ambiguous("b"), vocabulary))

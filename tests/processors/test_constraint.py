@@ -41,6 +41,7 @@ from tokendex.processors import (
 PATTERNS = ["a+b", "(ab)*1?", "abb1|a", "a{4}", " ?x?a", ""]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("marker", [None, "<t>", ">", "aab", "1<t>1"])
 @pytest.mark.parametrize("pattern", PATTERNS)
 def test_a_token_is_forbidden_only_when_it_makes_finishing_impossible(pattern, marker):
@@ -64,6 +65,7 @@ def test_a_token_is_forbidden_only_when_it_makes_finishing_impossible(pattern, m
             assert len(tokens) <= budget
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("marker", [None, "<t>", ">", "aab"])
 @pytest.mark.parametrize("pattern", ["[ab]{4}", "11|abb", "(?:1|ab){2,}b"])
 def test_where_closing_begins_early_the_match_and_its_eos_still_fit(pattern, marker):
@@ -208,6 +210,7 @@ PIECES = [b"", *BARE, *WHITE]
 SPACED = Vocabulary(PIECES, [0])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("marker", [None, ">"])
 @pytest.mark.parametrize("budget", [None, 1, 2, 3, 4, 6])
 @pytest.mark.parametrize(("space", "lines"), [(True, True), (True, False), (False, True)])

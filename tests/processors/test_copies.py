@@ -21,6 +21,7 @@ def choices(processor, ids):
     return np.flatnonzero(np.isfinite(processor(ids, np.zeros(len(BYTES), np.float32)))).tolist()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda x: pickle.loads(pickle.dumps(x))])
 @pytest.mark.parametrize("marker", [None, "<t>"])
 @pytest.mark.parametrize("budget", [None, 800])

@@ -40,6 +40,7 @@ def greedy(processor, scores_at, prompt=(SPACE,), eos=EOS):
     return ids
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("pattern", ["[ab]*1?", "(a|bb|1{4})+ ", "a*(1|b{5})"])
 def test_a_greedy_answer_is_cut_exactly_when_the_budget_changed_it(pattern, caplog):
     rng, outcomes = np.random.default_rng(0), set()
@@ -172,6 +173,7 @@ def test_a_number_that_generate_itself_stops_is_cut(model):
     assert generate(model, processor, [[B]], [[ONE] * 3], max_new_tokens=2) == (["11"], [True])
 
 
+@pytest.mark.slow
 def test_a_real_model_is_never_changed_in_silence(caplog):
     model, tokenizer = load(GPT2)
     inputs = tokenizer('{"total":48250,"unit":"g"}\n' * 3, return_tensors="pt")

@@ -68,6 +68,7 @@ def random_model(tokenizer, dtype):
     return LlamaForCausalLM(config).to(DEVICE, dtype).eval()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("mode", "dtype"),
     [*((mode, torch.float32) for mode in MODES), ("sampling", torch.float16), ("beams", torch.bfloat16)],

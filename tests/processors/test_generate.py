@@ -61,18 +61,21 @@ def assistant():
     return draft
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mode", MODES)
 def test_a_left_padded_batch_matches(phone, mode):
     options, each = MODES[mode]
     assert_match(PHONE, generate(GPT2, PROMPTS, phone, **options), 2 * each)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mode", ["greedy", "beams"])
 def test_masking_in_place_gives_the_same_texts(phone, mode):
     outputs = generate(GPT2, PROMPTS, phone.in_place, **MODES[mode][0])
     assert outputs == generate(GPT2, PROMPTS, phone, **MODES[mode][0])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mode", ["sampling", "beams"])
 def test_json_validates(tokenizer, mode):
     options, each = MODES[mode]
@@ -80,6 +83,7 @@ def test_json_validates(tokenizer, mode):
     assert_valid(PERSON, generate(GPT2, PROMPTS[:1], processor, max_new_tokens=12, **options), each)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mode", ["greedy", "beams"])
 def test_a_prefix_function_gives_what_the_processor_gives(tokenizer, phone, mode):
     function = RegexPrefixAllowedTokens(PHONE, tokenizer)
@@ -94,6 +98,7 @@ def test_a_json_prefix_function_closes_in_time(tokenizer):
     assert all(text.lstrip().startswith('{"name":"') for text in outputs)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("draft", ["assistant", "prompt lookup"])
 def test_drafts_change_nothing(tokenizer, assistant, draft):
     pattern = r"( [a-z]+){4,6}\."
@@ -108,6 +113,7 @@ def test_drafts_change_nothing(tokenizer, assistant, draft):
     assert_match(pattern, generate(GPT2, longer, processor, do_sample=True, **options), 1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", [RegexLogitsProcessor, RegexPrefixAllowedTokens])
 def test_an_assistant_with_another_tokenizer_changes_nothing(tokenizer, kind):
     other, other_tokenizer = load(SMOLLM2)  # It has fewer tokens than GPT-2's EOS id.
@@ -194,6 +200,7 @@ def test_scores_and_logits_keep_their_meaning(tokenizer, phone):
     torch.testing.assert_close(steps.sum(dim=1) / (steps < 0).sum(dim=1), beams.sequences_scores)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", [RegexLogitsProcessor, RegexPrefixAllowedTokens])
 def test_any_prompt_starts_a_new_generation(tokenizer, kind):
     """Each prompt here could be a step of the generation before it, going by its tokens."""

@@ -26,6 +26,7 @@ class City(pydantic.BaseModel):
     city: str
 
 
+@pytest.mark.slow
 def test_a_chat_whose_next_prompt_holds_the_last_answer():
     model, tokenizer = load(SMOLLM2)
     eos = model.generation_config.eos_token_id
@@ -50,6 +51,7 @@ def test_any_of_several_eos_ids_ends_the_text():
         assert (tokenizer.decode(output[:-1]), output[-1]) == (" yes", ending)
 
 
+@pytest.mark.slow
 def test_a_model_in_half_precision():
     model, tokenizer = load(T5)
     half = copy.deepcopy(model).to(torch.bfloat16)
@@ -79,6 +81,7 @@ OPEN_ENDED = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("schema", "budget"), list(zip(OPEN_ENDED, [7, 8, 11, 8], strict=True)))
 def test_fifty_samples_on_a_tight_budget_all_validate(schema, budget):
     processor = JSONLogitsProcessor(schema, load(GPT2)[1], max_new_tokens=budget)
@@ -88,6 +91,7 @@ def test_fifty_samples_on_a_tight_budget_all_validate(schema, budget):
     assert len(set(outputs)) > 10
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "marker"), [(GPT2, "</think>"), (SMOLLM2, "<|im_start|>")])
 def test_the_marker_is_forced_in_time_for_the_match(name, marker):
     processor = RegexLogitsProcessor("[0-9]{2}", load(name)[1], start_after=marker, max_new_tokens=9)

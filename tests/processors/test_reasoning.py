@@ -51,6 +51,7 @@ def text_of(tokens):
     return b"".join(TOKENS[token] for token in tokens if token != EOS).decode()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("vocabulary", [SPELT, WITH_SPECIAL], ids=["spelt", "special"])
 @pytest.mark.parametrize("thinking", [0, 1, 4])
 @pytest.mark.parametrize("budget", [None, 5, 7, 12])
@@ -78,6 +79,7 @@ def test_a_marker_that_is_a_special_token_is_forced_as_that_token():
     assert follow(processor, [A, A]) == [MARK]
 
 
+@pytest.mark.slow
 def test_a_real_special_token_ends_the_thought():
     tokenizer = families.tokenizer("tekken")
     marker = tokenizer.get_special_token("[/INST]")
@@ -86,6 +88,7 @@ def test_a_real_special_token_ends_the_thought():
     assert function(0, [1, marker]) == tokenizer.encode("7", bos=False, eos=False)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("pattern", ["a1?", "1", "(?:a1)?"])
 @pytest.mark.parametrize("marker", ["<t>", ">"])
 @pytest.mark.parametrize("budget", [None, 3, 5, 8])
@@ -195,6 +198,7 @@ def test_only_a_marker_that_ends_the_prompt_counts(prompt, is_thinking):
     assert (tokenizer.encode("Hm")[0] in allowed) == is_thinking
 
 
+@pytest.mark.slow
 def test_a_real_model_that_never_stops_thinking_still_answers():
     model, tokenizer = load(SMOLLM2)
     schema = {"type": "object", "properties": {"capital": {"type": "string"}}, "required": ["capital"]}

@@ -44,6 +44,7 @@ def test_penalties_come_first_and_then_each_processor_in_turn(kind):
     assert logits.tolist() == [4, -1, 3, 0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("options", "weights"),
     [
@@ -91,6 +92,7 @@ def test_a_seed_gives_the_same_tokens_for_numpy_torch_and_copies():
         assert [twin.sample(kind, torch.tensor([3])) for _ in range(50)] == tokens
 
 
+@pytest.mark.slow
 @both_kinds
 def test_many_generations_in_parallel_threads(kind):
     pattern = "(ab|b){3,9}1a?"

@@ -64,6 +64,7 @@ def test_matches_and_items_are_counted_together(least, most, fewest, longest):
     assert not check(schema, valid, [items for items in arrays if items not in valid]).notes
 
 
+@pytest.mark.slow
 def test_a_huge_count_beside_contains_is_narrowed_with_a_note():
     schema = {"type": "array", "contains": {"const": 5}, "maxItems": 3000}
     accept = [[*[1] * 999, 5], [5, *[1] * 2999]]

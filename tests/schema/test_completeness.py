@@ -21,6 +21,7 @@ def valid_texts(schema, rng, kind, key_order):
     return list(filter(oracle(schema), texts))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["any", "array", "object"])
 @pytest.mark.parametrize("key_order", ["required", "any"])
 def test_a_valid_document_is_accepted_unless_a_note_says_why_not(kind, key_order):

@@ -106,6 +106,7 @@ def random_document(rng, path, number):
     return {"$defs": {"own": {"$anchor": "own", "const": -number}}, "anyOf": [{"const": number}, pair]}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(15))
 def test_a_random_web_of_documents_means_what_it_does_to_a_validator(seed):
     rng = random.Random(seed)

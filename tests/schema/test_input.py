@@ -151,6 +151,7 @@ print(digest.hexdigest())
 """
 
 
+@pytest.mark.slow
 def test_an_index_is_the_same_in_every_process(pytestconfig):
     def digest(seed):
         environment = os.environ | {"PYTHONHASHSEED": seed}

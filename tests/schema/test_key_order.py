@@ -61,6 +61,7 @@ LOGIC = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("logic", LOGIC, ids=range(len(LOGIC)))
 def test_by_default_a_valid_text_is_allowed_exactly_if_its_required_keys_are_in_order(logic):
     rng, verdicts = random.Random(str(logic)), set()

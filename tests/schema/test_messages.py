@@ -64,6 +64,7 @@ def exists(documents, keyword, name, pointer):
         return False
 
 
+@pytest.mark.slow
 def test_each_message_names_places_that_exist(said):
     for message, documents in said:
         places = PLACE.findall(message)

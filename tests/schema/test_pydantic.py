@@ -132,6 +132,7 @@ TYPES = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "annotation", TYPES, ids=[f"{n}-{str(t)[:40]}".split(" at ")[0] for n, t in enumerate(TYPES)]
 )

@@ -53,6 +53,7 @@ def mutated(text, rng):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", CASES)
 def test_a_dump_is_allowed_and_what_is_allowed_validates(name):
     adapter, rng = CASES[name][0], random.Random(name)

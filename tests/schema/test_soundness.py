@@ -33,6 +33,7 @@ def invalid_texts(schema, index, rng, kind):
     return [text for text in accepted if not is_valid(text)], len(accepted)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["any", "number", "string", "array", "object"])
 @pytest.mark.parametrize("seed", range(2))
 def test_every_accepted_text_is_valid(kind, seed):
@@ -49,6 +50,7 @@ def test_every_accepted_text_is_valid(kind, seed):
     assert checked > 400
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["number", "string"])
 def test_a_scalar_is_accepted_exactly_when_it_is_valid(kind):
     rng = random.Random(kind)

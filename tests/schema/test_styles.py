@@ -88,6 +88,7 @@ def validator_of(schema):
     return jsonschema.Draft202012Validator(json.loads(json.dumps(schema), parse_float=exact))
 
 
+@pytest.mark.slow
 @each_style
 def test_every_accepted_text_reads_as_a_valid_value(style):
     rng, checked = random.Random(f"sound {style}"), 0
@@ -109,6 +110,7 @@ def test_every_accepted_text_reads_as_a_valid_value(style):
     assert checked > 150
 
 
+@pytest.mark.slow
 @each_style
 def test_a_valid_value_is_accepted_unless_a_note_says_why_not(style):
     rng, checked = random.Random(f"whole {style}"), 0
@@ -235,6 +237,7 @@ def test_keys_come_in_any_order(style):
         ).notes
 
 
+@pytest.mark.slow
 @each_style
 def test_by_default_only_required_keys_keep_their_order(style):
     plain = tool(a=INTEGER, b=INTEGER, c=INTEGER, d=INTEGER) | {"required": ["d", "b"]}

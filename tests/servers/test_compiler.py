@@ -189,6 +189,7 @@ def test_sglangs_older_tags_may_demand_a_call_and_have_no_schema(at_least_one):
     assert accepts(calls, b"none") != at_least_one
 
 
+@pytest.mark.slow
 def test_what_the_command_warms_is_a_hit_for_a_server(tmp_path, monkeypatch):
     monkeypatch.setenv("TOKENDEX_CACHE_DIR", str(tmp_path / "cache"))
     (schema := tmp_path / "pair.json").write_text(json.dumps(PAIR, indent=1), encoding="utf-8")

@@ -61,6 +61,7 @@ def generated(name, turn):
     return written, re.sub(rf"(?:{ends})(?:<\|next\|><\|bot\|>)?\s*\Z", "", written)
 
 
+@pytest.mark.slow
 @each_template
 def test_what_a_template_writes_is_allowed_and_read_back(name):
     form, style = learnt(name), TEMPLATES[name][0]

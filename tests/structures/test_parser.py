@@ -83,6 +83,7 @@ def chunks_of(text, rng):
     return [text[start:stop] for start, stop in zip([0, *edges], [*edges, len(text)], strict=True)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", [*NAMES, *TEMPLATES])
 def test_every_turn_of_a_structure_parses_into_valid_calls_however_it_is_split(name):
     form, rng = form_of(name), random.Random(name)
@@ -100,6 +101,7 @@ def test_every_turn_of_a_structure_parses_into_valid_calls_however_it_is_split(n
             assert streamed(form, TOOLS, text) == streamed(form, TOOLS, chunks_of(text, rng)) == turn, text
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "name", ["qwen_xml", "nested tags that repeat their keys", "gemma's quotes", "python in single quotes"]
 )
@@ -130,6 +132,7 @@ def test_any_text_parses_alike_however_it_is_split(name):
         assert streamed(form, TOOLS, text) == form.parse(text, TOOLS), text
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", TEMPLATES)
 def test_a_cut_call_is_never_a_call(name):
     form = learnt(name)

@@ -60,6 +60,7 @@ MISTRALS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("version", MISTRALS)
 def test_mistrals_encoder(version):
     encoder = MISTRALS[version]()

@@ -105,6 +105,7 @@ TOOLS = [
 CHOICES = ["auto", "required", {"type": "function", "function": {"name": "wait"}}]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("family", sorted(builtin_structural_tag._structural_tag_registry))
 def test_xgrammar_accepts_what_we_generate_for_each_of_its_model_families(family):
     rng, count = random.Random(family), 0

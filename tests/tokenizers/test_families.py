@@ -43,6 +43,7 @@ def own_decoder(tokenizer):
     return tokenizer.decode
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("family", families.FAMILIES)
 def test_every_token_has_the_bytes_that_its_decoder_gives_it(family):
     vocabulary = families.vocabulary(family)
@@ -71,6 +72,7 @@ def test_a_hub_name_gives_the_loaded_tokenizers_vocabulary(name):
     assert (vocabulary, vocabulary._label) == (families.vocabulary("gpt2"), name)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("family", ["smollm2", "t5"])
 def test_a_saved_copy_is_the_same_as_a_folder_a_file_and_a_bare_tokenizer(family, tmp_path):
     expected = families.vocabulary(family)
@@ -81,6 +83,7 @@ def test_a_saved_copy_is_the_same_as_a_folder_a_file_and_a_bare_tokenizer(family
     assert Vocabulary.from_tokenizer(Tokenizer.from_file(str(file)), expected.eos_token_ids) == expected
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("family", families.MISTRAL_FILES)
 def test_mistrals_files_are_the_same_by_path_and_in_each_wrapper(family):
     path = families.mistral_file(family)
@@ -92,6 +95,7 @@ def test_mistrals_files_are_the_same_by_path_and_in_each_wrapper(family):
         assert Vocabulary.from_tokenizer(form) == families.vocabulary(family)
 
 
+@pytest.mark.slow
 def test_a_sentencepiece_model_is_the_same_on_each_transformers_backend(tmp_path):
     shutil.copy(SENTENCEPIECE, tmp_path / "tokenizer.model")
     converted = transformers.LlamaTokenizerFast.from_pretrained(tmp_path)

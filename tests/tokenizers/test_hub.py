@@ -75,6 +75,7 @@ def hub(tmp_path):
         hub.shutdown()
 
 
+@pytest.mark.slow
 def test_a_hub_that_answers_decides_and_a_silent_or_busy_one_gives_way_to_the_snapshot(hub, tmp_path):
     script = """
         from tokendex import TokenizerError

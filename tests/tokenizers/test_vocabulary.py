@@ -17,6 +17,7 @@ TOKENS = [b"a", None, b"<s>", b"bc", b"", b"</s>", b"\xc3", b"\xa9"]
 TOY = Vocabulary(TOKENS, 5, [2])
 
 
+@pytest.mark.slow
 @settings(max_examples=150, derandomize=True, deadline=None)
 @given(st.lists(st.none() | st.binary(max_size=4), min_size=1, max_size=12), st.data())
 def test_special_and_unused_tokens_are_never_text_and_all_survives_storing(tokens, data):
