@@ -7,13 +7,12 @@ from tokendex.frontends.expression import Builder, Expr, SpecialTokens
 from tokendex.frontends.schema import keywords
 from tokendex.frontends.schema.describe import Described, Memo, compact_json, describe_schema, read_json
 from tokendex.frontends.schema.options import KEY_ORDERS, SchemaOptions
-from tokendex.frontends.schema.size import Lengths, check_size
+from tokendex.frontends.schema.size import check_size
 
 __all__ = [
     "KEY_ORDERS",
     "STYLES",
     "Described",
-    "Lengths",
     "Memo",
     "SchemaOptions",
     "check_size",

@@ -4,7 +4,6 @@ import json
 import marshal
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from functools import partial
 from os import PathLike
 from typing import NamedTuple
 from weakref import WeakKeyDictionary, ref
@@ -17,7 +16,7 @@ from tokendex.frontends.schema.annotations import (
     without_annotations,
 )
 from tokendex.frontends.schema.options import changed_options
-from tokendex.frontends.schema.size import Lengths, check_size
+from tokendex.frontends.schema.size import check_size
 
 compact_json = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":")).encode
 _MOST_MEMO_BYTES, _BYTES_OF_AN_ENTRY = 8 << 20, 200
@@ -29,7 +28,7 @@ class _Numeral(bytes):
 
 class Described(NamedTuple):
     text: str  # It has no annotations.
-    length: int = 0  # With them.
+    length: int = 0  # With them, where it was measured by itself.
     refers_to_annotations: bool = False
 
 
@@ -61,15 +60,15 @@ _bare_types: WeakKeyDictionary[type, tuple[ref[object], Described]] = WeakKeyDic
 
 
 def describe_schema(
-    schema: object, options: Mapping[str, object], known: Lengths | None = None
+    schema: object, options: Mapping[str, object], is_measured: bool = False
 ) -> tuple[str, str]:
     """The canonical text of a schema, and that of its options. Together they decide the index.
 
-    `known` has what `check_size` found of a value that holds the schema.
+    `is_measured` says that a value which holds the schema has passed `check_size`.
     """
     changed = changed_options(options) if options else {}
     try:
-        text, length, keeps_annotations = _remembered(schema, known)
+        text, length, keeps_annotations = _remembered(schema, is_measured)
         if documents := changed.get("documents"):
             bare = {}
             for uri, document in documents.items():
@@ -96,9 +95,9 @@ def _bare_document(uri: str, schema: object) -> Described:
         raise reworded(error, outer=f"the document {uri!r}") from None
 
 
-def _remembered(schema: object, known: Lengths | None = None) -> Described:
+def _remembered(schema: object, is_measured: bool = False) -> Described:
     if not isinstance(schema, type):  # `int | str` equals `str | int`, and takes no weak reference.
-        return _bare_values.of(schema, partial(_bare, known=known) if known else _bare)
+        return _bare_values.of(schema, _bare_as_measured if is_measured else _bare)
     with suppress(KeyError, TypeError):
         built, bare = _bare_types[schema]
         if built() is _build_of(schema):
@@ -109,11 +108,14 @@ def _remembered(schema: object, known: Lengths | None = None) -> Described:
     return bare
 
 
-def _bare(schema: object, known: Lengths | None = None) -> Described:
-    length = check_size(schema, "schema", known)
+def _bare(schema: object) -> Described:
+    return _bare_as_measured(schema, check_size(schema, "schema"))
+
+
+def _bare_as_measured(schema: object, length: int = 0) -> Described:
     text = text_without_annotations(schema) if isinstance(schema, str) else None
     text = text or _write(without_annotations(_value(schema)))
-    return Described(text, length, refers_to_annotations(text))
+    return Described(text, length or len(text), refers_to_annotations(text))
 
 
 def _value(schema: object) -> object:

@@ -4,24 +4,21 @@ A dict may hold the same child many times, as YAML's anchors give, so a small on
 """
 
 from collections.abc import Mapping
-from typing import Any, TypeAlias
+from typing import Any
 
 from tokendex.frontends.expression import MAX_LENGTH, too_long
 
 _SCALARS = frozenset({int, float, bool, type(None)})
 
 
-Lengths: TypeAlias = dict[int, tuple[object, int]]
-
-
-def check_size(value: object, noun: str, known: Lengths | None = None) -> int:
+def check_size(value: object, noun: str) -> int:
     """About its length as compact JSON. Raises LimitError if too long, RecursionError if it holds itself."""
-    if (length := _length(value, {} if known is None else known)) > MAX_LENGTH:
+    if (length := _length(value, {})) > MAX_LENGTH:
         raise too_long(noun)
     return length
 
 
-def _length(value: Any, known: Lengths) -> int:
+def _length(value: Any, known: dict[int, tuple[object, int]]) -> int:
     """Each value is measured once. It is kept beside its length, so that no other takes its id."""
     if (identity := id(value)) in known:
         return known[identity][1]

@@ -11,7 +11,6 @@ from typing import Any
 from tokendex.errors import SchemaError, excerpt, within
 from tokendex.frontends.schema import (
     Described,
-    Lengths,
     Memo,
     check_size,
     compact_json,
@@ -47,9 +46,8 @@ def structure_documents(
 
 def _describe(structure: Any, schemas: dict[str, str] | None = None) -> Described:
     """`schemas` gets the canonical text of each schema, by its pointer."""
-    known: Lengths = {}
     try:
-        check_size(structure, "structure", known)
+        check_size(structure, "structure")
         if isinstance(structure, str | bytes | bytearray):
             structure = read_json(structure, "structure")
         elif hasattr(structure, "model_dump") and not isinstance(structure, type):  # XGrammar's own classes.
@@ -58,29 +56,28 @@ def _describe(structure: Any, schemas: dict[str, str] | None = None) -> Describe
             raise SchemaError(
                 f"A structure is a dict or JSON text of one, not {excerpt(structure)}", **NO_TAG
             )
-        return Described(compact_json(_with_schemas_as_text(structure, "#", schemas, known)))
+        return Described(compact_json(_with_schemas_as_text(structure, "#", schemas)))
     except RecursionError:
         raise structure_error("#", "holds itself, or nests too deeply", remedy="Flatten it") from None
     except (TypeError, ValueError) as error:
         raise structure_error("#", f"holds what JSON cannot: {error}", remedy="Write JSON values") from None
 
 
-def _with_schemas_as_text(value: Any, pointer: str, schemas: dict[str, str] | None, known: Lengths) -> Any:
+def _with_schemas_as_text(value: Any, pointer: str, schemas: dict[str, str] | None) -> Any:
     if type(value) is not dict:
         if isinstance(value, list | tuple):
             return [
-                _with_schemas_as_text(item, f"{pointer}/{place}", schemas, known)
-                for place, item in enumerate(value)
+                _with_schemas_as_text(item, f"{pointer}/{place}", schemas) for place, item in enumerate(value)
             ]
         if not isinstance(value, Mapping):
             return value
     described = dict(value)
     for field, argument in value.items():
         if field in _HOLD_FORMATS:
-            described[field] = _with_schemas_as_text(argument, f"{pointer}/{field}", schemas, known)
+            described[field] = _with_schemas_as_text(argument, f"{pointer}/{field}", schemas)
         elif field in _HOLD_SCHEMAS:
             try:
-                described[field] = describe_schema(argument, {}, known)[0]
+                described[field] = describe_schema(argument, {}, is_measured=True)[0]
             except SchemaError as error:
                 raise within(f"{pointer}/{field}", error) from None
             if schemas is not None:
