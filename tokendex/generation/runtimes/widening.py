@@ -18,7 +18,7 @@ from torch.overrides import TorchFunctionMode
 
 _INSTRUCTIONS = {torch.bfloat16: ("avx512_bf16", "amx_bf16"), torch.float16: ("avx512_fp16", "amx_fp16")}
 _LEAST_POSITIONS = 4
-_BLOCK = 1 << 18  # Weights. So many stay in the processor's cache between their widening and their use.
+_BLOCK = 1 << 20  # Weights. So many stay in the processor's cache between their widening and their use.
 
 
 @functools.cache
@@ -61,8 +61,10 @@ def _gains(inputs: torch.Tensor, weight: torch.Tensor) -> bool:
 def _wide_linear(
     inputs: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None = None
 ) -> torch.Tensor:
-    wide = inputs.float()
+    """With the weights on the left, each thread multiplies the rows that it has just widened."""
+    positions = inputs.float().flatten(end_dim=-2).T
     rows = max(_BLOCK // weight.shape[1], 64)
-    parts = [linear(wide, block.float()) for block in torch.split(weight, rows)]
-    product = parts[0] if len(parts) == 1 else torch.cat(parts, dim=-1)
-    return (product if bias is None else product + bias).to(inputs.dtype)
+    parts = [block.float() @ positions for block in torch.split(weight, rows)]
+    product = (parts[0] if len(parts) == 1 else torch.cat(parts)).T
+    biased = product if bias is None else product + bias
+    return biased.to(inputs.dtype, memory_format=torch.contiguous_format).view(*inputs.shape[:-1], -1)
