@@ -69,7 +69,7 @@ class TransformersRuntime(Runtime):
         elif self.model.dtype == torch.float32:
             cost = Cost(0.6, 0.05)
         elif is_widened(self.model.dtype):
-            cost = Cost(1.2, 0.1)
+            cost = Cost(1.8, 0.05)
         else:
             cost = Cost(0.1, 0.02) if has_native_arithmetic(self.model.dtype) else Cost(0.5, 0.4)
         if getattr(self.model, "is_quantized", False):  # Only a single position is spared the unpacking.
