@@ -15,6 +15,7 @@ HOST = "127.0.0.1"
 COMMANDS = {
     "vllm": f"""vllm.entrypoints.cli.main serve {MODEL} --enforce-eager --max-model-len 1024 --max-num-seqs 16
         --max-num-batched-tokens 1024 --enable-auto-tool-choice --tool-call-parser hermes
+        --worker-extension-cls vllm_kernels.Extension --kernel-config.enable_jit_warmup false
         --logits-processors tokendex.processors.vllm:TokendexLogitsProcessor""",
     "sglang": f"""sglang.launch_server --model-path {MODEL} --grammar-backend tokendex --device cpu
         --attention-backend torch_native --context-length 1024 --max-total-tokens 16384 --dtype float32
@@ -30,7 +31,6 @@ VARIABLES = {
         "VLLM_TARGET_DEVICE": "cpu",
     },
     "sglang": {
-        "PYTHONPATH": os.pathsep.join([os.environ["PYTHONPATH"], str(Path(__file__).with_name("cpu"))]),
         "SGLANG_HOST_IP": HOST,
         "SGLANG_USE_CPU_ENGINE": "1",
     },
@@ -55,6 +55,7 @@ def running(server, arguments, variables, log):
         *arguments,
     ]
     environment = os.environ | SHARED | VARIABLES[server] | variables
+    environment["PYTHONPATH"] += f"{os.pathsep}{Path(__file__).with_name('cpu') / server}"
     with open(log, "w") as out:
         process = subprocess.Popen(command, env=environment, stdout=out, stderr=out, start_new_session=True)
     try:
