@@ -53,6 +53,7 @@ def start(monkeypatch, closing):
             enable_strict_thinking=False,
             reasoning_parser=reasoning_parser,
             skip_tokenizer_init=False,
+            tool_call_parser=None,
         )
         parallel = SimpleNamespace(
             attn_dp_enabled=False, pp_rank=0, pp_size=1, pp_async_batch_depth=0, tp_rank=0
@@ -61,6 +62,7 @@ def start(monkeypatch, closing):
             monkeypatch.setattr(module, "get_serving", lambda: serving)
         for module in req_module, grammar_manager:
             monkeypatch.setattr(module, "get_parallel", lambda: parallel)
+        monkeypatch.setattr(backend, "announce", lambda: None)
         create = GRAMMAR_BACKEND_REGISTRY["tokendex"]
         monkeypatch.setattr(grammar_manager, "create_grammar_backend", lambda *given, **_: create(*given))
         model = SimpleNamespace(vocab_size=WIDTH, hf_eos_token_id={EOS}, think_end_ids=None)

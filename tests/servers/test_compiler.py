@@ -14,8 +14,8 @@ from tokendex.errors import UsageError
 from tokendex.servers.compiler import Compiler
 from tokendex.servers.generation import ServedGeneration
 from tokendex.servers.settings import CLOSE_VARIABLE, OPTIONS_VARIABLE, read_settings
-from tokendex.servers.sglang.structural_tags import standard_tag
 from tokendex.servers.stops import stop_string_ends
+from tokendex.servers.structural_tags import standard_tag
 from tokendex.servers.vllm.installed import vllm_vocabulary
 
 EOS = 256

@@ -13,10 +13,12 @@ import os
 import shutil
 import tempfile
 import threading
+from collections.abc import Iterator
 from typing import Any, Literal, TypeAlias
 
 from tokendex.cache import PrometheusCollector
 from tokendex.concurrency import PerProcess
+from tokendex.errors import UsageError
 
 Name: TypeAlias = Literal["refusals", "cut_answers", "drafted_tokens", "kept_tokens"]
 
@@ -33,6 +35,16 @@ def count(name: Name, n: int = 1) -> None:
     """From any process of a server. Where it has no /metrics, this does nothing."""
     if not _counters.is_replica:
         _counters.write(f"tokendex_{name}", _MEANINGS[name], n, adds=True)
+
+
+@contextlib.contextmanager
+def counting_refusals() -> Iterator[None]:
+    """Around a front end's check of a request."""
+    try:
+        yield
+    except UsageError:
+        count("refusals")
+        raise
 
 
 def count_look_ups() -> None:

@@ -7,3 +7,8 @@ from tokendex.errors import TokendexError, client_message
 
 def for_client(error: BaseException) -> str:
     return f"tokendex: {client_message(error) if isinstance(error, TokendexError) else error}"
+
+
+def is_refusal(message: str) -> bool:
+    """Whether a server's message holds one of ours."""
+    return "tokendex: " in message

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from tokendex.errors import SchemaError, UsageError, excerpt, reworded
+from tokendex.servers.metrics import counting_refusals
 from tokendex.servers.remedies import for_client
 from tokendex.structures import read_tools
 
@@ -17,6 +18,7 @@ _FIELDS = (
 _LOOSE_FORMATS = "text", "json_object"
 
 
+@counting_refusals()
 def keep_constraint(request: Any, body: Mapping[str, Any]) -> None:
     """`request` is the server's Pydantic model of `body`, for chat, completions or responses."""
     known = [name for name in _FIELDS if name in type(request).model_fields]
@@ -62,6 +64,7 @@ def _schema_beside(envelope: object) -> Mapping[str, Any] | None:
     return schema if envelope.get("schema") else schema.get("schema", schema)
 
 
+@counting_refusals()
 def tools_to_enforce(tools: Sequence[Any], tool_choice: object) -> list[Any]:
     """Copies of a request's tools, with the schemas that `tool_calls` would give them.
 

@@ -7,6 +7,11 @@ Only the names in `__all__` are public.
 from tokendex.structures.answers import choice, response_format
 from tokendex.structures.answers import labels_of as labels_of
 from tokendex.structures.calls import tool_calls
+from tokendex.structures.chat.answering import answer_turn as answer_turn
+from tokendex.structures.chat.answering import frames_answers as frames_answers
+from tokendex.structures.chat.answering import is_in_thought as is_in_thought
+from tokendex.structures.chat.answering import thought_format as thought_format
+from tokendex.structures.chat.answering import thought_tags_of as thought_tags_of
 from tokendex.structures.chat.format import ChatFormat
 from tokendex.structures.chat.format import thought_tags as thought_tags
 from tokendex.structures.chat.turn import ToolCall, Turn

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 from tokendex.errors import GrammarError, LimitError, PatternError, SchemaError, parts_of, within
 from tokendex.frontends.expression import Builder, Expr, SpecialTokens
 from tokendex.frontends.grammar import describe_grammar, translate_grammar
-from tokendex.frontends.regex import parse_ecma
+from tokendex.frontends.regex import parse_ecma, parse_regex
 from tokendex.frontends.schema import placed_notes
 from tokendex.frontends.tags.fields import Value, structure_error
 from tokendex.frontends.tags.styles import read_style
@@ -70,9 +70,12 @@ class Contents:
 
     def regex(self, format: Value) -> Expr:
         pattern = format.field("pattern")
-        if (text := pattern.text()) in self._regexes:  # Each tool's call may have the same one, for its id.
-            return self._regexes[text]
+        text = pattern.text()
         try:
+            if format.field("syntax", "ecma").one_of(["ecma", "python"]) == "python":
+                return self._builder.scope(parse_regex(self._builder, text))
+            if text in self._regexes:  # Each tool's call may have the same one, for its id.
+                return self._regexes[text]
             self._regexes[text] = self._builder.scope(parse_ecma(self._builder, text, flags="s"))
             return self._regexes[text]
         except PatternError as error:

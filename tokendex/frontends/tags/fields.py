@@ -14,7 +14,7 @@ NO_TAG: Parts = {"remedy": f"{_WRITE_A_TAG}, or use tokendex.structures", "clien
 _DISPATCH = {"tags", "at_least_one", "stop_after_first"}
 FIELDS: dict[str, set[str]] = {
     "const_string": {"value"},
-    "regex": {"pattern"},
+    "regex": {"pattern", "syntax"},
     "grammar": {"grammar", "syntax", "escaped", "excludes"},
     "json_schema": {"json_schema", "style", "any_order", "max_whitespace_cnt", "one_line", "excludes"},
     "qwen_xml_parameter": {"json_schema"},

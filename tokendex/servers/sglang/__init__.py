@@ -11,16 +11,19 @@ _TESTED = "SGLang 1.0.1", "choose another --grammar-backend"
 def install_front_end() -> None:
     """What each process that serves HTTP calls as it starts."""
     with tested_on(*_TESTED):
-        from tokendex.servers.sglang.patches.front_end import patches
+        from tokendex.servers.sglang.patches import front_end, parsers
 
-        patches.apply()
+        front_end.patches.apply()
+        parsers.patches.apply()
 
 
 def create_backend(server_args: Any, tokenizer: Any, vocab_size: int, eos_token_ids: set[int] | None) -> Any:
     """What the scheduler calls as it starts."""
     with tested_on(*_TESTED):
-        from tokendex.servers.sglang.backend import make_backend
-        from tokendex.servers.sglang.patches.scheduler import patches
+        from tokendex.servers.sglang.backend import announce, make_backend
+        from tokendex.servers.sglang.patches import counters, scheduler
 
-        patches.apply()
+        scheduler.patches.apply()
+        counters.patches.apply()
+        announce()
     return make_backend(tokenizer, vocab_size, eos_token_ids, read_settings())

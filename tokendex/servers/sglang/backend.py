@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import logging
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from sglang.srt.constrained.base_grammar_backend import (
@@ -13,16 +15,33 @@ from sglang.srt.constrained.base_grammar_backend import (
 from sglang.srt.constrained.reasoner_grammar_backend import ReasonerGrammarBackend
 from sglang.srt.constrained.xgrammar_backend import XGrammarGrammarBackend
 from sglang.srt.parser.reasoning_parser import ReasoningParser
-from sglang.srt.runtime_context import get_serving
+from sglang.srt.runtime_context import get_parallel, get_serving, get_spec
 
 from tokendex.errors import SchemaError, UsageError
-from tokendex.servers.compiler import Compiler, Kind
+from tokendex.servers.announce import announcement
+from tokendex.servers.compiler import ANSWER_TURN, CALLING_TURN, Compiler, Kind, as_format, marked
+from tokendex.servers.metrics import start_counting
 from tokendex.servers.remedies import for_client
 from tokendex.servers.settings import Settings
 from tokendex.servers.sglang.grammar import Grammar
-from tokendex.servers.sglang.structural_tags import standard_tag
 from tokendex.servers.stops import with_stop_tokens
+from tokendex.servers.structural_tags import standard_tag
 from tokendex.tokenizers import Vocabulary
+
+# These parsers' structural tags leave the markers of a message to free text, where XGrammar allows any token.
+_MARKERS_ARE_TEXT = "inkling", "kimi_k3"
+# The member of each of SGLang's own tokenizers that has its tokens.
+_WRAPPED = {"ErgoTokenizer": "sp_model", "TiktokenTokenizer": "tokenizer"}
+
+
+def announce() -> None:
+    """Of the ranks that serve the same requests, the first speaks and counts for all."""
+    serving, parallel = get_serving(), get_parallel()
+    is_replica = any((parallel.attn_tp_rank, parallel.attn_cp_rank, parallel.pp_rank))
+    start_counting(is_replica)
+    if not is_replica:
+        names = get_spec().speculative_algorithm, serving.tool_call_parser, serving.reasoning_parser
+        logging.getLogger("sglang.tokendex").info(announcement(*names))
 
 
 def make_backend(
@@ -35,14 +54,22 @@ def make_backend(
     if serving.constrained_json_disable_any_whitespace:
         whitespace = ""
     stops = {*(eos_token_ids or ()), *(getattr(tokenizer, "additional_stop_token_ids", None) or ())}
-    vocabulary = with_stop_tokens(Vocabulary.from_tokenizer(tokenizer), stops)
-    backend = Backend(Compiler(vocabulary, vocab_size, settings, whitespace))
+    compiler = Compiler(_vocabulary(tokenizer, stops), vocab_size, settings, whitespace)
+    backend = Backend(compiler, serving.tool_call_parser in _MARKERS_ARE_TEXT)
     # SGLang wraps only its own back ends so that they wait for the end of the thought.
     if serving.reasoning_parser:
         parser = ReasoningParser(serving.reasoning_parser, stream_reasoning=False, tokenizer=tokenizer)
         if parser.detector.get_think_end_token_ids(tokenizer):
             return ReasoningBackend(backend, parser, tokenizer, serving.enable_strict_thinking)
     return backend
+
+
+def _vocabulary(tokenizer: Any, stops: set[int]) -> Vocabulary:
+    member = _WRAPPED.get(type(tokenizer).__name__)
+    if member is None and tokenizer.eos_token_id is not None:
+        return with_stop_tokens(Vocabulary.from_tokenizer(tokenizer), stops)
+    ends = {*stops, tokenizer.eos_token_id} - {None}
+    return Vocabulary.from_tokenizer(getattr(tokenizer, member) if member else tokenizer, ends)
 
 
 class Spec(str):
@@ -84,9 +111,10 @@ class Backend(KeyedByStopTokens):
     apply_vocab_mask = staticmethod(XGrammarGrammarBackend.apply_vocab_mask)
     set_token_filter = staticmethod(XGrammarGrammarBackend.set_token_filter)
 
-    def __init__(self, compiler: Compiler) -> None:
+    def __init__(self, compiler: Compiler, markers_are_text: bool = False) -> None:
         super().__init__()
-        self._compiler = compiler
+        self._compiler = self._framing_compiler = compiler
+        self._tag_compiler = compiler.with_special(None) if markers_are_text else compiler
 
     def dispatch_json(self, key_string: str) -> BaseGrammarObject:
         return self._grammar("json", "{}" if str(key_string) == "$$ANY$$" else str(key_string), key_string)
@@ -98,14 +126,29 @@ class Backend(KeyedByStopTokens):
         return self._grammar("grammar", str(key_string), key_string)
 
     def dispatch_structural_tag(self, key_string: str) -> BaseGrammarObject:
+        is_ours = key_string.startswith((ANSWER_TURN, CALLING_TURN))
         try:
-            return self._grammar("structural_tag", standard_tag(key_string), key_string)
+            tag = str(key_string) if is_ours else standard_tag(key_string)
         except SchemaError as error:
             return InvalidGrammarObject(for_client(error))
+        return self._grammar("structural_tag", tag, key_string, self._tag_compiler)
 
-    def _grammar(self, kind: Kind, spec: Any, key: str) -> BaseGrammarObject:
+    def reserve_framing_tokens(self, token_ids: Sequence[int]) -> None:
+        self._framing_compiler = self._compiler.with_special(token_ids)
+
+    def compile_framed_grammar(self, grammar: Any, frame: Callable[[Any], Any]) -> BaseGrammarObject:
+        """For a model whose answer is a message of its own, as Inkling's and Muse's are."""
+        kind, spec, key = grammar.origin
+        tag = marked(frame(as_format(kind, spec)), ANSWER_TURN)
+        return self._grammar("structural_tag", tag, key, self._framing_compiler)
+
+    def _grammar(
+        self, kind: Kind, spec: Any, key: str, compiler: Compiler | None = None
+    ) -> BaseGrammarObject:
         try:
-            compiled = self._compiler.compile(kind, spec, _stop_token_ids(key))
+            compiled = (compiler or self._compiler).compile(kind, spec, _stop_token_ids(key))
         except UsageError as error:
             return InvalidGrammarObject(str(error))
-        return Grammar(compiled, GrammarStats(dispatch_type="ebnf" if kind == "grammar" else kind))
+        grammar = Grammar(compiled, GrammarStats(dispatch_type="ebnf" if kind == "grammar" else kind))
+        grammar.origin = kind, spec, key
+        return grammar

@@ -23,6 +23,8 @@ _FEW_ROWS = 4  # Up to here, gathering the matchers costs more than it saves.
 
 
 class Grammar(ServedGeneration, BaseGrammarObject):
+    origin: tuple[Any, ...]  # What a new one was compiled from, for a frame to be put around it.
+
     # Our bitmask is XGrammar's, for which SGLang has a kernel on each kind of device.
     allocate_vocab_mask = staticmethod(XGrammarGrammarBackend.allocate_vocab_mask)
     move_vocab_mask = staticmethod(XGrammarGrammarBackend.move_vocab_mask)

@@ -2,6 +2,7 @@
 
 import functools
 
+from tokendex.servers.metrics import serve_from_registry, start_counting
 from tokendex.servers.patching import tested_on
 from tokendex.servers.settings import read_settings
 from tokendex.servers.vllm.extra_args import check_request, request_arguments, request_constraint
@@ -22,11 +23,13 @@ __all__ = [
 def install() -> None:
     """Make tokendex the back end of every request in this process, or raise."""
     with tested_on("vLLM 0.35", "unset TOKENDEX_VLLM"):
-        from tokendex.servers.vllm.patches import back_end, shared
+        from tokendex.servers.vllm.patches import back_end, beam_search, counters, parsers, shared
 
-        shared.patches.apply()
-        back_end.patches.apply()
+        for each in shared, back_end, beam_search, parsers, counters:
+            each.patches.apply()
     read_settings()  # A bad one stops the front end too.
+    serve_from_registry()
+    start_counting()
 
 
 @functools.cache

@@ -29,6 +29,10 @@ _KINDS: dict[StructuredOutputOptions, Kind] = {
 }
 
 
+def constraint_of(kind: StructuredOutputOptions, spec: str) -> tuple[Kind, str]:
+    return _KINDS[kind], '{"type": "object"}' if kind is StructuredOutputOptions.JSON_OBJECT else spec
+
+
 class Backend(StructuredOutputBackend):
     def __init__(self, vllm_config: Any, tokenizer: Any, vocab_size: int, settings: Settings) -> None:
         super().__init__(vllm_config, tokenizer, vocab_size)
@@ -43,9 +47,9 @@ class Backend(StructuredOutputBackend):
     def compile_grammar(
         self, request_type: StructuredOutputOptions, grammar_spec: str, stop_token_ids: set[int] | None = None
     ) -> Grammar:
-        if request_type is StructuredOutputOptions.JSON_OBJECT:
-            grammar_spec = '{"type": "object"}'
-        return Grammar(self._compiler.compile(_KINDS[request_type], grammar_spec, stop_token_ids), self)
+        return Grammar(
+            self._compiler.compile(*constraint_of(request_type, grammar_spec), stop_token_ids), self
+        )
 
     def destroy(self) -> None:
         self.bitmask, self.rows = None, []

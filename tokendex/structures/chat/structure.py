@@ -63,6 +63,12 @@ def turn_format(form: Description, demands: Demands) -> Format:
     return sequence(turn) if isinstance(turn, str) else turn
 
 
+def answer_format(form: Description, answer: Format, reasoning: Reasoning, is_framed: bool) -> Format:
+    """Of a turn with no tools."""
+    thought = _thought(form, Demands({}, (), may_call=False, reasoning=reasoning))
+    return sequence(_then(thought, _framed(form, answer) if is_framed else answer))
+
+
 def _then(*parts: _Part) -> _Part:
     some = [part for part in parts if part]
     return sequence(*some) if len(some) > 1 else some[0] if some else ""
@@ -119,6 +125,10 @@ def _answer(form: Description, demands: Demands) -> _Part:
         text = regex(f"(?!{starts})(?!.*(?:{'|'.join(map(_escaped, words))})).*")
     else:
         text = _free_text(form)
+    return _framed(form, text)
+
+
+def _framed(form: Description, text: Format) -> _Part:
     last = token(form.last_tokens[0]) if form.last_tokens else ""
     return _then(_one_of(form.answer.open), text, _one_of(form.answer.close), last)
 

@@ -10,6 +10,7 @@ from sglang.srt.entrypoints.openai.protocol import ChatCompletionRequest, Comple
 from sglang.srt.entrypoints.openai.serving_base import OpenAIServingBase
 from sglang.srt.entrypoints.openai.serving_responses import OpenAIServingResponses
 from sglang.srt.function_call.function_call_parser import FunctionCallParser
+from sglang.srt.managers.tokenizer_manager import TokenizerManager
 
 from tokendex.errors import UsageError
 from tokendex.servers.patching import Function, Patches
@@ -30,6 +31,13 @@ async def create_responses(original: Function, self: Any, request: Any, raw_requ
         except UsageError as error:
             return self.create_error_response(str(error))
     return await original(self, request, raw_request)
+
+
+@patches.wrap(TokenizerManager)
+def config_value(original: Function, self: Any, name: str) -> Any:
+    """Some models' calls and turns get a structural tag only under XGrammar's name, though we take it too."""
+    value = original(self, name)
+    return "xgrammar" if (name, value) == ("grammar_backend", "tokendex") else value
 
 
 @patches.wrap(FunctionCallParser)

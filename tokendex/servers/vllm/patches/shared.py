@@ -11,6 +11,7 @@ from vllm.exceptions import VLLMValidationError
 from vllm.v1.engine import FinishReason
 from vllm.v1.engine.output_processor import RequestState
 
+from tokendex.servers.metrics import count
 from tokendex.servers.patching import Function, Patches
 
 patches = Patches()
@@ -42,6 +43,7 @@ def refuse_beam_search(among: Patches, is_constrained: Callable[[Any], object]) 
     def to_beam_search_params(original: Function, self: Any, *more: Any, **named: Any) -> Any:
         """The HTTP server drops every constraint of a beam search, and says nothing."""
         if is_constrained(self):
+            count("refusals")
             raise VLLMValidationError(
                 "tokendex: vLLM cannot constrain a beam search. Drop use_beam_search, or the constraint.",
                 parameter="use_beam_search",

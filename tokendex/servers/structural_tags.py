@@ -1,4 +1,4 @@
-"""SGLang's additions to structural tags: a schema may be null, and the older form has `at_least_one`."""
+"""Structural tags as servers pass them. SGLang's may have null schemas, and a field more."""
 
 from __future__ import annotations
 
