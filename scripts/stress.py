@@ -28,7 +28,7 @@ import numpy as np
 
 import tokendex
 from tokendex import Index, IndexCache, Vocabulary
-from tokendex.cache import FileStore
+from tokendex.cache import FileStore, read_entry
 from tokendex.cache.admin import Auditor
 from tokendex.errors import FormatError
 
@@ -74,7 +74,7 @@ class Stress:
             logging.exception("A request failed.")
             return Counter(failed=1)
         counts = Counter(failed=time.monotonic() - start >= 120, wrong=wrong, compiles=cache.stats.misses)
-        del cache  # It saves the shared masks as it goes.
+        del cache  # It saves the partial masks as it goes.
         return counts
 
     def kills(self, folder: Path, count: int) -> None:
@@ -133,6 +133,8 @@ class Stress:
             (file, entry, name), (other, _, _) = self.random.sample(uses, 2)
             if (damaged := self._spoil(sound := file.read_bytes(), other.read_bytes())) == sound:
                 continue
+            if file == entry and lacks_only_masks(file.name, sound, damaged):
+                continue  # So it is while they are appended, and that is no damage.
             if file.suffix in (".part", ".vocabulary"):  # A hit reads neither.
                 entry.unlink()
             file.write_bytes(damaged)
@@ -184,6 +186,11 @@ def behaviour(index: Index) -> list[bytes]:
         allowed = np.unpackbits(mask.view(np.uint8), bitorder="little").nonzero()[0]
         matcher.advance(allowed[rng.randrange(len(allowed))])
     return seen
+
+
+def lacks_only_masks(name: str, sound: bytes, damaged: bytes) -> bool:
+    index = bytes(read_entry(name, sound).payload)
+    return len(damaged) < len(sound) and damaged.startswith(sound[: sound.index(index) + len(index)])
 
 
 def is_broken(store: FileStore, name: str) -> bool:

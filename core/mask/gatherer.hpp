@@ -44,6 +44,9 @@ class MaskGatherer {
   uint64_t write(const PartialMask& partial, const Frame& frame, MaskWriter& mask) const;
 
   [[nodiscard]] size_t learnt_bytes() const { return memo_.bytes(); }
+  // What it remembers, as `StoredMasks` takes it: nothing, or as many partial masks as have about these
+  // bytes.
+  [[nodiscard]] Words store_learnt(size_t most_bytes) const;
 
  private:
   PartialMaskPtr find(Hash key);

@@ -51,6 +51,12 @@ def learnt(vocabulary):
     return token_table(vocabulary).mask_cache.learnt
 
 
+def serve(cache, pattern, vocabulary):
+    """A request with its generations, for a regex or a schema."""
+    get = cache.get_index if isinstance(pattern, str) else cache.get_json_index
+    return masks_on_walks(get(pattern, vocabulary))
+
+
 def masks_on_walks(index):
     """The masks along the same random walks, for any two indexes that agree."""
     rng, masks = random.Random(0), []

@@ -21,7 +21,9 @@ from tests.cache.support import (
     TOY,
     entry_files,
     learnt,
+    masks_files,
     masks_on_walks,
+    serve,
     tiers,
     unpack,
     wide,
@@ -86,7 +88,7 @@ def test_partial_masks_of_the_first_format_import_and_verify_but_never_serve(fol
     assert (len(transfer.names), transfer.refused) == (3, {})
     (path,) = entry_files(folder)
     assert not read_entry(path.name, path.read_bytes()).partial_masks
-    cache.get_json_index(NOTES, vocabulary)
+    serve(cache, NOTES, vocabulary)
     assert (learnt(vocabulary) > 0, caplog.messages) == (True, [])
 
 
@@ -121,10 +123,20 @@ def test_partial_masks_of_the_second_format_serve_each_set_of_eos_ids(folder, mo
     assert (tiers(cache.stats), learnt(vocabulary)) == ((0, 1, 0, 1), 0)
 
 
+def test_an_entry_of_the_third_format_serves_with_its_partial_masks(folder, monkeypatch):
+    monkeypatch.setattr("tokendex.index.source.COMPILER_REVISION", 4)
+    unpack("entry-3.zip", folder)
+    masks_files(folder)[0].unlink()
+    cache, vocabulary = IndexCache(folder), wide()
+    assert serve(cache, LETTERS, vocabulary) == masks_on_walks(compile_index(LETTERS, wide()))
+    assert (tiers(cache.stats), learnt(vocabulary)) == ((0, 1, 0, 0), 0)
+
+
 def write_fixture(scratch, path):
     cache = IndexCache(scratch)
     for vocabulary in (base := wide()), Vocabulary.from_tokenizer(base, STOPS):
-        cache.get_index(LETTERS, vocabulary)
+        serve(cache, LETTERS, vocabulary)
+    cache._tiers.counters.at_exit()
     export_bundle(cache._tiers.disk.store, path)
 
 

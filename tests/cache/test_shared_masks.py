@@ -1,4 +1,4 @@
-"""The partial masks that an entry holds, and those that a vocabulary's indexes share."""
+"""The partial masks that a vocabulary's indexes share."""
 
 import sys
 import time
@@ -15,6 +15,7 @@ from tests.cache.support import (
     masks_files,
     masks_on_walks,
     run,
+    serve,
     snapshot,
     wide,
 )
@@ -23,6 +24,12 @@ from tokendex.cache import index_cache, shared_masks
 from tokendex.cache.stores.eviction import footprint
 
 LETTERS, NO_Z = "[a-z0-9]+", "[a-y0-9]+"  # Each needs a costly partial mask of its own.
+
+
+def serve_and_exit(folder, pattern):
+    cache, vocabulary = IndexCache(folder), wide()
+    serve(cache, pattern, vocabulary)
+    del cache
 
 
 def learnt_by_another_process(**variables):
@@ -35,8 +42,7 @@ def learnt_by_another_process(**variables):
 
 
 def test_a_miss_spares_another_process_the_walk_for_another_schema(folder, tmp_path):
-    cache, vocabulary = IndexCache(folder), wide()
-    cache.get_json_index(NOTE, vocabulary)
+    serve_and_exit(folder, NOTE)
     assert len(masks_files(folder)) == 1
     assert learnt_by_another_process() == 0 < learnt_by_another_process(TOKENDEX_CACHE_DIR=tmp_path / "cold")
 
@@ -44,7 +50,7 @@ def test_a_miss_spares_another_process_the_walk_for_another_schema(folder, tmp_p
 def test_no_partial_mask_serves_another_compiler_though_its_entry_does(folder, monkeypatch, caplog):
     with monkeypatch.context() as patch:
         patch.setattr("tokendex.index.source.COMPILER_REVISION", 3)
-        IndexCache(folder).get_index(LETTERS, wide())
+        serve_and_exit(folder, LETTERS)
         masks_on_walks(IndexCache(folder).get_index(LETTERS, same := wide()))
     cache = IndexCache(folder)
     masks_on_walks(cache.get_index(LETTERS, later := wide()))
@@ -84,18 +90,18 @@ def test_misses_write_the_file_at_most_once_a_minute(folder, monkeypatch):
     for module in index_cache, shared_masks:
         monkeypatch.setattr(module, "time", clock)
     cache, vocabulary, sizes = IndexCache(folder), wide(), []
-    for pattern, seconds in (LETTERS, 0), (NO_Z, 59), ("yes", 1):
+    masks_on_walks(compile_index(LETTERS, vocabulary))
+    for pattern, seconds in (NO_Z, 0), ("no", 59), ("yes", 1):
         clock.now += seconds
-        cache.get_index(pattern, vocabulary)
+        serve(cache, pattern, vocabulary)
         sizes.append(masks_files(folder)[0].stat().st_size)
     assert sizes[0] == sizes[1] < sizes[2]
 
 
 def test_what_is_learnt_after_the_last_write_is_written_at_exit(folder):
     script = """
-        from tokendex import get_json_index
-        vocabulary = wide()
-        get_index("yes", vocabulary), get_json_index(NOTE, vocabulary)
+        from tokendex import default_cache
+        serve(default_cache(), NOTE, vocabulary := wide())
         report(len(masks_files(os.environ["TOKENDEX_CACHE_DIR"])))
     """
     assert run(script) == (0, [])
@@ -107,7 +113,7 @@ def test_a_write_keeps_what_others_have_added_meanwhile(folder):
     for cache, vocabulary in first, second:
         cache.get_index("yes", vocabulary)
     for (cache, vocabulary), pattern in (first, LETTERS), (second, NO_Z):
-        cache.get_index(pattern, vocabulary)
+        serve(cache, pattern, vocabulary)
         cache._tiers.masks.save()
     cache, vocabulary = IndexCache(folder), wide()
     for pattern in LETTERS, NO_Z:
@@ -116,26 +122,18 @@ def test_a_write_keeps_what_others_have_added_meanwhile(folder):
 
 
 def test_partial_masks_that_were_read_in_one_directory_are_written_to_another(folder, tmp_path):
-    IndexCache(tmp_path / "first").get_json_index(NOTE, wide())
+    serve_and_exit(tmp_path / "first", NOTE)
     vocabulary = wide()
     for directory in tmp_path / "first", folder:
         IndexCache(directory).get_json_index(NOTE, vocabulary)
     assert (learnt(vocabulary), learnt_by_another_process()) == (0, 0)
 
 
-def test_a_hit_takes_its_partial_masks_from_its_entry(folder):
-    IndexCache(folder).get_json_index(NOTE, wide())
-    masks_files(folder)[0].unlink()
-    index = IndexCache(folder).get_json_index(NOTE, vocabulary := wide())
-    assert masks_on_walks(index) == masks_on_walks(cold := compile_json_index(NOTE, wide()))
-    assert learnt(vocabulary) == 0 < learnt(cold.vocabulary)
-
-
 @pytest.mark.slow
 @pytest.mark.parametrize("schema", [NOTE, NOTES], ids=["hit", "miss"])
 @pytest.mark.parametrize("at", [0, 30, -1])
 def test_a_damaged_file_costs_one_warning_and_is_replaced(folder, caplog, schema, at):
-    IndexCache(folder).get_json_index(NOTE, wide())
+    serve_and_exit(folder, NOTE)
     flip_a_bit(masks_files(folder)[0], at)
     cache = IndexCache(folder)
     index = cache.get_json_index(schema, wide())
@@ -146,7 +144,7 @@ def test_a_damaged_file_costs_one_warning_and_is_replaced(folder, caplog, schema
 
 
 def test_a_read_only_cache_uses_the_file_and_writes_nothing(folder):
-    IndexCache(folder).get_json_index(NOTE, wide())
+    serve_and_exit(folder, NOTE)
     before = snapshot(folder)
     assert learnt_by_another_process(TOKENDEX_READ_ONLY=1) == 0
     script = f"masks_on_walks(get_index({LETTERS!r}, vocabulary := wide())); report(learnt(vocabulary))"
@@ -156,7 +154,7 @@ def test_a_read_only_cache_uses_the_file_and_writes_nothing(folder):
 
 def test_the_file_stays_away_after_a_clear_and_comes_back_with_an_entry(folder):
     cache, vocabulary = IndexCache(folder), wide()
-    cache.get_index(LETTERS, vocabulary), cache.get_index(NO_Z, vocabulary)
+    serve(cache, LETTERS, vocabulary), serve(cache, NO_Z, vocabulary)
     cache._tiers.masks.save()
     cache.clear()
     cache._tiers.masks.save()
@@ -182,7 +180,8 @@ def test_the_file_counts_against_the_bound(folder):
 
 def test_partial_masks_never_crowd_out_the_entries_of_a_small_cache(folder, tmp_path):
     roomy = IndexCache(tmp_path / "roomy")
-    roomy.get_json_index(NOTE, wide())
+    masks_on_walks(compile_json_index(NOTE, first := wide()))
+    roomy.get_json_index(NOTE, first)
     cache, vocabulary = IndexCache(folder, max_size=footprint(roomy._tiers.disk.store.scan())), wide()
     for count in range(10):
         masks_on_walks(compile_index(f"[^{count}]+", vocabulary))

@@ -38,7 +38,8 @@ def files(folder, ending):
 def filled(folder):
     cache, base = IndexCache(folder), wide()
     for vocabulary in base, *stopping(base, 3):
-        cache.get_json_index(NOTE, vocabulary)
+        masks_on_walks(cache.get_json_index(NOTE, vocabulary))
+    cache._tiers.masks.save()
     return cache, base
 
 

@@ -56,7 +56,6 @@ def test_both_versions_serve_from_one_directory_and_one_redis(folder, tmp_path, 
     values = {key: server.ask("GET", key) for key in server.ask("KEYS", "*")}
 
     assert release_command("stats")["misses"] == read_totals(cache._tiers.disk.store).misses == 6
-    assert release_command("verify", "--fix")["removed"] == 0
     ours = [sys.executable, "-m", "tokendex", "verify", "--fix"]
     subprocess.run(ours, env=environment(), check=True, capture_output=True)
     for directory, old, new in (

@@ -21,7 +21,7 @@ from tokendex import IndexCache, Vocabulary, compile_json_index
 from tokendex.cache.entry import pack_entry, read_entry
 from tokendex.tokenizers import vocabulary_from_bytes, vocabulary_to_bytes
 
-# It has more places than a miss works out.
+# It has more places than a few generations come to.
 FORM = {
     "type": "object",
     "properties": {f"field {n}": {"type": "string", "maxLength": 9} for n in range(150)},
@@ -43,7 +43,7 @@ def fresh(folder="wide"):
 def serve_and_exit(folder, vocabulary):
     cache = IndexCache(folder)
     masks_on_walks(cache.get_json_index(FORM, vocabulary))
-    cache._tiers.masks.save()
+    del cache
 
 
 def only_entry(folder="cache"):
@@ -53,7 +53,7 @@ def only_entry(folder="cache"):
 
 def test_warm_adds_to_what_a_miss_stored_once_and_changes_no_mask():
     cold = masks_on_walks(compile_json_index(FORM, fresh()))
-    assert masks_on_walks(IndexCache().get_json_index(FORM, fresh())) == cold
+    serve_and_exit("cache", fresh())
     assert masks_on_walks(IndexCache().get_json_index(FORM, fresh())) == cold
     missed = only_entry()
     assert tokendex(*WARM, "--json").json["hit"] == 1
@@ -88,7 +88,7 @@ def test_a_read_only_warm_leaves_an_entry_as_it_is(monkeypatch):
 
 
 def test_where_the_warmed_entry_does_not_fit_the_other_stays_with_a_warning(monkeypatch, caplog):
-    serve_and_exit("cache", fresh())
+    IndexCache().get_json_index(FORM, fresh())
     sizes = [path.stat().st_size for path in Path("cache").glob("*/*.*")]
     monkeypatch.setenv("TOKENDEX_MAX_SIZE", str(sum(sizes) + 4096))
     assert (tokendex(*WARM).status, only_entry().is_warmed) == (0, False)

@@ -8,7 +8,7 @@ import re
 import sys
 import threading
 import time
-import weakref
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -56,6 +56,7 @@ class Counters(PerProcess):
 
     def __init__(self, store: FileStore | None) -> None:
         self._store = None if store is None or store.read_only else store
+        self.at_exit: Callable[[], object] = lambda: None  # The owner's finalizer, which flushes.
         super().__init__()
 
     def _start(self) -> None:
@@ -114,15 +115,10 @@ class Counters(PerProcess):
             return
         if first and (workers := sys.modules.get("multiprocessing.util")):
             # A forked worker leaves through `os._exit`, which runs these and no `atexit` function.
-            workers.Finalize(self, _flush_if_alive, (weakref.ref(self),), exitpriority=0)
+            workers.Finalize(self, self.at_exit, exitpriority=0)
         with contextlib.suppress(OSError):
             if any(new) and self._store.append(_CURRENT, _line(new)) > _FULL_BYTES:
                 _fold(self._store)
-
-
-def _flush_if_alive(reference: weakref.ref[Counters]) -> None:
-    if (counters := reference()) is not None:
-        counters.flush()
 
 
 def read_totals(store: FileStore) -> Stats:

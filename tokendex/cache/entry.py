@@ -14,20 +14,15 @@ from tokendex.frontends.expression import Limits
 from tokendex.index import Index, Key, Source, compiler_revision, load_index
 from tokendex.tokenizers import Vocabulary, identity_of
 
-# The frame is that of 0.1, whose `verify --fix` removes any entry that has another.
-_MAGIC = b"TDXENTR1"
-# Magic; a checksum of all that follows it; the entry's name; the compile's nanoseconds; and where
-# the index starts. The description lies before the index.
-_HEADER = struct.Struct("<8s16s87sQQ")
+_MAGIC = b"TDXENTR3"
+# Magic; a checksum of the rest, up to the index's end; the entry's name; the compile's nanoseconds; where the
+# index starts and ends; and whether it was warmed. The description lies before the index.
+_HEADER = struct.Struct("<8s16s87sQQQ?")
 _CHECKED_FROM = 24
-# A description begins with the partial masks' size and whether they were warmed, so a hit reads no JSON.
-_OPENING = b'{"pieces":%12d,"warmed":%d,'
-_HEADER_AND_OPENING = struct.Struct(_HEADER.format + "10s12s10xc")
-# The partial masks begin with this and their compiler's revision. Unlike an index, they serve no other.
-_MASKS_TAG = b"TDXP%4s"
-
-# How far ahead partial masks are worked out, in nodes of the trie: about 0.2 ms, and about a second.
-MISS_WORK, WARM_WORK = 10_000, 60_000_000
+# The partial masks can be appended later, so they have a header of their own: a magic, their compiler's
+# revision, their size and their checksum. Unlike an index, they serve no other compiler.
+_MASKS_MAGIC, _MASKS_HEADER = b"TDXP", struct.Struct("<4sIQ16s")
+_to_json = json.JSONEncoder(check_circular=False, separators=(",", ":")).encode
 
 
 class KeyParts(NamedTuple):
@@ -95,11 +90,27 @@ def pack_entry(
         **parts.to_json(),
         "limits": limits and {"max_states": limits.max_states, "max_work": limits.max_work},
     }
-    masks = partial_masks and _masks_tag() + partial_masks
-    text = _OPENING % (len(masks), is_warmed) + json.dumps(description, separators=(",", ":")).encode()[1:]
-    header = _HEADER.pack(_MAGIC, b"", parts.name.encode(), compile_ns, _HEADER.size + len(text))
-    checked = b"".join([header[_CHECKED_FROM:], text, payload, masks])
-    return _MAGIC + xxh3_128_digest(checked) + checked
+    text = _to_json(description).encode()
+    start = _HEADER.size + len(text)
+    header = _HEADER.pack(
+        _MAGIC, b"", parts.name.encode(), compile_ns, start, start + len(payload), is_warmed
+    )
+    checked = b"".join([header[_CHECKED_FROM:], text, payload])
+    return b"".join([_MAGIC, xxh3_128_digest(checked), checked, pack_masks(partial_masks)])
+
+
+def pack_masks(partial_masks: bytes) -> bytes:
+    """What follows the index in an entry."""
+    if not partial_masks:
+        return b""
+    revision = int(compiler_revision())
+    checksum = xxh3_128_digest(partial_masks, revision)
+    return _MASKS_HEADER.pack(_MASKS_MAGIC, revision, len(partial_masks), checksum) + partial_masks
+
+
+def lacks_masks(data: bytes) -> bool:
+    """Whether `pack_masks` may be appended to this sound entry."""
+    return data.startswith(_MAGIC) and _HEADER.unpack_from(data)[5] == len(data)
 
 
 def load_entry(name: str, data: bytes, vocabulary: Vocabulary, *, foreign: bool = False) -> tuple[Index, int]:
@@ -131,17 +142,27 @@ def read_entry(name: str, data: bytes) -> Entry:
 
 def _split(name: str, data: bytes) -> tuple[memoryview, int, memoryview, memoryview, bool]:
     """The description, the compile's nanoseconds, the index, the partial masks, and whether it was warmed."""
-    if len(data) < _HEADER_AND_OPENING.size or not data.startswith(_MAGIC):
-        raise FormatError("This is not a tokendex entry.")
-    _, checksum, own_name, compile_ns, start, first_key, size, warmed = _HEADER_AND_OPENING.unpack_from(data)
-    view, stop, is_warmed = memoryview(data), len(data), False
-    if xxh3_128_digest(view[_CHECKED_FROM:]) != checksum or own_name != name.encode():
+    view = memoryview(data)
+    if len(data) < _HEADER.size or not data.startswith(_MAGIC):
+        from tokendex.migrations.entries import split_earlier_entry
+
+        return *split_earlier_entry(name, data), view[:0], False
+    _, checksum, own_name, compile_ns, start, stop, is_warmed = _HEADER.unpack_from(data)
+    if xxh3_128_digest(view[_CHECKED_FROM:stop]) != checksum or own_name != name.encode():
         raise FormatError("The entry is damaged, or belongs to another key.")
-    if first_key == b'{"pieces":' and size.lstrip().isdigit():  # An entry of 0.1 has none.
-        stop, is_warmed = max(start, stop - int(size)), warmed == b"1"
-    masks = view[stop + len(tag) :] if data.startswith(tag := _masks_tag(), stop) else view[:0]
+    masks = _unpack_masks(view[stop:], may_be_unfinished=not is_warmed)
     return view[_HEADER.size : start], compile_ns, view[start:stop], masks, is_warmed and bool(masks)
 
 
-def _masks_tag() -> bytes:
-    return _MASKS_TAG % compiler_revision().encode()
+def _unpack_masks(view: memoryview, may_be_unfinished: bool) -> memoryview:
+    """Nothing if they are another compiler's, or if a process is still appending them."""
+    masks, size = view[_MASKS_HEADER.size :], 1
+    if masks:
+        magic, revision, size, checksum = _MASKS_HEADER.unpack_from(view)
+        if xxh3_128_digest(masks, revision) == checksum:
+            if (magic, size) == (_MASKS_MAGIC, len(masks)):
+                return masks if str(revision) == compiler_revision() else view[:0]
+            may_be_unfinished = False
+    if may_be_unfinished and len(masks) < size:
+        return view[:0]
+    raise FormatError("The entry's partial masks are damaged.")

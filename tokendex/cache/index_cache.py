@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 
 from tokendex.cache.counters import COUNTER_FILES, DISK, MEMORY, MISS, SHARED, Counters, Stats
 from tokendex.cache.disk import Disk
-from tokendex.cache.entry import MISS_WORK, KeyParts, load_entry, pack_entry
+from tokendex.cache.entry import KeyParts, lacks_masks, load_entry, pack_entry
 from tokendex.cache.faults import causes, reason, warn_once
 from tokendex.cache.filenames import INDEX
 from tokendex.cache.log import log_look_up
@@ -34,7 +34,6 @@ from tokendex.index import (
     RegexLike,
     Source,
     compile_source,
-    engine_of,
     grammar_source,
     likely_mistakes,
     most_bytes,
@@ -63,8 +62,9 @@ class Found(NamedTuple):
     name: str  # Of its entry, which may be an earlier compiler's.
     outcome: int
     compile_ns: int = 0
-    fetched: bytes = b""  # Its entry, if the shared store gave it.
+    entry: bytes = b""  # Unless memory gave it, or the cache writes nothing.
     store_error: Exception | None = None
+    bare_size: int = 0  # Of its entry, if that has no partial masks and we may add them.
 
 
 class Tiers:
@@ -79,7 +79,6 @@ class Tiers:
         max_memory = 0 if settings.disable else settings.max_memory
         self.settings = settings
         self.counters = counters = Counters(store)
-        weakref.finalize(self, counters.flush)
         self.memory: Memory[Found] = Memory(max_memory)
         self.refusals: Memory[TokendexError] = Memory(max_memory // _REFUSALS_SHARE_OF_MEMORY)
         self.disk = self.masks = self.shared = None
@@ -87,7 +86,6 @@ class Tiers:
             store.on_eviction = counters.count_evictions
             self.disk = Disk(store, counters.count_fault)
             self.masks = SharedMasks(self.disk)
-            weakref.finalize(self, self.masks.save)
         if settings.shared is not None and not settings.disable:
             self.shared = SharedStore(
                 settings.shared, settings.shared_timeout, counters.count_fault, read_only=settings.read_only
@@ -97,6 +95,8 @@ class Tiers:
             0 if settings.disable else settings.lock_timeout,
             None if store is None or store.read_only else store.claim,
         )
+        self._may_write = not (settings.disable or settings.read_only)
+        counters.at_exit = weakref.finalize(self, _leave, counters, self.memory, self.disk, self.masks)
 
     def look_up(
         self,
@@ -116,10 +116,10 @@ class Tiers:
             with self._flight.turn(key.digest + INDEX, partial(self._read_again, key, vocabulary)) as found:
                 if found is None:
                     found = self.read_shared(key, vocabulary)
-                    found = found or self._compile(key, vocabulary, limits, compiler)
+                    found = found or self._compile(key, vocabulary, limits, title, compiler)
                     self._log(found, vocabulary)  # Once it is held, a waiting thread would log a hit first.
                     self._hold(found)
-                    found = self._write(found, limits, title)
+                    found = self._write(found) if self._may_write else found
         self.counters.count(found.outcome, found.name, 0 if found.outcome == MISS else found.compile_ns)
         self._log(found, vocabulary)
         return found
@@ -137,7 +137,7 @@ class Tiers:
             except Exception as error:
                 self.disk.report_read(name, error)
             else:
-                self._hold(found := Found(index, key, name, DISK, compile_ns))
+                self._hold(found := Found(index, key, name, DISK, compile_ns, data))
                 return found
         return None
 
@@ -158,7 +158,7 @@ class Tiers:
         return None
 
     def _compile(
-        self, key: Key, vocabulary: Vocabulary, limits: Limits | None, compiler: Compiler | None
+        self, key: Key, vocabulary: Vocabulary, limits: Limits | None, title: str, compiler: Compiler | None
     ) -> Found:
         """A refusal can take seconds, so it is kept: as a copy, whose traceback holds no compile's memory."""
         attempt = key.digest, repr(limits)  # The compile has yet to check that they are limits.
@@ -174,31 +174,30 @@ class Tiers:
                 self.refusals.put(attempt, copy.copy(error), len(str(error)) + _BYTES_PER_REFUSAL)
             raise
         self.counters.count_compile(compile_ns)
-        return Found(index, key, key.digest + INDEX, MISS, compile_ns)
+        entry = b""
+        if self._may_write:
+            entry = pack_entry(KeyParts.of(key, vocabulary, title), index.to_bytes(), compile_ns, limits)
+        return Found(index, key, key.digest + INDEX, MISS, compile_ns, entry)
 
     def _hold(self, found: Found) -> None:
-        index, key = found.index, found.key
+        index, key, name, _, _, entry, _, _ = found
         size = most_bytes(index) + len(key.source.text) + _BYTES_PER_EOS * len(index.vocabulary.eos_token_ids)
-        self.memory.put((key.source, key.fingerprint), Found(index, key, found.name, MEMORY), size)
+        bare_size = len(entry) if self._may_write and lacks_masks(entry) else 0
+        held = Found(index, key, name, MEMORY, 0, b"", None, bare_size)
+        if dropped := self.memory.put((key.source, key.fingerprint), held, size):
+            _store_masks(dropped, self.disk)
 
-    def _write(self, found: Found, limits: Limits | None, title: str) -> Found:
+    def _write(self, found: Found) -> Found:
         """To the disk and, after a compile, to the shared store. The index serves without this step."""
-        if self.settings.disable or self.settings.read_only:
-            return found
-        index, data = found.index, found.fetched
-        if found.outcome == MISS:
-            parts = KeyParts.of(found.key, index.vocabulary, title)
-            masks = engine_of(index).work_ahead(MISS_WORK)
-            data = pack_entry(parts, index.to_bytes(), found.compile_ns, limits, masks)
         if self.disk is not None:
             self.counters.mark_used()  # The write may evict, so the disk must first learn what is in use.
             try:
-                self.disk.write_entry(found.name, data, index.vocabulary)
+                self.disk.write_entry(found.name, found.entry, found.index.vocabulary)
             except (OSError, MemoryError) as error:
                 self.disk.report_write(error)
                 found = found._replace(store_error=error)
         if found.outcome == MISS and self.shared is not None:
-            self.shared.put(found.name, data)
+            self.shared.put(found.name, found.entry)
         if found.outcome == MISS and self.masks is not None and time.monotonic() >= self.masks.next_save:
             self.masks.save()
         return found
@@ -217,6 +216,21 @@ class Tiers:
             except OSError as error:
                 directory = self.disk.store.directory
                 warn_once((directory, "clear"), f"Cannot clear the cache at {directory}: {reason(error)}.")
+
+
+def _store_masks(leaving: list[Found], disk: Disk | None) -> None:
+    """A miss works out no mask ahead. As an index leaves memory, its entry gets those that it has needed."""
+    for found in leaving:
+        if found.bare_size and disk is not None:
+            disk.add_masks(found.name, found.bare_size, found.index)
+
+
+def _leave(counters: Counters, memory: Memory[Found], disk: Disk | None, masks: SharedMasks | None) -> None:
+    counters.mark_used()  # These writes may evict.
+    _store_masks(memory.values(), disk)
+    if masks is not None:
+        masks.save()
+    counters.flush()
 
 
 def _names(key: Key, earlier: bool = True) -> Iterator[str]:

@@ -1,11 +1,13 @@
-"""What `tokendex warm` adds to an entry: nearly all its partial masks, where a miss stores a few."""
+"""What `tokendex warm` adds to an entry: nearly all its partial masks, and not only those that were used."""
 
 from __future__ import annotations
 
-from tokendex.cache.entry import WARM_WORK, KeyParts, pack_entry, read_entry
+from tokendex.cache.entry import KeyParts, pack_entry, read_entry
 from tokendex.cache.index_cache import Compiler
 from tokendex.frontends.expression import Limits
 from tokendex.index import Index, compiler_revision, engine_of
+
+_WORK = 60_000_000  # In nodes of the trie: about a second.
 
 
 def warmed_entry(
@@ -23,5 +25,5 @@ def warmed_entry(
         parts, limits = KeyParts.of(key, index.vocabulary, parts.title), limits or entry.limits
         index, compile_ns = compiler(parts.source, index.vocabulary, limits)
     parts = parts._replace(title=parts.title or title)
-    masks = engine_of(index).work_ahead(WARM_WORK)
+    masks = engine_of(index).work_ahead(_WORK)
     return pack_entry(parts, index.to_bytes(), compile_ns, limits, masks, is_warmed=True)

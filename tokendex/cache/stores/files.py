@@ -1,4 +1,4 @@
-"""The default store: a directory of immutable files, bounded in bytes."""
+"""The default store: a directory of files whose bytes never change, bounded in size."""
 
 from __future__ import annotations
 
@@ -25,8 +25,8 @@ from tokendex.cache.stores.locks import (
     BINARY,
     NO_LINKS,
     NO_WAIT,
+    Descriptor,
     file_claim,
-    opened,
     remove_quietly,
     try_lock,
 )
@@ -100,6 +100,18 @@ class FileStore:
                     self.prepare()
         self._charge(name, max(0, _blocks(len(data)) - _blocks(replaced)))
 
+    def extend(self, name: str, size: int, data: bytes) -> None:
+        """Append to a file, if it still has this size and nobody else is at it. That is no use of it."""
+        self.require_room(size + len(data))
+        with Descriptor(self.root + name, os.O_WRONLY | os.O_APPEND) as descriptor:
+            if not try_lock(descriptor) or (status := os.fstat(descriptor)).st_size != size:
+                return
+            if os.write(descriptor, data) < len(data):  # The disk is full.
+                return os.ftruncate(descriptor, size)
+        with contextlib.suppress(PermissionError):  # It is another user's.
+            os.utime(self.root + name, ns=(status.st_atime_ns, status.st_mtime_ns))
+        self._charge("", _blocks(size + len(data)) - _blocks(size))
+
     def require_room(self, *sizes: int) -> None:
         """Raise OSError unless files of these sizes may be written, and fit together."""
         if self.read_only:
@@ -151,10 +163,7 @@ class FileStore:
 
     def claim(self, name: str) -> contextlib.AbstractContextManager[bool]:
         """Enter to get False if another process holds this claim."""
-        with contextlib.suppress(OSError):
-            if not os.path.isdir(self._work):
-                self.prepare()
-        return file_claim(f"{self._work}{name}.lock")
+        return file_claim(f"{self._work}{name}.lock", self.prepare)
 
     def chore(self, name: str) -> contextlib.AbstractContextManager[bool]:
         """A claim that nobody waits for. It lapses each minute, in case its holder hangs."""
@@ -176,7 +185,7 @@ class FileStore:
         with contextlib.suppress(OSError):
             for item in _listing(self._work, _WORK_FILE):
                 with contextlib.suppress(OSError):
-                    with opened(item.path, os.O_RDONLY) as descriptor:
+                    with Descriptor(item.path, os.O_RDONLY) as descriptor:
                         free = try_lock(descriptor)
                         if free is None:
                             free = time.time() - item.stat().st_mtime > _ABANDONED_SECONDS
@@ -189,7 +198,7 @@ class FileStore:
         # No fsync: what a power cut tears fails its checksum, and is a miss.
         temporary = f"{self._work}{name}.{os.urandom(6).hex()}.tmp"
         try:
-            with opened(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL) as descriptor:
+            with Descriptor(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL) as descriptor:
                 try_lock(descriptor)
                 left = memoryview(data)
                 while left:
@@ -237,7 +246,7 @@ class FileStore:
     def _evict_from_queue(self, excess: int) -> bool:
         """Free this many blocks. False if the queue runs out first, or no longer matches the directory."""
         freed = 0
-        with contextlib.suppress(OSError), opened(self.root + _QUEUE, os.O_RDWR) as queue:
+        with contextlib.suppress(OSError), Descriptor(self.root + _QUEUE, os.O_RDWR) as queue:
             while freed < excess:
                 start = os.lseek(queue, -_QUEUE_LINE, os.SEEK_END)
                 line = re.fullmatch(
@@ -268,7 +277,7 @@ class FileStore:
                 self.append(_QUEUE, "".join(lines).encode())
 
     def _adjust_usage(self, change: int) -> None:
-        with opened(self.root + _USAGE, os.O_WRONLY | os.O_CREAT) as descriptor:
+        with Descriptor(self.root + _USAGE, os.O_WRONLY | os.O_CREAT) as descriptor:
             os.ftruncate(descriptor, max(0, os.fstat(descriptor).st_size + change))
 
 

@@ -7,10 +7,11 @@ import os
 import sys
 import time
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 from typing import TypeVar
 
 from tokendex.cache.faults import reason, warn_once
-from tokendex.concurrency import PerProcess
+from tokendex.concurrency import PerProcess, at_fork
 
 # Importing `filelock` would give the whole process an audit hook.
 if sys.platform == "win32":
@@ -44,56 +45,51 @@ class SingleFlight(PerProcess):
     @contextlib.contextmanager
     def turn(self, name: str, look: Callable[[], T | None]) -> Iterator[T | None]:
         """Wait until `look` finds it, or else until it is ours to make, which gives None."""
-        start = time.monotonic()
+        start, mine, claim_file = time.monotonic(), object(), self._claim_among_processes
         while True:
-            waited = time.monotonic() - start
+            waited, claimed = time.monotonic() - start, self._claimed
             # A holder that hangs keeps its claim. Those who lose patience contend for the next one.
             time_outs = int(waited / self._patience) if self._patience else _MOST_TIME_OUTS
-            with self._claim(f"{name}.{time_outs}") as ours:
-                found = look()
-                if found is not None or ours or time_outs >= _MOST_TIME_OUTS:
-                    yield found
-                    return
+            claim = f"{name}.{time_outs}"
+            is_first = claimed.setdefault(claim, mine) is mine
+            try:
+                with claim_file(claim) if is_first and claim_file else nullcontext(is_first) as ours:
+                    found = look()
+                    if found is not None or ours or time_outs >= _MOST_TIME_OUTS:
+                        yield found
+                        return
+            finally:
+                if is_first:
+                    del claimed[claim]
             time.sleep(min(0.001 + waited / 8, 0.05))
 
-    @contextlib.contextmanager
-    def _claim(self, name: str) -> Iterator[bool]:
-        claimed, mine = self._claimed, object()
-        if claimed.setdefault(name, mine) is not mine:
-            yield False
-            return
-        try:
-            claim = self._claim_among_processes
-            with claim(name) if claim else contextlib.nullcontext(True) as ours:
-                yield ours
-        finally:
-            del claimed[name]
+
+class Descriptor:
+    """One that may be locked. A forked child closes its copies, or it would hold its parent's locks."""
+
+    __slots__ = ("number",)
+
+    def __init__(self, path: str, flags: int) -> None:
+        self.number = os.open(path, flags | BINARY | NO_WAIT | NO_LINKS, 0o666)
+        _open.add(self)
+
+    def __enter__(self) -> int:
+        return self.number
+
+    def __exit__(self, *_: object) -> None:
+        if self in _open:
+            _open.remove(self)
+            os.close(self.number)
 
 
-class _Descriptors(PerProcess):
-    """The locked descriptors. A forked child closes its copies, or it would hold its parent's locks."""
-
-    def __init__(self) -> None:
-        self._open: dict[object, int] = {}
-        super().__init__()
-
-    def _start(self) -> None:
-        while self._open:
-            with contextlib.suppress(OSError):
-                os.close(self._open.popitem()[1])
-
-    @contextlib.contextmanager
-    def opened(self, path: str, flags: int) -> Iterator[int]:
-        ticket = object()
-        self._open[ticket] = descriptor = os.open(path, flags | BINARY | NO_WAIT | NO_LINKS, 0o666)
-        try:
-            yield descriptor
-        finally:
-            if self._open.pop(ticket, None) is not None:
-                os.close(descriptor)
+def _close_all() -> None:
+    while _open:
+        with contextlib.suppress(OSError):
+            os.close(_open.pop().number)
 
 
-opened = _Descriptors().opened
+_open: set[Descriptor] = set()
+at_fork(after_in_child=_close_all)
 
 
 def try_lock(descriptor: int) -> bool | None:
@@ -115,22 +111,32 @@ def try_lock(descriptor: int) -> bool | None:
 
 
 @contextlib.contextmanager
-def file_claim(path: str) -> Iterator[bool]:
+def file_claim(path: str, make_folder: Callable[[], None]) -> Iterator[bool]:
     """Yield False if another holds this claim. Where none can be made, it is everyone's."""
-    with contextlib.ExitStack() as stack:
+    if (file := _open_claim(path, make_folder)) is None:
+        yield True
+        return
+    with file as descriptor:
+        # A holder removes the file as it leaves, and a lock on a removed file excludes nobody.
+        ours = try_lock(descriptor) is not False and _is_at(descriptor, path)
         try:
-            try:
-                descriptor = stack.enter_context(opened(path, os.O_RDWR | os.O_CREAT))
-            except PermissionError:  # The file may be another user's. Reading it is enough to lock it.
-                descriptor = stack.enter_context(opened(path, os.O_RDONLY))
-        except OSError:
-            ours = True
-        else:
-            # A holder removes the file as it leaves, and a lock on a removed file excludes nobody.
-            ours = try_lock(descriptor) is not False and _is_at(descriptor, path)
+            yield ours
+        finally:
             if ours:
-                stack.callback(remove_quietly, path)
-        yield ours
+                remove_quietly(path)
+
+
+def _open_claim(path: str, make_folder: Callable[[], None]) -> Descriptor | None:
+    try:
+        try:
+            return Descriptor(path, os.O_RDWR | os.O_CREAT)
+        except PermissionError:  # The file may be another user's. Reading it is enough to lock it.
+            return Descriptor(path, os.O_RDONLY)
+        except FileNotFoundError:
+            make_folder()
+            return Descriptor(path, os.O_RDWR | os.O_CREAT)
+    except OSError:
+        return None
 
 
 def _is_at(descriptor: int, path: str) -> bool:

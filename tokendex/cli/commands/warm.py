@@ -171,7 +171,7 @@ def _warm(cache: Tiers, disk: Disk, job: Job, limits: Limits | None, compiler: C
 def _is_warmed_in_shared_store(cache: Tiers, job: Job) -> bool:
     found = cache.read_shared(job.key, job.vocabulary)
     try:
-        return found is not None and read_entry(found.name, found.fetched).is_warmed
+        return found is not None and read_entry(found.name, found.entry).is_warmed
     except FormatError:
         return False
 
