@@ -124,6 +124,9 @@ class Builder:
     def intersection(self, arg: Iterable[int], /) -> int: ...
     def complement(self, arg: int, /) -> int: ...
     def difference(self, arg0: int, arg1: int, /) -> int: ...
+    def copy(self, source: Builder, expr: int) -> int:
+        """An expression of another builder. It holds no rule."""
+
     def machine(self, edges: Sequence[Sequence[tuple[Sequence[int], int]]], accepting: Iterable[int]) -> int:
         """
         An automaton, from each state's edges as (bounds, target). It starts in state 0.

@@ -95,7 +95,7 @@ Ambiguity::Outlook Ambiguity::outlook_of(Expr expr) {
   while (!pending.empty()) {
     const Expr next = pending.back();
     const size_t waiting = pending.size();
-    std::vector<Outlook> parts;
+    SmallVector<Outlook> parts;
     for (const Expr part : parts_of(expressions_, next)) {
       if (const Outlook* known = outlooks_.find(hash_of(part))) {
         parts.push_back(*known);
@@ -111,7 +111,7 @@ Ambiguity::Outlook Ambiguity::outlook_of(Expr expr) {
   return *outlooks_.find(hash_of(expr));
 }
 
-Ambiguity::Outlook Ambiguity::outlook(Expr expr, const std::vector<Outlook>& parts) {
+Ambiguity::Outlook Ambiguity::outlook(Expr expr, const SmallVector<Outlook>& parts) {
   Charsets& sets = expressions_.sets();
   const Term term = expressions_[expr];
   const SetId none = sets.add({});
@@ -133,8 +133,8 @@ Ambiguity::Outlook Ambiguity::outlook(Expr expr, const std::vector<Outlook>& par
             expressions_.has(term.second, kNullable) ? sets.unite({head.onward, tail.onward}) : tail.onward,
             overlap({head.onward, tail.first})};
   }
-  std::vector<SetId> firsts;
-  std::vector<SetId> onward;
+  SetIds firsts;
+  SetIds onward;
   for (const Outlook& part : parts) {
     firsts.push_back(part.first);
     onward.push_back(part.onward);
@@ -143,7 +143,7 @@ Ambiguity::Outlook Ambiguity::outlook(Expr expr, const std::vector<Outlook>& par
   return {sets.unite(firsts), sets.unite(onward), overlap(firsts)};
 }
 
-bool Ambiguity::overlap(const std::vector<SetId>& sets) {
+bool Ambiguity::overlap(const SetIds& sets) {
   return std::ranges::any_of(expressions_.sets().partition(sets),
                              [](const Charsets::Part& part) { return part.holders.size() > 1; });
 }

@@ -41,8 +41,8 @@ class Ambiguity {
   Weight weight(Expr expr);
   Weight weigh(Expr expr);
   Outlook outlook_of(Expr expr);
-  Outlook outlook(Expr expr, const std::vector<Outlook>& parts);
-  bool overlap(const std::vector<SetId>& sets);
+  Outlook outlook(Expr expr, const SmallVector<Outlook>& parts);
+  bool overlap(const SetIds& sets);
 
   Expressions& expressions_;
   Automata& automata_;

@@ -92,7 +92,7 @@ Expr Automata::without_length(Expr expr, Counts& counts) {
     expressions_.limit().spend(1);
     if (term.kind == Kind::kBoth) {
       const Exprs inner = expressions_.operands(operand, Kind::kBoth);
-      pending.insert(pending.end(), inner.begin(), inner.end());
+      pending.append(inner);
     } else if (term.kind == Kind::kRepeat && expressions_.kind(term.first) == Kind::kChars &&
                (term.counts.least > 1 || term.counts.most < kUnbounded)) {
       counts = {std::max(counts.least, term.counts.least), std::min(counts.most, term.counts.most)};
@@ -182,6 +182,18 @@ bool Automata::is_empty(Expr expr, bool unroll) {
                       parts.empty() ? of(next, unroll).is_empty : none && !expressions_.has(next, kNullable));
   }
   return *verdict(expr);
+}
+
+Expr Automata::copy(const Automata& source, Expr root) {
+  const Words copies = expressions_.copy(source.expressions_, root);
+  for (Expr expr = 0; expr <= root && !source.automata_.empty(); ++expr) {
+    const uint32_t* known = copies[expr] == kNever ? nullptr : source.positions_.find(hash_of(expr));
+    if (known == nullptr || positions_.find(hash_of(copies[expr])) != nullptr) continue;
+    const auto& [machine, counts, is_empty] = source.automata_[*known];
+    automata_.push_back({expressions_.copy_machine(source.expressions_, machine), counts, is_empty});
+    positions_.insert(hash_of(copies[expr]), static_cast<uint32_t>(automata_.size() - 1));
+  }
+  return copies[root];
 }
 
 bool Automata::matches(Expr expr, WordSpan symbols) {

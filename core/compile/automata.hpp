@@ -36,6 +36,8 @@ class Automata {
   // A declared rule counts as having texts.
   bool is_empty(Expr expr, bool unroll = false);
   bool matches(Expr expr, WordSpan symbols);
+  // Adds an expression of another compile, with the automata that were worked out for its parts there.
+  Expr copy(const Automata& source, Expr root);
 
  private:
   Expr without_length(Expr expr, Counts& counts);

@@ -10,7 +10,7 @@ Bounds intersect(WordSpan first, WordSpan second) {
   for (size_t i = 0, j = 0; i < first.size() && j < second.size();) {
     const Symbol start = std::max(first[i], second[j]);
     const Symbol stop = std::min(first[i + 1], second[j + 1]);
-    if (start < stop) common.insert(common.end(), {start, stop});
+    if (start < stop) common.append({start, stop});
     (first[i + 1] < second[j + 1] ? i : j) += 2;
   }
   return common;
@@ -34,15 +34,15 @@ uint32_t Charsets::size_of(SetId set) const {
   return symbols;
 }
 
-SetId Charsets::unite(const std::vector<SetId>& sets) {
+SetId Charsets::unite(const SetIds& sets) {
   if (sets.size() == 1) return sets[0];
   const Hash key = Hash{}.with_all(sets);
   if (const SetId* known = unions_.find(key)) return *known;
-  std::vector<std::pair<Symbol, Symbol>> spans;
+  SmallVector<std::pair<Symbol, Symbol>, 16> spans;
   for (const SetId set : sets) {
     const Bounds& bounds = sets_[set];
     limit_.spend(1 + bounds.size() / 4);
-    for (size_t i = 0; i < bounds.size(); i += 2) spans.emplace_back(bounds[i], bounds[i + 1]);
+    for (size_t i = 0; i < bounds.size(); i += 2) spans.push_back({bounds[i], bounds[i + 1]});
   }
   std::ranges::sort(spans);
   Bounds all;
@@ -50,13 +50,13 @@ SetId Charsets::unite(const std::vector<SetId>& sets) {
     if (!all.empty() && start <= all.back()) {
       all.back() = std::max(all.back(), stop);
     } else {
-      all.insert(all.end(), {start, stop});
+      all.append({start, stop});
     }
   }
   return *unions_.insert(key, add(all)).first;
 }
 
-const std::vector<Charsets::Part>& Charsets::partition(const std::vector<SetId>& sets) {
+const std::vector<Charsets::Part>& Charsets::partition(const SetIds& sets) {
   const Hash key = Hash{}.with_all(sets);
   if (const uint32_t* known = partition_ids_.find(key)) return partitions_[*known];
   std::vector<std::pair<Symbol, uint32_t>> changes;
@@ -85,7 +85,7 @@ const std::vector<Charsets::Part>& Charsets::partition(const std::vector<SetId>&
       parts.push_back({0, holders});
       symbols.emplace_back();
     }
-    symbols[*part].insert(symbols[*part].end(), {start, changes[i + 1].first});
+    symbols[*part].append({start, changes[i + 1].first});
   }
   for (size_t part = 0; part < parts.size(); ++part) parts[part].symbols = add(symbols[part]);
   partition_ids_.insert(key, static_cast<uint32_t>(partitions_.size()));

@@ -12,12 +12,14 @@
 #include "base/hash.hpp"
 #include "base/words.hpp"
 #include "base/work_limit.hpp"
+#include "compile/small_vector.hpp"
 
 namespace tokendex {
 
 using Symbol = uint32_t;
-using Bounds = std::vector<Symbol>;
+using Bounds = SmallVector<Symbol>;
 using SetId = uint32_t;
+using SetIds = SmallVector<SetId>;
 
 inline constexpr Symbol kQuoted = 0x110000;
 // Surrogates have no UTF-8.
@@ -41,9 +43,9 @@ class Charsets {
   SetId add(WordSpan bounds);
   const Bounds& operator[](SetId set) const { return sets_[set]; }
   [[nodiscard]] uint32_t size_of(SetId set) const;
-  SetId unite(const std::vector<SetId>& sets);
+  SetId unite(const SetIds& sets);
   // The parts come in the order of their lowest symbols: [a-m] and [h-z] give [a-g], [h-m] and [n-z].
-  const std::vector<Part>& partition(const std::vector<SetId>& sets);
+  const std::vector<Part>& partition(const SetIds& sets);
 
  private:
   WorkLimit& limit_;

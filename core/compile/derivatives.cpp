@@ -13,7 +13,7 @@ Derivative closed(Remainders remainders, bool accepts) {
 }
 
 Remainders joined(Remainders first, const Remainders& second) {
-  first.insert(first.end(), second.begin(), second.end());
+  first.append(second.begin(), second.end());
   return first;
 }
 
@@ -122,7 +122,7 @@ Derivative Derivatives::derive_choice(Expr expr, Context context) {
   bool accepts = false;
   for (const Expr option : expressions_.operands(expr, Kind::kChoice)) {
     const Derivative part = known(option, context);
-    all.insert(all.end(), part.remainders.begin(), part.remainders.end());
+    all.append(part.remainders.begin(), part.remainders.end());
     if (part.condition != kNothing) conditions.push_back(part.condition);
     accepts |= part.accepts;
   }
@@ -149,7 +149,7 @@ Derivative Derivatives::derive_both(Expr expr, Context context) {
   bool accepts = true;
   for (const Expr operand : operands) {
     const Derivative part = known(operand, context);
-    all.insert(all.end(), part.remainders.begin(), part.remainders.end());
+    all.append(part.remainders.begin(), part.remainders.end());
     accepts &= part.accepts;
   }
   if (must_wait()) return {};
@@ -175,7 +175,7 @@ Derivative Derivatives::derive_scope(const Term& term) {
     return closed(gather(std::move(body.remainders)), body.accepts);
   }
   Charsets& sets = expressions_.sets();
-  std::vector<SetId> told_apart = expressions_.behind_sets();
+  SetIds told_apart = expressions_.behind_sets();
   told_apart.push_back(expressions_[kAnySymbol].first);
   // Each context joins in as if it were a remainder.
   for (const auto& part : sets.partition(told_apart)) {
@@ -200,13 +200,12 @@ Derivative Derivatives::derive_state(Expr expr) {
 // For each class of symbols, `join` gets the rests whose sets hold it, in their given order.
 template <class Join>
 Remainders Derivatives::combine(const Remainders& overlapping, Join join) {
-  std::vector<std::pair<SetId, uint32_t>> by_set;
-  by_set.reserve(overlapping.size());
-  for (uint32_t i = 0; i < overlapping.size(); ++i) by_set.emplace_back(overlapping[i].symbols, i);
+  SmallVector<std::pair<SetId, uint32_t>> by_set;
+  for (uint32_t i = 0; i < overlapping.size(); ++i) by_set.push_back({overlapping[i].symbols, i});
   expressions_.limit().spend_on_sort(by_set.size());
   std::ranges::sort(by_set);
-  std::vector<SetId> sets;
-  Words firsts;
+  SetIds sets;
+  SmallVector<uint32_t> firsts;
   for (uint32_t i = 0; i < by_set.size(); ++i) {
     if (i > 0 && by_set[i - 1].first == by_set[i].first) continue;
     sets.push_back(by_set[i].first);
@@ -233,11 +232,11 @@ Remainders Derivatives::combine(const Remainders& overlapping, Join join) {
 
 // One remainder for each distinct rest.
 Remainders Derivatives::gather(Remainders disjoint) {
-  std::erase_if(disjoint, [](const Remainder& remainder) { return remainder.rest == kNothing; });
+  disjoint.erase_if([](const Remainder& remainder) { return remainder.rest == kNothing; });
   if (disjoint.size() < 2) return disjoint;
   std::ranges::sort(disjoint, {}, [](const Remainder& each) { return std::pair(each.rest, each.symbols); });
   Remainders gathered;
-  std::vector<SetId> sets;
+  SetIds sets;
   for (size_t i = 0; i < disjoint.size(); ++i) {
     sets.push_back(disjoint[i].symbols);
     if (i + 1 < disjoint.size() && disjoint[i + 1].rest == disjoint[i].rest) continue;

@@ -15,7 +15,7 @@ struct Remainder {
   SetId symbols;
   Expr rest;
 };
-using Remainders = std::vector<Remainder>;
+using Remainders = SmallVector<Remainder>;
 
 struct Derivative {
   Remainders remainders;  // Their sets are disjoint.
@@ -66,7 +66,7 @@ class Derivatives {
   Expressions& expressions_;
   HashTable<Known> known_;
   HashTable<Hash> forms_;
-  Remainders remainders_;
+  std::vector<Remainder> remainders_;
   std::vector<std::pair<Expr, Context>> wanted_;
   size_t attempt_ = 0;
 };

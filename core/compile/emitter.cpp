@@ -15,6 +15,7 @@ namespace {
 constexpr uint32_t kFewRepeats = 20;
 constexpr uint32_t kFewSymbols = 22;
 constexpr uint32_t kManySymbols = 1000;
+constexpr uint32_t kUsualVertices = 1024;
 
 class Emitter {
  public:
@@ -26,6 +27,7 @@ class Emitter {
         usable_(usable),
         network_(compilation.limit),
         speller_(network_.spellings, usable, compilation.limit, characters, compilation.escapes) {
+    network_.vertices.reserve(std::min(expressions_.size(), kUsualVertices));
     // Every prefix-free rule ends here, so they share their tails. As any byte may follow, their partial
     // masks are the same in every index.
     block_end_ = new_end();
@@ -69,12 +71,20 @@ class Emitter {
       expr = ambiguity_.with_few_threads(expressions_.body_of(expr));
     }
     if (expr == kEmpty) return next;
-    const auto [vertex, is_new] = vertices_.insert(hash_of(expr, next));
-    if (is_new) {
-      *vertex = new_vertex_before(next);
-      unfilled_.push_back({*vertex, expr, next});
+    NodeId& vertex = known_vertex(expr, next);
+    if (vertex == kNever) {
+      vertex = new_vertex_before(next);
+      unfilled_.push_back({vertex, expr, next});
     }
-    return *vertex;
+    return vertex;
+  }
+
+  // kNever if it is new. Most expressions go on at only one vertex, and need no table.
+  NodeId& known_vertex(Expr expr, NodeId next) {
+    if (expr >= first_uses_.size()) first_uses_.resize(expressions_.size(), {kNever, kNever});
+    auto& [first_next, vertex] = first_uses_[expr];
+    if (first_next == kNever) first_next = next;
+    return first_next == next ? vertex : *vertices_.insert(hash_of(expr, next), kNever).first;
   }
 
   NodeId rule_start(Expr body, bool prefix_free) {
@@ -120,7 +130,7 @@ class Emitter {
     }
     // Which escapes a set of symbols has depends on the whole set, so those with one target are united.
     std::ranges::sort(reads_);
-    std::vector<SetId> sets;
+    SetIds sets;
     for (size_t i = 0; i < reads_.size(); ++i) {
       sets.push_back(reads_[i].second);
       if (i + 1 < reads_.size() && reads_[i + 1].first == reads_[i].first) continue;
@@ -347,9 +357,13 @@ class Emitter {
     };
     std::vector<Prefix> path{{kEmpty, rule.start, 0}};
     const auto shorten = [&](size_t length, uint32_t stop) {
-      for (; path.size() > length; path.pop_back()) {
-        network_.vertices[path.back().vertex].lengths =
-            row_id(MemberRange{path.back().first_member, stop}.row());
+      LengthsId row = 0;
+      for (uint32_t first = kNever; path.size() > length; path.pop_back()) {
+        if (first != path.back().first_member) {
+          first = path.back().first_member;
+          row = row_id(MemberRange{first, stop}.row());
+        }
+        network_.vertices[path.back().vertex].lengths = row;
       }
     };
     const auto count = static_cast<uint32_t>(members.size());
@@ -395,6 +409,7 @@ class Emitter {
   NodeId block_end_ = 0;
   bool has_declared_rules_ = false;
 
+  std::vector<std::pair<NodeId, NodeId>> first_uses_;  // [expr] -> a next, and the vertex for both
   HashTable<NodeId> vertices_;
   HashTable<NodeId> rule_ends_;
   HashTable<NodeId> stubs_;

@@ -11,6 +11,7 @@ namespace {
 constexpr size_t kMostMembers = (1U << 24) - 1;  // An exit has so much room for one.
 // Far along a chain, only one link in so many is remembered: an entry takes more memory than a link.
 constexpr size_t kLinksPerJoin = 32;
+constexpr size_t kUsualTerms = 512;
 
 uint32_t saturated(uint64_t length) {
   return length > kMostCount ? kUnbounded : static_cast<uint32_t>(length);
@@ -26,23 +27,31 @@ Term term_of(Kind kind, int flags, uint32_t first, uint32_t second, uint32_t lon
   return {kind, static_cast<uint8_t>(flags), first, second, {}, longest};
 }
 
+bool has_operands(Kind kind) { return kind == Kind::kChoice || kind == Kind::kBoth; }
+
+// Whether `first` is an expression, in a term that is no rule.
+bool has_body(Kind kind) {
+  return kind == Kind::kConcat || kind == Kind::kRepeat || kind == Kind::kNot || kind == Kind::kAhead ||
+         kind == Kind::kScope;
+}
+
 }  // namespace
 
 Expressions::Expressions(WorkLimit& limit) : limit_(limit), sets_(limit) {
+  terms_.reserve(kUsualTerms);
   add(term_of(Kind::kConstant, kMayDeadEnd, 0, 0, 0));
   add(term_of(Kind::kConstant, kNullable, 1, 0, 0));
   repeat(chars(kSymbols), {});
 }
 
 Expr Expressions::add(const Term& term, WordSpan operands) {
-  Hash key = hash_of(static_cast<uint32_t>(term.kind), term.first).with(term.second, term.counts.least);
-  if (term.kind == Kind::kRepeat) key = key.with(term.counts.most);
+  Hash key = Hash{0, static_cast<uint64_t>(term.kind)}.with(term.first, term.second);
+  if (term.kind == Kind::kRepeat) key = key.with(term.counts.least, term.counts.most);
   if (!operands.empty()) key = key.with_all(operands);
   const auto is_same = [&](Expr other) {
     const Term& known = terms_[other];
     if (known.kind != term.kind) return false;
-    if (!operands.empty())
-      return std::ranges::equal(operands, WordSpan(operands_).subspan(known.first, known.second));
+    if (!operands.empty()) return std::ranges::equal(operands, operands_of(known));
     return known.first == term.first && known.second == term.second && known.counts == term.counts;
   };
   if (const std::optional known = ids_.find(key, is_same)) return *known;
@@ -121,12 +130,11 @@ Expr Expressions::link(Expr head, Expr tail) {
 
 Exprs Expressions::flatten(Kind kind, const Exprs& operands) {
   Exprs flat;
-  flat.reserve(operands.size());
   for (const Expr operand : operands) {
     const Term& term = terms_[operand];
     if (term.kind == kind) {
       limit_.spend(term.second / 2);
-      flat.insert(flat.end(), operands_.begin() + term.first, operands_.begin() + term.first + term.second);
+      flat.append(operands_.begin() + term.first, operands_.begin() + term.first + term.second);
     } else {
       flat.push_back(operand);
     }
@@ -134,13 +142,13 @@ Exprs Expressions::flatten(Kind kind, const Exprs& operands) {
   limit_.spend(2 + operands.size() / 2);
   limit_.spend_on_sort(flat.size());
   std::ranges::sort(flat);
-  flat.erase(std::unique(flat.begin(), flat.end()), flat.end());
+  flat.erase_from(std::unique(flat.begin(), flat.end()));
   return flat;
 }
 
 Expr Expressions::choice(const Exprs& options) {
   Exprs flat = flatten(Kind::kChoice, options);
-  std::erase(flat, kNothing);
+  flat.erase(kNothing);
   if (flat.size() < 2) return flat.empty() ? kNothing : flat[0];
   if (std::ranges::binary_search(flat, kAnything)) return kAnything;
   int flags = 0;
@@ -157,12 +165,12 @@ Expr Expressions::with_word(Expr trie, Expr word) {
   while (true) {
     const std::pair parts = split(word);
     Exprs options = operands(trie, Kind::kChoice);
-    const auto alike =
+    const Expr* alike =
         std::ranges::find(options, parts.first, [&](Expr other) { return split(other).first; });
     if (alike == options.end() || parts.second == kEmpty) break;
     trie = split(*alike).second;
     word = parts.second;
-    options.erase(alike);
+    options.erase(*alike);
     path.emplace_back(parts.first, std::move(options));
   }
   trie = choice({trie, word});
@@ -175,11 +183,11 @@ Expr Expressions::with_word(Expr trie, Expr word) {
 
 Exprs Expressions::factored(Expr choice) {
   Exprs options;
-  std::vector<std::tuple<Expr, Expr, Expr>> words;
+  SmallVector<std::tuple<Expr, Expr, Expr>> words;
   for (const Expr option : operands(choice, Kind::kChoice)) {
     const auto [head, tail] = split(option);
     if (kind(head) == Kind::kChars && kind(split(tail).first) < Kind::kRule) {
-      words.emplace_back(head, tail, option);
+      words.push_back({head, tail, option});
     } else {
       options.push_back(option);
     }
@@ -217,7 +225,7 @@ Expr Expressions::repeat(Expr body, Counts counts) {
 std::optional<Expr> Expressions::one_symbol(Expr expr) {
   if (expr == kNothing) return kNothing;
   if (terms_[expr].longest != 1) return std::nullopt;
-  std::vector<SetId> parts;
+  SetIds parts;
   if (kind(expr) == Kind::kChoice) limit_.spend(terms_[expr].second / 16);
   for (const Expr option : operands(expr, Kind::kChoice)) {
     if (kind(option) != Kind::kChars) return std::nullopt;
@@ -234,7 +242,7 @@ void Expressions::require_regular(Expr expr) const {
 
 Expr Expressions::intersection(const Exprs& operands) {
   Exprs flat = flatten(Kind::kBoth, operands);
-  std::erase(flat, kAnything);
+  flat.erase(kAnything);
   if (flat.size() < 2) return flat.empty() ? kAnything : flat[0];
   int flags = kMayDeadEnd;
   uint32_t longest = kUnbounded;
@@ -341,8 +349,56 @@ Expr Expressions::guard(Guard guard) {
   return add(term_of(Kind::kGuard, kHasCalls, static_cast<uint32_t>(guards_.size() - 1), 0, 1));
 }
 
+// [expr] -> 0 if the root holds it, and otherwise kNever.
+Words Expressions::held_by(Expr root) const {
+  Words marks(root + 1, kNever);
+  marks[root] = 0;
+  for (Expr expr = root; expr > kAnything; --expr) {
+    const Term& term = terms_[expr];
+    if (marks[expr] == kNever) continue;
+    if (has_operands(term.kind)) {
+      for (const Expr operand : operands_of(term)) marks[operand] = 0;
+    }
+    if (has_body(term.kind)) marks[term.first] = 0;
+    if (term.kind == Kind::kConcat) marks[term.second] = 0;
+  }
+  return marks;
+}
+
+Words Expressions::copy(const Expressions& source, Expr root) {
+  if (source.has(root, kHasCalls)) throw std::invalid_argument("An expression with rules cannot be copied.");
+  // A derivative tells apart only the sets that `behind` has met.
+  for (const SetId set : source.behind_sets_) behind(chars(source.sets_[set]), false);
+  limit_.spend(root / 8);
+  Words copies = source.held_by(root);
+  for (Expr expr = 0; expr <= root; ++expr) {
+    if (copies[expr] == kNever) continue;
+    Term term = source.terms_[expr];
+    Exprs operands;
+    if (has_operands(term.kind)) {
+      for (const Expr operand : source.operands_of(term)) operands.push_back(copies[operand]);
+      std::ranges::sort(operands);
+      term.first = term.second = 0;
+    } else if (term.kind == Kind::kChars || (term.kind == Kind::kBehind && term.first != kAtStart)) {
+      term.first = sets_.add(source.sets_[term.first]);
+    } else if (term.kind == Kind::kState) {
+      term.first = terms_[machine(copy_machine(source, source.machines_[term.first]))].first;
+    } else if (has_body(term.kind) && expr > kAnything) {
+      term.first = copies[term.first];
+      if (term.kind == Kind::kConcat) term.second = copies[term.second];
+    }
+    copies[expr] = add(term, operands);
+  }
+  return copies;
+}
+
+Machine Expressions::copy_machine(const Expressions& source, Machine machine) {
+  for (Machine::Arc& arc : machine.arcs) arc.symbols = sets_.add(source.sets_[arc.symbols]);
+  return machine;
+}
+
 Unordered Expressions::unordered_of(Expr expr) const {
-  Reader reader(bytes_of(WordSpan(operands_).subspan(terms_[expr].first, terms_[expr].second)));
+  Reader reader(bytes_of(operands_of(terms_[expr])));
   Unordered rule{reader.array<Unordered::Member>(), reader.word(), Diagram::read(reader)};
   rule.diagram.precedences = reader.array<Diagram::Precedence>();
   return rule;

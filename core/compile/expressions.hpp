@@ -24,7 +24,7 @@
 namespace tokendex {
 
 using Expr = uint32_t;
-using Exprs = std::vector<Expr>;
+using Exprs = SmallVector<Expr>;
 // What precedes a place in the text: a symbol that no lookbehind tells from the real one, or kAtStart.
 using Context = uint32_t;
 
@@ -134,7 +134,7 @@ class Expressions {
   [[nodiscard]] Expr body_of(Expr call) const;
   [[nodiscard]] Unordered unordered_of(Expr expr) const;
   [[nodiscard]] const Machine& machine_of(Expr state) const { return machines_[terms_[state].first]; }
-  [[nodiscard]] const std::vector<SetId>& behind_sets() const { return behind_sets_; }
+  [[nodiscard]] const SetIds& behind_sets() const { return behind_sets_; }
   [[nodiscard]] const std::vector<Guard>& guards() const { return guards_; }
   [[nodiscard]] const Program& program_of(Expr expr) const { return *programs_[terms_[expr].first]; }
   Charsets& sets() { return sets_; }
@@ -177,22 +177,31 @@ class Expressions {
   // So does this.
   Expr guard(Guard guard);
 
+  // Adds an expression of another compile, which must hold no rule. Gives [expr there] -> the same here, or
+  // kNever for those that the root does not hold.
+  Words copy(const Expressions& source, Expr root);
+  Machine copy_machine(const Expressions& source, Machine machine);
+
  private:
   static constexpr int kInherited = kLooksAhead | kLooksBehind | kMayDeadEnd | kHasCalls;
 
   Expr add(const Term& term, WordSpan operands = {});
   Expr link(Expr head, Expr tail);
+  [[nodiscard]] WordSpan operands_of(const Term& term) const {
+    return WordSpan(operands_).subspan(term.first, term.second);
+  }
+  [[nodiscard]] Words held_by(Expr root) const;
   Exprs flatten(Kind kind, const Exprs& operands);
   void require_regular(Expr expr) const;
 
   WorkLimit& limit_;
   Charsets sets_;
   std::vector<Term> terms_;
-  Exprs operands_;
+  Words operands_;
   IdTable ids_;
   HashTable<Expr> joined_;
   std::array<Expr, 256> ascii_{};  // Of both planes.
-  std::vector<SetId> behind_sets_;
+  SetIds behind_sets_;
   std::vector<Machine> machines_;
   std::vector<Guard> guards_;
   std::vector<std::shared_ptr<const Program>> programs_;

@@ -36,7 +36,7 @@ class IdTable {
 
  private:
   static constexpr uint32_t kFree = UINT32_MAX;
-  static constexpr size_t kFewestSlots = 256;
+  static constexpr size_t kFewestSlots = 1024;
 
   struct Slot {
     uint32_t tag = 0;

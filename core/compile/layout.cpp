@@ -12,21 +12,21 @@ namespace tokendex {
 namespace {
 
 // The vertex's edges with its skips followed, if that makes few. A step is quickest where there is no skip.
-std::vector<Edge> direct_edges(const Network& network, NodeId vertex) {
+Edges direct_edges(const Network& network, NodeId vertex) {
   constexpr size_t kFewEdges = 16;
-  const std::vector<Edge>& own = network.vertices[vertex].edges;
+  const Edges& own = network.vertices[vertex].edges;
   const auto is_skip = [](const Edge& edge) { return edge.kind() == EdgeKind::kSkip; };
   if (own.size() > 4 * kFewEdges || std::ranges::none_of(own, is_skip)) return own;
-  std::vector<Edge> edges = own;
+  Edges edges = own;
   for (size_t i = 0; i < edges.size(); ++i) {
     if (!is_skip(edges[i])) continue;
-    const std::vector<Edge>& further = network.vertices[edges[i].target].edges;
+    const Edges& further = network.vertices[edges[i].target].edges;
     if (edges.size() + further.size() > own.size() + kFewEdges) return own;
     for (const Edge& edge : further) {
       if (std::ranges::find(edges, edge) == edges.end()) edges.push_back(edge);
     }
   }
-  std::erase_if(edges, is_skip);
+  edges.erase_if(is_skip);
   return edges;
 }
 
@@ -36,13 +36,13 @@ class BroadCalls {
   explicit BroadCalls(Network& network) : network_(network) {}
 
   // False, and the edges stay as they are, if it has none.
-  bool isolate(NodeId vertex, std::vector<Edge>& edges) {
+  bool isolate(NodeId vertex, Edges& edges) {
     const Rule& rule = network_.rules[network_.vertices[vertex].rule];
     const auto is_broad_call = [&](const Edge& edge) { return is_broad(edge); };
     if (rule.stride != 0 || rule.is_unordered() || std::ranges::none_of(edges, is_broad_call)) return false;
-    std::vector<Edge> others = edges;
-    std::erase_if(others, is_broad_call);
-    std::erase_if(edges, std::not_fn(is_broad_call));
+    Edges others = edges;
+    others.erase_if(is_broad_call);
+    edges.erase_if(std::not_fn(is_broad_call));
     if (others.empty()) return true;
     const NodeId rest = network_.add_vertex(network_.vertices[vertex].rule);
     for (const Edge& edge : others) {
@@ -88,7 +88,9 @@ void link_parts(Network& network, const std::vector<NodeId>& vertex_of, Program&
 
 Program lay_out(Network& network, bool keep_numbers) {
   Program program;
+  program.nodes.reserve(network.vertices.size() + 1);
   std::vector<NodeId> order;
+  order.reserve(network.vertices.size());
   std::vector<NodeId> numbers(network.vertices.size(), kNever);
   const auto number = [&](NodeId vertex) {
     if (numbers[vertex] == kNever) {
@@ -103,7 +105,7 @@ Program lay_out(Network& network, bool keep_numbers) {
   BroadCalls broad_calls(network);
   while (program.nodes.size() < order.size()) {
     const NodeId id = order[program.nodes.size()];
-    std::vector<Edge> edges = direct_edges(network, id);
+    Edges edges = direct_edges(network, id);
     const bool is_broad = broad_calls.isolate(id, edges);
     numbers.resize(network.vertices.size(), kNever);
     const Network::Vertex& vertex = network.vertices[id];

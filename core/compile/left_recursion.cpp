@@ -120,7 +120,7 @@ NodeId rewrite(Network& network, const Group& group, size_t goal) {
     while (!pending.empty()) {
       const NodeId original = pending.back();
       pending.pop_back();
-      std::vector<Edge> edges = network.vertices[original].edges;
+      Edges edges = network.vertices[original].edges;
       network.limit.spend(4 * edges.size());
       for (Edge& edge : edges) edge = copied(edge);
       if (network.vertices[original].accepts) edges.push_back(Edge::of(EdgeKind::kSkip, 0, complete[member]));

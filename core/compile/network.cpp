@@ -40,7 +40,7 @@ Edge Network::call(NodeId callee, Counts counts, NodeId target, bool ticks) {
 }
 
 std::optional<NodeId> Network::repeated_body(const Call& call) const {
-  const std::vector<Edge>& edges = vertices[call.start].edges;
+  const Edges& edges = vertices[call.start].edges;
   if (edges.size() != 1 || edges[0].kind() != EdgeKind::kCall || !edges[0].ticks()) return std::nullopt;
   return calls[edges[0].label()].start;
 }
@@ -116,9 +116,10 @@ void find_shortest(Network& network) {
     if (const Program* part = vertices[vertex].part) queue.emplace(part->nodes[part->start].shortest, vertex);
   }
   const std::vector<bool> is_measured = measured_vertices(network);
-  while (!queue.empty()) {
-    const auto [bytes, vertex] = queue.top();
-    queue.pop();
+  std::vector<Candidate> certain;  // A vertex with one edge has no rival candidate, so it need not queue.
+  while (!certain.empty() || !queue.empty()) {
+    const auto [bytes, vertex] = certain.empty() ? queue.top() : certain.back();
+    certain.empty() ? queue.pop() : certain.pop_back();
     if (vertices[vertex].shortest != kNever) continue;
     vertices[vertex].shortest = bytes;
     if (is_measured[vertex]) {
@@ -127,9 +128,14 @@ void find_shortest(Network& network) {
       if (whole != kNever) queue.emplace(whole, rule.whole);
     }
     for (uint32_t at = firsts[vertex]; at < firsts[vertex + 1]; ++at) {
-      if (vertices[uses[at].source].shortest != kNever) continue;
-      const uint32_t through = bytes_through(network, uses[at].edge);
-      if (through != kNever) queue.emplace(through, uses[at].source);
+      const Network::Vertex& source = vertices[uses[at].source];
+      const uint32_t through = source.shortest == kNever ? bytes_through(network, uses[at].edge) : kNever;
+      if (through == kNever) continue;
+      if (source.edges.size() == 1 && !source.accepts) {
+        certain.emplace_back(through, uses[at].source);
+      } else {
+        queue.emplace(through, uses[at].source);
+      }
     }
   }
 }
@@ -160,7 +166,7 @@ uint32_t bytes_through(const Network& network, const Edge& edge) {
 
 ByteSet first_bytes(Network& network, NodeId from) {
   ByteSet bytes;
-  std::vector<NodeId> pending{from};
+  SmallVector<NodeId> pending{from};
   HashSet called;
   while (!pending.empty()) {
     const NodeId vertex = pending.back();
@@ -181,7 +187,8 @@ ByteSet first_bytes(Network& network, NodeId from) {
 void trim(Network& network) {
   find_shortest(network);
   std::vector<std::pair<NodeId, Edge>> dead;
-  for (NodeId vertex = 0; vertex < network.vertices.size(); ++vertex) {
+  const bool has_dead_ends = std::ranges::count(network.vertices, kNever, &Network::Vertex::shortest) > 0;
+  for (NodeId vertex = 0; has_dead_ends && vertex < network.vertices.size(); ++vertex) {
     for (const Edge& edge : network.vertices[vertex].edges) {
       if (network.vertices[vertex].shortest == kNever || bytes_through(network, edge) == kNever) {
         dead.emplace_back(vertex, edge);
@@ -197,7 +204,7 @@ void trim(Network& network) {
   }
   for (const auto& [vertex, edge] : dead) {
     network.limit.spend(network.vertices[vertex].edges.size() / 16);
-    std::erase(network.vertices[vertex].edges, edge);
+    network.vertices[vertex].edges.erase(edge);
   }
   for (Network::Vertex& vertex : network.vertices) {
     if (vertex.shortest == 0 && vertex.lengths == 0 && network.rules[vertex.rule].stride == 0)

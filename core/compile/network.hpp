@@ -6,13 +6,16 @@
 #include <vector>
 
 #include "base/work_limit.hpp"
+#include "compile/small_vector.hpp"
 #include "program/program.hpp"
 
 namespace tokendex {
 
+using Edges = SmallVector<Edge, 2>;
+
 struct Network {
   struct Vertex {
-    std::vector<Edge> edges;
+    Edges edges;
     RuleId rule = 0;
     LengthsId lengths = 0;
     uint32_t shortest = kNever;
@@ -67,7 +70,7 @@ template <class Visit>
 void Network::for_each_first_edge(NodeId from, Visit visit) {
   visits_.resize(vertices.size());
   visits_[from] = ++search_;
-  std::vector<NodeId> pending{from};
+  SmallVector<NodeId> pending{from};
   for (size_t i = 0; i < pending.size(); ++i) {
     limit.spend(1 + vertices[pending[i]].edges.size() / 4);
     for (const Edge& edge : vertices[pending[i]].edges) {

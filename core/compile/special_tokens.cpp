@@ -80,7 +80,7 @@ void resolve_special_tokens(Network& network, const TokenTrie& vocabulary, const
   // Only the stack tells whether these end the match, so nothing may count on them.
   std::vector<std::pair<NodeId, Edge>> uncertain;
   for (NodeId vertex = 0; vertex < network.vertices.size(); ++vertex) {
-    std::erase_if(network.vertices[vertex].edges, [&](const Edge& edge) {
+    network.vertices[vertex].edges.erase_if([&](const Edge& edge) {
       if (edge.kind() != EdgeKind::kEos) return false;
       if (!network.vertices[edge.target].accepts || (returns[vertex] & kMatchCanEnd) == 0) return true;
       if (returns[vertex] != kMatchCanEnd) uncertain.emplace_back(vertex, edge);

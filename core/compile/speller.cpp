@@ -16,6 +16,7 @@ constexpr std::array<Symbol, 6> kPlainAscii{0x20, '"', '"' + 1, '\\', '\\' + 1, 
 constexpr std::string_view kEscapeLetters = "\"\\/bfnrt";
 constexpr std::string_view kEscapedCharacters = "\"\\/\b\f\n\r\t";
 
+constexpr uint32_t kMostDigits = 64;
 constexpr uint32_t kHighHalf = 0xD800;
 constexpr uint32_t kLowHalf = 0xDC00;
 
@@ -37,34 +38,47 @@ void add_ascii(Speller::Ranges& ranges, const Bounds& characters) {
   }
 }
 
-void add_digit(Speller::Ranges& ranges, uint32_t digit, int bits, SpellingId next) {
+ByteRange bytes_from(uint32_t zero, uint32_t first, uint32_t stop, SpellingId next) {
+  return {static_cast<uint8_t>(zero + first), static_cast<uint8_t>(zero + stop - 1), 0, next};
+}
+
+// Those from `first` to before `stop`.
+void add_digits(Speller::Ranges& ranges, uint32_t first, uint32_t stop, int bits, SpellingId next) {
   if (bits == 6) {
-    ranges.push_back(one_byte(0x80 + digit, next));
-  } else if (digit < 10) {
-    ranges.push_back(one_byte('0' + digit, next));
-  } else {
-    ranges.insert(ranges.end(), {one_byte('A' + digit - 10, next), one_byte('a' + digit - 10, next)});
+    ranges.push_back(bytes_from(0x80, first, stop, next));
+    return;
   }
+  if (first < 10) ranges.push_back(bytes_from('0', first, std::min(stop, 10U), next));
+  if (stop <= 10) return;
+  for (const uint32_t ten : {'A', 'a'})
+    ranges.push_back(bytes_from(ten - 10, std::max(first, 10U), stop, next));
+}
+
+// How many blocks of this size, from `first` on, lie before the next bound. At least one.
+uint32_t blocks_alike(WordSpan bounds, uint32_t first, uint32_t size) {
+  const auto above = std::ranges::upper_bound(bounds, first);
+  return above == bounds.end() ? kMostDigits : std::max((*above - first) / size, 1U);
 }
 
 }  // namespace
 
 SpellingId Speller::state(Ranges ranges) {
   limit_.spend(2 + ranges.size() / 4);
-  std::erase_if(ranges, [](const ByteRange& range) { return range.next == kNever; });
+  ranges.erase_if([](const ByteRange& range) { return range.next == kNever; });
   if (!std::ranges::is_sorted(ranges, {}, &ByteRange::first)) {
     std::ranges::sort(ranges, {},
                       [](const ByteRange& each) { return std::tuple(each.first, each.last, each.next); });
   }
   Ranges kept;
   for (const ByteRange& range : ranges) {
-    for (uint32_t byte = range.first; byte <= range.last; ++byte) {
-      if (!usable_.contains(static_cast<uint8_t>(byte)) || (!kept.empty() && byte <= kept.back().last))
-        continue;
-      if (!kept.empty() && kept.back().last + 1U == byte && kept.back().next == range.next) {
-        ++kept.back().last;
+    uint32_t first = kept.empty() ? range.first : std::max<uint32_t>(range.first, kept.back().last + 1);
+    for (uint32_t stop = first; first <= range.last; first = ++stop) {
+      while (stop <= range.last && usable_.contains(static_cast<uint8_t>(stop))) ++stop;
+      if (stop == first) continue;
+      if (!kept.empty() && kept.back().last + 1U == first && kept.back().next == range.next) {
+        kept.back().last = static_cast<uint8_t>(stop - 1);
       } else {
-        kept.push_back(one_byte(byte, range.next));
+        kept.push_back(bytes_from(0, first, stop, range.next));
       }
     }
   }
@@ -91,8 +105,10 @@ SpellingId Speller::digits(WordSpan numbers, uint32_t base, int bits, SpellingId
     const Hash key = hash_of(kDigits << 8 | bits, exit);
     if (const SpellingId* known = is_uniform ? whole_digits_.find(key) : nullptr) return *known;
     Ranges ranges;
-    for (uint32_t digit = 0; digit < 1U << bits; ++digit) {
-      add_digit(ranges, digit, bits, digits<kDigits - 1>(numbers, base + digit * (size >> bits), bits, exit));
+    for (uint32_t digit = 0, stop = 0; digit < 1U << bits; digit = stop) {
+      const uint32_t first = base + digit * (size >> bits);
+      stop = std::min(digit + blocks_alike(numbers, first, size >> bits), 1U << bits);
+      add_digits(ranges, digit, stop, bits, digits<kDigits - 1>(numbers, first, bits, exit));
     }
     const SpellingId made = state(std::move(ranges));
     if (is_uniform) whole_digits_.insert(key, made);
@@ -103,8 +119,11 @@ SpellingId Speller::digits(WordSpan numbers, uint32_t base, int bits, SpellingId
 template <int kDigits>
 void Speller::add_utf8(Ranges& ranges, WordSpan characters, uint8_t lead, Symbol first, Symbol stop) {
   const Bounds numbers = within(characters, first, stop);
-  for (uint32_t high = 0; !numbers.empty() && high << (6 * kDigits) < stop; ++high) {
-    ranges.push_back(one_byte(lead + high, digits<kDigits>(numbers, high << (6 * kDigits), 6, kSpelt)));
+  constexpr uint32_t kSize = 1U << (6 * kDigits);
+  for (uint32_t high = 0, end = 0; !numbers.empty() && high * kSize < numbers[numbers.size() - 1];
+       high = end) {
+    end = high + blocks_alike(numbers, high * kSize, kSize);
+    ranges.push_back(bytes_from(lead, high, end, digits<kDigits>(numbers, high * kSize, 6, kSpelt)));
   }
 }
 
@@ -115,7 +134,7 @@ const Speller::Ranges& Speller::beyond_ascii(const Bounds& characters) {
   add_utf8<1>(ranges, characters, 0xC0, 0x80, 0x800);
   add_utf8<2>(ranges, characters, 0xE0, 0x800, 0x10000);
   add_utf8<3>(ranges, characters, 0xF0, 0x10000, kQuoted);
-  std::erase_if(ranges, [](const ByteRange& range) { return range.next == kNever; });
+  ranges.erase_if([](const ByteRange& range) { return range.next == kNever; });
   return *leads_.insert(key, std::move(ranges)).first;
 }
 
@@ -137,7 +156,8 @@ SpellingId Speller::code_unit(const Bounds& characters, uint32_t base) {
   Ranges ranges;
   if constexpr (kDigits > 0) {
     for (uint32_t digit = 0; digit < 16; ++digit) {
-      add_digit(ranges, digit, 4, code_unit<kDigits - 1>(characters, base + digit * (stop - base) / 16));
+      add_digits(ranges, digit, digit + 1, 4,
+                 code_unit<kDigits - 1>(characters, base + digit * (stop - base) / 16));
     }
   }
   return state(std::move(ranges));
@@ -156,6 +176,11 @@ SpellingId Speller::after_backslash(const Bounds& characters) {
 // Held characters are many scattered ranges, so a set that has a byte to fall back on keeps the others too.
 // No token will ever begin one of them.
 SpellingId Speller::spell(const Bounds& symbols) {
+  if (symbols.size() == 2 && symbols[1] == symbols[0] + 1) {  // Most are the letters of keys.
+    const Symbol code = symbols[0] % kQuoted;
+    const auto byte = static_cast<uint8_t>(code);
+    if (contains(kPlainAscii, code)) return usable_.contains(byte) ? spelling_of_byte(byte) : kNever;
+  }
   const SpellingId whole = spell_within(symbols, kBeyondAscii);
   if (held_.empty() || whole == kNever || spellings_.shortest(whole) == 1) return whole;
   limit_.spend(held_.size() / 16);
@@ -174,11 +199,11 @@ SpellingId Speller::spell_within(const Bounds& symbols, WordSpan written) {
   for (const Bounds& wide : {intersect(symbols, written), intersect(beyond, written)}) {
     if (wide.empty()) continue;
     const Ranges& leads = beyond_ascii(wide);
-    ranges.insert(ranges.end(), leads.begin(), leads.end());
+    ranges.append(leads.begin(), leads.end());
   }
   if (escapes_ == Escapes::kNeeded || !std::ranges::equal(quoted, kCharacters)) {
     quoted = intersect(quoted, kMustEscape);
-    if (escapes_ == Escapes::kUsual) quoted.insert(quoted.end(), beyond.begin(), beyond.end());
+    if (escapes_ == Escapes::kUsual) quoted.append(beyond.begin(), beyond.end());
   }
   if (!quoted.empty()) ranges.push_back(one_byte('\\', after_backslash(quoted)));
   return state(std::move(ranges));

@@ -22,7 +22,7 @@ enum class Escapes : uint8_t {
 // Its functions give kNever where the usable bytes spell nothing.
 class Speller {
  public:
-  using Ranges = std::vector<ByteRange>;
+  using Ranges = SmallVector<ByteRange, 16>;
 
   // With `held`, a spelling's shortest way is always one of those characters, or an escape.
   Speller(Spellings& spellings, const ByteSet& usable, WorkLimit& limit, WordSpan held = {},

@@ -22,7 +22,8 @@ namespace {
 
 using namespace nb::literals;
 using Operands = nb::typed<nb::iterable, int>;
-using Rows = std::vector<std::vector<std::pair<Bounds, uint32_t>>>;
+using Symbols = SmallVector<Symbol, 32>;
+using Rows = std::vector<std::vector<std::pair<Words, uint32_t>>>;
 using Members = std::vector<std::tuple<std::optional<uint32_t>, Expr, Expr>>;
 using Arcs = std::vector<std::tuple<uint32_t, uint32_t, uint32_t, bool>>;
 using Precedences = std::vector<std::tuple<uint32_t, uint32_t>>;
@@ -59,26 +60,30 @@ class Builder {
 
   Exprs all_known(const Operands& operands) const {
     Exprs exprs;
-    exprs.reserve(8);
-    for (const nb::handle operand : operands) exprs.push_back(known(nb::cast<Expr>(operand)));
+    const auto add = [&](nb::handle operand) { exprs.push_back(known(nb::cast<Expr>(operand))); };
+    if (PyTuple_CheckExact(operands.ptr())) {  // It needs no iterator.
+      for (const nb::handle operand : nb::borrow<nb::tuple>(operands)) add(operand);
+    } else {
+      for (const nb::handle operand : operands) add(operand);
+    }
     return exprs;
   }
 
-  Expr chars(const Bounds& bounds) {
+  Expr chars(const Words& bounds) {
     if (bounds.size() % 2 != 0 || std::ranges::adjacent_find(bounds, std::greater_equal()) != bounds.end()) {
       throw std::invalid_argument("The bounds of a set must come in pairs, and ascend.");
     }
     return expressions_.chars(bounds);
   }
 
-  Expr sequence(const Exprs& parts, Expr tail) {
+  Expr sequence(WordSpan parts, Expr tail) {
     for (const Expr part : std::views::reverse(parts)) tail = expressions_.concat(part, tail);
     return tail;
   }
 
   Expr literal(const nb::str& text, bool quoted, Expr tail) {
     limit().check_states(nb::len(text));  // Each symbol needs one, so a vast text is refused unread.
-    Words symbols = symbols_of(text, quoted);
+    Symbols symbols = symbols_of(text, quoted);
     for (Symbol& symbol : symbols) symbol = expressions_.symbol(symbol);
     return sequence(symbols, known(tail));
   }
@@ -105,6 +110,9 @@ class Builder {
   Expr unordered(const Members& members, Expr separator, const Arcs& arcs, const Endings& endings,
                  const Precedences& precedences) {
     Unordered rule{{}, known(separator), {}};
+    rule.members.reserve(members.size());
+    rule.diagram.members.reserve(members.size());
+    rule.diagram.arcs.reserve(arcs.size());
     for (const auto& [key, head, tail] : members) {
       rule.members.push_back({known(head), known(tail)});
       rule.diagram.members.push_back({key.value_or(Diagram::kRepeatable), 0, 0});
@@ -118,6 +126,11 @@ class Builder {
     }
     for (const auto& [key, member] : precedences) rule.diagram.precedences.push_back({key, member});
     return expressions_.unordered(rule);
+  }
+
+  Expr copy(const Builder& source, Expr expr) {
+    if (&source == this) return known(expr);
+    return compilation_.automata.copy(source.compilation_.automata, source.known(expr));
   }
 
   void escape_only_where_needed() { compilation_.escapes = Escapes::kNeeded; }
@@ -136,7 +149,7 @@ class Builder {
   }
 
   bool matches(Expr expr, const nb::str& text, bool quoted) {
-    const Words symbols = symbols_of(text, quoted);
+    const Symbols symbols = symbols_of(text, quoted);
     return in_compile([&] { return compilation_.automata.matches(known(expr), symbols); });
   }
 
@@ -175,13 +188,11 @@ class Builder {
   }
 
  private:
-  static Words symbols_of(const nb::str& text, bool quoted) {
-    Words symbols(nb::len(text));
-    if (!symbols.empty() &&
-        PyUnicode_AsUCS4(text.ptr(), symbols.data(), static_cast<Py_ssize_t>(symbols.size()), 0) == nullptr) {
-      throw nb::python_error();
+  static Symbols symbols_of(const nb::str& text, bool quoted) {
+    Symbols symbols;
+    for (Py_ssize_t at = 0, length = PyUnicode_GetLength(text.ptr()); at < length; ++at) {
+      symbols.push_back(PyUnicode_READ_CHAR(text.ptr(), at) + (quoted ? kQuoted : 0));
     }
-    for (Symbol& symbol : symbols) symbol += quoted ? kQuoted : 0;
     return symbols;
   }
 
@@ -236,6 +247,8 @@ void bind_constructors(nb::class_<Builder>& builder) {
            [](Builder& self, Expr kept, Expr removed) {
              return self->intersection({self.known(kept), self->complement(self.known(removed))});
            })
+      .def("copy", &Builder::copy, "source"_a, "expr"_a,
+           "An expression of another builder. It holds no rule.")
       .def("machine", &Builder::machine, "edges"_a, "accepting"_a,
            "An automaton, from each state's edges as (bounds, target). It starts in state 0.");
 }

@@ -9,16 +9,17 @@ import math
 from collections.abc import Iterator
 from decimal import Decimal
 from fractions import Fraction
-from functools import partial
+from functools import lru_cache, partial
+from typing import Any
 
 from tokendex.concurrency import cached_property
-from tokendex.frontends.expression import ANYTHING, NOTHING, Builder, CharSet, Expr, charsets
+from tokendex.frontends.expression import ANYTHING, NOTHING, Builder, CharSet, Expr, Template, charsets
 from tokendex.frontends.schema.emit import intervals
 from tokendex.frontends.schema.emit.exponents import LEAST_POWER, MOST_POWER, Exponents
 from tokendex.frontends.schema.emit.syntax import search
 from tokendex.frontends.schema.formats.utf8 import explored
-from tokendex.frontends.schema.logic import Formula, Formulas, Kind, Notes, places_of, refusal
-from tokendex.frontends.schema.values import decimal_places, digits
+from tokendex.frontends.schema.logic import Formula, Formulas, Kind, Notes, Origins, places_of, refusal
+from tokendex.frontends.schema.values import NUMBER, decimal_places, digits
 
 # Without max_digits. With two digits of exponent, such a numeral is neither 0 nor infinite as a double.
 _LONGEST = 128
@@ -32,6 +33,27 @@ _USUAL_SETS = {chars: charsets.of(chars) for chars in ("+-", "eE", "0.", "-01234
 _MOST_MANTISSA_STATES = 3000  # Of the tests for multiples, over all powers of ten.
 _POWERS = range(LEAST_POWER, MOST_POWER + 1)
 _EXTREME_POWERS = range(LEAST_POWER, -99), range(100, MOST_POWER + 1)
+_MOST_SHARED_ATOMS, _MOST_SHARED_BITS = 3, 64
+
+
+def _is_common(atom: Formula) -> bool:
+    """Whether many schemas have it, and it is quick to write and needs no note."""
+    if atom.kind not in _BOUNDS:
+        return atom.kind == Kind.INTEGER
+    numerator, denominator = atom.args[0].as_integer_ratio()
+    return not (abs(numerator) | denominator) >> _MOST_SHARED_BITS
+
+
+@lru_cache(maxsize=256)
+def _template(atoms: tuple[tuple[int, tuple[Any, ...]], ...], plane: int) -> Template:
+    """The numerals that satisfy all of these common atoms, each a kind with its arguments."""
+
+    def build(builder: Builder) -> Expr:
+        formulas = Formulas(builder.spend)
+        projection = formulas.all([formulas.atom(kind, NUMBER, *args) for kind, args in atoms])
+        return Numbers(builder, formulas, Notes(Origins(dict)), None, plane)._numerals(projection)
+
+    return Template(build)
 
 
 class Numbers:
@@ -41,10 +63,13 @@ class Numbers:
         self._builder = builder
         self._formulas, self._notes = formulas, notes
         self._max_digits, self._plane = max_digits, plane
-        self._digit = self._digits(0, 9)
         self._tests: dict[Formula, Expr] = {}
         self._known: dict[Formula, Expr] = {}
         self._mantissa_places = min(max_digits or _MOST_MANTISSA_PLACES, _MOST_MANTISSA_PLACES)
+
+    @cached_property
+    def _digit(self) -> Expr:
+        return self._digits(0, 9)
 
     @cached_property
     def _exponents(self) -> Exponents:
@@ -65,9 +90,16 @@ class Numbers:
         return self._builder.literal(text, quoted=bool(self._plane))
 
     def numerals(self, projection: Formula) -> Expr:
-        if projection not in self._known:
-            self._known[projection] = self._numerals(projection)
-        return self._known[projection]
+        if (numerals := self._known.get(projection)) is None:
+            atoms = projection.operands(Kind.ALL)
+            if len(atoms) <= _MOST_SHARED_ATOMS and self._max_digits is None and all(map(_is_common, atoms)):
+                template = _template(tuple([(atom.kind, atom.args) for atom in atoms]), self._plane)
+                self._builder.spend(template.work)
+                numerals = template.copy_into(self._builder)
+            else:
+                numerals = self._numerals(projection)
+            self._known[projection] = numerals
+        return numerals
 
     def _numerals(self, projection: Formula) -> Expr:
         builder, plain = self._builder, self._plain(projection)
