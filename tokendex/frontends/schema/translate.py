@@ -31,7 +31,8 @@ def translate(
     is_part: bool = False,
 ) -> tuple[Expr, tuple[str, ...]]:
     try:
-        return _translate(builder, text, {**DEFAULTS, **changed_options(options)}, make_writer, is_part)
+        settings = {**DEFAULTS, **changed_options(options)} if options else DEFAULTS
+        return _translate(builder, text, settings, make_writer, is_part)
     except LimitError as error:
         raise about(error, subject="The schema", place="#") from None
     except RecursionError:

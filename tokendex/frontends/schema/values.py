@@ -37,7 +37,7 @@ def type_of(value: object) -> int:
 
 
 def types_of(values: Iterable[object]) -> int:
-    return sum({_TYPE_OF[kind] for kind in set(map(type, values))})
+    return sum(set(map(_TYPE_OF.__getitem__, set(map(type, values)))))
 
 
 def identity(value: Any) -> Hashable:

@@ -42,6 +42,9 @@ class Need(NamedTuple):
     limits: Sequence[Formula] = ()  # The atoms that give the most.
 
 
+NO_NEED = Need(None)  # None need come.
+
+
 class _State(NamedTuple):
     members: int  # It stops rising where nothing depends on it any more.
     found: int
@@ -53,9 +56,9 @@ class Extras:
     ) -> None:
         self._context, self._formulas, self._syntax = context, context.formulas, context.syntax
         self._listed, self._each, self._write = dict.fromkeys(listed), each, write
-        self._admitted = FALSE if any(map(self._forbids_all, each)) else self._unlisted(admitted)
+        is_closed = admitted is FALSE or any(map(self._forbids_all, each))
+        self._admitted = FALSE if is_closed else self._unlisted(admitted)
         self._key_texts: dict[Formula, Expr] = {}
-        self._closer = context.syntax.closer(OBJECT)
 
     def _forbids_all(self, each: Formula) -> bool:
         """Whether it is plainly `additionalProperties: false`."""
@@ -81,7 +84,7 @@ class Extras:
         )
 
     def are_possible(self) -> bool:
-        return bool(self._classes([]))
+        return self._admitted is not FALSE and bool(self._classes([]))
 
     def few_keys(self) -> list[str]:
         """All the keys that can come, if they are few."""
@@ -91,11 +94,11 @@ class Extras:
         return found if len(found) <= _FEW_KEYS else []
 
     def needs(self, state: Formula) -> list[Need]:
-        """In a state that names no key. One with no member says that none need come."""
+        """In a state that names no key. NO_NEED comes first, if at all."""
         if state is TRUE and self._admitted is FALSE:
-            return [Need(None)]
+            return [NO_NEED]
         if state is TRUE and not self._each and self._admitted is TRUE:
-            return [Need(None), Need(Member(self._syntax.before_key, self._tail([_Class(TRUE, TRUE, 0)])))]
+            return [NO_NEED, Need(Member(self._syntax.before_key, self._tail([_Class(TRUE, TRUE, 0)])))]
         terms, whole = self._formulas.terms(state, _MOST_TERMS)
         if not whole:
             self._context.notes.add(SOME_WAYS)
@@ -103,7 +106,7 @@ class Extras:
         may_end = (
             self._formulas.substitute(state, lambda atom: FALSE if atom.kind in searching else TRUE) is TRUE
         )
-        return [Need(None)] * may_end + [need for term in terms if (need := self._need(term))]
+        return [NO_NEED] * may_end + [need for term in terms if (need := self._need(term))]
 
     def _classes(self, atoms: list[Formula]) -> list[_Class]:
         if self._admitted is FALSE:
@@ -190,8 +193,9 @@ class Extras:
             return NOTHING
         context, comma, (_, least, most, searches, _, _) = self._context, self._syntax.comma, need
         member = context.builder.concat(*need.member)
+        closer = self._syntax.closer(OBJECT)
         if not searches:
-            return self._syntax.run(Run(comma, member, least, most), self._closer)
+            return self._syntax.run(Run(comma, member, least, most), closer)
         unrolled = None  # How many members may come before all that is searched for has.
         if most is not None:
             unrolled = min(most, max(least, searches, LEAST_UNROLLED, context.max_items or 0))
@@ -213,4 +217,4 @@ class Extras:
                 if state.members != unrolled
             ]
 
-        return self._syntax.elements(_State(0, 0), moves, has_found_all, self._closer)
+        return self._syntax.elements(_State(0, 0), moves, has_found_all, closer)

@@ -18,6 +18,7 @@ from tokendex.frontends.schema.emit.unique_items import (
 from tokendex.frontends.schema.logic import FALSE, TRUE, Formula, Kind, count_bounds, places_of
 from tokendex.frontends.schema.values import ARRAY, OBJECT, identity
 
+_PLAIN = Kind.ALL | Kind.REST | Kind.AT_LEAST | Kind.AT_MOST
 _MOST_TERMS = 24
 _MOST_UNROLLED = 2000  # States, where matches of `contains` are counted.
 
@@ -30,15 +31,30 @@ class _State(NamedTuple):
 
 def write_array(context: Context, projection: Formula, write: Write) -> Expr:
     """The inside of the arrays."""
-    if projection.kind == Kind.REST and not projection.args[0]:  # Most arrays have `items` and nothing else.
-        items = Run(context.syntax.comma, write(projection.args[1]), 0, None)
-        closer = context.syntax.closer(ARRAY)
-        return context.builder.choice((context.syntax.run(items, closer), closer))
+    if not projection.kinds & ~_PLAIN and (inside := _plain(context, projection, write)) is not None:
+        return inside
     terms, whole = context.formulas.terms(projection, _MOST_TERMS)
     if not whole:
         text = f"only {_MOST_TERMS} of the ways in which the array can be valid are kept"
         context.notes.add(f"{text}; use fewer branches of 'anyOf', 'oneOf', 'not' and 'if' in it")
     return context.builder.choice([_Array(context, term, write).inside() for term in terms])
+
+
+def _plain(context: Context, projection: Formula, write: Write) -> Expr | None:
+    """Most arrays have `items` and their counts, and nothing else."""
+    syntax, item = context.syntax, TRUE
+    for atom in projection.operands(Kind.ALL):
+        if atom.kind == Kind.REST:
+            if atom.args[0] or item is not TRUE:
+                return None
+            item = atom.args[1]
+    least, most = count_bounds(projection)
+    if most is not None:
+        bounds = [atom for atom in projection.operands(Kind.ALL) if atom.kind == Kind.AT_MOST]
+        most = context.most_items(least, most, bounds)
+    items = Run(syntax.comma, NOTHING if most == 0 else write(item), least, most)
+    closer = syntax.closer(ARRAY)
+    return context.builder.choice((syntax.run(items, closer), NOTHING if least else closer))
 
 
 class _Array:

@@ -10,13 +10,16 @@ Precedences = list[tuple[str, str]]  # A required key, and one that comes only a
 
 def required_order(demands: Demands) -> Precedences:
     """The required keys of each 'properties' keep their order, unless two of those lists disagree."""
-    lists = [
-        [key for key in mark.args[0] if key in demands.required]
-        for mark in demands.marks
-        if mark.kind == Kind.LISTS and mark.args[1] == Listing.PROPERTIES
-    ]
-    pairs = list(dict.fromkeys(pair for keys in lists for pair in pairwise(keys)))
-    if len(lists) > 1:
+    if len(demands.required) < 2:
+        return []
+    pairs: Precedences = []
+    lists = 0
+    for mark in demands.marks:
+        if mark.kind == Kind.LISTS and mark.args[1] == Listing.PROPERTIES:
+            pairs += pairwise(filter(demands.required.__contains__, mark.args[0]))
+            lists += 1
+    if lists > 1:
+        pairs = list(dict.fromkeys(pairs))
         sorter = TopologicalSorter[str]()
         for earlier, later in pairs:
             sorter.add(later, earlier)

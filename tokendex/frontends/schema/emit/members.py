@@ -10,7 +10,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from tokendex.frontends.expression import NOTHING, Expr
-from tokendex.frontends.schema.emit.additional_properties import SOME_WAYS, Extras, Need
+from tokendex.frontends.schema.emit.additional_properties import NO_NEED, SOME_WAYS, Extras, Need
 from tokendex.frontends.schema.emit.any_order import MOST_SEARCHES, Diagram
 from tokendex.frontends.schema.emit.context import Context, Write
 from tokendex.frontends.schema.emit.key_order import required_order
@@ -88,7 +88,7 @@ class Members:
             if FALSE in values and any(self._logic.member(self._demands, key) is FALSE for key in required):
                 return NOTHING
             builder.spend(4 * len(values))
-            return self._plain_in_any_order(values) if any_order else builder.choice(self._plain(values))
+            return self._plain_in_any_order(values) if any_order else self._plain(values)
         layers, states = self._layers()
         needs = {state: self._extras.needs(state) for state in states}
         searches = max((need.searches for each in needs.values() for need in each), default=0)
@@ -107,34 +107,31 @@ class Members:
         return builder.choice(self._in_order(layers, needs))
 
     def _last(self, needs: list[Need]) -> _Onward:
-        builder = self._context.builder
-        ending = self._context.syntax.closer(OBJECT) if needs and needs[0].member is None else NOTHING
-        return _Onward(NOTHING, builder.choice(list(map(self._extras.at_the_end, needs))), ending)
+        ending = self._context.syntax.closer(OBJECT) if needs and needs[0] is NO_NEED else NOTHING
+        return _Onward(NOTHING, self._context.builder.choice(map(self._extras.at_the_end, needs)), ending)
 
     def _plain_in_any_order(self, values: list[Formula]) -> Expr:
-        syntax, required = self._context.syntax, self._demands.required
-        texts = {
-            key: text
-            for key, value in zip(self._keys, values, strict=True)
-            if (text := self._write(value)) != NOTHING
-        }
-        if not texts.keys() >= required.keys():
+        texts = dict(zip(self._keys, map(self._write, values), strict=True))
+        if NOTHING in texts.values():
+            texts = {key: text for key, text in texts.items() if text != NOTHING}
+        if not texts.keys() >= self._demands.required.keys():
             return NOTHING
-        return syntax.in_any_order(texts, required, self._extras.needs(TRUE)[-1].member, self._order)
+        extra = self._extras.needs(TRUE)[-1].member
+        return self._context.syntax.in_any_order(texts, self._demands.required, extra, self._order)
 
-    def _plain(self, values: list[Formula]) -> _Onward:
+    def _plain(self, values: list[Formula]) -> Expr:
         builder, syntax, required = self._context.builder, self._context.syntax, self._demands.required
         listed, extra, ending = self._last(self._extras.needs(TRUE))
         for key, value in zip(reversed(self._keys), reversed(values), strict=True):
-            after = syntax.after_element(ending, builder.choice((listed, extra)))
+            after = syntax.after_element(ending, builder.choice((listed, extra)) if extra else listed)
             member = syntax.keyed(key, syntax.after_key(key, self._write(value), after))
             if key in required:
                 if member == NOTHING:
-                    return _DEAD
+                    return NOTHING
                 listed, extra, ending = member, NOTHING, NOTHING
             elif member != NOTHING:
                 listed = member if listed == NOTHING else builder.with_word(listed, member)
-        return _Onward(listed, extra, ending)
+        return builder.choice((listed, extra, ending))
 
     def _layers(self) -> tuple[_Layers, list[Formula]]:
         """And the states after the last key."""

@@ -226,7 +226,7 @@ class Numbers:
         )
         modulus, shift = _split(step)
         counts = range(first, first + _MOST_LISTED_MULTIPLES)
-        return self._formulas.enum(Decimal(f"{count * modulus}e{shift}") for count in counts)
+        return self._formulas.enum([Decimal(f"{count * modulus}e{shift}") for count in counts])
 
     def _test(self, formula: Formula) -> Expr:
         if formula not in self._tests:

@@ -27,7 +27,13 @@ def write_object(context: Context, projection: Formula, write: Write) -> Expr:
         return Members(context, layout, write).inside()
     shapes = _split(context, projection)
     pairs = zip(shapes, _rivals(context, shapes), strict=True)
-    return context.builder.choice([_Shape(context, shape, rivals).inside(write) for shape, rivals in pairs])
+    return context.builder.choice([_write_shape(context, shape, rivals, write) for shape, rivals in pairs])
+
+
+def _write_shape(context: Context, shape: Formula, rivals: list[str], write: Write) -> Expr:
+    if not rivals and (layout := _plain_layout(context, shape)) is not None:
+        return Members(context, layout, write).inside()
+    return _Shape(context, shape, rivals).inside(write)
 
 
 def _plain_layout(context: Context, projection: Formula) -> Layout | None:
@@ -35,23 +41,32 @@ def _plain_layout(context: Context, projection: Formula) -> Layout | None:
     demands = context.logic.demands(projection)
     if demands.rest:
         return None
-    own, others = _sequences(demands.marks, True), _sequences(demands.marks, False)
-    keys = dict.fromkeys(chain(*own, *others, demands.required))
-    if len(own) > 1 or not keys.keys() >= demands.members.keys():
+    marks = _Marks(demands.marks)
+    keys = dict.fromkeys(chain(*marks.properties, *marks.mentions, demands.required))
+    if len(marks.properties) > 1 or not keys.keys() >= demands.members.keys():
         return None
     context.formulas.spend(30 + len(keys))
-    return Layout(demands, list(keys), [], TRUE, _admitted(context, demands.marks))
+    return Layout(demands, list(keys), [], TRUE, marks.admitted(context))
 
 
-def _sequences(marks: list[Formula], of_properties: bool) -> list[tuple[str, ...]]:
-    return [mark.args[0] for mark in marks if mark.kind == Kind.LISTS and bool(mark.args[1]) == of_properties]
+class _Marks:
+    __slots__ = ("admits", "mentions", "properties")
 
+    def __init__(self, marks: list[Formula]) -> None:
+        self.properties: list[tuple[str, ...]] = []  # The keys of each, and of each constant.
+        self.mentions: list[tuple[str, ...]] = []
+        self.admits: list[Formula] = []
+        for mark in marks:
+            if mark.kind == Kind.LISTS:
+                (self.properties if mark.args[1] else self.mentions).append(mark.args[0])
+            elif mark.kind == Kind.ADMITS:
+                self.admits.append(mark.args[0])
 
-def _admitted(context: Context, marks: list[Formula]) -> Formula:
-    """The set of keys from which extra ones are drawn. An empty 'properties' closes nothing."""
-    if context.additional_properties or not any(_sequences(marks, True)):
-        return TRUE
-    return context.formulas.any([mark.args[0] for mark in marks if mark.kind == Kind.ADMITS])
+    def admitted(self, context: Context) -> Formula:
+        """The set of keys from which extra ones are drawn. An empty 'properties' closes nothing."""
+        if context.additional_properties or not any(self.properties):
+            return TRUE
+        return context.formulas.any(self.admits) if self.admits else FALSE
 
 
 def _listed(context: Context, formula: Formula) -> list[str] | None:
@@ -171,7 +186,8 @@ class _Shape:
         self._inner_marks = [
             atom for atom in self._formulas.atoms(self._marked_rest) if atom.kind >= Kind.LISTS
         ]
-        self._admitted = _admitted(context, self._demands.marks + self._inner_marks)
+        self._marks = _Marks(self._demands.marks + self._inner_marks)
+        self._admitted = self._marks.admitted(context)
 
     def inside(self, write: Write) -> Expr:
         return self._context.builder.choice([self._in_order(keys, write) for keys in self._orders()])
@@ -204,15 +220,12 @@ class _Shape:
 
     def _orders(self) -> list[list[str]]:
         """Each 'properties' keeps its order. Nothing says which of several comes first, so both ends may."""
-        own = _sequences(self._demands.marks, True)
+        own = _Marks(self._demands.marks).properties
         orders = [list(chain(*own))]
         if len(own) > 1 and len(set(orders[0])) > max(map(len, own)) and not self._context.syntax.keys_move:
             orders.append(list(chain(*reversed(own))))
-        inner = _sequences(self._inner_marks, True)
-        others = [
-            *chain(*_sequences(self._demands.marks + self._inner_marks, False)),
-            *self._demands.required,
-        ]
+        inner = self._marks.properties[len(own) :]
+        others = [*chain(*self._marks.mentions), *self._demands.required]
         return [list(dict.fromkeys(_merged(order, inner) + others)) for order in orders]
 
     def _closing(self, keys: list[str]) -> Iterable[Formula]:

@@ -65,6 +65,7 @@ class Syntax:
         self.character = builder.any_character(self.plane)
         self.text = builder.any_text(self.plane)
         self.any_string = self.string(self.text)
+        self._after_keys: dict[Expr, Expr] = {}  # By value.
 
     def _new_line(self) -> Expr:
         builder = self.builder
@@ -119,12 +120,13 @@ class Syntax:
 
     @property
     def has_due_elements(self) -> bool:
-        return any(count > 1 for _, count, *_ in self._guards)
+        return bool(self._guards) and any(count > 1 for _, count, *_ in self._guards)
 
     def word(self, text: str, tail: Expr = EMPTY) -> Expr:
         """The text as a string with its quotes, and then the tail."""
         builder = self.builder
-        return builder.concat(self.quote, builder.literal(text, True, builder.concat(self.quote, tail)))
+        rest = self.quote if tail == EMPTY else builder.concat(self.quote, tail)
+        return builder.concat(self.quote, builder.literal(text, True, rest))
 
     def keyed(self, key: str, rest: Expr) -> Expr:
         """A listed key, and then the rest."""
@@ -135,7 +137,10 @@ class Syntax:
 
         As a rule, they have the same states after every key with such a value. The masks there are costly.
         """
-        return self.builder.concat(self.builder.rule(self.builder.concat(self.colon, value)), rest)
+        builder = self.builder
+        if (call := self._after_keys.get(value)) is None:
+            call = self._after_keys[value] = builder.rule(builder.concat(self.colon, value))
+        return call if rest == EMPTY else builder.concat(call, rest)
 
     def writable_keys(self, keys: Formula, texts: Expr) -> Expr:
         """Those of the texts that can be an unlisted key of this set."""
@@ -161,6 +166,8 @@ class Syntax:
         builder = self.builder
         if isinstance(value, str):
             return self.word(value)
+        if value is None or isinstance(value, bool):
+            return builder.literal("null" if value is None else "true" if value else "false")
         if not isinstance(value, list | dict):
             builder.spend(4 + len(str(value)) * (1 + len(str(value)) // 100))
             return builder.choice(list(map(builder.literal, _spellings(value))))
@@ -190,7 +197,7 @@ class Syntax:
         members: list[tuple[int | None, Expr, Expr]] = []
         arcs, numbers = [], {key: number for number, key in enumerate(sorted(values))}
         for key, number in numbers.items():
-            members.append((number, *self.member(key, values[key])))
+            members.append((number, self.word(key), self.after_key(key, values[key])))
             arcs.append((number, number + 1, number, False))
             if key not in required:
                 arcs.append((number, number + 1, number, True))
@@ -221,7 +228,8 @@ class Syntax:
     def after_element(self, ending: Expr, onward: Expr) -> Expr:
         """What follows an item or a member: the ending, which is the closer or NOTHING, or the next one."""
         builder = self.builder
-        return builder.concat(self.gap, builder.choice((builder.concat(self.comma, onward), ending)))
+        more = builder.concat(self.comma, onward)
+        return builder.concat(self.gap, builder.choice((more, ending)) if ending else more)
 
     def run(self, run: Run, closer: Expr) -> Expr:
         """One element or more, and the closer."""
@@ -277,9 +285,7 @@ class Syntax:
         return first
 
 
-def _spellings(value: bool | int | Decimal | None) -> list[str]:
-    if value is None or isinstance(value, bool):
-        return ["null" if value is None else str(value).lower()]
+def _spellings(value: int | Decimal) -> list[str]:
     if isinstance(value, int):
         return [format(Decimal(value), "f")]
     whole, fraction = digits(Fraction(value))

@@ -7,7 +7,6 @@ is one that nests deeply, which keeps Python's stack shallow.
 from collections import deque
 from collections.abc import Mapping
 from decimal import Decimal
-from functools import partial
 from typing import Any, NamedTuple
 
 from tokendex.concurrency import cached_property
@@ -42,7 +41,7 @@ from tokendex.frontends.schema.values import (
 
 _MOST_NESTING = 24
 _MOST_EXACT_INTEGER = 2**53  # As a double.
-_NEED_REWRITING = frozenset({Kind.DEEPER, Kind.UNSURE, Kind.ENUM, Kind.NOT})
+_NEED_REWRITING = Kind.DEEPER | Kind.UNSURE | Kind.ENUM | Kind.NOT
 # Logic can make new formulas at each level of a recursion. Levels are written in turn, until the whole
 # translation has taken the first amount of work, or those below the shallow ones the second.
 _SHALLOW_LEVELS = 6
@@ -172,8 +171,8 @@ class Writer:
     def _resolved(self, projection: Formula, domain: int, depth: int | None) -> tuple[Container, list[Place]]:
         """And the recursive references that make it a call."""
         references: list[Place] = []
-        atoms = self._formulas.atoms(projection)
-        if not _NEED_REWRITING.isdisjoint([atom.kind for atom in atoms]):
+        if projection.kinds & _NEED_REWRITING:
+            atoms = self._formulas.atoms(projection)
             references = [atom.args[0] for atom in atoms if atom.kind == Kind.DEEPER]
             if references and depth == 0:
                 text = f"recursion stops at depth {self._max_depth}"
@@ -195,16 +194,16 @@ class Writer:
         container, references = self._resolved(projection, domain, depth)
         if container.projection is FALSE:
             return NOTHING
-        if container not in self._calls and container not in self._bodies:
-            if references or self._nesting > _MOST_NESTING:
-                self._calls[container] = self._builder.declare(True)
-                if self._syntax.is_json and self._may_need_checker(container.projection):
-                    self._checked.add(container)
-                defer = self._deferred.append if references else self._deferred.appendleft
-                defer(_Deferred(container, formula, self._level + bool(references), references))
-            else:
-                self._body(container)
-        if self._bodies.get(container) == NOTHING:
+        call, body = self._calls.get(container), self._bodies.get(container)
+        if call is None and body is None and (references or self._nesting > _MOST_NESTING):
+            self._calls[container] = self._builder.declare(True)
+            if self._syntax.is_json and self._may_need_checker(container.projection):
+                self._checked.add(container)
+            defer = self._deferred.append if references else self._deferred.appendleft
+            defer(_Deferred(container, formula, self._level + bool(references), references))
+        elif call is None:
+            body = self._body(container)
+        if body == NOTHING:
             return NOTHING
         rest = self._calls.get(container) or self._builder.block(self._bodies[container])
         if container in self._checked:
@@ -213,10 +212,10 @@ class Writer:
 
     def _body(self, container: Container) -> Expr:
         if container not in self._bodies:
-            context, outer = self._context, self._context.needs_checker
+            context, outer, depth = self._context, self._context.needs_checker, container.depth
             context.needs_checker = False
             self._nesting += 1
-            inside = self._inside(context, container, partial(self._value, depth=container.depth))
+            inside = self._inside(context, container, lambda formula: self._value(formula, depth))
             self._nesting -= 1
             if context.needs_checker:
                 self._checked.add(container)

@@ -6,20 +6,21 @@ without negations is turned into text.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
+from functools import reduce
 from itertools import count
-from operator import is_
+from operator import is_, or_
 from typing import Any
 
-from tokendex.frontends.schema.values import ANY_TYPE, identity, types_of
+from tokendex.frontends.schema.values import ANY_TYPE, OBJECT, STRING, identity, types_of
 
-_next_kind = count().__next__
+_next_kind = (1 << bit for bit in count()).__next__
 
 
 class Kind:
     """Each comment gives the arguments. A set of keys is a formula that those keys satisfy.
 
-    It is no Enum, whose members take seven times as long to look up in Python 3.11.
+    Each is a bit of a mask. It is no Enum, whose members take seven times as long to look up in Python 3.11.
     """
 
     ALL = _next_kind()  # operands
@@ -72,11 +73,12 @@ _NO_VALUES: Mapping[Hashable, Any] = {}
 
 
 class Formula:
-    __slots__ = ("args", "domain", "kind", "places", "types", "values")
+    __slots__ = ("args", "domain", "kind", "kinds", "places", "types", "values")
 
-    def __init__(self, kind: int, args: tuple[Any, ...], types: int, domain: int = ANY_TYPE) -> None:
+    def __init__(self, kind: int, args: tuple[Any, ...], domain: int, types: int, kinds: int) -> None:
         self.kind, self.args, self.domain = kind, args, domain
         self.types = types  # No value of another type satisfies it.
+        self.kinds = kinds  # At least its own, and those of all that stands under its ALLs and ANYs.
         self.places: tuple[Place, ...] | list[Place] = ()
         self.values: Mapping[Hashable, Any] = _NO_VALUES  # Of an ENUM, by their identities.
 
@@ -91,8 +93,11 @@ class Formula:
         return self.args if self.kind == kind else (self,)
 
 
-TRUE = Formula(Kind.ALL, (), ANY_TYPE)
-FALSE = Formula(Kind.ANY, (), 0)
+TRUE = Formula(Kind.ALL, (), ANY_TYPE, ANY_TYPE, Kind.ALL)
+FALSE = Formula(Kind.ANY, (), ANY_TYPE, 0, Kind.ANY)
+
+_ALL, _ANY, _NOT = Kind.ALL, Kind.ANY, Kind.NOT
+_VACUOUS_IF_TRUE = Kind.MEMBER | Kind.EACH | Kind.ITEM | Kind.REST
 
 
 class Formulas:
@@ -105,28 +110,41 @@ class Formulas:
         self._terms: dict[tuple[Formula, int], tuple[list[Formula], bool]] = {}
         self._atoms: dict[Formula, tuple[Formula, ...]] = {}
 
-    def _add(self, kind: int, args: tuple[Any, ...], types: int, domain: int = ANY_TYPE) -> Formula:
-        key = kind, args, domain
-        formula = self._known.get(key)
-        if formula is None:
+    def _add(self, kind: int, args: tuple[Any, ...], types: int, kinds: int = 0) -> Formula:
+        if (formula := self._known.get(key := (kind, args))) is None:
             self.spend(2)
-            formula = self._known[key] = Formula(kind, args, types, domain)
+            formula = self._known[key] = Formula(kind, args, ANY_TYPE, types, kind | kinds)
         return formula
 
     def atom(self, kind: int, domain: int, *args: Any) -> Formula:
-        if (kind in _VACUOUS_IF_TRUE and args[1] is TRUE) or (kind == Kind.AT_LEAST and args[0] <= 0):
+        if (kind & _VACUOUS_IF_TRUE and args[1] is TRUE) or (kind == Kind.AT_LEAST and args[0] <= 0):
             return TRUE
-        return self._add(kind, args, ANY_TYPE, domain)
+        if (formula := self._known.get(key := (kind, args, domain))) is None:
+            self.spend(2)
+            formula = self._known[key] = Formula(kind, args, domain, ANY_TYPE, kind)
+        return formula
+
+    def keyed(self, kind: int, arguments: Iterable[tuple[Any, ...]]) -> list[Formula]:
+        """Many atoms on objects at once, each from its arguments. Those that always hold are left out."""
+        known = self._known.setdefault
+        atoms = [
+            known((kind, args, OBJECT), Formula(kind, args, OBJECT, ANY_TYPE, kind))
+            for args in arguments
+            if args[-1] is not TRUE
+        ]
+        self.spend(2 * len(atoms))
+        return atoms
 
     def of_type(self, types: int) -> Formula:
         return TRUE if types == ANY_TYPE else self._add(Kind.TYPE, (types,), types) if types else FALSE
 
-    def enum(self, values: Iterable[Any]) -> Formula:
-        by_identity = {value if type(value) is str else identity(value): value for value in values}
-        if not by_identity:
+    def enum(self, values: Collection[Any]) -> Formula:
+        if not values:
             return FALSE
+        types = types_of(values)
+        by_identity = dict(zip(values if types == STRING else map(identity, values), values, strict=True))
         self.spend(1 + len(by_identity))
-        formula = self._add(Kind.ENUM, tuple(by_identity), types_of(by_identity.values()))
+        formula = self._add(Kind.ENUM, tuple(by_identity), types)
         formula.values = formula.values or by_identity
         return formula
 
@@ -140,48 +158,62 @@ class Formulas:
             return self.of_type(ANY_TYPE - formula.types)
         return self._add(Kind.NOT, (formula,), ANY_TYPE)
 
-    def _flatten(self, kind: int, operands: Iterable[Formula]) -> dict[Formula, None]:
+    def all(self, operands: Iterable[Formula]) -> Formula:
         flat: dict[Formula, None] = {}
+        types, kinds = ANY_TYPE, 0
         for operand in operands:
-            if operand.kind == kind:
+            types &= operand.types
+            kinds |= operand.kinds
+            if operand.kind == _ALL:
                 for inner in operand.args:
                     flat[inner] = None
             else:
                 flat[operand] = None
         self.spend(2 + len(flat) // 3)
-        return flat
-
-    def all(self, operands: Iterable[Formula]) -> Formula:
-        flat = self._flatten(Kind.ALL, operands)
-        if len(flat) < 2:
-            return next(iter(flat), TRUE)
-        types = ANY_TYPE
-        for operand in flat:
-            types &= operand.types
-            if operand.kind == Kind.NOT and all(part in flat for part in operand.args[0].operands(Kind.ALL)):
-                return FALSE
-        return self._add(Kind.ALL, tuple(flat), types) if types else FALSE
+        if len(args := tuple(flat)) < 2:
+            return args[0] if args else TRUE
+        if not types or (kinds & _NOT and _has_opposites(flat)):
+            return FALSE
+        return self._add(_ALL, args, types, kinds)
 
     def any(self, operands: Iterable[Formula]) -> Formula:
-        flat = self._flatten(Kind.ANY, operands)
-        if len(flat) < 2:
-            return next(iter(flat), FALSE)
-        return TRUE if TRUE in flat else self._add(Kind.ANY, tuple(flat), _types_of_any(flat))
+        flat: dict[Formula, None] = {}
+        types = kinds = 0
+        for operand in operands:
+            types |= operand.types
+            kinds |= operand.kinds
+            if operand.kind == _ANY:
+                for inner in operand.args:
+                    flat[inner] = None
+            else:
+                flat[operand] = None
+        self.spend(2 + len(flat) // 3)
+        if len(args := tuple(flat)) < 2:
+            return args[0] if args else FALSE
+        return TRUE if TRUE in flat else self._add(_ANY, args, types, kinds)
+
+    def restricted(self, formula: Formula, domain: int) -> Formula:
+        """An ALL of types and plain atoms, for the values of one of its types."""
+        kinds = formula.kinds & ~Kind.TYPE
+        args = tuple([part for part in formula.args if part.domain & domain and part.kind & kinds])
+        if len(args) < 2:
+            return args[0] if args else TRUE
+        return self._add(_ALL, args, ANY_TYPE, kinds)
 
     def one(self, operands: Iterable[Formula]) -> Formula:
         possible = tuple(operand for operand in operands if operand is not FALSE)
         if len(possible) < 2:
             return self.any(possible)
-        return self._add(Kind.ONE, possible, _types_of_any(possible))
+        return self._add(Kind.ONE, possible, reduce(or_, [operand.types for operand in possible]))
 
     def atoms(self, formula: Formula) -> tuple[Formula, ...]:
         """What stands under the formula's ALLs and ANYs."""
-        if formula.kind > Kind.ANY:
+        if formula.kind > _ANY:
             return (formula,)
+        if formula.kinds & (_ALL | _ANY) == formula.kind:
+            return formula.args
         if formula not in self._atoms:
-            found = formula.args
-            if [part for part in found if part.kind <= Kind.ANY]:
-                found = tuple(dict.fromkeys([atom for part in found for atom in self.atoms(part)]))
+            found = tuple(dict.fromkeys([atom for part in formula.args for atom in self.atoms(part)]))
             self.spend(len(formula.args) // 4 + len(found) // 4)
             self._atoms[formula] = found
         return self._atoms[formula]
@@ -224,14 +256,9 @@ class Formulas:
         return terms, whole
 
 
-_VACUOUS_IF_TRUE = frozenset({Kind.MEMBER, Kind.EACH, Kind.ITEM, Kind.REST})
-
-
-def _types_of_any(operands: Iterable[Formula]) -> int:
-    types = 0
-    for operand in operands:
-        types |= operand.types
-    return types
+def _has_opposites(operands: Collection[Formula]) -> bool:
+    negated = [operand.args[0] for operand in operands if operand.kind == _NOT]
+    return any(all(part in operands for part in each.operands(_ALL)) for each in negated)
 
 
 def count_bounds(projection: Formula) -> tuple[int, int | None]:

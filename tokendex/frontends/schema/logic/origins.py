@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from tokendex.concurrency import cached_property
 from tokendex.frontends.schema.logic.formula import FALSE, TRUE, Formula, Kind, Place
 
-_CONNECTIVES = frozenset({Kind.ALL, Kind.ANY, Kind.ONE, Kind.NOT})
+_CONNECTIVES = Kind.ALL | Kind.ANY | Kind.ONE | Kind.NOT
 _MOST_STEPS = 200_000  # This work is outside the limits. Beyond it, every place of an atom is named.
 
 
@@ -54,11 +54,11 @@ class Origins:
         if formula not in self._known_parts:
             pending, seen = [formula], {formula}
             for part in pending:
-                inner = part.args if part.kind in _CONNECTIVES else ()
+                inner = part.args if part.kind & _CONNECTIVES else ()
                 if part.kind == Kind.RECUR:
                     inner = (part.args[0].formula,)
                 pending += [each for each in inner if each not in seen]
                 seen.update(inner)
             self._steps += len(pending)
-            self._known_parts[formula] = frozenset(part for part in seen if part.kind not in _CONNECTIVES)
+            self._known_parts[formula] = frozenset(part for part in seen if not part.kind & _CONNECTIVES)
         return self._known_parts[formula]

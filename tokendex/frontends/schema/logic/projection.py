@@ -10,7 +10,7 @@ from tokendex.frontends.schema.logic.formula import FALSE, TRUE, Formula, Formul
 from tokendex.frontends.schema.logic.report import schema_error
 from tokendex.frontends.schema.values import ARRAY, CONTAINERS, NUMBER, OBJECT, identity, type_of
 
-_NEEDS_WORK = frozenset({Kind.ALL, Kind.ANY, Kind.ONE, Kind.NOT, Kind.RECUR, Kind.ENUM, Kind.NUMERAL})
+_NEEDS_WORK = Kind.ANY | Kind.ONE | Kind.NOT | Kind.RECUR | Kind.ENUM | Kind.NUMERAL
 
 
 # The pairs of positions whose projections on a type may both hold.
@@ -31,7 +31,7 @@ class Projections:
             return FALSE if positive else TRUE
         if not formula.domain & domain or formula.kind == Kind.TYPE:
             return TRUE if positive else FALSE
-        if positive and formula.kind not in _NEEDS_WORK:
+        if positive and not formula.kinds & _NEEDS_WORK and formula.kind != Kind.ALL:
             return formula
         key = formula, domain, positive
         projection = self._known.get(key)
@@ -42,10 +42,8 @@ class Projections:
 
     def _project(self, formula: Formula, domain: int, positive: bool) -> Formula:
         formulas, kind = self._formulas, formula.kind
-        if kind == Kind.ALL and positive and _NEEDS_WORK.isdisjoint([part.kind for part in formula.args]):
-            return formulas.all(
-                [part for part in formula.args if part.domain & domain and part.kind != Kind.TYPE]
-            )
+        if positive and not formula.kinds & _NEEDS_WORK:
+            return formulas.restricted(formula, domain)
         if kind == Kind.ALL or kind == Kind.ANY:
             parts = [self.project(operand, domain, positive) for operand in formula.args]
             return formulas.all(parts) if (kind == Kind.ALL) == positive else formulas.any(parts)
@@ -56,7 +54,7 @@ class Projections:
         if kind == Kind.RECUR:
             return self._follow(formula, domain, positive)
         if kind == Kind.ENUM and formula.types != domain:
-            formula = formulas.enum(value for value in formula.values.values() if type_of(value) == domain)
+            formula = formulas.enum([value for value in formula.values.values() if type_of(value) == domain])
         if kind == Kind.NUMERAL:
             formula = formulas.atom(kind, domain, self.project(formula.args[0], NUMBER))
         return formula if positive else self._opposite(formula, domain)
@@ -84,7 +82,7 @@ class Projections:
         if all(part.kind == Kind.ENUM for part in holding):  # Labelled constants come by the thousand.
             counts = Counter(key for part in holding for key in part.args)
             values = [value for part in holding for value in part.values.values()]
-            lone = formulas.enum(value for value in values if counts[identity(value)] == 1)
+            lone = formulas.enum([value for value in values if counts[identity(value)] == 1])
             return lone if positive else formulas.negate(lone)
         overlaps = self._overlaps(holding, domain)
         if not positive:

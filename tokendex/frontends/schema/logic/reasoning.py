@@ -3,7 +3,6 @@
 import math
 import operator
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass, field
 from decimal import Decimal
 from fractions import Fraction
 from functools import partial
@@ -31,7 +30,7 @@ Verdict = bool | None  # None: validators may disagree, or we cannot tell.
 _MOST_PROOF_DEPTH = 4
 _FEW_BRANCHES = 6
 _MOST_INTEGERS = 256
-_MAY_BE_FINITE = frozenset({Kind.ALL, Kind.ANY, Kind.ENUM})
+_MAY_BE_FINITE = Kind.ALL | Kind.ANY | Kind.ENUM
 _COMPARISONS = {
     (Kind.ABOVE, False): operator.ge,
     (Kind.ABOVE, True): operator.gt,
@@ -40,16 +39,29 @@ _COMPARISONS = {
 }
 
 
-@dataclass(slots=True)
 class Demands:
     """A projection on objects, split into what it demands in every case and the rest."""
 
-    required: dict[str, None] = field(default_factory=dict)
-    members: dict[str, list[Formula]] = field(default_factory=dict)
-    each: list[Formula] = field(default_factory=list)
-    marks: list[Formula] = field(default_factory=list)
-    rest: list[Formula] = field(default_factory=list)
-    values: dict[str, Formula] = field(default_factory=dict)  # Of `Logic.member`.
+    __slots__ = ("each", "marks", "members", "required", "rest", "values")
+
+    def __init__(self, projection: Formula) -> None:
+        self.required: dict[str, None] = {}
+        self.members: dict[str, list[Formula]] = {}
+        self.each: list[Formula] = []
+        self.marks: list[Formula] = []
+        self.rest: list[Formula] = []
+        self.values: dict[str, Formula] = {}  # Of `Logic.member`.
+        members, member, has = self.members, Kind.MEMBER, Kind.HAS
+        for part in projection.operands(Kind.ALL):
+            if part.kind == member:
+                key, value = part.args
+                members.setdefault(key, []).append(value)
+            elif part.kind == has:
+                self.required[part.args[0]] = None
+            elif part.kind >= Kind.LISTS:
+                self.marks.append(part)
+            else:
+                (self.each if part.kind == Kind.EACH else self.rest).append(part)
 
 
 def _unless(decisive: bool, verdicts: Iterable[Verdict]) -> Verdict:
@@ -144,7 +156,7 @@ class Logic:
             return list(projection.values.values())
         if domain in (NULL, BOOLEAN):
             return [None] if domain == NULL else [True, False]
-        if projection.kind > Kind.ANY or projection is TRUE:
+        if not projection.kinds & Kind.ENUM:
             return None
         if projection not in self._candidates:
             self._candidates[projection] = self._combined_candidates(projection, domain)
@@ -152,7 +164,7 @@ class Logic:
 
     def _combined_candidates(self, projection: Formula, domain: int) -> list[Any] | None:
         self._formulas.spend(3 + len(projection.args) // 4)
-        parts = [self.candidates(part, domain) for part in projection.args if part.kind in _MAY_BE_FINITE]
+        parts = [self.candidates(part, domain) for part in projection.args if part.kind & _MAY_BE_FINITE]
         finite = [part for part in parts if part is not None]
         if projection.kind == Kind.ALL:
             return min(finite, key=len) if finite else None
@@ -175,19 +187,10 @@ class Logic:
         return found
 
     def demands(self, projection: Formula) -> Demands:
-        if projection not in self._demands:
-            demands = self._demands[projection] = Demands()
+        if (demands := self._demands.get(projection)) is None:
             self._formulas.spend(3 + len(projection.args) // 2)
-            for part in projection.operands(Kind.ALL):
-                if part.kind == Kind.MEMBER:
-                    demands.members.setdefault(part.args[0], []).append(part.args[1])
-                elif part.kind == Kind.HAS:
-                    demands.required[part.args[0]] = None
-                elif part.kind == Kind.EACH:
-                    demands.each.append(part)
-                else:
-                    (demands.marks if part.kind >= Kind.LISTS else demands.rest).append(part)
-        return self._demands[projection]
+            demands = self._demands[projection] = Demands(projection)
+        return demands
 
     def member(self, demands: Demands, key: str, *, surely: bool = False) -> Formula:
         """What the value of a key must satisfy. Where in doubt it demands more or, with `surely`, less."""

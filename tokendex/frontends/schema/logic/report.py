@@ -80,6 +80,8 @@ class Notes:
 
     def texts(self, *, as_templates: bool = False, with_options: bool = True) -> tuple[str, ...]:
         """A template is for a schema that a structure holds: `placed_notes` says where its root is."""
+        if not self._notes:
+            return ()
         notes = sorted(self._notes.items(), key=lambda item: item[0].is_mistake)
         return tuple(_sentence(note, list(places), as_templates, with_options) for note, places in notes)
 

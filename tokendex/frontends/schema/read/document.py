@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+from collections import defaultdict
 from collections.abc import Collection
 from copy import copy
 from decimal import Decimal
@@ -39,6 +40,10 @@ _decode = json.JSONDecoder(parse_float=Decimal, parse_constant=Decimal).decode
 Scope = frozenset[tuple[str, "Location"]]
 
 
+def _escaped(step: str) -> str:
+    return step.replace("~", "~0").replace("/", "~1")
+
+
 class Location:
     """A value of a document that may be read as a schema.
 
@@ -46,49 +51,61 @@ class Location:
     """
 
     __slots__ = (
-        *("children", "document", "draft", "formula", "keywords", "outer"),
-        *("parts", "pointer", "resource", "scope", "uri", "value"),
+        *("document", "draft", "formula", "keywords", "outer", "parts"),
+        *("pointer", "resource", "scope", "subschemas", "uri", "value"),
     )
 
     def __init__(self, value: Any, pointer: str, document: Document, outer: Location | None) -> None:
-        self.value, self.pointer, self.document, self.outer = value, pointer, document, outer
+        self.value, self.pointer, self.document = value, pointer, document
+        self.outer = outer
         self.draft: int = outer.draft if outer else document.draft
-        self.uri: str = outer.uri if outer else document.name if is_absolute(document.name) else ""
+        self.uri: str = outer.uri if outer else document.uri
         self.resource: Location = outer.resource if outer else self  # What "#" stands for here.
         self.scope: Scope | None = None
-        self.children: dict[tuple[str | int, ...], Location] = {}
+        self.subschemas: dict[str, list[Location]] = {}  # By keyword, once they are resolved.
         self.keywords: dict[str, Any] = {}  # Those in force.
         self.parts: dict[str, Formula] = {}  # What each keyword demands.
         self.formula: Formula | None = None
 
     def child(self, *path: str | int) -> Location:
         """The location at a path that exists."""
-        child = self.children.get(path)
-        if child is None:
-            value, pointer, document = self.value, self.pointer, self.document
-            for step in path:
-                value, name = value[step], str(step)
-                if "~" in name or "/" in name:
-                    name = name.replace("~", "~0").replace("/", "~1")
-                pointer = f"{pointer}/{name}"
-            child = document.locations.get(pointer) or document.locate(value, pointer, self)
-            if self.scope is not None:
-                child = document.enter(child, self.scope)
-            self.children[path] = child
-        return child
+        value, pointer = self.value, self.pointer
+        for step in path:
+            value, pointer = value[step], f"{pointer}/{_escaped(str(step))}"
+        return self._below(value, pointer)
+
+    def _below(self, value: Any, pointer: str) -> Location:
+        document = self.document
+        location = document.locations.get(pointer) or document.locate(value, pointer, self)
+        return location if self.scope is None else document.enter(location, self.scope)
 
     def held(self, keyword: str) -> list[Location]:
         """The schemas that one of its keywords holds."""
-        argument = self.value[keyword]
+        argument, pointer = self.value[keyword], f"{self.pointer}/{keyword}"
         if keyword in HOLD_SCHEMAS:
             if isinstance(argument, list):
-                return [self.child(keyword, index) for index in range(len(argument))]
-            return [self.child(keyword)]
+                return [self._below(value, f"{pointer}/{index}") for index, value in enumerate(argument)]
+            return [self._below(argument, pointer)]
         if keyword in HOLD_MAPS and isinstance(argument, dict):
             if keyword == "dependencies":
                 argument = [name for name in argument if type(argument[name]) is not list]
             return [self.child(keyword, name) for name in argument]
         return []
+
+    def properties(self) -> list[Location]:
+        """Those that `held` gives. But most have only a type, and the first of each type stands for all."""
+        if type(argument := self.value["properties"]) is not dict:
+            return []
+        found, first_of_type = [], self.document.first_of_type[self.draft]
+        for key, value in argument.items():
+            name = value.get("type") if type(value) is dict and len(value) == 1 else None
+            location = first_of_type.get(name) if (is_plain := type(name) is str) else None
+            if location is None:
+                location = self._below(value, f"{self.pointer}/properties/{_escaped(key)}")
+                if is_plain:
+                    first_of_type[name] = location
+            found.append(location)
+        return found
 
     def follow(self, pointer: str) -> Location | None:
         location = self
@@ -137,6 +154,8 @@ class Document:
         A scope holds only the dynamic anchors whose names are `contested`.
         """
         self.name, self.draft, self._contested = name, draft, contested
+        self.uri = name if name and is_absolute(name) else ""
+        self.first_of_type: defaultdict[int, dict[object, Location]] = defaultdict(dict)  # By draft and name.
         self.locations: dict[str, Location] = {}  # By pointer, with no scope.
         self.scoped: dict[tuple[Location, Scope], Location] = {}
         self._scopes: dict[tuple[Location, Scope], Scope] = {}  # Within a resource, by that outside it.
@@ -174,7 +193,7 @@ class Document:
             scope = self._scopes[key]
         if (location, scope) not in self.scoped:
             entered = self.scoped[location, scope] = copy(location)
-            entered.scope, entered.children, entered.parts = scope, {}, {}
+            entered.scope, entered.subschemas, entered.parts = scope, {}, {}
         return self.scoped[location, scope]
 
     @cached_property

@@ -1,7 +1,6 @@
 """What is valid JSON Schema, or nearly, but is seldom what its author meant."""
 
 import re
-from collections.abc import Iterable
 from functools import cache, lru_cache
 from typing import Any
 
@@ -38,15 +37,15 @@ def check_wrapper(root: Location) -> None:
         _refuse_wrapper(value, "Without its 'type' or 'format', it would allow any JSON")
 
 
-def check_root(root: Location, atoms: Iterable[Formula]) -> None:
+def check_root(root: Location, formula: Formula) -> None:
     """A schema that says nothing of its values, though it is not empty, was meant as something else."""
     value = root.value
-    demands = [atom for atom in atoms if atom.kind < Kind.LISTS]
+    if not isinstance(value, dict) or any(map(value.get, _APPLY_TO_THE_ROOT)):
+        return
+    demands = [atom for atom in formula.operands(Kind.ALL) if atom.kind < Kind.LISTS]
     if (
-        not isinstance(value, dict)
-        or any(atom.kind != Kind.HAS and (atom.kind != Kind.TYPE or atom.types != OBJECT) for atom in demands)
+        any(atom.kind != Kind.HAS and (atom.kind != Kind.TYPE or atom.types != OBJECT) for atom in demands)
         or not CONSTRAINTS.isdisjoint(value.keys() - root.keywords.keys())  # Those are ignored on request.
-        or any(value.get(keyword) for keyword in _APPLY_TO_THE_ROOT)
     ):
         return
     effect = f"It would allow any JSON{' object' * bool(demands)}"

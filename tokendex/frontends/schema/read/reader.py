@@ -1,8 +1,9 @@
 """From a schema's keywords to a formula. Only what the root reaches is read."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from decimal import Decimal
 from fractions import Fraction
+from itertools import filterfalse
 from typing import Any
 
 from tokendex.errors import SchemaError
@@ -85,21 +86,23 @@ class Reader:
             location = pending.pop()
             if location.formula is not None:
                 continue
+            keywords = location.keywords
             if location not in begun:
-                self._formulas.spend(6 + 2 * len(location.keywords) + len(location.scope or ()) // 2)
-                if not APPLICATORS.isdisjoint(location.keywords):
+                self._formulas.spend(6 + 2 * len(keywords) + len(location.scope or ()) // 2)
+                if not APPLICATORS.isdisjoint(keywords):
                     begun.add(location)
                     pending.append(location)
-                    for keyword in filter(APPLICATORS.__contains__, reversed(location.keywords)):
-                        inner = self._resolver.subschemas(location, keyword)
-                        if keyword in REFERENCES:
-                            self._referrers[inner[0]] = keyword, location.pointer
-                        pending += [child for child in reversed(inner) if child not in begun]
+                    for keyword in reversed(keywords):
+                        if keyword in APPLICATORS:
+                            inner = self._resolver.subschemas(location, keyword)
+                            if keyword in REFERENCES:
+                                self._referrers[inner[0]] = keyword, location.pointer
+                            pending += filterfalse(begun.__contains__, reversed(inner))
                     continue
             location.formula = self._read_keywords(location)
         formula = self._formula(root)
         if formula is not FALSE:
-            check_root(root, formula.operands(Kind.ALL))
+            check_root(root, formula)
         return formula
 
     def _formula(self, location: Location) -> Formula:
@@ -122,13 +125,12 @@ class Reader:
         keywords, parts = location.keywords, location.parts
         if keywords is not location.value:
             self._note_skipped(location)
-        rules: Iterable[str] = filter(_RULES.__contains__, keywords)
-        if not _BRANCHING.isdisjoint(keywords):
-            rules = sorted(rules, key=_BRANCHING.__contains__)
         self._location, part = location, TRUE
-        for keyword in rules:
-            self._keyword = keyword
-            part = parts[keyword] = _RULES[keyword](self, keywords[keyword])
+        has_branches = not _BRANCHING.isdisjoint(keywords)
+        for keyword in sorted(keywords, key=_BRANCHING.__contains__) if has_branches else keywords:
+            if keyword in _RULES:
+                self._keyword = keyword
+                part = parts[keyword] = _RULES[keyword](self, keywords[keyword])
         formula = part if len(parts) < 2 else self._formulas.all(parts.values())
         if not USUAL_KEYS.issuperset(location.value):
             check_spelling(location, self._notes)
@@ -185,8 +187,8 @@ class Reader:
         if not holds:
             raise malformed((self._keyword, self.pointer), expected, self._location.keywords[self._keyword])
 
-    def _schemas(self, keyword: str = "") -> list[Formula]:
-        return list(map(self._formula, self._resolver.subschemas(self._location, keyword or self._keyword)))
+    def _schemas(self) -> list[Formula]:
+        return [each.formula or self._formula(each) for each in self._location.subschemas[self._keyword]]
 
     def _schema(self, keyword: str = "") -> Formula:
         """The one schema that a keyword holds, or TRUE if it is not there."""
@@ -195,7 +197,7 @@ class Reader:
             return TRUE
         if isinstance(argument := self._location.keywords[keyword], list):
             raise malformed((keyword, self._location.pointer), "one schema", argument)
-        return self._schemas(keyword)[0]
+        return self._formula(self._location.subschemas[keyword][0])
 
     def _count(self, keyword: str) -> int | None:
         if keyword not in self._location.keywords:
@@ -211,10 +213,9 @@ class Reader:
 
     def _key_patterns(self, location: Location) -> list[Formula]:
         patterns = location.keywords.get("patternProperties")
-        atoms = [
-            self._formulas.atom(Kind.PATTERN, STRING, pattern)
-            for pattern in (patterns if isinstance(patterns, dict) else ())
-        ]
+        if not isinstance(patterns, dict):
+            return []
+        atoms = [self._formulas.atom(Kind.PATTERN, STRING, pattern) for pattern in patterns]
         for atom in atoms:
             if ("patternProperties", location.pointer) not in atom.places[-1:]:
                 atom.add_place(("patternProperties", location.pointer))
@@ -232,9 +233,11 @@ class Reader:
         return self._types[key]
 
     def _any_type(self, names: list[Any]) -> Formula:
-        known = all(isinstance(name, str) and name in TYPE_NAMES for name in names)
-        self._require(known, _EXPECTED_TYPES)
-        types = self._formulas.of_type(sum({TYPE_NAMES[name] for name in names}))
+        mask = 0
+        for name in names:
+            self._require(isinstance(name, str) and name in TYPE_NAMES, _EXPECTED_TYPES)
+            mask |= TYPE_NAMES[name]
+        types = self._formulas.of_type(mask)
         if "integer" in names and "number" not in names:
             return self._formulas.all(
                 (types, self._formulas.atom(Kind.INTEGER, NUMBER, self._location.draft >= 6))
@@ -250,7 +253,7 @@ class Reader:
         return self._formulas.enum(values)
 
     def _reference(self, _: object) -> Formula:
-        target = self._schemas()[0]
+        target = self._formula(self._location.subschemas[self._keyword][0])
         if self._keyword == "$recursiveRef" and self._location.draft != 2019:
             return self._disputed(target)
         return target
@@ -359,28 +362,28 @@ class Reader:
     def _properties(self, argument: Any) -> Formula:
         self._require(isinstance(argument, dict), "an object of schemas")
         check_properties(self._location, self._notes)
-        atom, named = self._formulas.atom, zip(argument, self._schemas(), strict=True)
-        members = [atom(Kind.MEMBER, OBJECT, key, value) for key, value in named]
-        if "required" not in self._options["ignore"]:
-            members += [
-                atom(Kind.HAS, OBJECT, key)
-                for key, each in argument.items()
-                if type(each) is dict and each.get("required") is True
-            ]
-        return self._formulas.all(
-            (self._atom(Kind.LISTS, OBJECT, tuple(argument), Listing.PROPERTIES), *members)
-        )
+        formulas, keys = self._formulas, tuple(argument)
+        parts = [self._atom(Kind.LISTS, OBJECT, keys, Listing.PROPERTIES)]
+        parts += formulas.keyed(Kind.MEMBER, zip(keys, self._schemas(), strict=True))
+        for key, each in argument.items():
+            if (
+                type(each) is dict
+                and each.get("required") is True
+                and "required" not in self._options["ignore"]
+            ):
+                parts.append(formulas.atom(Kind.HAS, OBJECT, key))
+        return formulas.all(parts)
 
     def _required(self, argument: Any) -> Formula:
         if isinstance(argument, bool) and self._keyword == "required":  # A flag, which `_properties` reads.
             return TRUE
-        keys, atom = self._names(argument), self._formulas.atom
-        mark = atom(Kind.LISTS, OBJECT, keys, Listing.MENTION) if keys else TRUE
-        return self._formulas.all((mark, *[atom(Kind.HAS, OBJECT, key) for key in keys]))
+        formulas, keys = self._formulas, self._names(argument)
+        mark = formulas.atom(Kind.LISTS, OBJECT, keys, Listing.MENTION) if keys else TRUE
+        return formulas.all((mark, *formulas.keyed(Kind.HAS, zip(keys))))
 
     def _each(self, keys: Formula, value: Formula) -> Formula:
-        mark = TRUE if value is FALSE else self._formulas.atom(Kind.ADMITS, OBJECT, keys)
-        return self._formulas.all((mark, self._atom(Kind.EACH, OBJECT, keys, value)))
+        formulas, each = self._formulas, self._atom(Kind.EACH, OBJECT, keys, value)
+        return each if value is FALSE else formulas.all((formulas.atom(Kind.ADMITS, OBJECT, keys), each))
 
     def _pattern_properties(self, argument: Any) -> Formula:
         self._require(isinstance(argument, dict), "an object of schemas")
@@ -388,11 +391,10 @@ class Reader:
 
     def _additional_properties(self, _: object) -> Formula:
         formulas, listed = self._formulas, self._location.keywords.get("properties")
-        known = [
-            formulas.enum(listed if isinstance(listed, dict) else ()),
-            *self._key_patterns(self._location),
-        ]
-        return self._each(formulas.negate(formulas.any(known)), self._schema())
+        known = formulas.enum(listed if isinstance(listed, dict) else ())
+        if patterns := self._key_patterns(self._location):
+            known = formulas.any((known, *patterns))
+        return self._each(formulas.negate(known), self._schema())
 
     def _property_names(self, _: object) -> Formula:
         return self._each(self._formulas.negate(self._schema()), FALSE)

@@ -4,7 +4,7 @@ import json
 import posixpath
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from urllib.parse import unquote
 
 from tokendex.errors import SchemaError
@@ -20,7 +20,7 @@ class Resolver:
     def __init__(self, text: str, documents: Mapping[str, str], ignored: Collection[str]) -> None:
         """A document's text is parsed when a reference first needs it."""
         self._texts, self._ignored = dict(documents), ignored
-        self._contested = _contested_anchors((text, *documents.values()))
+        self._contested = _contested_anchors("".join((text, *documents.values())))
         self._main = Document(text, ignored, self._contested)
         self._documents: dict[str, Document] = {}
         self._resolved: dict[tuple[Location, str], Location] = {}
@@ -32,11 +32,13 @@ class Resolver:
 
     def subschemas(self, location: Location, keyword: str) -> list[Location]:
         """The schemas that one of the location's keywords holds, or refers to."""
-        if keyword not in REFERENCES:
-            return location.held(keyword)
-        if (keyword, "target") not in location.children:
-            location.children[keyword, "target"] = self._target(location, keyword)
-        return [location.children[keyword, "target"]]
+        if (found := location.subschemas.get(keyword)) is None:
+            if keyword == "properties":
+                found = location.properties()
+            else:
+                found = [self._target(location, keyword)] if keyword in REFERENCES else location.held(keyword)
+            location.subschemas[keyword] = found
+        return found
 
     def formulas(self) -> dict[str, Formula]:
         """Of the schemas that were read, by pointer."""
@@ -119,12 +121,12 @@ class Resolver:
         return self._documents[name].root
 
 
-def _contested_anchors(texts: Iterable[str]) -> frozenset[str]:
+def _contested_anchors(texts: str) -> frozenset[str]:
     """The names that a dynamic reference asks for and that several anchors have. Only they need a scope."""
-    if not (found := [each for text in texts for each in _DYNAMIC.findall(text)]):
+    if 'Anchor"' not in texts:
         return frozenset()
     anchors, asked = Counter[str](), {RECURSIVE}
-    for kind, argument in found:
+    for kind, argument in _DYNAMIC.findall(texts):
         name = RECURSIVE if argument == "true" else json.loads(argument)
         if kind == "Anchor":
             anchors[name] += 1
