@@ -1,6 +1,7 @@
 """Many ask for one cold key: one compiles, and the others wait, but never for ever."""
 
 import json
+import os
 import signal
 import threading
 import time
@@ -11,6 +12,7 @@ import pytest
 from tests.cache.support import PHONE, TOY, finish, is_right, run, start, wait_for
 from tokendex import IndexCache
 from tokendex.cache import index_cache
+from tokendex.index import regex_source
 
 # A wait of this length would outlast the tests' own time-outs.
 FOR_EVER = 100_000
@@ -161,3 +163,15 @@ def test_a_signal_handler_that_interrupts_a_look_up_does_not_wait_for_it(folder)
             signal.raise_signal(signal.SIGUSR1)
     """
     assert run(script)[0] is True
+
+
+def test_a_lock_file_that_was_there_before_never_becomes_the_entry(folder, tmp_path):
+    """It may hold what a killed writer left, or be a link to somebody's file."""
+    cache, other = IndexCache(folder), tmp_path / "other"
+    cache.get_index("yes|no", TOY)
+    other.write_bytes(b"x" * 100_000)
+    name = regex_source(PHONE).key(TOY.fingerprint).digest
+    os.link(other, f"{cache._tiers.disk.store.root}work/{name}.index.0.lock")
+    cache.get_index(PHONE, TOY)
+    assert (other.read_bytes(), list(folder.glob("*/work/*"))) == (b"x" * 100_000, [])
+    assert is_right((later := IndexCache(folder)).get_index(PHONE, TOY), PHONE) and later.stats.disk_hits == 1

@@ -127,8 +127,8 @@ def read_totals(store: FileStore) -> Stats:
 
 def _fold(store: FileStore) -> None:
     """Only the previous file is summed into one line: a slow writer may still have the current one open."""
-    with store.chore("counters") as ours:
-        if ours and (store.size_of(_CURRENT) or 0) > _FULL_BYTES:
+    with store.chore("counters") as claim:
+        if claim.is_ours and (store.size_of(_CURRENT) or 0) > _FULL_BYTES:
             total = _add_up(store, _PREVIOUS)
             os.replace(store.root + _CURRENT, store.root + _PREVIOUS)
             store.append(_CURRENT, _line(total))

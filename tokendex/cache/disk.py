@@ -15,6 +15,7 @@ from tokendex.cache.entry import pack_masks
 from tokendex.cache.faults import reason, warn_once
 from tokendex.cache.filenames import ALIAS, EOS, eos_base, eos_name, family, is_stored_name, vocabulary_name
 from tokendex.cache.stores.files import FileStore
+from tokendex.cache.stores.locks import Claim
 from tokendex.errors import FormatError, TokenizerError
 from tokendex.index import Index, engine_of
 from tokendex.tokenizers import (
@@ -47,10 +48,10 @@ class Disk:
         # [digest of the tokens] -> the latest whole vocabulary with them that we have read or written
         self._whole: dict[bytes, _Whole] = {}
 
-    def write_entry(self, name: str, data: bytes, vocabulary: Vocabulary) -> None:
+    def write_entry(self, name: str, data: bytes, vocabulary: Vocabulary, claim: Claim | None = None) -> None:
         """The vocabulary goes first, so that no kill leaves an entry without it."""
         self.write_vocabulary(vocabulary, len(data))
-        self.store.put(name, data)
+        self.store.put(name, data, claim)
         # Until its first entry is there, a vocabulary looks unused to another process's sweep.
         self.write_vocabulary(vocabulary)
 

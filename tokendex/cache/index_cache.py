@@ -21,7 +21,7 @@ from tokendex.cache.settings import DIRECTORY_VARIABLE, Settings, default_direct
 from tokendex.cache.shared_masks import SharedMasks
 from tokendex.cache.stores import Store
 from tokendex.cache.stores.files import FileStore
-from tokendex.cache.stores.locks import SingleFlight
+from tokendex.cache.stores.locks import Claim, SingleFlight
 from tokendex.cache.stores.memory import Memory
 from tokendex.cache.stores.shared import SharedStore
 from tokendex.concurrency import awaitable
@@ -112,14 +112,16 @@ class Tiers:
             key = source.key(vocabulary.fingerprint)
             found = self.read_disk(key, vocabulary)
         if found is None:
-            # Of all who want this entry, one goes on. The others wait, and then find what it has kept.
-            with self._flight.turn(key.digest + INDEX, partial(self._read_again, key, vocabulary)) as found:
-                if found is None:
-                    found = self.read_shared(key, vocabulary)
-                    found = found or self._compile(key, vocabulary, limits, title, compiler)
-                    self._log(found, vocabulary)  # Once it is held, a waiting thread would log a hit first.
-                    self._hold(found)
-                    found = self._write(found) if self._may_write else found
+
+            def make(claim: Claim | None) -> Found:
+                found = self.read_shared(key, vocabulary)
+                found = found or self._compile(key, vocabulary, limits, title, compiler)
+                self._log(found, vocabulary)  # Once it is held, a waiting thread would log a hit first.
+                self._hold(found)
+                return self._write(found, claim) if self._may_write else found
+
+            # Of all who want this entry, one makes it. The others wait, and then find what it has kept.
+            found = self._flight.run(key.digest + INDEX, partial(self._read_again, key, vocabulary), make)
         self.counters.count(found.outcome, found.name, 0 if found.outcome == MISS else found.compile_ns)
         self._log(found, vocabulary)
         return found
@@ -187,12 +189,12 @@ class Tiers:
         if dropped := self.memory.put((key.source, key.fingerprint), held, size):
             _store_masks(dropped, self.disk)
 
-    def _write(self, found: Found) -> Found:
+    def _write(self, found: Found, claim: Claim | None) -> Found:
         """To the disk and, after a compile, to the shared store. The index serves without this step."""
         if self.disk is not None:
             self.counters.mark_used()  # The write may evict, so the disk must first learn what is in use.
             try:
-                self.disk.write_entry(found.name, found.entry, found.index.vocabulary)
+                self.disk.write_entry(found.name, found.entry, found.index.vocabulary, claim)
             except (OSError, MemoryError) as error:
                 self.disk.report_write(error)
                 found = found._replace(store_error=error)

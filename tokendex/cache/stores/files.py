@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import errno
-import math
 import os
 import re
 import stat
@@ -25,8 +24,8 @@ from tokendex.cache.stores.locks import (
     BINARY,
     NO_LINKS,
     NO_WAIT,
+    Claim,
     Descriptor,
-    file_claim,
     remove_quietly,
     try_lock,
 )
@@ -82,7 +81,7 @@ class FileStore:
         finally:
             os.close(descriptor)
 
-    def put(self, name: str, data: bytes) -> None:
+    def put(self, name: str, data: bytes, claim: Claim | None = None) -> None:
         self.require_room(len(data))
         if time.monotonic() >= self._next_tidy:
             self._next_tidy = time.monotonic() + _TIDY_SECONDS
@@ -91,7 +90,8 @@ class FileStore:
         replaced = self.size_of(name) or 0
         for attempts_left in reversed(range(4)):
             try:
-                self._write(name, data)
+                if claim is None or not claim.become(self.root + name, data):
+                    self._write(name, data)
                 break
             except FileNotFoundError:  # The cache was cleared or tidied under us.
                 if not attempts_left:
@@ -103,11 +103,11 @@ class FileStore:
     def extend(self, name: str, size: int, data: bytes) -> None:
         """Append to a file, if it still has this size and nobody else is at it. That is no use of it."""
         self.require_room(size + len(data))
-        with Descriptor(self.root + name, os.O_WRONLY | os.O_APPEND) as descriptor:
-            if not try_lock(descriptor) or (status := os.fstat(descriptor)).st_size != size:
+        with Descriptor(self.root + name, os.O_WRONLY | os.O_APPEND) as file:
+            if not try_lock(file.number) or (status := os.fstat(file.number)).st_size != size:
                 return
-            if os.write(descriptor, data) < len(data):  # The disk is full.
-                return os.ftruncate(descriptor, size)
+            if os.write(file.number, data) < len(data):  # The disk is full.
+                return os.ftruncate(file.number, size)
         with contextlib.suppress(PermissionError):  # It is another user's.
             os.utime(self.root + name, ns=(status.st_atime_ns, status.st_mtime_ns))
         self._charge("", _blocks(size + len(data)) - _blocks(size))
@@ -161,13 +161,12 @@ class FileStore:
                 os.rmdir(folder)
         return files
 
-    def claim(self, name: str) -> contextlib.AbstractContextManager[bool]:
-        """Enter to get False if another process holds this claim."""
-        return file_claim(f"{self._work}{name}.lock", self.prepare)
+    def claim(self, name: str) -> Claim:
+        return Claim(f"{self._work}{name}.lock", self.prepare)
 
-    def chore(self, name: str) -> contextlib.AbstractContextManager[bool]:
+    def chore(self, name: str) -> contextlib.closing[Claim]:
         """A claim that nobody waits for. It lapses each minute, in case its holder hangs."""
-        return self.claim(f"{name}.{int(time.time()) // 60}")
+        return contextlib.closing(self.claim(f"{name}.{int(time.time()) // 60}"))
 
     def prepare(self) -> None:
         try:
@@ -185,8 +184,8 @@ class FileStore:
         with contextlib.suppress(OSError):
             for item in _listing(self._work, _WORK_FILE):
                 with contextlib.suppress(OSError):
-                    with Descriptor(item.path, os.O_RDONLY) as descriptor:
-                        free = try_lock(descriptor)
+                    with Descriptor(item.path, os.O_RDONLY) as file:
+                        free = try_lock(file.number)
                         if free is None:
                             free = time.time() - item.stat().st_mtime > _ABANDONED_SECONDS
                         if free and os.name != "nt":
@@ -198,11 +197,9 @@ class FileStore:
         # No fsync: what a power cut tears fails its checksum, and is a miss.
         temporary = f"{self._work}{name}.{os.urandom(6).hex()}.tmp"
         try:
-            with Descriptor(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL) as descriptor:
-                try_lock(descriptor)
-                left = memoryview(data)
-                while left:
-                    left = left[os.write(descriptor, left) :]
+            with Descriptor(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL) as file:
+                try_lock(file.number)
+                file.write(data)
             os.replace(temporary, self.root + name)
         except BaseException:
             remove_quietly(temporary)
@@ -232,11 +229,11 @@ class FileStore:
         if not unknown and used * BLOCK <= self.max_size:
             return
         # If the directory has been removed meanwhile, there is nothing to evict.
-        with self.chore("evict") as ours, contextlib.suppress(FileNotFoundError):
-            if ours and unknown:
+        with self.chore("evict") as claim, contextlib.suppress(FileNotFoundError):
+            if claim.is_ours and unknown:
                 self._evict_by_listing(name)
             # Others write on while we hold the claim, and leave the evicting to us.
-            for _ in range(3 if ours else 0):
+            for _ in range(3 if claim.is_ours else 0):
                 excess = (self.size_of(_USAGE) or 0) - self.max_size // BLOCK
                 if excess <= 0:
                     break
@@ -246,7 +243,8 @@ class FileStore:
     def _evict_from_queue(self, excess: int) -> bool:
         """Free this many blocks. False if the queue runs out first, or no longer matches the directory."""
         freed = 0
-        with contextlib.suppress(OSError), Descriptor(self.root + _QUEUE, os.O_RDWR) as queue:
+        with contextlib.suppress(OSError), Descriptor(self.root + _QUEUE, os.O_RDWR) as file:
+            queue = file.number
             while freed < excess:
                 start = os.lseek(queue, -_QUEUE_LINE, os.SEEK_END)
                 line = re.fullmatch(
@@ -277,12 +275,12 @@ class FileStore:
                 self.append(_QUEUE, "".join(lines).encode())
 
     def _adjust_usage(self, change: int) -> None:
-        with Descriptor(self.root + _USAGE, os.O_WRONLY | os.O_CREAT) as descriptor:
-            os.ftruncate(descriptor, max(0, os.fstat(descriptor).st_size + change))
+        with Descriptor(self.root + _USAGE, os.O_WRONLY | os.O_CREAT) as file:
+            os.ftruncate(file.number, max(0, os.fstat(file.number).st_size + change))
 
 
 def _blocks(size: int) -> int:
-    return math.ceil(size / BLOCK)
+    return -(-size // BLOCK)
 
 
 def append(path: str, data: bytes, flags: int = 0) -> int:

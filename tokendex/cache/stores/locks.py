@@ -6,8 +6,7 @@ import contextlib
 import os
 import sys
 import time
-from collections.abc import Callable, Iterator
-from contextlib import nullcontext
+from collections.abc import Callable
 from typing import TypeVar
 
 from tokendex.cache.faults import reason, warn_once
@@ -33,35 +32,82 @@ NO_LINKS = getattr(os, "O_NOFOLLOW", 0)
 class SingleFlight(PerProcess):
     """Of the threads and processes that want one entry, one makes it. With any patience, the rest wait."""
 
-    def __init__(
-        self, patience: float, claim: Callable[[str], contextlib.AbstractContextManager[bool]] | None
-    ) -> None:
+    def __init__(self, patience: float, claim: Callable[[str], Claim] | None) -> None:
         self._patience, self._claim_among_processes = patience, claim
         super().__init__()
 
     def _start(self) -> None:
         self._claimed: dict[str, object] = {}
 
-    @contextlib.contextmanager
-    def turn(self, name: str, look: Callable[[], T | None]) -> Iterator[T | None]:
-        """Wait until `look` finds it, or else until it is ours to make, which gives None."""
+    def run(self, name: str, look: Callable[[], T | None], make: Callable[[Claim | None], T]) -> T:
+        """Wait until `look` finds it, or else until it is ours to `make`."""
         start, mine, claim_file = time.monotonic(), object(), self._claim_among_processes
         while True:
-            waited, claimed = time.monotonic() - start, self._claimed
+            waited, claimed, claim = time.monotonic() - start, self._claimed, None
             # A holder that hangs keeps its claim. Those who lose patience contend for the next one.
             time_outs = int(waited / self._patience) if self._patience else _MOST_TIME_OUTS
-            claim = f"{name}.{time_outs}"
-            is_first = claimed.setdefault(claim, mine) is mine
+            turn = f"{name}.{time_outs}"
             try:
-                with claim_file(claim) if is_first and claim_file else nullcontext(is_first) as ours:
-                    found = look()
-                    if found is not None or ours or time_outs >= _MOST_TIME_OUTS:
-                        yield found
-                        return
+                if (ours := claimed.setdefault(turn, mine) is mine) and claim_file:
+                    ours = (claim := claim_file(turn)).is_ours
+                if (found := look()) is not None:
+                    return found
+                if ours or time_outs >= _MOST_TIME_OUTS:
+                    return make(claim)
             finally:
-                if is_first:
-                    del claimed[claim]
+                if claim is not None:
+                    claim.close()
+                if claimed.get(turn) is mine:
+                    del claimed[turn]
             time.sleep(min(0.001 + waited / 8, 0.05))
+
+
+class Claim:
+    """A locked file. It `is_ours` unless another holds it; where none can be made, it is everyone's."""
+
+    def __init__(self, path: str, make_folder: Callable[[], None]) -> None:
+        self._path, self.is_ours, self._is_blank = path, True, False
+        try:
+            self._file: Descriptor | None = self._open(make_folder)
+        except OSError:
+            self._file = None
+        else:
+            # A holder removes the file as it leaves, and a lock on a removed file excludes nobody.
+            is_locked = try_lock(self._file.number)
+            self.is_ours = is_locked is not False and _is_at(self._file.number, path)
+            self._is_blank &= self.is_ours and is_locked is True
+        self._must_remove = self.is_ours and self._file is not None
+
+    def _open(self, make_folder: Callable[[], None]) -> Descriptor:
+        try:
+            file = Descriptor(self._path, os.O_RDWR | os.O_CREAT | os.O_EXCL)
+        except FileNotFoundError:
+            make_folder()
+        except FileExistsError:
+            pass
+        else:
+            self._is_blank = True
+            return file
+        try:
+            return Descriptor(self._path, os.O_RDWR | os.O_CREAT)
+        except PermissionError:  # The file may be another user's. Reading it is enough to lock it.
+            return Descriptor(self._path, os.O_RDONLY)
+
+    def become(self, path: str, data: bytes) -> bool:
+        """Whether its file is now this one. To make another file is much of a small miss's time."""
+        if not self._is_blank or self._file is None or os.name == "nt":  # Windows renames only closed files.
+            return False
+        self._is_blank = False
+        self._file.write(data)
+        os.replace(self._path, path)
+        self._must_remove = False
+        return True
+
+    def close(self) -> None:
+        if self._must_remove:
+            remove_quietly(self._path)
+        if self._file is not None:
+            self._file.close()
 
 
 class Descriptor:
@@ -73,13 +119,20 @@ class Descriptor:
         self.number = os.open(path, flags | BINARY | NO_WAIT | NO_LINKS, 0o666)
         _open.add(self)
 
-    def __enter__(self) -> int:
-        return self.number
+    def write(self, data: bytes) -> None:
+        left = memoryview(data)
+        while left:
+            left = left[os.write(self.number, left) :]
 
-    def __exit__(self, *_: object) -> None:
+    def close(self, *_: object) -> None:
         if self in _open:
             _open.remove(self)
             os.close(self.number)
+
+    def __enter__(self) -> Descriptor:
+        return self
+
+    __exit__ = close
 
 
 def _close_all() -> None:
@@ -108,35 +161,6 @@ def try_lock(descriptor: int) -> bool | None:
         )
         return None
     return True
-
-
-@contextlib.contextmanager
-def file_claim(path: str, make_folder: Callable[[], None]) -> Iterator[bool]:
-    """Yield False if another holds this claim. Where none can be made, it is everyone's."""
-    if (file := _open_claim(path, make_folder)) is None:
-        yield True
-        return
-    with file as descriptor:
-        # A holder removes the file as it leaves, and a lock on a removed file excludes nobody.
-        ours = try_lock(descriptor) is not False and _is_at(descriptor, path)
-        try:
-            yield ours
-        finally:
-            if ours:
-                remove_quietly(path)
-
-
-def _open_claim(path: str, make_folder: Callable[[], None]) -> Descriptor | None:
-    try:
-        try:
-            return Descriptor(path, os.O_RDWR | os.O_CREAT)
-        except PermissionError:  # The file may be another user's. Reading it is enough to lock it.
-            return Descriptor(path, os.O_RDONLY)
-        except FileNotFoundError:
-            make_folder()
-            return Descriptor(path, os.O_RDWR | os.O_CREAT)
-    except OSError:
-        return None
 
 
 def _is_at(descriptor: int, path: str) -> bool:

@@ -13,7 +13,7 @@ _SCALARS = frozenset({int, float, bool, type(None)})
 
 def check_size(value: object, noun: str) -> int:
     """About its length as compact JSON. Raises LimitError if too long, RecursionError if it holds itself."""
-    if (length := _length(value, {})) > MAX_LENGTH:
+    if (length := len(value) if type(value) is str else _length(value, {})) > MAX_LENGTH:
         raise too_long(noun)
     return length
 
