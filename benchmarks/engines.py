@@ -66,6 +66,9 @@ class Engine:
     def load(self, key: str, line: Line) -> Any:
         raise NotImplementedError
 
+    def finish(self) -> None:
+        """Do what it has put off until its process exits."""
+
 
 class Tokendex(Engine):
     stores = True
@@ -96,6 +99,9 @@ class Tokendex(Engine):
         if self.cache.stats.misses > misses:
             raise RuntimeError(f"{line.name} should have been in the cache.")
         return index
+
+    def finish(self) -> None:
+        del self.cache
 
     @staticmethod
     def warm(folder: Path, lines: Sequence[Line]) -> None:

@@ -16,6 +16,7 @@ class Timing(NamedTuple):
 
     ready: int  # From the source's text to a matcher.
     steps: list[int]
+    cpu: int = 0  # Of all threads, with an equal share of what the process does as it exits.
 
     @property
     def total(self) -> int:
@@ -107,6 +108,8 @@ def _times(run: Run, keys: list[str]) -> dict[str, Any]:
         "served": len(run.timings),
         "request, median ms": number(statistics.median(requests)),
         "p99 ms": number(p99(requests)),
+        "mean ms": number(statistics.fmean(requests)),
+        "CPU, mean ms": number(statistics.fmean(run.timings[key].cpu for key in keys) / 1e6),
         "first token, median ms": number(statistics.median(run.first_tokens_ms(keys))),
         "step, median µs": number(statistics.median(steps)),
         "mean µs": number(statistics.fmean(steps)),
@@ -119,6 +122,7 @@ def _ratios(figures: Figures, ours: Run, peer: Run) -> dict[str, Any]:
     keys = [key for key in ours.timings if key in peer.timings]
     leads = {key: peer.timings[key].total / ours.timings[key].total for key in keys}
     worst = min(keys, key=leads.__getitem__)
+    firsts = zip(peer.first_tokens_ms(keys), ours.first_tokens_ms(keys), strict=True)
     our_steps, peer_steps = ours.steps_us(keys), peer.steps_us(keys)
     return {
         "ours": ours.phase,
@@ -126,6 +130,7 @@ def _ratios(figures: Figures, ours: Run, peer: Run) -> dict[str, Any]:
         "lines": len(keys),
         "request, typical": number(statistics.geometric_mean(leads.values())),
         "total": number(sum(peer.requests_ms(keys)) / sum(ours.requests_ms(keys))),
+        "first token, typical": number(statistics.geometric_mean(theirs / own for theirs, own in firsts)),
         "step, mean": number(sum(peer_steps) / sum(our_steps)),
         "p99": number(p99(peer_steps) / p99(our_steps)),
         "peer wins": sum(lead < 1 for lead in leads.values()),

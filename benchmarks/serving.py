@@ -9,7 +9,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from multiprocessing.connection import Connection
 from pathlib import Path
-from time import perf_counter_ns
+from time import perf_counter_ns, process_time_ns
 from typing import NamedTuple
 
 from engines import BATCH, ENGINES, Engine, Tokens
@@ -36,7 +36,8 @@ def serve(
 
     One process serves them in turn. If a peer crashes or passes the cap, a new process goes on.
     """
-    timings, waiting = {}, list(reversed(requests))
+    timings: dict[str, Timing] = {}
+    waiting = list(reversed(requests))
     while waiting:
         with _process(name, vocabulary, folder, load) as pipe:
             try:
@@ -46,6 +47,9 @@ def serve(
                         raise TimeoutError
                     if timing := pipe.recv():
                         timings[request.key] = timing
+                pipe.send(None)
+                share = pipe.recv() // max(len(timings), 1)
+                timings = {key: each._replace(cpu=each.cpu + share) for key, each in timings.items()}
             except (EOFError, TimeoutError):
                 if name == "tokendex":
                     raise SystemExit(f"tokendex crashed or hung on {request.line.name}.") from None
@@ -76,14 +80,17 @@ def _answer(name: str, vocabulary: Tokens, folder: Path, load: bool, pipe: Conne
     step.fill(*step.fill_arguments)
     pipe.send("ready")
     with contextlib.suppress(EOFError):
-        for row in itertools.cycle(range(BATCH)):
-            pipe.send(_time(engine, pipe.recv(), row, load))
+        for request, row in zip(iter(pipe.recv, None), itertools.cycle(range(BATCH))):
+            pipe.send(_time(engine, request, row, load))
+        start = process_time_ns()
+        engine.finish()
+        pipe.send(process_time_ns() - start)
 
 
 def _time(engine: Engine, request: Request, row: int, load: bool) -> Timing | None:
     key, line, tokens = request
     try:
-        start = perf_counter_ns()
+        cpu, start = process_time_ns(), perf_counter_ns()
         compiled = engine.load(key, line) if load else engine.compile(line)
         fill, arguments, advance = engine.start(compiled, row)
         stamps = [perf_counter_ns()]
@@ -92,10 +99,11 @@ def _time(engine: Engine, request: Request, row: int, load: bool) -> Timing | No
             if not advance(token):
                 return None
             stamps.append(perf_counter_ns())
+        cpu = process_time_ns() - cpu
     except engine.refusals:
         return None
     if tokens and not engine.bitmask[row, tokens[-1] >> 5] >> (tokens[-1] & 31) & 1:
         return None
     if not load:
         engine.save(key, compiled)
-    return Timing(stamps[0] - start, [after - before for before, after in itertools.pairwise(stamps)])
+    return Timing(stamps[0] - start, [after - before for before, after in itertools.pairwise(stamps)], cpu)

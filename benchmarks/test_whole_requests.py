@@ -37,6 +37,7 @@ def test_a_run_serves_what_it_can_and_its_saved_figures_give_the_same_report(tmp
     for run in figures.runs:
         steps = {figures.names[key]: len(timing.steps) for key, timing in run.timings.items()}
         assert steps == {name: len(encode(text)) for name, text in texts.items()}
+        assert all(timing.cpu > 0 for timing in run.timings.values())
 
     seconds = {"orders": {"tokendex": [1.0, 2.0], "no constraint": [4.0, 5.0]}}
     AnswerFigures("llama.cpp", seconds, {}).save(answers := tmp_path / "answers.json")
@@ -52,7 +53,7 @@ def test_ratios_and_wins_count_only_the_lines_that_both_served():
     peer = Run("peer", "compiling", {"0": Timing(0, [2000]), "1": Timing(30000, [2000])}, 0)
     tables = report(Figures("file", 8, {}, {"0": "slow", "1": "fast", "2": "hard"}, [ours, peer]))
     cells = re.split(r" *\| *", tables.splitlines()[-1])[1:-1]
-    assert cells == ["miss", "peer, compiling", "2", "2.0", "4.2", "2.0", "2.0", "1", "0", "0.50 slow"]
+    assert cells == ["miss", "peer, compiling", "2", "2.0", "4.2", "2.0", "2.0", "2.0", "1", "0", "0.50 slow"]
 
 
 def test_rounds_keep_each_lines_median_request():
