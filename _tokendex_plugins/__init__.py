@@ -3,6 +3,7 @@
 They lie outside `tokendex`, whose import would load NumPy, the core and the cache into each such process.
 """
 
+import importlib
 import os
 from typing import Any
 
@@ -40,6 +41,7 @@ def sglang() -> None:
             if server_args.tokenizer_worker_num > 1:
                 os.environ[_HTTP_WORKERS] = "1"
 
+    importlib.import_module("_tokendex_plugins.sglang_drafts")
     if _HTTP_WORKERS in os.environ:
         install_front_end()
     register_resolution_hook("handle_grammar_backend")(read_flag)

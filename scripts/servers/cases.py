@@ -35,11 +35,10 @@ COSTLY = {
 
 
 class Client:
-    def __init__(self, server, url, closes):
-        self.server = server
+    def __init__(self, running, closes):
+        self.running, self.server = running, running.server
         self.closes = closes  # Whether the operator has answers closed within `max_tokens`.
-        # Under Triton's interpreter, on a busy machine, a batch can outlast the client's usual ten minutes.
-        self.api = openai.OpenAI(base_url=url, api_key="none", max_retries=0, timeout=3600)
+        self.api = openai.OpenAI(base_url=f"{running.url}/v1", api_key="none", max_retries=0)
 
     def chat(self, max_tokens=ROOM, **request):
         messages = [{"role": "user", "content": "Tell me of Paris."}]
@@ -200,6 +199,20 @@ def cut_named_call(client):
     return cut(client, client.chat, **tool_fields(AMOUNT, True), max_tokens=44)
 
 
+def cut_text(client):
+    found = list(endings(client.chat, temperature=0, logit_bias={FOUR: 100}, max_tokens=11))
+    assert found == [("4" * 11, "length")] * 2, found
+    return found
+
+
+def sampled(client):
+    """A draft leaves the temperature its say. After the first digit, a greedy check would write one text."""
+    request = {"extra_body": client.constraint("regex", "1[0-9]{8}"), "temperature": 2, "n": 4}
+    texts = {answer.message.content for answer in client.chat(**request).choices}
+    assert len(texts) > 2, texts
+    return texts
+
+
 def stop_string(client):
     found = [
         ending
@@ -321,7 +334,7 @@ BATCH = [
         stop_string,
         one_token,
     ),
-    *(cut_answer, cut_completion, cut_call, cut_named_call),
+    *(cut_answer, cut_completion, cut_call, cut_named_call, cut_text, sampled),
 ]
 ALONE = {
     "vllm": [costly_schema, beam_search, processor, processor_cut, processor_costly_schema, free],

@@ -1,5 +1,6 @@
-"""What scripts/test-servers runs: start a server, send it each case, restart it, and send them again."""
+"""What scripts/test-servers runs: start a server in several ways, and send each its cases."""
 
+import contextlib
 import json
 import sys
 import tempfile
@@ -8,43 +9,82 @@ from concurrent.futures import ThreadPoolExecutor
 from importlib.metadata import version
 from pathlib import Path
 
+import replies
 from cases import ALONE, BATCH, Client
-from launch import running
+from launch import DRAFTS, NGRAMS, running
+from soak import soak
 
 
-def passes(case, client):
-    try:
-        print(f"  ok      {case.__name__}: {case(client)!r:.260}\n", end="", flush=True)
-    except Exception as error:
-        print(f"  FAILED  {case.__name__}: {error!r:.600}\n", end="", flush=True)
-        return False
-    return True
+class Trial:
+    def __init__(self, server, arguments, folder):
+        self.server, self.arguments, self.folder = server, arguments, folder
+        self.failed = []
 
+    def check(self, case, *arguments):
+        try:
+            print(f"  ok      {case.__name__}: {case(*arguments)!r:.260}\n", end="", flush=True)
+        except Exception as error:
+            print(f"  FAILED  {case.__name__}: {error!r:.600}\n", end="", flush=True)
+            self.failed.append(case.__name__)
 
-def serve(server, name, arguments, cache, alone, closes):
-    """Whether all passed, and how many look-ups of the batch ended in each way."""
-    look_ups, start = cache / f"{name}.jsonl", time.monotonic()
-    variables = {"TOKENDEX_CACHE_DIR": str(cache / "cache"), "TOKENDEX_LOG": str(look_ups)}
-    if closes:
-        variables["TOKENDEX_CLOSE_WITHIN_MAX_TOKENS"] = "1"
-    with running(server, arguments, variables, f"build/servers/{server}-{name}.log") as url:
-        print(f"{server} {version(server)}, {name}: up in {time.monotonic() - start:.0f} s", flush=True)
-        client = Client(server, url, closes)
+    @contextlib.contextmanager
+    def client(self, name, arguments=(), closes=False, is_stock=False):
+        variables = {
+            "TOKENDEX_CACHE_DIR": str(self.folder / "cache"),
+            "TOKENDEX_LOG": str(self.folder / f"{name}.jsonl"),
+            "TOKENDEX_CLOSE_WITHIN_MAX_TOKENS": str(int(closes)),
+        }
+        log, start = f"build/servers/{self.server}-{name}.log", time.monotonic()
+        with running(self.server, [*arguments, *self.arguments], variables, log, is_stock) as server:
+            took = time.monotonic() - start
+            print(f"{self.server} {version(self.server)}, {name}: up in {took:.0f} s", flush=True)
+            yield Client(server, closes)
+
+    def batch(self, client, name):
+        """How each of its look-ups ended."""
         with ThreadPoolExecutor(len(BATCH)) as pool:
-            results = list(pool.map(passes, BATCH, [client] * len(BATCH)))
-        outcomes = [json.loads(line)["outcome"] for line in look_ups.read_text().splitlines()]
-        results += [passes(case, client) for case in alone]
-    print(f"  {len(outcomes)} look-ups, of which {outcomes.count('miss')} compiled", flush=True)
-    return all(results), outcomes
+            list(pool.map(self.check, BATCH, [client] * len(BATCH)))
+        lines = (self.folder / f"{name}.jsonl").read_text().splitlines()
+        return [json.loads(line)["outcome"] for line in lines]
+
+
+def restart_compiles_nothing(before, after):
+    assert "miss" in before and after and "miss" not in after, (before, after)
+    return (
+        f"{before.count('miss')} of {len(before)} look-ups compiled before it, and none of {len(after)} after"
+    )
+
+
+def run(trial):
+    timings, texts = {}, {}
+
+    def reply(client, name):
+        timings[name] = found = replies.timings(client)
+        texts[name] = [text for each in found.values() for text in each.texts] + replies.other_replies(client)
+
+    with trial.client("drafts", DRAFTS[trial.server]) as client:
+        before = trial.batch(client, "drafts")
+        reply(client, "tokendex with drafts")
+        trial.check(replies.tokens_a_pass, timings["tokendex with drafts"])
+        for case in *ALONE[trial.server], replies.counted_drafts, soak:
+            trial.check(case, client)
+    with trial.client("restart", closes=True) as client:
+        trial.check(restart_compiles_nothing, before, trial.batch(client, "restart"))
+        reply(client, "tokendex")
+        trial.check(replies.same_replies, texts["tokendex with drafts"], texts["tokendex"])
+    with trial.client("stock", is_stock=True) as client:
+        timings["XGrammar"] = replies.timings(client)
+    with trial.client("ngrams", NGRAMS[trial.server], is_stock=True) as client:
+        timings["XGrammar with n-grams"] = replies.timings(client)
+    print(replies.table(timings))
+    trial.check(replies.speed, timings["tokendex with drafts"], timings["XGrammar"])
 
 
 def main(server, *arguments):
     with tempfile.TemporaryDirectory() as folder:
-        cold, compiled = serve(server, "start", [], Path(folder), ALONE[server], closes=False)
-        warm, found = serve(server, "restart", arguments, Path(folder), [], closes=True)
-    passed = cold and warm and "miss" in compiled and bool(found) and "miss" not in found
-    print("passed" if passed else "FAILED")
-    return int(not passed)
+        run(trial := Trial(server, arguments, Path(folder)))
+    print(f"FAILED: {', '.join(trial.failed)}" if trial.failed else "passed")
+    return int(bool(trial.failed))
 
 
 if __name__ == "__main__":

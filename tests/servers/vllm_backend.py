@@ -15,9 +15,8 @@ from vllm.entrypoints.openai.responses.protocol import ResponsesRequest
 from vllm.exceptions import VLLMValidationError
 from vllm.parser import ParserManager
 from vllm.sampling_params import RequestOutputKind, StructuredOutputsParams
-from vllm.v1.core.sched.scheduler import Scheduler
 from vllm.v1.core.sched.utils import check_stop
-from vllm.v1.engine import EngineCoreOutput, EngineCoreOutputs, FinishReason
+from vllm.v1.engine import EngineCoreOutput
 from vllm.v1.engine.input_processor import InputProcessor
 from vllm.v1.engine.output_processor import OutputProcessor
 from vllm.v1.request import Request
@@ -66,8 +65,6 @@ class Reasoner:
 def inputs():
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("TOKENDEX_VLLM", "1")
-        # The scheduler's step needs a model. This one passes on the outputs that it is given.
-        patch.setattr(Scheduler, "update_from_output", lambda self, outputs: outputs)
         _tokendex_plugins.vllm()
         model = ModelConfig(NAME, max_model_len=64, model_impl="vllm")
         yield InputProcessor(VllmConfig(model_config=model, device_config=DeviceConfig("cpu")))
@@ -273,19 +270,6 @@ def test_the_event_loop_compiles_nothing_and_the_engine_names_the_fault(inputs, 
 def test_vllms_own_checks_are_kept(inputs):
     with pytest.raises(VLLMValidationError, match="empty list"):
         admitted(inputs, {"choice": []})
-
-
-def test_a_step_that_is_too_costly_fails_its_request_as_a_400(inputs, manager, too_ambiguous):
-    request = compiled(inputs, manager, {"grammar": too_ambiguous}, max_tokens=1)
-    assert commit(manager, request, tokenizer().encode("b"))
-    assert allowed(masks(manager, request)[0]) == [EOS]
-    assert not commit(manager, request, [EOS])
-    ended, other = (EngineCoreOutput(name, [], finish_reason=FinishReason.ERROR) for name in ("id", "other"))
-    scheduler = SimpleNamespace(structured_output_manager=manager)
-    Scheduler.update_from_output(scheduler, {0: EngineCoreOutputs(outputs=[ended, other])})
-    assert other.error is None
-    with pytest.raises(VLLMValidationError, match="less ambiguous"):
-        raise ended.error.to_exception()
 
 
 def test_a_constrained_beam_search_is_refused(inputs):

@@ -45,6 +45,10 @@ class Compiler:
         self._json_options = flags | self._options
         self._closes = settings.close_within_max_tokens
 
+    @property
+    def vocabulary(self) -> Vocabulary:
+        return self._vocabulary
+
     def compile(self, kind: Kind, spec: Any, stop_token_ids: Iterable[int] | None) -> Compiled:
         """A bad request raises a `UsageError` whose message is for the client."""
         try:

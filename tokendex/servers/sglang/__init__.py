@@ -1,4 +1,4 @@
-"""The grammar back end for SGLang. Both functions are called only under `--grammar-backend tokendex`."""
+"""The grammar back end for SGLang. Its functions are called only under `--grammar-backend tokendex`."""
 
 from typing import Any
 
@@ -27,3 +27,12 @@ def create_backend(server_args: Any, tokenizer: Any, vocab_size: int, eos_token_
         counters.patches.apply()
         announce()
     return make_backend(tokenizer, vocab_size, eos_token_ids, read_settings())
+
+
+def draft_worker(server_args: Any) -> type:
+    """What the scheduler calls under `--speculative-algorithm tokendex`."""
+    with tested_on(_TESTED[0], "choose another --speculative-algorithm"):
+        from tokendex.servers.sglang import drafts
+
+        drafts.patches.apply()
+    return drafts.Worker

@@ -97,6 +97,12 @@ class Grammar(ServedGeneration, BaseGrammarObject):
             self.begin(self._max_new_tokens, sampled)
 
 
+def grammar_of(req: Any) -> Grammar | None:
+    """Ours, also within the wrapper for reasoning."""
+    grammar = getattr(req.grammar, "grammar", req.grammar)
+    return grammar if isinstance(grammar, Grammar) else None
+
+
 def _fill_in_one_call(entries: list[GrammarRow], rows: NDArray[np.int32]) -> bool:
     """False where there are other rows between ours, or where one is too costly and must fail alone."""
     matchers = [

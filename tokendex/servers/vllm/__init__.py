@@ -23,10 +23,11 @@ __all__ = [
 def install() -> None:
     """Make tokendex the back end of every request in this process, or raise."""
     with tested_on("vLLM 0.35", "unset TOKENDEX_VLLM"):
-        from tokendex.servers.vllm.patches import back_end, beam_search, counters, parsers, shared
+        from tokendex.servers.vllm.patches import back_end, beam_search, counters, drafts, parsers, shared
 
-        for each in shared, back_end, beam_search, parsers, counters:
+        for each in shared, back_end, beam_search, parsers, counters, drafts:
             each.patches.apply()
+        drafts.register()
     read_settings()  # A bad one stops the front end too.
     serve_from_registry()
     start_counting()

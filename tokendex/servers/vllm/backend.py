@@ -39,6 +39,7 @@ class Backend(StructuredOutputBackend):
         whitespace = "" if vllm_config.structured_outputs_config.disable_any_whitespace else None
         vocabulary = vllm_vocabulary(vllm_config.model_config, tokenizer)
         self._compiler = Compiler(vocabulary, vocab_size, settings, whitespace)
+        self.vocabulary = self._compiler.vocabulary
         # Indexing a tensor costs several times what filling its row does, so each NumPy view is made once.
         self.bitmask: torch.Tensor | None = None
         self.rows: list[Any] = []

@@ -38,6 +38,10 @@ def callers_model_config() -> Any:
     return None
 
 
+def has_our_drafts(vllm_config: Any) -> bool:
+    return getattr(vllm_config.speculative_config, "custom_method", None) == "tokendex"
+
+
 def vllm_vocabulary(model_config: Any, tokenizer: Any) -> Vocabulary:
     """With the EOS ids of the generation config. There is no tokenizer under `skip_tokenizer_init`."""
     if tokenizer is None:

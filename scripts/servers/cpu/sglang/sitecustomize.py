@@ -1,4 +1,4 @@
-"""Lets SGLang's wheel for GPUs start on a CPU, where a text model calls none of these packages."""
+"""Lets SGLang's wheel for GPUs start on a CPU, where a text model calls little of these packages."""
 
 import sys
 from importlib.machinery import ModuleSpec
@@ -12,7 +12,9 @@ class StandIn(ModuleType):
     def __getattr__(self, name):
         if name.startswith("__"):
             raise AttributeError(name)
-        return MagicMock(name=name)
+        import sglang_kernels
+
+        return getattr(sglang_kernels, name, None) or MagicMock(name=name)
 
 
 class Finder:

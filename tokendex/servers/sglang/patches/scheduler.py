@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
 from http import HTTPStatus
 from typing import Any
@@ -18,7 +19,7 @@ from sglang.srt.managers.req_types import (
 
 from tokendex.servers.patching import Function, Patches
 from tokendex.servers.remedies import for_client
-from tokendex.servers.sglang.grammar import Grammar
+from tokendex.servers.sglang.grammar import grammar_of
 from tokendex.servers.stops import stop_string_ends
 
 patches = Patches()
@@ -36,7 +37,7 @@ def process_req_with_grammar(original: Function, self: Any, req: Any) -> Any:
 def _apply_request_reasoning_config(original: Function, self: Any, req: Any) -> None:
     """A grammar is not told its budget. This is called once the request has one, compiled or cached."""
     original(self, req)
-    if grammar := _grammar_of(req):
+    if grammar := grammar_of(req):
         reasoner = None if grammar is req.grammar else req.grammar
         grammar.set_budget(req.sampling_params.max_new_tokens, reasoner)
 
@@ -44,7 +45,7 @@ def _apply_request_reasoning_config(original: Function, self: Any, req: Any) -> 
 @patches.wrap(Req)
 def request_finish(original: Function, self: Any, reason: Any) -> None:
     """A step that is too costly is the request's fault, where SGLang reports an internal error."""
-    grammar = _grammar_of(self)
+    grammar = grammar_of(self)
     failure = for_client(grammar.failure) if grammar and grammar.failure else None
     if failure and isinstance(reason, FINISH_ABORT) and failure in reason.message:
         reason = FINISH_ABORT(failure, HTTPStatus.BAD_REQUEST, "BadRequestError")
@@ -59,16 +60,26 @@ def update_finish_state(original: Function, self: Any, new_accepted_len: int = 1
     if (
         not hasattr(reason, "matched")
         or isinstance(reason, FINISH_LENGTH)
-        or not (grammar := _grammar_of(self))
+        or not (grammar := grammar_of(self))
     ):
         return
-    # The token of a prefill can finish a request before its grammar has seen it.
-    is_ahead = len(output) == 1 and not grammar.taken and grammar.advance(output[0])
+    # The token of a prefill, also a preempted request's second one, reaches the grammar only after this.
+    is_ahead = _tokens_seen(self) < len(output) and not grammar.terminated and _accepts(self, output[-1])
     stops = _stop_strings(self, new_accepted_len)
     ends = stop_string_ends(grammar.constraint.index.vocabulary, output, new_accepted_len, stops)
-    if grammar.is_cut([0] if ends is None else ends):
-        self.finished_reason = FinishCut(self.finished_len or len(output), reason.matched)
-    grammar.rollback(is_ahead)
+    length = self.finished_len or len(output)  # A step that checks a draft can go on past a stop.
+    if grammar.is_cut([len(output) - length] if ends is None else ends):
+        self.finished_reason = FinishCut(length, reason.matched)
+    if is_ahead:
+        self.grammar.rollback(1)
+
+
+@patches.wrap(Req)
+def reset_for_retract(original: Function, self: Any) -> None:
+    """A preempted request whose prompt is embeddings loses its output, and its grammar would go on."""
+    original(self)
+    if not self.output_ids and grammar_of(self):
+        self.grammar.rollback(_tokens_seen(self))
 
 
 class FinishCut(FINISH_LENGTH):
@@ -91,7 +102,13 @@ def _stop_strings(req: Any, fresh: int) -> list[str]:
     return [found[0] if found else reason.matched]
 
 
-def _grammar_of(req: Any) -> Grammar | None:
-    """Ours, also within the wrapper for reasoning."""
-    grammar = getattr(req.grammar, "grammar", req.grammar)
-    return grammar if isinstance(grammar, Grammar) else None
+def _tokens_seen(req: Any) -> int:
+    """With those of the thought."""
+    return int(req.grammar.taken if req.grammar is grammar_of(req) else req.grammar._num_accepted)
+
+
+def _accepts(req: Any, token: int) -> bool:
+    before = _tokens_seen(req)
+    with contextlib.suppress(ValueError):
+        req.grammar.accept_token(token)
+    return _tokens_seen(req) > before
