@@ -17,6 +17,13 @@ SCHEMA = {
 }
 PLACE = {"type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"]}
 AMOUNT = {"type": "object", "properties": {"n": {"type": "integer"}}, "required": ["n"]}
+ORDER = {
+    "type": "object",
+    "properties": {"customer": {"type": "string"}, "city": {"type": "string"}, "gift": {"type": "boolean"}},
+    "required": ["customer", "city", "gift"],
+    "additionalProperties": False,
+}
+PEOPLE = [("Lena Fischer", "Graz"), ("Ivo Petrov", "Sofia"), ("Aiko Mori", "Kyoto")]
 # A request's `max_tokens` and stop strings, what the model means to write, and what the client gets.
 ENDINGS = [
     (40, [], '{"n": 48250}', '{"n": 48250}', "stop"),
@@ -68,3 +75,12 @@ def check(output, expected):
         assert re.fullmatch(expected, text), text
     else:
         jsonschema.validate(json.loads(text), expected)
+
+
+def order(name, city):
+    """A prompt with an example, and the answer that a model means to give."""
+    example, answer = (
+        {"customer": n, "city": c, "gift": False} for n, c in (("Bo Ek", "Lund"), (name, city))
+    )
+    prompt = f"Bo Ek lives in Lund.\n{json.dumps(example)}\n{name} lives in {city}.\n"
+    return tokenizer().encode(prompt), [*tokenizer().encode(json.dumps(answer)), EOS]

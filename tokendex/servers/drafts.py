@@ -17,7 +17,7 @@ def draft_requests(
     vocabulary: Vocabulary, rows: Sequence[Row], position_cost: float = 0.0
 ) -> list[list[int]]:
     """`position_cost` is what a position adds to a pass, as a share of one that has none."""
-    asked = [(generation and generation.matcher, context, most) for generation, context, most in rows]
+    asked = [(each.matcher if each else None, context, most) for each, context, most in rows]
     cost = position_cost * len(rows)  # As if every request took one more.
     drafts = draft_batch(vocabulary, asked, max(LEAST_CHANCE, cost / (1 + cost)))
     return [tokens[: _worthwhile(chances, cost)] for tokens, chances in drafts]

@@ -113,10 +113,11 @@ def accept_draft_tree(
 
 
 def _sample(logits: torch.Tensor, info: Any, positions: torch.Tensor) -> torch.Tensor:
+    def per_position(setting: Any) -> Any:
+        return None if setting is None else setting.repeat_interleave(len(logits) // len(setting), dim=0)
+
     settings = info.temperatures, info.top_ks, info.top_ps, info.min_ps, info.sampling_seeds
-    temperatures, top_ks, top_ps, min_ps, seeds = (
-        None if each is None else each.repeat_interleave(len(logits) // len(each), dim=0) for each in settings
-    )
+    temperatures, top_ks, top_ps, min_ps, seeds = map(per_position, settings)
     # A position that the draft never reaches may have no token left. It must not stop the batch.
     chances, facts = torch.softmax(logits.float() / temperatures, dim=-1).nan_to_num_(1.0), info.facts
     if seeds is None and not (facts.need_top_k or facts.need_top_p or facts.need_min_p):

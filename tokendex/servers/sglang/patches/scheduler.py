@@ -19,7 +19,7 @@ from sglang.srt.managers.req_types import (
 
 from tokendex.servers.patching import Function, Patches
 from tokendex.servers.remedies import for_client
-from tokendex.servers.sglang.grammar import grammar_of
+from tokendex.servers.sglang.grammar import Grammar, grammar_of
 from tokendex.servers.stops import stop_string_ends
 
 patches = Patches()
@@ -104,7 +104,7 @@ def _stop_strings(req: Any, fresh: int) -> list[str]:
 
 def _tokens_seen(req: Any) -> int:
     """With those of the thought."""
-    return int(req.grammar.taken if req.grammar is grammar_of(req) else req.grammar._num_accepted)
+    return int(req.grammar.taken if isinstance(req.grammar, Grammar) else req.grammar._num_accepted)
 
 
 def _accepts(req: Any, token: int) -> bool:
