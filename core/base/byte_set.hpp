@@ -19,6 +19,11 @@ struct ByteSet {
   bool operator==(const ByteSet&) const = default;
   [[nodiscard]] bool contains(uint8_t byte) const { return (words[byte >> 5] >> (byte & 31) & 1) != 0; }
   [[nodiscard]] bool includes(const ByteSet& other) const { return !ByteSet(*this).add(other); }
+  [[nodiscard]] bool meets(const ByteSet& other) const {
+    uint32_t common = 0;
+    for (size_t i = 0; i < words.size(); ++i) common |= words[i] & other.words[i];
+    return common != 0;
+  }
   [[nodiscard]] int size() const {
     int count = 0;
     for (const uint32_t word : words) count += std::popcount(word);

@@ -48,6 +48,9 @@ struct Hash {
 
 inline constexpr Hash hash_of(uint32_t first, uint32_t second = 0) { return Hash{}.with(first, second); }
 
+// Quicker, and distinct for each id. It serves as a table's key, and is no part of another hash.
+inline constexpr Hash hash_of_id(uint64_t id) { return {id + 1, id * 0x9E3779B97F4A7C15 >> 32}; }
+
 // Open addressing. An insertion moves the values, so a pointer to one lasts only until the next.
 template <class Value>
 class HashTable {

@@ -6,7 +6,7 @@
 
 #include "base/errors.hpp"
 #include "base/threads.hpp"
-#include "parse/next_states.hpp"
+#include "parse/stepper.hpp"
 
 namespace tokendex {
 namespace {
@@ -15,47 +15,73 @@ constexpr uint64_t kWorkPerThread = 50;
 constexpr int kFramesInOutline = 3;  // Few tokens leave more rules than that.
 constexpr uint32_t kFewTicks = 13;   // Nearer than this to a bound, the count decides which tokens can leave.
 
-// States with the same outline mostly have the same partial masks.
-Hash outline(const Threads& threads) {
+// Threads with the same outline mostly have the same partial masks.
+Hash outline(const Thread& top) {
   Hash hash;
-  for (const Thread& top : threads) {
-    const Thread* thread = &top;
-    for (int level = 0; level < kFramesInOutline && thread != nullptr; ++level) {
-      const auto& [node, spelling, counts, taken] = thread->frame;
-      hash =
-          hash.with(node, spelling).with(std::min(counts.least, kFewTicks), std::min(counts.most, kFewTicks));
-      thread = thread->below ? thread->below->threads().data() : nullptr;
-    }
+  const Thread* thread = &top;
+  for (int level = 0; level < kFramesInOutline && thread != nullptr; ++level) {
+    const Counts counts = thread->frame.counts;
+    hash = hash.with(thread->frame.node,
+                     std::min(counts.least, kFewTicks) << 8 | std::min(counts.most, kFewTicks));
+    thread = thread->below ? thread->below->threads().data() : nullptr;
   }
   return hash;
 }
+
+// A state's partial masks are those of its threads, whichever members they have. So it meets each thread
+// alone and with any members, and never their many combinations.
+class Frontier {
+ public:
+  explicit Frontier(const Program& program)
+      : program_(program), stepper_(program), any_(program.diagrams.size()) {}
+
+  void add(Threads threads) {
+    for (Thread& thread : threads) {
+      if (!seen_.insert(outline(thread))) continue;
+      if (const Rule& rule = program_.rule_of(thread.frame.node); rule.is_unordered()) {
+        if (!any_[rule.diagram]) any_[rule.diagram] = Taken::any(program_.diagrams[rule.diagram]);
+        thread.frame.taken = any_[rule.diagram];
+      }
+      pending_.push_back(std::move(thread));
+    }
+  }
+
+  [[nodiscard]] bool empty() const { return pending_.empty(); }
+
+  // It adds what follows the thread's next character or token, and the end of its rule.
+  Thread pop(uint64_t& work) {
+    Thread thread = std::move(pending_.front());
+    pending_.pop_front();
+    Moves moves = stepper_.expand({&thread, 1});
+    work += kWorkPerThread + kWorkPerThread * moves.size() / 8;
+    for (Move& move : moves) {
+      if (move.kind != EdgeKind::kEos) add(stepper_.settle({std::move(move.after)}));
+    }
+    if (thread.below) add(stepper_.settle(thread.below->threads()));
+    return thread;
+  }
+
+ private:
+  const Program& program_;
+  Stepper stepper_;
+  std::vector<TakenPtr> any_;  // [diagram]
+  std::deque<Thread> pending_;
+  HashSet seen_;
+};
 
 }  // namespace
 
 Words work_ahead(Index& index, uint64_t work) {
   begin_long_work();
-  const Program& program = index.program();
   GatheredMasks gathered;
-  Words mask(index.vocabulary().mask_words());
-  std::deque<Stack> pending{index.start()->stack};
-  HashSet seen;
-  const auto add = [&](Threads threads) {
-    if (seen.insert(outline(threads))) pending.emplace_back(program, std::move(threads));
-  };
-  // With another vocabulary, masks are not made of partial masks.
-  for (; index.spells_all() && !pending.empty() && gathered.work < work; pending.pop_front()) {
-    const Stack& state = pending.front();
-    gathered.work += kWorkPerThread * state.threads().size();
-    try {
-      if (!is_inside_character(state)) {
-        MaskWriter writer(mask);
-        index.gatherer().gather(state, writer, &gathered);
-        for_each_step(program, state, add);
-      }
-      for_each_shortcut(program, state, add);
-    } catch (const LimitError&) {
-      break;  // A generation may never come to this state of an ambiguous grammar.
-    }
+  Frontier frontier(index.program());
+  frontier.add(index.start()->stack.threads());
+  try {
+    // With another vocabulary, masks are not made of partial masks.
+    while (index.spells_all() && !frontier.empty() && gathered.work < work)
+      index.gatherer().gather_ahead({index.program(), {frontier.pop(gathered.work)}}, gathered);
+  } catch (const LimitError&) {  // NOLINT(bugprone-empty-catch)
+    // A generation may never come to this state of an ambiguous grammar.
   }
   return StoredMasks::store(gathered.partials);
 }

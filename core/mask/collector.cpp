@@ -4,8 +4,15 @@
 #include <utility>
 
 #include "base/work_limit.hpp"
+#include "mask/pool.hpp"
 
 namespace tokendex {
+namespace {
+
+constexpr size_t kFewGroups = 4;  // A table would cost more than it saves.
+constexpr size_t kUsualExits = 16;
+
+}  // namespace
 
 Outcome Outcome::of(const Program& program, const Frame& frame) {
   const std::span edges = program.edges_of(frame.node);
@@ -16,7 +23,9 @@ Outcome Outcome::of(const Program& program, const Frame& frame) {
 void append_exits(const Trie& trie, TrieIndex node, const ByteSet& follow, uint32_t ticks,
                   std::vector<Exit>& exits) {
   for (const TrieIndex child : trie.children(node)) {
-    if (follow.contains(trie.byte(child))) exits.push_back({child, ticks, trie.byte(child)});
+    if (!follow.contains(trie.byte(child))) continue;
+    if (exits.empty()) exits.reserve(kUsualExits);
+    exits.push_back({child, ticks, trie.byte(child)});
   }
 }
 
@@ -52,35 +61,40 @@ void MaskCollector::add_exits(TrieIndex node, uint32_t ticks) {
 }
 
 MaskCollector::OpenGroup& MaskCollector::group(LengthsId lengths, uint32_t ticks) {
-  if (groups_.empty() || groups_[latest_group_].lengths != lengths || groups_[latest_group_].ticks != ticks) {
-    const auto [id, is_new] =
-        group_ids_.insert(hash_of(lengths, ticks), static_cast<uint32_t>(groups_.size()));
-    if (is_new) groups_.push_back({lengths, ticks, 0, TokenCollector(vocabulary_.mask_words())});
-    latest_group_ = *id;
-  }
+  const auto is_it = [&](const OpenGroup& open) { return open.lengths == lengths && open.ticks == ticks; };
+  if (!groups_.empty() && is_it(groups_[latest_group_])) return groups_[latest_group_];
+  const std::span few = std::span(groups_).first(std::min(groups_.size(), kFewGroups));
+  latest_group_ = static_cast<uint32_t>(std::ranges::find_if(few, is_it) - few.begin());
+  if (latest_group_ == kFewGroups)
+    latest_group_ = *group_ids_.insert(hash_of(lengths, ticks), static_cast<uint32_t>(groups_.size())).first;
+  if (groups_.empty()) groups_.reserve(kFewGroups);
+  if (latest_group_ == groups_.size())
+    groups_.push_back({lengths, ticks, 0, TokenCollector(vocabulary_.mask_words())});
   return groups_[latest_group_];
 }
 
 OwnedMask MaskCollector::finish(uint64_t completion_bytes) {
   charge(exits_.size() + groups_.size() * (4 + vocabulary_.mask_words() / 256));
-  OwnedMask partial;
-  partial.arrays.reserve(2 + 2 * groups_.size());
-  partial.tokens = tokens_.finish(partial.arrays);
+  if (groups_.size() > 1 && tokens_.view().empty()) {
+    for (const OpenGroup& open : groups_) tokens_.add(open.tokens);
+  }
+  PartialMask partial;
+  partial.tokens = (groups_.size() == 1 ? groups_[0].tokens : tokens_).view();
   partial.completion_bytes = static_cast<uint32_t>(std::min<uint64_t>(completion_bytes, kFar));
   partial.by_characters = by_characters_;
-  if (!exits_.empty()) partial.exits = Exits(partial.arrays.emplace_back(Exits::pack(std::move(exits_))));
-  partial.own_groups.reserve(groups_.size());
-  for (OpenGroup& open : groups_) {
+  const Words exits = exits_.empty() ? Words() : Exits::pack(std::move(exits_));
+  partial.exits = Exits(exits);
+  std::vector<Group> groups;
+  groups.reserve(groups_.size());
+  for (const OpenGroup& open : groups_) {
     const Lengths lengths = program_.lengths[open.lengths];
-    const WordSpan row = partial.arrays.emplace_back(lengths.row().begin(), lengths.row().end());
-    partial.own_groups.push_back({open.tokens.finish(partial.arrays), row, open.ticks, open.most_characters});
+    groups.push_back({open.tokens.view(), lengths.row(), open.ticks, open.most_characters});
     const uint32_t ticks = open.ticks + open.most_characters;
     const uint64_t reach = uint64_t{ticks} + lengths.excess(0);
     partial.reach = std::max(partial.reach, static_cast<uint32_t>(std::min<uint64_t>(reach, kUnbounded)));
   }
-  std::ranges::partition(partial.own_groups, [](const Group& group) { return !group.tokens.dense.empty(); });
-  partial.groups = partial.own_groups;
-  return partial;
+  std::ranges::partition(groups, [](const Group& group) { return !group.tokens.dense.empty(); });
+  return packed(partial, groups);
 }
 
 }  // namespace tokendex

@@ -29,7 +29,8 @@ class MaskCollector {
   void add_tokens(TrieIndex node) {
     for (const TokenId token : vocabulary_.trie().tokens(node)) tokens_.add(token);
   }
-  // They do so under the frame's counts or members, as far as those allow the outcome.
+  // They do so under the frame's counts or members, as far as those allow the outcome. A walk that says this
+  // of all its tokens need not add them as well.
   void add_outcome(TrieIndex node, const Outcome& outcome);
   // The same two for the tokens of a subtree. In a partial mask by characters, the outcome's ticks are those
   // beyond a token's characters.
@@ -37,6 +38,10 @@ class MaskCollector {
   void add_outcome(std::span<const TokenId> tokens, uint32_t most_characters, const Outcome& outcome);
   // The frame can return at the node.
   void add_exits(TrieIndex node, uint32_t ticks);
+  // It can do so before the node's byte, which can follow it.
+  void add_exit(TrieIndex node, uint32_t ticks) {
+    exits_.push_back({node, ticks, vocabulary_.trie().byte(node)});
+  }
 
   [[nodiscard]] size_t exit_count() const { return exits_.size(); }
   OwnedMask finish(uint64_t completion_bytes);

@@ -1,6 +1,8 @@
 #include "mask/gatherer.hpp"
 
 #include <algorithm>
+#include <array>
+#include <deque>
 #include <optional>
 
 #include "base/work_limit.hpp"
@@ -11,7 +13,9 @@
 namespace tokendex {
 namespace {
 
-constexpr uint64_t kWorthSharing = 1000;  // Nodes of the trie.
+constexpr uint32_t kWorthLookingUp = 120;  // Nodes of the trie.
+constexpr uint64_t kWorthSharing = 200;
+constexpr uint64_t kWorthCopying = 1000;
 constexpr uint64_t kWorkOfAnyMask = 100;
 constexpr uint64_t kMostWorkInGather = 1'000'000;
 constexpr uint64_t kThreadsPerCharge = 8;  // Most masks have fewer.
@@ -24,68 +28,68 @@ Hash key_of(const Rest& rest, const Frame& frame) { return rest.hash().with(fram
 struct Task {
   const Stack* stack = nullptr;
   Rest rest;
-  PartialMaskPtr owner;    // Of the rest, unless that is stored.
   bool may_return = true;  // Not if its rule was called here, and has read nothing.
+  PartialMaskPtr owner{};  // Of the rest, unless that is stored or an earlier task's.
+  StackPtr made{};         // The stack, unless the state holds it.
+
+  [[nodiscard]] Hash hash() const { return stack->hash().with(rest.hash()).with(uint64_t{may_return}); }
 };
 
+// Each task is done once, and lasts until all are.
 class Tasks {
  public:
   void add(Task task) {
-    if (next_.stack == nullptr && !more_) {
-      next_ = std::move(task);
-    } else if (more().seen.insert(
-                   task.stack->hash().with(task.rest.hash()).with(uint64_t{task.may_return}))) {
-      more_->tasks.push_back(std::move(task));
+    for (const Task& known : std::span(few_).first(std::min(added_, few_.size()))) {
+      if (known.stack->hash() == task.stack->hash() && known.hash() == task.hash()) return;
     }
+    if (added_ < few_.size()) {
+      few_[added_++] = std::move(task);
+      return;
+    }
+    if (!more_) more_ = std::make_unique<More>();
+    if (!more_->seen.insert(task.hash())) return;
+    more_->tasks.push_back(std::move(task));
+    ++added_;
   }
 
-  // A stack of one thread that the state does not hold. It lasts as long as the tasks.
-  StackPtr make_stack(const Program& program, Thread thread) {
-    return more().stacks.emplace_back(std::make_shared<const Stack>(program, Threads{std::move(thread)}));
-  }
-
-  // False once all are done.
-  bool pop(Task& task) {
-    if (next_.stack != nullptr) {
-      task = std::move(next_);
-      next_.stack = nullptr;
-      return true;
-    }
-    if (!more_ || more_->tasks.empty()) return false;
-    task = std::move(more_->tasks.back());
-    more_->tasks.pop_back();
-    return true;
+  // Null once all are done.
+  const Task* next() {
+    if (done_ == added_) return nullptr;
+    const size_t place = done_++;
+    return place < few_.size() ? &few_[place] : &more_->tasks[place - few_.size()];
   }
 
  private:
-  // Most states are one thread over one stack, and need none of this.
   struct More {
-    std::vector<Task> tasks;
+    std::deque<Task> tasks;
     HashSet seen;
-    std::vector<StackPtr> stacks;
   };
 
-  More& more() {
-    if (!more_) more_ = std::make_unique<More>();
-    return *more_;
-  }
-
-  Task next_;
+  std::array<Task, 8> few_;  // Most states need no more.
+  size_t added_ = 0;
+  size_t done_ = 0;
   std::unique_ptr<More> more_;
 };
+
+StackPtr make_stack(const Program& program, Thread thread) {
+  Threads threads;
+  threads.push_back(std::move(thread));
+  return std::make_shared<const Stack>(program, std::move(threads));
+}
 
 // What goes on after each key that a token passes.
 void add_members(const Program& program, const Thread& thread, Exits exits, const PartialMaskPtr& owner,
                  Tasks& tasks) {
-  Words met{0};
+  Words met;
   exits.for_each([&](const Exit& exit) {
-    if (exit.ticks == met.back() || std::ranges::find(met, exit.ticks) != met.end()) return;
+    if (exit.ticks == 0 || std::ranges::find(met, exit.ticks) != met.end()) return;
     met.push_back(exit.ticks);
     charge(met.size() / 64);
     Thread after = thread;
     after.frame.spelling = kSpelt;
     if (!program.take(after.frame, exit.ticks - 1)) return;
-    tasks.add({tasks.make_stack(program, std::move(after)).get(), {exits, {exit.ticks, exit.ticks}}, owner});
+    const StackPtr made = make_stack(program, std::move(after));
+    tasks.add({made.get(), {exits, {exit.ticks, exit.ticks}}, true, owner, made});
   });
 }
 
@@ -100,12 +104,12 @@ bool is_left_to_callees(const Program& program, const Frame& frame, const Rest& 
 
 void add_calls(const Program& program, const Thread& thread, const Task& task, Tasks& tasks) {
   for (const Edge& edge : program.edges_of(thread.frame.node)) {
-    StackPtr made = tasks.make_stack(program, {{edge.target, kSpelt, {}}, thread.below});
+    StackPtr made = make_stack(program, {{edge.target, kSpelt, {}}, thread.below});
     if (edge.kind() == EdgeKind::kCall) {
       const Call& call = program.calls[edge.label()];
-      made = tasks.make_stack(program, {{call.start, kSpelt, call.counts}, made});
+      made = make_stack(program, {{call.start, kSpelt, call.counts}, made});
     }
-    tasks.add({made.get(), task.rest, task.owner, false});
+    tasks.add({made.get(), task.rest, false, nullptr, made});
   }
 }
 
@@ -130,11 +134,8 @@ Words MaskGatherer::store_learnt(size_t most_bytes) const {
 }
 
 PartialMaskPtr MaskGatherer::find(Hash key) {
-  PartialMaskPtr partial = memo_.find(key);
-  if (partial) return partial;
-  partial = stored_.find(key, mask_cache_.vocabulary());
-  if (partial) memo_.insert(key, partial, partial->bytes());
-  return partial;
+  const PartialMaskPtr partial = memo_.find(key);
+  return partial ? partial : stored_.find(key, mask_cache_.vocabulary());
 }
 
 PartialMaskPtr MaskGatherer::get(const Rest& rest, const Frame& frame, uint64_t& work) {
@@ -150,20 +151,34 @@ PartialMaskPtr MaskGatherer::get(const Rest& rest, const Frame& frame, uint64_t&
 
 PartialMaskPtr MaskGatherer::make(const Rest& rest, const Frame& frame, uint64_t& work) {
   const TokenTrie& vocabulary = mask_cache_.vocabulary();
-  if (std::optional narrow = walk_narrow(program_, vocabulary, frame, rest, work)) {
+  const bool may_be_shared = rest.is_whole() && !program_.rule_of(frame.node).is_unordered();
+  const uint32_t most_work = may_be_shared ? kWorthLookingUp : kMostNarrowWork;
+  if (std::optional narrow = walk_narrow(program_, vocabulary, frame, rest, work, most_work)) {
     return std::make_shared<const OwnedMask>(std::move(*narrow));
   }
   charge(kStepsPerWalk);
-  std::optional description = rest.is_whole() ? describe(program_, frame) : std::nullopt;
+  std::optional description = may_be_shared ? describe(program_, frame) : std::nullopt;
   if (PartialMaskPtr shared = description ? mask_cache_.find(*description) : nullptr) return shared;
   uint64_t walked = 0;
-  std::optional difference =
-      rest.is_whole() ? walk_beside_loop(program_, vocabulary, frame, walked) : std::nullopt;
-  const PartialMaskPtr of_loop = difference ? loop_mask(difference->loop, work) : nullptr;
-  OwnedMask partial = difference ? amended(of_loop, std::move(*difference), vocabulary)
-                                 : walk_general(program_, vocabulary, frame, rest, walked);
+  std::optional partial =
+      may_be_shared ? walk_narrow(program_, vocabulary, frame, rest, walked) : std::nullopt;
+  if (!partial) {
+    std::optional difference =
+        rest.is_whole() ? walk_beside_loop(program_, vocabulary, frame, walked) : std::nullopt;
+    const PartialMaskPtr of_loop = difference ? loop_mask(difference->loop, work) : nullptr;
+    partial =
+        difference ? amended(of_loop, std::move(*difference), vocabulary) : walk_broad(rest, frame, walked);
+    // To share the loop's tokens once more would save little, and copy them.
+    if (difference && walked < kWorthCopying) description.reset();
+  }
   work += walked;
-  return share(std::move(partial), std::move(description), walked);
+  return share(std::move(*partial), std::move(description), walked);
+}
+
+OwnedMask MaskGatherer::walk_broad(const Rest& rest, const Frame& frame, uint64_t& work) {
+  const TokenTrie& vocabulary = mask_cache_.vocabulary();
+  std::optional partial = rest.is_whole() ? walk_by_shapes(program_, vocabulary, frame, work) : std::nullopt;
+  return partial ? std::move(*partial) : walk_general(program_, vocabulary, frame, rest, work);
 }
 
 PartialMaskPtr MaskGatherer::loop_mask(const Frame& loop, uint64_t& work) {
@@ -173,7 +188,7 @@ PartialMaskPtr MaskGatherer::loop_mask(const Frame& loop, uint64_t& work) {
   PartialMaskPtr partial = description ? mask_cache_.find(*description) : nullptr;
   if (!partial) {
     uint64_t walked = 0;
-    OwnedMask made = walk_general(program_, mask_cache_.vocabulary(), loop, {}, walked);
+    OwnedMask made = walk_broad({}, loop, walked);
     work += walked;
     partial = share(std::move(made), std::move(description), walked);
   }
@@ -190,8 +205,9 @@ PartialMaskPtr MaskGatherer::share(OwnedMask made, std::optional<Words> descript
 inline PartialMask MaskGatherer::look_up(const Rest& rest, const Frame& frame, PartialMaskPtr& owner,
                                          uint64_t& work, GatheredMasks* gathered) {
   const Hash key = key_of(rest, frame);
-  if (const uint32_t position = gathered == nullptr ? stored_.find_plain(key, mask_cache_.vocabulary()) : 0) {
-    return stored_.plain_at(position);
+  if (const uint32_t position =
+          gathered == nullptr ? stored_.position_of(key, mask_cache_.vocabulary()) : 0) {
+    return stored_.at(position);
   }
   const uint64_t before = work;
   owner = get(rest, frame, work);
@@ -211,19 +227,20 @@ uint64_t MaskGatherer::write(const PartialMask& partial, const Frame& frame, Mas
   return partial.completion_bytes + (uint64_t{frame.counts.least} + rule.slack) * rule.stride;
 }
 
-std::optional<uint64_t> MaskGatherer::gather(const Stack& state, MaskWriter& mask, GatheredMasks* gathered) {
+std::optional<uint64_t> MaskGatherer::gather(const Stack& state, MaskWriter* mask, GatheredMasks* gathered) {
   Tasks tasks;
   uint64_t completion = 0;
   uint64_t work = 0;
   uint64_t threads = 0;
-  Task task{&state, {}, nullptr};
-  for (bool has_task = true; has_task; has_task = tasks.pop(task)) {
+  const Task first{&state, {}};
+  for (const Task* next = &first; next != nullptr; next = tasks.next()) {
+    const Task& task = *next;
     for (const Thread& thread : task.stack->threads()) {
       const auto& [frame, below] = thread;
       if (work > kMostWorkInGather) return std::nullopt;
       if (++threads % kThreadsPerCharge == 0) charge(kThreadsPerCharge * kStepsPerThread);
       if (below && task.may_return && program_.can_return(frame)) {
-        tasks.add({below.get(), task.rest, task.owner});
+        tasks.add({below.get(), task.rest});
       }
       if (is_left_to_callees(program_, frame, task.rest)) {
         work += kWorkOfAnyMask;  // Forged calls need not come to an end.
@@ -232,21 +249,20 @@ std::optional<uint64_t> MaskGatherer::gather(const Stack& state, MaskWriter& mas
       }
       PartialMaskPtr owner;
       const PartialMask partial = look_up(task.rest, frame, owner, work, gathered);
-      if (!partial.tokens.empty()) {
+      if (mask != nullptr && !partial.tokens.empty()) {
         completion =
-            std::max(completion, write(partial, frame, mask) + (below ? below->completion_bytes() : 0));
+            std::max(completion, write(partial, frame, *mask) + (below ? below->completion_bytes() : 0));
       }
       if (partial.exits.empty()) continue;
       if (program_.has_members(frame)) {
         ++work;  // Forged exits need not move on in the trie.
         if (partial.exits.most_ticks() > 0) add_members(program_, thread, partial.exits, owner, tasks);
-        // Ahead of a request, the same frame also stands for one that has all its members.
-        if (below && (gathered != nullptr || program_.taken_in(frame).is_whole())) {
-          tasks.add({below.get(), {partial.exits, {0, 0}}, owner});
+        if (below && program_.taken_in(frame).is_whole()) {
+          tasks.add({below.get(), {partial.exits, {0, 0}}, true, std::move(owner)});
         }
       } else if (below && frame.counts.least <= partial.exits.most_ticks()) {
         const Rest rest = Rest::after(partial.exits, frame.counts);
-        tasks.add({below.get(), rest, std::move(owner)});
+        tasks.add({below.get(), rest, true, std::move(owner)});
       }
     }
   }

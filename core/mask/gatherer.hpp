@@ -39,9 +39,13 @@ class MaskGatherer {
   // Writes the text tokens whose bytes the state can read. After any of them, the bytes that it returns
   // are enough to finish a match. It gives up, and returns nothing, once its threads have taken the work of a
   // few whole walks: one walk of the state is then quicker.
-  std::optional<uint64_t> gather(const Stack& state, MaskWriter& mask, GatheredMasks* gathered = nullptr);
+  std::optional<uint64_t> gather(const Stack& state, MaskWriter& mask) {
+    return gather(state, &mask, nullptr);
+  }
   // The same for those that stay inside the thread's frame, less the bytes for what is below it.
   uint64_t write(const PartialMask& partial, const Frame& frame, MaskWriter& mask) const;
+  // Lists the partial masks that `gather` would write.
+  void gather_ahead(const Stack& state, GatheredMasks& gathered) { gather(state, nullptr, &gathered); }
 
   [[nodiscard]] size_t learnt_bytes() const { return memo_.bytes(); }
   // What it remembers, as `StoredMasks` takes it: nothing, or as many partial masks as have about these
@@ -49,8 +53,10 @@ class MaskGatherer {
   [[nodiscard]] Words store_learnt(size_t most_bytes) const;
 
  private:
+  std::optional<uint64_t> gather(const Stack& state, MaskWriter* mask, GatheredMasks* gathered);
   PartialMaskPtr find(Hash key);
   PartialMaskPtr make(const Rest& rest, const Frame& frame, uint64_t& work);
+  OwnedMask walk_broad(const Rest& rest, const Frame& frame, uint64_t& work);
   PartialMaskPtr loop_mask(const Frame& loop, uint64_t& work);
   PartialMaskPtr share(OwnedMask made, std::optional<Words> description, uint64_t walked);
   // `get`, but a stored partial mask is viewed where it lies, and needs no owner.

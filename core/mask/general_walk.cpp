@@ -6,6 +6,7 @@
 
 #include "base/work_limit.hpp"
 #include "mask/collector.hpp"
+#include "mask/shape_walk.hpp"
 #include "mask/subtree_skipper.hpp"
 
 namespace tokendex {
@@ -19,6 +20,7 @@ class GeneralWalk {
 
   OwnedMask walk(const Rest& rest);
   [[nodiscard]] uint64_t work() const { return dfa_.work(); }
+  std::optional<OwnedMask> walk_by_shapes();
 
  private:
   struct Ending {
@@ -91,6 +93,32 @@ OwnedMask GeneralWalk::walk(const Rest& rest) {
   return collector.finish(dfa_.most_completion_bytes());
 }
 
+std::optional<OwnedMask> GeneralWalk::walk_by_shapes() {
+  const bool is_tally = frame_.counts.is_tally();
+  const ExitsOf exits_of = is_tally || follow_ == ByteSet::all() ? ExitsOf::kAllTokens : ExitsOf::kOthers;
+  const std::optional found = walk_shapes(program_, vocabulary_.table(), dfa_, start_, follow_, exits_of);
+  if (!found) return std::nullopt;
+  const bool by_characters = program_.rule_of(frame_.node).stride != 0 && ticks_by_character();
+  MaskCollector collector(program_, vocabulary_, frame_, by_characters);
+  if (!is_tally) {
+    for (const ShapeFindings::Inside& each : found->inside) collector.add_tokens(each.tokens);
+    for (const ShapeFindings::Leaving& each : found->leaving) collector.add_exit(each.node, 0);
+    return collector.finish(dfa_.most_completion_bytes());
+  }
+  for (const auto& [tokens, characters, place] : found->inside) {
+    for (auto [outcome, returns] : endings(place.state)) {
+      outcome.ticks += place.ticks - (by_characters ? characters : 0);
+      collector.add_outcome(tokens, characters, outcome);
+    }
+  }
+  for (const auto& [node, place] : found->leaving) {
+    for (const auto& [outcome, returns] : endings(place.state)) {
+      if (returns) collector.add_exit(node, outcome.ticks + place.ticks);
+    }
+  }
+  return collector.finish(dfa_.most_completion_bytes());
+}
+
 const std::vector<GeneralWalk::Ending>& GeneralWalk::endings(Dfa::State state) {
   if (state >= endings_.size()) endings_.resize(dfa_.size());
   std::vector<Ending>& found = endings_[state];
@@ -123,6 +151,15 @@ OwnedMask walk_general(const Program& program, const TokenTrie& vocabulary, cons
                        const Rest& rest, uint64_t& work) {
   GeneralWalk walk(program, vocabulary, frame);
   OwnedMask partial = walk.walk(rest);
+  work += walk.work();
+  return partial;
+}
+
+std::optional<OwnedMask> walk_by_shapes(const Program& program, const TokenTrie& vocabulary,
+                                        const Frame& frame, uint64_t& work) {
+  if (program.rule_of(frame.node).is_unordered()) return std::nullopt;  // Its keys end in exits of their own.
+  GeneralWalk walk(program, vocabulary, frame);
+  std::optional partial = walk.walk_by_shapes();
   work += walk.work();
   return partial;
 }

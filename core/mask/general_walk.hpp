@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 #include "mask/partial_mask.hpp"
 #include "parse/lazy_dfa.hpp"
@@ -27,5 +28,8 @@ void walk_rest(Dfa& dfa, const Trie& trie, const Rest& rest, Dfa::State start, V
 // trie.
 OwnedMask walk_general(const Program& program, const TokenTrie& vocabulary, const Frame& frame,
                        const Rest& rest, uint64_t& work);
+// The same for whole tokens, by way of their shapes. Nothing where that is slower.
+std::optional<OwnedMask> walk_by_shapes(const Program& program, const TokenTrie& vocabulary,
+                                        const Frame& frame, uint64_t& work);
 
 }  // namespace tokendex

@@ -51,13 +51,14 @@ std::optional<Frame> find_loop(const Program& program, Dfa& dfa, Dfa::State star
 }
 
 // False if the difference is large.
-bool walk_both(Dfa& dfa, const Trie& trie, Dfa::State start, const ByteSet& follow,
+bool walk_both(Dfa& dfa, const TokenTable& table, Dfa::State start, const ByteSet& follow,
                LoopDifference& difference) {
   struct Pair {
     TrieIndex node;
     Dfa::Place own;
     Dfa::Place other;
   };
+  const Trie& trie = table.trie();
   const auto accepts = [&](Dfa::Place place) {
     return place.state != Dfa::kDead && dfa[place.state].accepts();
   };
@@ -71,6 +72,7 @@ bool walk_both(Dfa& dfa, const Trie& trie, Dfa::State start, const ByteSet& foll
       const Dfa::Place other = dfa.next(parent.other, trie.byte(node));
       if (own.state == other.state) continue;
       if (own.state == Dfa::kDead || other.state == Dfa::kDead) {
+        if (table.subtrees()[node].token_count > kMostParents) return false;
         append(own.state == Dfa::kDead ? difference.removed : difference.added, trie.tokens(node));
       }
       if (accepts(own) != accepts(other)) {
@@ -124,7 +126,7 @@ std::optional<LoopDifference> walk_beside_loop(const Program& program, const Tok
   const std::optional loop = find_loop(program, dfa, start, follow);
   if (!loop) return std::nullopt;
   LoopDifference difference{*loop};
-  const bool is_small = walk_both(dfa, vocabulary.trie(), start, follow, difference);
+  const bool is_small = walk_both(dfa, vocabulary.table(), start, follow, difference);
   work += dfa.work();
   return is_small ? std::optional(std::move(difference)) : std::nullopt;
 }

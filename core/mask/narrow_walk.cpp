@@ -1,7 +1,6 @@
 #include "mask/narrow_walk.hpp"
 
 #include <algorithm>
-#include <type_traits>
 
 #include "base/work_limit.hpp"
 #include "mask/collector.hpp"
@@ -9,9 +8,10 @@
 namespace tokendex {
 namespace {
 
-constexpr uint32_t kMostNarrowWork = 4000;
 constexpr uint32_t kMostDepth = 64;  // Of the recursion.
-constexpr int kWidestFirstRange = 20;
+constexpr int kWideRange = 20;
+constexpr uint32_t kManyTokens = 16000;  // Below a node.
+constexpr size_t kFewChildren = 12;
 
 // A thread whose stack lies in the recursion.
 struct Place {
@@ -45,11 +45,13 @@ struct ExitsInWindow {
 
 class NarrowWalk {
  public:
-  NarrowWalk(const Program& program, const TokenTrie& vocabulary, const Frame& frame)
+  NarrowWalk(const Program& program, const TokenTrie& vocabulary, const Frame& frame, uint32_t most_work)
       : program_(program),
+        subtrees_(vocabulary.table().subtrees()),
         trie_(vocabulary.trie()),
         start_{frame, nullptr},
-        collector_(program, vocabulary, frame, false) {}
+        collector_(program, vocabulary, frame, false),
+        most_work_(most_work) {}
 
   std::optional<OwnedMask> walk(const Rest& rest) {
     if (rest.is_whole()) {
@@ -64,7 +66,7 @@ class NarrowWalk {
 
  private:
   [[nodiscard]] bool has_given_up() const {
-    return is_broad_ || work_ + collector_.exit_count() > kMostNarrowWork;
+    return is_broad_ || work_ + collector_.exit_count() > most_work_;
   }
 
   // Follows each way on from the place. `returns_at` is the node at which its frame may return, or the root
@@ -107,36 +109,58 @@ class NarrowWalk {
     }
   }
 
-  template <class Branches>
-  void read(SpellingId spelling, Place after, const Branches& branches) {
-    program_.spellings.for_each_range(spelling, [&](const ByteRange& range) {
-      if constexpr (std::is_same_v<Branches, Children>) {
-        is_broad_ |= branches.parent == Trie::kRoot && range.last - range.first >= kWidestFirstRange;
+  void read(SpellingId spelling, Place after, const ExitsInWindow& exits) {
+    program_.spellings.for_each_range(spelling,
+                                      [&](const ByteRange& range) { read_range(range, after, exits); });
+  }
+
+  void read(SpellingId spelling, Place after, const Children& branches) {
+    const auto children = trie_.children(branches.parent);
+    if (spelling >= kFirstSpelling && children.size() <= kFewChildren) {
+      for (const TrieIndex node : children) {
+        after.frame.spelling = program_.spellings.next(spelling, trie_.byte(node));
+        if (after.frame.spelling != kNever) arrive(node, after);
       }
-      if (has_given_up()) return;
-      after.frame.spelling = range.next;
-      branches.between(range.first, range.last, [&](TrieIndex node) { arrive(node, after); });
+      return;
+    }
+    program_.spellings.for_each_range(spelling, [&](const ByteRange& range) {
+      is_broad_ |= range.last - range.first >= kWideRange &&
+                   (branches.parent == Trie::kRoot || subtrees_[branches.parent].token_count > kManyTokens);
+      read_range(range, after, branches);
     });
+  }
+
+  template <class Branches>
+  void read_range(const ByteRange& range, Place& after, const Branches& branches) {
+    if (has_given_up()) return;
+    after.frame.spelling = range.next;
+    branches.between(range.first, range.last, [&](TrieIndex node) { arrive(node, after); });
   }
 
   void arrive(TrieIndex node, const Place& place) {
     ++work_;
     const Place* outermost = &place;
-    uint64_t completion_bytes = program_.completion_bytes(place.frame);
-    while (outermost->below != nullptr) {
-      outermost = outermost->below;
-      completion_bytes += program_.completion_bytes(outermost->frame);
+    while (outermost->below != nullptr) outermost = outermost->below;
+    if (!trie_.tokens(node).empty()) {
+      uint64_t bytes = 0;
+      for (const Place* each = &place; each != nullptr; each = each->below)
+        bytes += program_.completion_bytes(each->frame);
+      completion_bytes_ = std::max(completion_bytes_, bytes);
     }
-    completion_bytes_ = std::max(completion_bytes_, completion_bytes);
-    collector_.add_tokens(node);
-    if (start_.frame.counts.is_tally()) collector_.add_outcome(node, Outcome::of(program_, outermost->frame));
+    if (start_.frame.counts.is_tally()) {
+      collector_.add_outcome(node, Outcome::of(program_, outermost->frame));
+    } else {
+      collector_.add_tokens(node);
+    }
     if (trie_.has_children(node)) follow(place, Children{trie_, node}, node);
   }
 
   const Program& program_;
+  const Subtrees& subtrees_;
   const Trie& trie_;
   Place start_;
   MaskCollector collector_;
+  uint32_t most_work_;
   uint64_t completion_bytes_ = 0;
   uint32_t work_ = 0;
   uint32_t depth_ = 0;
@@ -147,8 +171,8 @@ class NarrowWalk {
 }  // namespace
 
 std::optional<OwnedMask> walk_narrow(const Program& program, const TokenTrie& vocabulary, const Frame& frame,
-                                     const Rest& rest, uint64_t& work) {
-  NarrowWalk walk(program, vocabulary, frame);
+                                     const Rest& rest, uint64_t& work, uint32_t most_work) {
+  NarrowWalk walk(program, vocabulary, frame, most_work);
   std::optional partial = walk.walk(rest);
   work += walk.work();
   charge(10 + walk.work() / 2);

@@ -13,9 +13,11 @@
 
 namespace tokendex {
 
-// Nothing if the frame turns out broad or ambiguous. A counted or unordered one must have a tally in place of
-// its counts. It adds to `work`, in nodes of the trie.
+inline constexpr uint32_t kMostNarrowWork = 4000;
+
+// Nothing if the frame turns out broad or ambiguous, or takes more than so much work. A counted or unordered
+// one must have a tally in place of its counts. It adds to `work`, in nodes of the trie.
 std::optional<OwnedMask> walk_narrow(const Program& program, const TokenTrie& vocabulary, const Frame& frame,
-                                     const Rest& rest, uint64_t& work);
+                                     const Rest& rest, uint64_t& work, uint32_t most_work = kMostNarrowWork);
 
 }  // namespace tokendex

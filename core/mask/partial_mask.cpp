@@ -1,12 +1,26 @@
 #include "mask/partial_mask.hpp"
 
+#include <array>
 #include <bitset>
+#include <numeric>
 #include <utility>
 
 #include "base/work_limit.hpp"
 
 namespace tokendex {
 namespace {
+
+constexpr size_t kManyExits = 1000;
+
+// It keeps the order of each byte's. A walk of the trie finds those in the order of their nodes.
+std::vector<Exit> by_byte(const std::vector<Exit>& exits) {
+  std::array<uint32_t, 257> starts{};
+  for (const Exit& exit : exits) ++starts[exit.byte + 1];
+  std::partial_sum(starts.begin(), starts.end(), starts.begin());
+  std::vector<Exit> sorted(exits.size());
+  for (const Exit& exit : exits) sorted[starts[exit.byte]++] = exit;
+  return sorted;
+}
 
 void write_up_to(MaskWriter& mask, const Group& group, uint32_t characters, const TokenTrie& vocabulary) {
   if (characters >= group.most_characters) {
@@ -52,7 +66,8 @@ Words Exits::pack(std::vector<Exit> exits) {
   const auto order = [](const Exit& exit) {
     return std::pair(uint64_t{exit.byte} << 32 | exit.node, exit.ticks);
   };
-  std::ranges::sort(exits, {}, order);
+  if (exits.size() > kManyExits) exits = by_byte(exits);
+  if (!std::ranges::is_sorted(exits, {}, order)) std::ranges::sort(exits, {}, order);
   exits.erase(std::ranges::unique(exits, {}, order).begin(), exits.end());
   Words words;
   words.reserve(kHeader + 2 * exits.size());
@@ -82,8 +97,7 @@ bool Exits::is_sound(WordSpan words, const Trie& trie) {
 }
 
 size_t OwnedMask::bytes() const {
-  size_t total =
-      sizeof(OwnedMask) + own_groups.capacity() * sizeof(Group) + arrays.capacity() * sizeof(Words);
+  size_t total = sizeof(OwnedMask) + arrays.capacity() * sizeof(Words);
   for (const Words& array : arrays) total += array.capacity() * sizeof(uint32_t);
   return total;
 }
@@ -94,20 +108,20 @@ void PartialMask::write(MaskWriter& mask, Counts counts, const TokenTrie& vocabu
     return;
   }
   charge(groups.size() / 16 * 32);
-  for (const Group& group : groups) {
+  groups.for_each([&](const Group& group) {
     if (by_characters) {
       write_by_characters(mask, group, counts, vocabulary);
     } else if (Lengths(group.lengths).fit_after(counts, group.ticks)) {
       mask.add(group.tokens);
     }
-  }
+  });
 }
 
 void PartialMask::write(MaskWriter& mask, const Taken& taken) const {
-  for (const Group& group : groups) {
+  groups.for_each([&](const Group& group) {
     if (!MemberRange::is_row(group.lengths) || taken.allows(MemberRange::of(group.lengths)))
       mask.add(group.tokens);
-  }
+  });
 }
 
 }  // namespace tokendex

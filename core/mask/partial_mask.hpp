@@ -96,10 +96,35 @@ struct Group {
   uint32_t most_characters;  // 0 in any other partial mask.
 };
 
+// An array of a pool, which pool.hpp describes, and the three that the record begins with.
+inline WordSpan array_at(WordSpan pool, uint32_t position) {
+  return pool.subspan(position + 1, pool[position]);
+}
+inline TokenSet tokens_at(WordSpan pool, WordSpan record) {
+  return {array_at(pool, record[0]), array_at(pool, record[1]), array_at(pool, record[2])};
+}
+
+// Groups as they lie in a pool. The record of each is its tokens, lengths, ticks and most characters.
+struct Groups {
+  static constexpr size_t kRecordWords = 6;
+
+  WordSpan pool;
+  WordSpan records;
+
+  [[nodiscard]] bool empty() const { return records.empty(); }
+  [[nodiscard]] size_t size() const { return records.size() / kRecordWords; }
+
+  template <class Visit>
+  void for_each(Visit visit) const {
+    for (WordSpan rest = records; !rest.empty(); rest = rest.subspan(kRecordWords))
+      visit(Group{tokens_at(pool, rest), array_at(pool, rest[3]), rest[4], rest[5]});
+  }
+};
+
 // It views words that others own.
 struct PartialMask {
-  TokenSet tokens;                // All that stay inside, if the counts allow.
-  std::span<const Group> groups;  // The same again, if the frame is counted or unordered.
+  TokenSet tokens;  // All that stay inside, if the counts allow.
+  Groups groups;    // The same again, if the frame is counted or unordered.
   Exits exits;
   uint32_t reach = 0;             // A counter with so many ticks left, and none due, forbids no token.
   uint32_t completion_bytes = 0;  // So many finish the frame after any of the tokens, what is due aside.
@@ -111,7 +136,6 @@ struct PartialMask {
 
 // A partial mask with the owners of what it views. A move keeps the views valid.
 struct OwnedMask : PartialMask {
-  std::vector<Group> own_groups{};
   std::vector<Words> arrays{};
   std::shared_ptr<const void> lender{};
 

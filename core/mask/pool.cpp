@@ -1,17 +1,25 @@
 #include "mask/pool.hpp"
 
 #include <algorithm>
+#include <array>
+#include <tuple>
 
 namespace tokendex {
 namespace {
 
-// A partial mask is its tokens, exits, reach, completion bytes and `by_characters`, and then its groups. A
-// group is its tokens, lengths, ticks and most characters. Tokens are three arrays.
+// A partial mask is its tokens, exits, reach, completion bytes and `by_characters`, and then its groups.
 constexpr size_t kMaskWords = 7;
-constexpr size_t kGroupWords = 6;
+constexpr size_t kGroupWords = Groups::kRecordWords;
 
-TokenSet tokens_at(WordSpan pool, WordSpan record) {
-  return {array_at(pool, record[0]), array_at(pool, record[1]), array_at(pool, record[2])};
+size_t pooled_words(const TokenSet& tokens) {
+  return 3 + tokens.dense.size() + tokens.removed.size() + tokens.added.size();
+}
+
+bool are_same(const TokenSet& first, const TokenSet& second) {
+  const auto place = [](const TokenSet& each) {
+    return std::tuple(each.dense.data(), each.removed.data(), each.added.data(), pooled_words(each));
+  };
+  return place(first) == place(second);
 }
 
 // The record of a partial mask or a group begins with the positions of four arrays.
@@ -53,10 +61,10 @@ uint32_t PoolWriter::add(const PartialMask& partial) {
   add_to(record, partial.tokens);
   record.insert(record.end(), {add(partial.exits.words()), partial.reach, partial.completion_bytes,
                                uint32_t{partial.by_characters}});
-  for (const Group& group : partial.groups) {
+  partial.groups.for_each([&](const Group& group) {
     add_to(record, group.tokens);
     record.insert(record.end(), {add(group.lengths), group.ticks, group.most_characters});
-  }
+  });
   return add(record);
 }
 
@@ -77,24 +85,50 @@ bool is_sound_mask(WordSpan pool, uint32_t position, const TokenTrie& vocabulary
          Exits::is_sound(array_at(pool, record[3]), vocabulary.trie());
 }
 
-bool has_groups(WordSpan pool, uint32_t position) { return pool[position] > kMaskWords; }
-
-PartialMask mask_without_groups(WordSpan pool, uint32_t position) {
-  const WordSpan record = pool.subspan(position + 1, kMaskWords);
-  return {tokens_at(pool, record), {}, Exits(array_at(pool, record[3])), record[4], record[5],
+PartialMask mask_at(WordSpan pool, uint32_t position) {
+  const WordSpan record = array_at(pool, position);
+  return {tokens_at(pool, record),
+          {pool, record.subspan(kMaskWords)},
+          Exits(array_at(pool, record[3])),
+          record[4],
+          record[5],
           record[6] != 0};
 }
 
-OwnedMask mask_at(const std::shared_ptr<const Words>& pool, uint32_t position) {
-  OwnedMask partial{mask_without_groups(*pool, position)};
-  WordSpan rest = array_at(*pool, position).subspan(kMaskWords);
-  partial.own_groups.reserve(rest.size() / kGroupWords);
-  for (; !rest.empty(); rest = rest.subspan(kGroupWords)) {
-    partial.own_groups.push_back({tokens_at(*pool, rest), array_at(*pool, rest[3]), rest[4], rest[5]});
+OwnedMask packed(const PartialMask& partial, std::span<const Group> groups) {
+  const size_t record_words = kMaskWords + kGroupWords * groups.size();
+  size_t size = 3 + record_words + pooled_words(partial.tokens) + partial.exits.words().size();
+  for (const Group& group : groups)
+    size +=
+        1 + group.lengths.size() + (are_same(group.tokens, partial.tokens) ? 0 : pooled_words(group.tokens));
+  Words pool;
+  pool.reserve(size);
+  pool.resize(2 + record_words);
+  pool[1] = static_cast<uint32_t>(record_words);
+  const auto add = [&](WordSpan array) {
+    if (array.empty()) return uint32_t{0};
+    pool.push_back(static_cast<uint32_t>(array.size()));
+    pool.insert(pool.end(), array.begin(), array.end());
+    return static_cast<uint32_t>(pool.size() - array.size() - 1);
+  };
+  const auto add_tokens = [&](const TokenSet& tokens) {
+    return std::array{add(tokens.dense), add(tokens.removed), add(tokens.added)};
+  };
+  size_t next = 2;
+  const auto record = [&](auto words) {
+    for (const uint32_t word : words) pool[next++] = word;
+  };
+  const std::array all = add_tokens(partial.tokens);
+  record(all);
+  record(std::array{add(partial.exits.words()), partial.reach, partial.completion_bytes,
+                    uint32_t{partial.by_characters}});
+  for (const Group& group : groups) {
+    record(are_same(group.tokens, partial.tokens) ? all : add_tokens(group.tokens));
+    record(std::array{add(group.lengths), group.ticks, group.most_characters});
   }
-  partial.groups = partial.own_groups;
-  partial.lender = pool;
-  return partial;
+  OwnedMask copy{mask_at(pool, 1)};
+  copy.arrays.push_back(std::move(pool));
+  return copy;
 }
 
 }  // namespace tokendex

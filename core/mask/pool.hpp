@@ -33,12 +33,10 @@ class PoolWriter {
 bool is_sound_array(WordSpan pool, uint32_t position);
 bool is_sound_mask(WordSpan pool, uint32_t position, const TokenTrie& vocabulary);
 
-// These take only what is sound.
-inline WordSpan array_at(WordSpan pool, uint32_t position) {
-  return pool.subspan(position + 1, pool[position]);
-}
-OwnedMask mask_at(const std::shared_ptr<const Words>& pool, uint32_t position);
-bool has_groups(WordSpan pool, uint32_t position);
-PartialMask mask_without_groups(WordSpan pool, uint32_t position);
+// It takes only what is sound.
+PartialMask mask_at(WordSpan pool, uint32_t position);
+
+// A copy in a pool of its own, with these groups in place of the partial mask's.
+OwnedMask packed(const PartialMask& partial, std::span<const Group> groups);
 
 }  // namespace tokendex

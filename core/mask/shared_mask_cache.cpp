@@ -10,6 +10,7 @@
 namespace tokendex {
 namespace {
 
+constexpr size_t kUsualDescription = 250;
 constexpr size_t kLongestDescription = 2048;
 constexpr size_t kMostBytes = size_t{4} << 20;
 
@@ -17,7 +18,7 @@ constexpr size_t kMostBytes = size_t{4} << 20;
 class Numbering {
  public:
   uint32_t operator()(uint32_t id) {
-    const auto [number, is_new] = numbers_.insert(hash_of(id), static_cast<uint32_t>(order_.size()));
+    const auto [number, is_new] = numbers_.insert(hash_of_id(id), static_cast<uint32_t>(order_.size()));
     if (is_new) order_.push_back(id);
     return *number;
   }
@@ -28,49 +29,27 @@ class Numbering {
   HashTable<uint32_t> numbers_;
 };
 
-template <class Tokens, class Visit>
-void for_each_array(Tokens& tokens, Visit visit) {
-  visit(tokens.dense);
-  visit(tokens.removed);
-  visit(tokens.added);
+size_t words_of(const TokenSet& tokens) {
+  return tokens.dense.size() + tokens.removed.size() + tokens.added.size();
 }
 
 size_t viewed_words(const PartialMask& partial) {
-  size_t words = partial.exits.words().size();
-  const auto count = [&](WordSpan array) { words += array.size(); };
-  for_each_array(partial.tokens, count);
-  for (const Group& group : partial.groups) {
-    for_each_array(group.tokens, count);
-    count(group.lengths);
-  }
+  size_t words = words_of(partial.tokens) + partial.exits.words().size() + partial.groups.records.size();
+  partial.groups.for_each(
+      [&](const Group& group) { words += words_of(group.tokens) + group.lengths.size(); });
   return words;
 }
 
 // What an entry holds, once its partial mask borrows nothing.
 size_t entry_bytes(WordSpan description, const PartialMask& partial) {
-  return sizeof(OwnedMask) + partial.groups.size_bytes() + description.size_bytes() +
-         viewed_words(partial) * sizeof(uint32_t);
+  return sizeof(OwnedMask) + description.size_bytes() + viewed_words(partial) * sizeof(uint32_t);
 }
 
 // A lender may be a whole file's pool, which one small partial mask would keep in memory.
 PartialMaskPtr without_lender(const PartialMask& partial) {
-  OwnedMask copy{partial, {partial.groups.begin(), partial.groups.end()}};
-  Words& words = copy.arrays.emplace_back();
-  words.reserve(viewed_words(partial));
-  const auto take = [&](WordSpan& array) {
-    words.insert(words.end(), array.begin(), array.end());
-    array = WordSpan(words).last(array.size());
-  };
-  WordSpan exits = partial.exits.words();
-  take(exits);
-  copy.exits = Exits(exits);
-  for_each_array(copy.tokens, take);
-  for (Group& group : copy.own_groups) {
-    for_each_array(group.tokens, take);
-    take(group.lengths);
-  }
-  copy.groups = copy.own_groups;
-  return std::make_shared<const OwnedMask>(std::move(copy));
+  std::vector<Group> groups;
+  partial.groups.for_each([&](const Group& group) { groups.push_back(group); });
+  return std::make_shared<const OwnedMask>(packed(partial, groups));
 }
 
 }  // namespace
@@ -82,7 +61,9 @@ std::optional<Words> describe(const Program& program, const Frame& frame) {
     return id < kFirstSpelling ? id : kFirstSpelling + spellings(id);
   };
   const ByteSet& follow = program.rule_of(frame.node).follow;
-  Words words(follow.words.begin(), follow.words.end());
+  Words words;
+  words.reserve(kUsualDescription);
+  words.assign(follow.words.begin(), follow.words.end());
   words.insert(words.end(), {nodes(frame.node), spelling(frame.spelling)});
   for (size_t next = 0; next < nodes.order().size(); ++next) {
     const NodeId id = nodes.order()[next];
@@ -96,7 +77,8 @@ std::optional<Words> describe(const Program& program, const Frame& frame) {
     append(words, row);
     for (const Edge& edge : edges) {
       const uint32_t label = edge.kind() == EdgeKind::kRead ? spelling(edge.label()) : 0;
-      words.insert(words.end(), {edge.relabelled(label, 0).packed, nodes(edge.target)});
+      words.push_back(edge.relabelled(label, 0).packed);
+      words.push_back(nodes(edge.target));
       if (edge.kind() != EdgeKind::kCall) continue;
       const Call& call = program.calls[edge.label()];
       words.insert(words.end(), {nodes(call.start), call.counts.least, call.counts.most});
@@ -105,7 +87,8 @@ std::optional<Words> describe(const Program& program, const Frame& frame) {
   for (size_t next = 0; next < spellings.order().size();) {
     if (words.size() > 4 * kLongestDescription) return std::nullopt;
     program.spellings.for_each_range(spellings.order()[next++], [&](const ByteRange& range) {
-      words.insert(words.end(), {uint32_t{range.first} << 8 | range.last, spelling(range.next)});
+      words.push_back(uint32_t{range.first} << 8 | range.last);
+      words.push_back(spelling(range.next));
     });
     words.push_back(kNever);
   }
@@ -127,6 +110,7 @@ void SharedMaskCache::insert(Words description, PartialMaskPtr partial) {
 void SharedMaskCache::keep(Words description, PartialMaskPtr partial, bool is_new) {
   const size_t bytes = entry_bytes(description, *partial);
   if (bytes > kMostBytes / 4) return;
+  description.shrink_to_fit();
   if (partial->lender) partial = without_lender(*partial);
   const auto lock = lock_tables();
   if (!shared_->entries
@@ -177,7 +161,7 @@ void SharedMaskCache::load(ByteSpan data) {
   for (size_t i = 0; i < positions.size(); i += 2) {
     require_sound(is_sound_array(*pool, positions[i]) && is_sound_mask(*pool, positions[i + 1], vocabulary_));
     const WordSpan description = array_at(*pool, positions[i]);
-    auto partial = std::make_shared<const OwnedMask>(mask_at(pool, positions[i + 1]));
+    auto partial = std::make_shared<const OwnedMask>(OwnedMask{mask_at(*pool, positions[i + 1]), {}, pool});
     bytes += entry_bytes(description, *partial);
     require_sound(bytes <= kMostBytes);
     entries.emplace_back(Words(description.begin(), description.end()), std::move(partial));

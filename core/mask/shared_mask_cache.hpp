@@ -49,8 +49,15 @@ class SharedMaskCache {
     uint64_t used = 0;
   };
 
+  // Most descriptions begin alike, and few have the same length.
+  struct ShorterFirst {
+    bool operator()(const Words& first, const Words& second) const {
+      return first.size() != second.size() ? first.size() < second.size() : first < second;
+    }
+  };
+
   struct Shared {
-    std::map<Words, Entry> entries;
+    std::map<Words, Entry, ShorterFirst> entries;
     size_t bytes = 0;
     uint64_t clock = 0;
     uint64_t learnt = 0;

@@ -49,12 +49,7 @@ uint32_t StoredMasks::position_of(Hash key, const TokenTrie& vocabulary) const {
 
 PartialMaskPtr StoredMasks::find(Hash key, const TokenTrie& vocabulary) const {
   const uint32_t position = position_of(key, vocabulary);
-  return position != 0 ? std::make_shared<const OwnedMask>(mask_at(pool_, position)) : nullptr;
-}
-
-uint32_t StoredMasks::find_plain(Hash key, const TokenTrie& vocabulary) const {
-  const uint32_t position = position_of(key, vocabulary);
-  return position != 0 && !has_groups(*pool_, position) ? position : 0;
+  return position != 0 ? std::make_shared<const OwnedMask>(OwnedMask{at(position), {}, pool_}) : nullptr;
 }
 
 size_t StoredMasks::bytes() const {

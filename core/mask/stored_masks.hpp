@@ -22,11 +22,9 @@ class StoredMasks {
 
   // Null if it is missing.
   [[nodiscard]] PartialMaskPtr find(Hash key, const TokenTrie& vocabulary) const;
-  // The position of a partial mask that has no groups, or 0. These two take no lock and allocate nothing.
-  [[nodiscard]] uint32_t find_plain(Hash key, const TokenTrie& vocabulary) const;
-  [[nodiscard]] PartialMask plain_at(uint32_t position) const {
-    return mask_without_groups(*pool_, position);
-  }
+  // 0 if it is missing. These two take no lock and allocate nothing.
+  [[nodiscard]] uint32_t position_of(Hash key, const TokenTrie& vocabulary) const;
+  [[nodiscard]] PartialMask at(uint32_t position) const { return mask_at(*pool_, position); }
   [[nodiscard]] size_t bytes() const;
 
  private:
@@ -35,9 +33,6 @@ class StoredMasks {
     uint32_t low = 0;
     uint32_t position = 0;  // 0 if it is free.
   };
-
-  // 0 if it is missing.
-  [[nodiscard]] uint32_t position_of(Hash key, const TokenTrie& vocabulary) const;
 
   std::vector<Slot> slots_;  // A hash table with linear probing.
   mutable std::vector<std::atomic<bool>> is_checked_;

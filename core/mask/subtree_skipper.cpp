@@ -6,7 +6,7 @@
 namespace tokendex {
 namespace {
 
-constexpr uint32_t kShortWalk = 1000;  // In nodes. A process with no longer walk never needs the subtrees.
+constexpr uint32_t kShortWalk = 1000;  // In nodes. It costs less than to try the characters.
 constexpr uint64_t kMostCharactersTried = 50'000;
 
 }  // namespace
@@ -30,13 +30,16 @@ const Subtree* SubtreeSkipper::covered(Dfa::State state, TrieIndex node) {
 
 bool SubtreeSkipper::loops_on(Dfa::State state, int kind) {
   const bool may_return = dfa_[state].accepts();
-  return std::ranges::all_of(subtrees_->characters(kind), [&](Subtrees::Character character) {
-    if (++characters_tried_ > kMostCharactersTried) return false;
-    if (may_return && follow_.contains(static_cast<uint8_t>(character))) return false;
-    Dfa::Place place = dfa_.next({state}, static_cast<uint8_t>(character));
-    while ((character >>= 8) != 0) place = dfa_.next(place, static_cast<uint8_t>(character));
-    return place.state == state && place.ticks == ticks_;
-  });
+  return std::ranges::all_of(vocabulary_.table().kinds().characters(kind),
+                             [&](CharacterKinds::Character character) {
+                               if (++characters_tried_ > kMostCharactersTried) return false;
+                               if (may_return && follow_.contains(static_cast<uint8_t>(character)))
+                                 return false;
+                               Dfa::Place place = dfa_.next({state}, static_cast<uint8_t>(character));
+                               while ((character >>= 8) != 0)
+                                 place = dfa_.next(place, static_cast<uint8_t>(character));
+                               return place.state == state && place.ticks == ticks_;
+                             });
 }
 
 }  // namespace tokendex

@@ -26,7 +26,7 @@ class SubtreeSkipper {
  private:
   struct Tried {
     Kinds loop = 0;
-    Kinds leave = Kinds{1} << Subtrees::kIrregular;
+    Kinds leave = Kinds{1} << CharacterKinds::kIrregular;
   };
 
   bool loops_on(Dfa::State state, int kind);

@@ -1,5 +1,7 @@
 #include "parse/one_pass.hpp"
 
+#include <algorithm>
+#include <array>
 #include <utility>
 
 #include "base/work_limit.hpp"
@@ -8,7 +10,9 @@
 namespace tokendex {
 namespace {
 
-constexpr int kMostDetours = 16;  // Skips, calls and returns.
+constexpr size_t kMostDetours = 16;  // Skips, calls and returns.
+constexpr size_t kMostWays = 3;
+constexpr size_t kMostArcs = 256;  // Of a diagram. With more, to take a member is no quick step.
 
 // A frame that waits for a call that the search has made. It becomes a stack only if the callee reads.
 struct Caller {
@@ -17,29 +21,34 @@ struct Caller {
 };
 
 // NOLINTBEGIN(misc-no-recursion): kMostDetours bounds it.
-class OnlyWay {
+class FewWays {
  public:
-  OnlyWay(const Program& program, uint8_t byte) : program_(program), byte_(byte) {}
+  FewWays(const Program& program, uint8_t byte) : program_(program), byte_(byte) {}
 
-  // False once the way is known not to be the only one, or hard to find.
-  bool search_thread(const Thread& thread) {
-    if (!search(thread.frame, nullptr, thread.below)) return false;
-    if (!thread.below || !program_.can_return(thread.frame)) return true;
-    const Threads& callers = thread.below->threads();
-    return callers.size() == 1 && ++detours_ <= kMostDetours && search_thread(callers[0]);
+  // False once the ways are known to be many, or hard to find.
+  bool search_threads(const Threads& threads) {
+    return std::ranges::all_of(threads, [&](const Thread& thread) {
+      if (!search(thread.frame, nullptr, thread.below)) return false;
+      if (!thread.below || !program_.can_return(thread.frame)) return true;
+      const Threads& callers = thread.below->threads();
+      detours_ += callers.size();
+      return detours_ <= kMostDetours && search_threads(callers);
+    });
   }
 
-  // False if none was found.
-  bool move(Thread& thread) {
-    if (below_ == nullptr) return false;
-    thread.frame = std::move(frame_);
-    if (below_ != &thread.below) thread.below = StackPtr(*below_);
-    return true;
+  void move_to(Threads& threads) {
+    threads.resize(count_);
+    std::ranges::move(std::span(ways_).first(count_), threads.begin());
   }
 
  private:
   // It leaves returns out: a node accepts if one that it skips to does, and a call reads before it returns.
   bool search(const Frame& frame, const Caller* caller, const StackPtr& below) {
+    if (frame.spelling != kSpelt) {
+      Frame after = frame;
+      after.spelling = program_.spellings.next(frame.spelling, byte_);
+      return after.spelling == kNever || found(after, caller, below);
+    }
     const std::span edges = program_.edges_of(frame.node);
     charge(edges.size() / 16);
     for (const Edge& edge : edges) {
@@ -63,10 +72,8 @@ class OnlyWay {
   }
 
   bool found(Frame& frame, const Caller* caller, const StackPtr& below) {
-    if (below_ != nullptr) return false;
-    frame_ = std::move(frame);
-    if (caller != nullptr) made_ = stack_of(*caller, below);
-    below_ = caller != nullptr ? &made_ : &below;
+    if (count_ == kMostWays || (caller != nullptr && std::exchange(has_called_, true))) return false;
+    ways_[count_++] = {std::move(frame), caller != nullptr ? stack_of(*caller, below) : below};
     return true;
   }
 
@@ -77,15 +84,20 @@ class OnlyWay {
 
   const Program& program_;
   uint8_t byte_;
-  int detours_ = 0;
-  Frame frame_;
-  const StackPtr* below_ = nullptr;
-  StackPtr made_;
+  bool has_called_ = false;
+  size_t detours_ = 0;
+  size_t count_ = 0;
+  std::array<Thread, kMostWays> ways_;
 };
 // NOLINTEND(misc-no-recursion)
 
-// Most bytes, those of keys and strings, are read at a node that can only read.
+// Most bytes, those of keys and strings, are read at a node that can only read. False changes nothing.
 bool read_at_once(const Program& program, Frame& frame, uint8_t byte) {
+  if (frame.spelling != kSpelt) {
+    const SpellingId rest = program.spellings.next(frame.spelling, byte);
+    if (rest != kNever) frame.spelling = rest;
+    return rest != kNever;
+  }
   const std::span edges = program.edges_of(frame.node);
   if (program.nodes[frame.node].accepts()) return false;
   charge(edges.size() / 16);
@@ -107,25 +119,43 @@ bool read_at_once(const Program& program, Frame& frame, uint8_t byte) {
 }
 
 // False changes nothing.
-bool read_one_pass(const Program& program, Thread& thread, uint8_t byte) {
-  if (thread.frame.spelling != kSpelt) {
-    const SpellingId rest = program.spellings.next(thread.frame.spelling, byte);
-    if (rest != kNever) thread.frame.spelling = rest;
-    return rest != kNever;
-  }
-  if (read_at_once(program, thread.frame, byte)) return true;
-  OnlyWay way(program, byte);
-  return way.search_thread(thread) && way.move(thread);
+bool read_one_pass(const Program& program, Threads& threads, uint8_t byte) {
+  if (threads.size() == 1 && read_at_once(program, threads[0].frame, byte)) return true;
+  FewWays ways(program, byte);
+  if (threads.size() > kMostWays || !ways.search_threads(threads)) return false;
+  ways.move_to(threads);
+  return true;
+}
+
+bool is_at_rest(const Program& program, const Frame& frame) {
+  const std::span edges = program.edges_of(frame.node);
+  return !edges.empty() && edges[0].kind() == EdgeKind::kRead;
+}
+
+// Threads at different nodes have nothing to unite.
+bool settle_several(const Program& program, Threads& threads) {
+  const auto node_of = [](const Thread& thread) { return thread.frame.node; };
+  if (!std::ranges::is_sorted(threads, {}, node_of)) std::ranges::sort(threads, {}, node_of);
+  return std::ranges::adjacent_find(threads, {}, node_of) == threads.end() &&
+         std::ranges::all_of(threads,
+                             [&](const Thread& thread) { return is_at_rest(program, thread.frame); });
 }
 
 bool settle_one_pass(const Program& program, Thread& thread) {
+  if (is_at_rest(program, thread.frame)) return true;
   if (thread.below && program.must_return(thread.frame)) {
     if (thread.below->threads().size() > 1) return false;
     thread = Thread(thread.below->threads()[0]);
   }
+  if (const Edge* edge = only_edge(program, thread.frame);
+      edge != nullptr && edge->kind() == EdgeKind::kTake) {
+    if (program.diagram_of(thread.frame.node).arcs.size() > kMostArcs ||
+        !program.take(thread.frame, edge->label()))
+      return false;
+  }
   for (int round = 0; round < kMostEagerCalls; ++round) {
     const Edge* edge = only_edge(program, thread.frame);
-    if (edge == nullptr || edge->kind() != EdgeKind::kCall) return edge == nullptr || round > 0;
+    if (edge == nullptr || edge->kind() != EdgeKind::kCall) return true;
     thread.frame.node = edge->target;
     const Call& call = program.calls[edge->label()];
     StackPtr below = stack_below(program, std::move(thread));
@@ -137,12 +167,9 @@ bool settle_one_pass(const Program& program, Thread& thread) {
 }  // namespace
 
 Settled advance_one_pass(const Program& program, Threads& threads, ByteSpan& bytes) {
-  if (threads.size() != 1) return Settled::kYes;
-  Thread& thread = threads[0];
-  while (!bytes.empty() && read_one_pass(program, thread, bytes[0])) {
+  while (!bytes.empty() && !threads.empty() && read_one_pass(program, threads, bytes[0])) {
     bytes = bytes.subspan(1);
-    const std::span edges = program.edges_of(thread.frame.node);
-    if ((edges.empty() || edges[0].kind() != EdgeKind::kRead) && !settle_one_pass(program, thread))
+    if (!(threads.size() == 1 ? settle_one_pass(program, threads[0]) : settle_several(program, threads)))
       return Settled::kNo;
   }
   return Settled::kYes;

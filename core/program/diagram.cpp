@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <ranges>
+#include <utility>
 
 #include "base/work_limit.hpp"
 
@@ -30,6 +31,28 @@ uint32_t most_repeats_told_apart(const Diagram& diagram) {
     if (member != kNever) most = std::max(most, counts.most == kUnbounded ? counts.least : counts.most + 1);
   }
   return most;
+}
+
+// Whether the diagram is a chain, in which each key has one member and is either required or optional, and no
+// sum of bytes is clamped. Most objects are such.
+bool has_independent_keys(const Diagram& diagram) {
+  const auto& [members, arcs, endings, separator_bytes, precedences] = diagram;
+  uint32_t state = 0;
+  uint64_t bytes = 0;
+  Words keys((members.size() + 31) / 32);
+  for (size_t i = 0; i < arcs.size(); ++i, ++state) {
+    const Diagram::Arc arc = arcs[i];
+    const uint32_t key = members[arc.member].key;
+    if (arc.from != state || arc.to != state + 1 || arc.is_absent != 0 || has_bit(keys, key)) return false;
+    set_bit(keys, key);
+    if (i + 1 == arcs.size() || arcs[i + 1].from != state) continue;
+    const Diagram::Arc other = arcs[++i];
+    if (other.to != arc.to || other.member != arc.member || other.is_absent == 0) return false;
+  }
+  for (uint32_t member = 0; member < members.size(); ++member)
+    bytes = sum(bytes, separated_bytes(diagram, member));
+  return bytes < kFar && endings.size() == 1 && endings[0].state == state &&
+         (endings[0].member == kNever || endings[0].counts == Counts{});
 }
 
 }  // namespace
@@ -71,14 +94,28 @@ size_t Diagram::bytes() const {
          sizeof(Ending) * endings.capacity() + sizeof(Precedence) * precedences.capacity();
 }
 
-Taken::Taken(const Diagram& diagram) : members_((diagram.members.size() + 31) / 32), keys_(members_) {
+Taken::Taken(const Diagram& diagram)
+    : member_count_(static_cast<uint32_t>(diagram.members.size())),
+      bit_words_((member_count_ + 31) / 32),
+      words_(size_t{2} * (bit_words_ + member_count_)),
+      has_independent_keys_(has_independent_keys(diagram)) {
   evaluate(diagram);
+}
+
+TakenPtr Taken::any(const Diagram& diagram) {
+  const auto taken = std::make_shared<Taken>(diagram);
+  std::ranges::transform(diagram.members, taken->words_.end() - taken->member_count_,
+                         &Diagram::Member::bytes);
+  taken->is_any_ = true;
+  taken->due_bytes_ = 0;
+  taken->hash_ = taken->hash_.with(uint64_t{1});
+  return taken;
 }
 
 // What the arc adds to the text.
 uint64_t Taken::arc_bytes(const Diagram& diagram, const Diagram::Arc& arc) const {
-  if (has_bit(keys_, diagram.members[arc.member].key)) {
-    return arc.is_absent == 0 && has_bit(members_, arc.member) ? 0 : kEndless;
+  if (has_bit(keys(), diagram.members[arc.member].key)) {
+    return arc.is_absent == 0 && has_bit(members(), arc.member) ? 0 : kEndless;
   }
   return arc.is_absent != 0 ? 0 : separated_bytes(diagram, arc.member);
 }
@@ -101,10 +138,11 @@ void Taken::evaluate(const Diagram& diagram) {
   std::vector<uint64_t> paths(2 * states, kEndless);
   const std::span before = std::span(paths).first(states);
   const std::span after = std::span(paths).last(states);
-  through_.assign(diagram.members.size(), kNever);
+  const std::span through = unordered_through();
+  std::ranges::fill(through, kNever);
   const auto offer = [&](uint32_t member, uint64_t others) {
     const uint32_t own = diagram.members[member].bytes;
-    if (own != kNever) through_[member] = std::min(through_[member], clamped(sum(others, own)));
+    if (own != kNever) through[member] = std::min(through[member], clamped(sum(others, own)));
   };
 
   before[0] = 0;
@@ -118,33 +156,53 @@ void Taken::evaluate(const Diagram& diagram) {
   }
   for (const Diagram::Arc& arc : std::views::reverse(diagram.arcs)) {
     after[arc.from] = std::min(after[arc.from], sum(arc_bytes(diagram, arc), after[arc.to]));
-    if (arc.is_absent == 0 && !has_bit(keys_, diagram.members[arc.member].key)) {
+    if (arc.is_absent == 0 && !has_bit(keys(), diagram.members[arc.member].key)) {
       offer(arc.member, sum(before[arc.from], after[arc.to]));
     }
   }
-  for (const auto& [key, member] : diagram.precedences) {
-    if (!has_bit(keys_, key)) through_[member] = kNever;
-  }
+  due_bytes_ = std::min(clamped(after[0]), kFar);
+  apply_precedences(diagram);
+}
 
-  most_due_bytes_ = due_bytes_ = std::min(clamped(after[0]), kFar);
-  for (const uint32_t each : through_) most_due_bytes_ = std::max(most_due_bytes_, each == kNever ? 0 : each);
-  hash_ = hash_of(repeated_, repeats_).with_all(members_);
+// With independent keys, a member that is taken shortens every way to the end alike.
+void Taken::evaluate_after(const Diagram& diagram, uint32_t member) {
+  charge((diagram.members.size() + diagram.precedences.size()) / 16);
+  const std::span through = unordered_through();
+  const uint32_t saved =
+      due_bytes_ - (std::exchange(through[member], kNever) - diagram.members[member].bytes);
+  for (uint32_t& bytes : through) bytes -= bytes == kNever ? 0 : saved;
+  due_bytes_ -= saved;
+  apply_precedences(diagram);
+}
+
+void Taken::apply_precedences(const Diagram& diagram) {
+  const std::span through = std::span(words_).last(member_count_);
+  std::ranges::copy(unordered_through(), through.begin());
+  for (const auto& [key, member] : diagram.precedences) {
+    if (!has_bit(keys(), key)) through[member] = kNever;
+  }
+  uint32_t most = due_bytes_;
+  for (const uint32_t each : through) most = std::max(most, each == kNever ? 0 : each);
+  most_due_bytes_ = most;
+  hash_ = hash_of(repeated_, repeats_).with_all(members());
 }
 
 bool Taken::allows(MemberRange range) const {
-  charge(std::min<size_t>(range.stop - range.first, through_.size()) / 256);
-  for (size_t member = range.first; member < std::min<size_t>(range.stop, through_.size()); ++member) {
-    if (through_[member] != kNever) return true;
+  const WordSpan through = this->through();
+  charge(std::min<size_t>(range.stop - range.first, through.size()) / 256);
+  for (size_t member = range.first; member < std::min<size_t>(range.stop, through.size()); ++member) {
+    if (through[member] != kNever) return true;
   }
   return false;
 }
 
 uint32_t Taken::excess(const Diagram& diagram, MemberRange range) const {
-  charge(std::min<size_t>(range.stop - range.first, through_.size()) / 64);
+  const WordSpan through = this->through();
+  charge(std::min<size_t>(range.stop - range.first, through.size()) / 64);
   uint32_t fewest = kFar;
   uint32_t shortest = kFar;
-  for (size_t member = range.first; member < std::min<size_t>(range.stop, through_.size()); ++member) {
-    fewest = std::min(fewest, through_[member]);
+  for (size_t member = range.first; member < std::min<size_t>(range.stop, through.size()); ++member) {
+    fewest = std::min(fewest, through[member]);
     shortest = std::min(shortest, diagram.members[member].bytes);
   }
   return fewest - std::min(shortest, fewest);
@@ -153,23 +211,28 @@ uint32_t Taken::excess(const Diagram& diagram, MemberRange range) const {
 TakenPtr Taken::with(const Diagram& diagram, uint32_t member) const {
   const bool repeats = diagram.members[member].key == Diagram::kRepeatable;
   const bool counts = repeats && repeats_ < most_repeats_told_apart(diagram);
-  if (member == repeated_ && !counts) return nullptr;
+  if (is_any_ || (member == repeated_ && !counts)) return nullptr;
   const auto next = std::make_shared<Taken>(*this);
   if (repeats) {
     next->repeated_ = member;
     next->repeats_ += uint32_t{counts};
   } else {
-    set_bit(next->members_, member);
-    set_bit(next->keys_, diagram.members[member].key);
+    set_bit(next->words_, member);
+    set_bit(std::span(next->words_).subspan(bit_words_), diagram.members[member].key);
   }
-  next->evaluate(diagram);
+  if (has_independent_keys_ && !repeats) {
+    next->evaluate_after(diagram, member);
+  } else {
+    next->evaluate(diagram);
+  }
   return next;
 }
 
 TakenPtr Taken::united(const Diagram& diagram, const Taken& other) const {
-  if (repeated_ != other.repeated_ || repeats_ != other.repeats_ || keys_ != other.keys_) return nullptr;
-  Words differing = members_;
-  for (size_t i = 0; i < differing.size(); ++i) differing[i] ^= other.members_[i];
+  if (repeated_ != other.repeated_ || repeats_ != other.repeats_ || !std::ranges::equal(keys(), other.keys()))
+    return nullptr;
+  Words differing(members().begin(), members().end());
+  for (size_t i = 0; i < differing.size(); ++i) differing[i] ^= other.members()[i];
   uint32_t key = kNever;
   bool is_one_key = true;
   for_each_bit(differing, [&](uint32_t member) {
@@ -178,7 +241,7 @@ TakenPtr Taken::united(const Diagram& diagram, const Taken& other) const {
   });
   if (!is_one_key) return nullptr;
   const auto both = std::make_shared<Taken>(*this);
-  for (size_t i = 0; i < differing.size(); ++i) both->members_[i] |= differing[i];
+  for (size_t i = 0; i < differing.size(); ++i) both->words_[i] |= differing[i];
   both->evaluate(diagram);
   return both;
 }

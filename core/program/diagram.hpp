@@ -78,6 +78,8 @@ class Taken {
  public:
   // None yet.
   explicit Taken(const Diagram& diagram);
+  // It stands for every set at once: it is whole, allows each member, and never changes.
+  static TakenPtr any(const Diagram& diagram);
 
   [[nodiscard]] Hash hash() const { return hash_; }
   [[nodiscard]] bool is_whole() const { return due_bytes_ == 0; }
@@ -97,16 +99,30 @@ class Taken {
   [[nodiscard]] TakenPtr united(const Diagram& diagram, const Taken& other) const;
 
  private:
+  // A bit for each member. A key has several where its value matched several.
+  [[nodiscard]] WordSpan members() const { return WordSpan(words_).first(bit_words_); }
+  [[nodiscard]] WordSpan keys() const { return WordSpan(words_).subspan(bit_words_, bit_words_); }
+  // [member] -> the fewest bytes to the end if it comes next, or kNever
+  [[nodiscard]] WordSpan through() const { return WordSpan(words_).last(member_count_); }
+  // The same if no member had to wait for another.
+  std::span<uint32_t> unordered_through() {
+    return std::span(words_).subspan(size_t{2} * bit_words_, member_count_);
+  }
+
   void evaluate(const Diagram& diagram);
+  void evaluate_after(const Diagram& diagram, uint32_t member);
+  void apply_precedences(const Diagram& diagram);
   [[nodiscard]] uint64_t arc_bytes(const Diagram& diagram, const Diagram::Arc& arc) const;
   [[nodiscard]] uint64_t repeat_bytes(const Diagram& diagram, const Diagram::Ending& ending,
                                       uint32_t more) const;
 
-  Words members_;  // A bit for each. A key has several where its value matched several.
-  Words keys_;     // The same for keys.
+  uint32_t member_count_;
+  uint32_t bit_words_;
+  Words words_;  // Those four, as each key of a text copies them.
+  bool has_independent_keys_;
+  bool is_any_ = false;
   uint32_t repeated_ = kNever;
   uint32_t repeats_ = 0;  // It stops rising where no ending tells the difference.
-  Words through_;         // [member] -> the fewest bytes to the end if it comes next, or kNever
   uint32_t due_bytes_ = 0;
   uint32_t most_due_bytes_ = 0;
   Hash hash_;

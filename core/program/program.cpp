@@ -166,7 +166,7 @@ size_t Program::bytes() const {
   size_t total = sizeof(Node) * nodes.capacity() + sizeof(Edge) * edges.capacity() +
                  sizeof(Call) * calls.capacity() + sizeof(Rule) * rules.capacity();
   for (const Diagram& diagram : diagrams)
-    total += diagram.bytes() + sizeof(Taken) + 4 * diagram.members.size();
+    total += diagram.bytes() + sizeof(Taken) + 9 * diagram.members.size();
   return total + spellings.bytes() + lengths.bytes();
 }
 

@@ -75,15 +75,24 @@ void TokenCollector::turn_dense() {
   is_dense_ = true;
 }
 
-TokenSet TokenCollector::finish(std::vector<Words>& owner) {
-  if (words_.empty()) return {};
-  const WordSpan words = owner.emplace_back(std::move(words_));
-  return is_dense_ ? TokenSet{words, {}, {}} : TokenSet{{}, {}, words};
+void TokenCollector::add(const TokenCollector& other) {
+  if (!other.is_dense_) {
+    add(other.words_);
+    return;
+  }
+  if (!is_dense_) turn_dense();
+  merge(words_, UINT32_MAX, other.words_, other.words_);
 }
 
-Mask MaskWriter::cleared() {
-  if (std::exchange(is_stale_, false) && !clear_by_vectors(mask_)) std::ranges::fill(mask_, 0U);
-  return mask_;
+TokenSet TokenCollector::finish(std::vector<Words>& owner) {
+  const TokenSet tokens = view();
+  if (!words_.empty()) owner.push_back(std::move(words_));
+  return tokens;
+}
+
+void MaskWriter::clear() {
+  is_stale_ = false;
+  if (!clear_by_vectors(mask_)) std::ranges::fill(mask_, 0U);
 }
 
 void MaskWriter::add(const TokenSet& tokens) {

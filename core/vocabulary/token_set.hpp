@@ -38,13 +38,18 @@ class TokenCollector {
   void add(std::span<const TokenId> tokens) {
     if (!is_dense_ && words_.size() + tokens.size() > mask_words_ / 4) turn_dense();
     if (!is_dense_) {
-      for (const TokenId token : tokens) add(token);
+      words_.insert(words_.end(), tokens.begin(), tokens.end());
       return;
     }
     const Mask mask(words_);
     for (const TokenId token : tokens) set_bit(mask, token);
   }
+  void add(const TokenCollector& other);
 
+  // Valid until more are added.
+  [[nodiscard]] TokenSet view() const {
+    return is_dense_ ? TokenSet{words_, {}, {}} : TokenSet{{}, {}, words_};
+  }
   // Hands the words over to `owner`.
   TokenSet finish(std::vector<Words>& owner);
 
@@ -75,7 +80,11 @@ class MaskWriter {
   Mask finish() { return cleared(); }
 
  private:
-  Mask cleared();
+  Mask cleared() {
+    if (is_stale_) clear();
+    return mask_;
+  }
+  void clear();
 
   Mask mask_;
   bool is_stale_ = true;

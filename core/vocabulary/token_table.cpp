@@ -27,7 +27,12 @@ std::vector<TokenId> tokens_with_bytes(const TokenTexts& texts) {
 }  // namespace
 
 TokenTable::TokenTable(TokenTexts texts)
-    : texts_(checked(std::move(texts))), trie_(texts_, tokens_with_bytes(texts_)) {
+    : texts_(checked(std::move(texts))),
+      trie_(texts_, tokens_with_bytes(texts_)),
+      kinds_(trie_),
+      subtrees_(trie_, kinds_),
+      shapes_(trie_, kinds_),
+      comma_tokens_(texts_) {
   characters_.resize(size());
   short_texts_.resize(size());
   for (TokenId token = 0; token < size(); ++token) {

@@ -1,13 +1,14 @@
 // Every token of a tokenizer, in the forms that the engine reads. The special ones are among them, so nothing
 // here depends on which tokens are special or an EOS, and vocabularies that differ only in that share one.
+// All are made at once, since no step of a batch should wait for one.
 #pragma once
 
 #include <array>
 #include <cstdint>
 #include <vector>
 
-#include "base/threads.hpp"
 #include "vocabulary/comma_tokens.hpp"
+#include "vocabulary/shapes.hpp"
 #include "vocabulary/subtrees.hpp"
 #include "vocabulary/trie.hpp"
 
@@ -26,13 +27,11 @@ class TokenTable {
     return text.size <= text.bytes.size() ? ByteSpan(text.bytes).first(text.size) : texts_[token];
   }
   [[nodiscard]] const Trie& trie() const { return trie_; }
-  // Of the trie.
-  [[nodiscard]] const Subtrees& subtrees() const {
-    return subtrees_.get([&] { return Subtrees(trie_); });
-  }
-  [[nodiscard]] const CommaTokens& comma_tokens() const {
-    return comma_tokens_.get([&] { return CommaTokens(texts_); });
-  }
+  // These three are of the trie.
+  [[nodiscard]] const CharacterKinds& kinds() const { return kinds_; }
+  [[nodiscard]] const Subtrees& subtrees() const { return subtrees_; }
+  [[nodiscard]] const Shapes& shapes() const { return shapes_; }
+  [[nodiscard]] const CommaTokens& comma_tokens() const { return comma_tokens_; }
 
   // [byte] -> how often it stands in the tokens
   [[nodiscard]] const std::array<uint32_t, 256>& byte_counts() const { return byte_counts_; }
@@ -55,12 +54,14 @@ class TokenTable {
   TokenTexts texts_;
   std::vector<ShortText> short_texts_;
   Trie trie_;
+  CharacterKinds kinds_;
+  Subtrees subtrees_;
+  Shapes shapes_;
+  CommaTokens comma_tokens_;
   std::array<uint32_t, 256> byte_counts_{};
   std::vector<uint8_t> characters_;
   uint32_t most_characters_ = 0;
   Words up_to_;
-  Lazy<Subtrees> subtrees_;
-  Lazy<CommaTokens> comma_tokens_;
 };
 
 }  // namespace tokendex

@@ -112,8 +112,15 @@ bool TokenTrie::is_atom(TokenId token) const {
 const Trie& TokenTrie::atoms() const {
   return atoms_.get([&] {
     std::vector<TokenId> tokens;
-    for (TokenId token = 0; token < size(); ++token) {
+    const auto try_token = [&](TokenId token) {
       if (!text(token).empty() && is_atom(token)) tokens.push_back(token);
+    };
+    if (single_.includes(held_)) {
+      for (const TrieIndex node : trie().children(Trie::kRoot))
+        std::ranges::for_each(trie().tokens(node), try_token);
+      std::ranges::sort(tokens);
+    } else {
+      for (TokenId token = 0; token < size(); ++token) try_token(token);
     }
     return Trie(table_->texts(), tokens);
   });

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "base/byte_set.hpp"
+#include "base/threads.hpp"
 #include "vocabulary/token_table.hpp"
 
 namespace tokendex {

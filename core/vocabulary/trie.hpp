@@ -54,6 +54,19 @@ class Trie {
     return std::span(tokens_).subspan(first, nodes_[node + 1].first_token - first);
   }
 
+  // Whether `holds(token)` for each token that ends at the node or below it. The shorter ones come first.
+  template <class Test>
+  bool all_tokens_from(TrieIndex node, Test holds) const {
+    for (TrieIndex first = node, stop = node + 1; first < stop;) {
+      for (uint32_t at = nodes_[first].first_token; at < nodes_[stop].first_token; ++at) {
+        if (!holds(tokens_[at])) return false;
+      }
+      first = nodes_[first].first_child;
+      stop = nodes_[stop].first_child;
+    }
+    return true;
+  }
+
   // kRoot if there is none.
   [[nodiscard]] TrieIndex child(TrieIndex node, uint8_t byte) const;
 

@@ -22,6 +22,15 @@ TEST(example_of_trie_and_subtrees) {
   CHECK(below_a.token_count == 2 && std::popcount(below_a.kinds) == 2);
 }
 
+TEST(example_of_shapes) {
+  const TokenTable table(token_texts({"ab", "xy", "a1", "b"}));
+  const Shapes& shapes = table.shapes();
+  std::set<Ids> alike;
+  for (ShapeIndex shape = 0; shape < shapes.size(); ++shape)
+    alike.emplace(shapes.tokens(shape, shape + 1).begin(), shapes.tokens(shape, shape + 1).end());
+  CHECK(alike == std::set<Ids>{{0, 1}, {2}, {3}} && shapes[0].end == 3);
+}
+
 TEST(example_of_counts) {
   Compilation compilation{WorkLimit()};
   const Machine& machine = compilation.automata.of(parse(compilation.expressions, "(ab)*")).machine;
@@ -93,10 +102,12 @@ TEST(example_of_stack_stepper_and_one_pass) {
   const Program program = Toy({}).compile("ab|[ac]d");
   CHECK(Stepper(program).expand(start_of(program).threads()).size() == 2);
   CHECK(state_after(program, "a").threads().size() == 2 && state_after(program, "ad").accepts());
-  for (const auto& [text, left] : {std::pair("cd", 0U), {"ad", 2U}}) {
-    Threads threads = start_of(program).threads();
+  const Program calls = Toy({}).compile("<a+>0|<[ab]+>1");
+  for (const auto& [own, text, left] :
+       {std::tuple(&program, "cd", 0U), {&program, "ad", 0U}, {&calls, "a0", 2U}}) {
+    Threads threads = start_of(*own).threads();
     ByteSpan rest = bytes(text);
-    advance_one_pass(program, threads, rest);
+    advance_one_pass(*own, threads, rest);
     CHECK(rest.size() == left);
   }
 }

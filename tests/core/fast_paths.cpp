@@ -25,6 +25,7 @@ const Texts kPatterns{
     "(ab|[ac]d)+",
     "(&\")+",
     "<[a-z]+>( <[a-z]+>)*,",
+    "(<ab*>0|<a[a-c]*>1|a[a-d]*,|<ab*>!)+",
 };
 
 // As the gatherer asks for it: whatever its counts or members.
@@ -132,6 +133,97 @@ TEST(a_loops_partial_mask_and_its_difference_give_the_general_walks) {
     CHECK(!are_alike(*of_loop, general, {}, toy));
     CHECK(toy.index(pattern)->gatherer().get({}, frame, work)->lender);  // An index takes that way too.
   }
+}
+
+// What the frame and its caller make of a partial mask: a caller needs no exit of a token that stays inside.
+std::set<std::pair<TokenId, uint32_t>> tokens_that_leave(const PartialMask& partial, const Trie& trie,
+                                                         bool is_tally) {
+  const Ids inside = is_tally ? Ids() : ids_in(partial.tokens);
+  std::set<std::pair<TokenId, uint32_t>> found;
+  partial.exits.for_each([&](const Exit& exit) {
+    trie.all_tokens_from(exit.node, [&](TokenId token) {
+      if (!inside.contains(token)) found.emplace(token, exit.node << 8 | exit.ticks);
+      return true;
+    });
+  });
+  return found;
+}
+
+TEST(a_walk_by_shapes_gives_the_general_walks_partial_mask) {
+  Texts tokens{std::string(300, 'a'), "\xc0\xaf", "a\xff"};
+  const Texts usual{"a", "b", "x", "A", " ", "\xc3\xa9", "\xc3\xa8", "\xe6\xbc\xa2", "\xe5\xad\x97"};
+  const Texts rare{"a", "B", "0", "7", ",", "\"", "!", "\n", "\xc3", "\xa9", "\xe6\xbc", "\xc3\xaa"};
+  while (tokens.size() < 1500)
+    tokens.push_back(below(20) == 0 ? random_text(rare, 4) : random_text(usual, 5));
+  const Toy toy(tokens);
+  const Trie& trie = toy.vocabulary().trie();
+  int taken = 0;
+  int with_exits = 0;
+  int declined = 0;
+  for (const char* pattern : {R"("[^"]*",)", R"("[^"]{2,30}"!)", "[^,]{3,7}[0-3]", "<[^!]+>[0-1]!",
+                              "<[ a-z]+>[a-z]0", "(<[^ ]+ >){2,25}", "[^0-3]*[4-7]x", "[a-z]*[0-4]",
+                              "[a-w]*!", "[^A]*AB", "<[A-Z][a-z]*>( <[a-z]+>)*,", "(<[^,]{1,30}>,?){2,30}"}) {
+    const Program program = toy.compile(pattern);
+    for (const Stack& state : random_states(program, 5)) {
+      for (const Thread& thread : state.threads()) {
+        const Frame frame = without_counts(program, thread.frame);
+        uint64_t work = 0;
+        std::optional by_shapes = walk_by_shapes(program, toy.vocabulary(), frame, work);
+        declined += int{!by_shapes};
+        if (!by_shapes) continue;
+        const OwnedMask general = walk_general(program, toy.vocabulary(), frame, {}, work);
+        const bool is_tally = frame.counts.is_tally();
+        CHECK(tokens_that_leave(*by_shapes, trie, is_tally) == tokens_that_leave(general, trie, is_tally));
+        with_exits += int{!by_shapes->exits.empty()};
+        by_shapes->exits = general.exits;
+        for (const Counts counts : {thread.frame.counts, Counts{}, Counts{0, 1}, Counts{2, 3}, Counts{4, 4}})
+          CHECK(are_alike(*by_shapes, general, counts, toy));
+        ++taken;
+      }
+    }
+  }
+  CHECK(taken > 30 && with_exits > 10 && declined > 0);
+}
+
+TEST(a_member_of_independent_keys_leaves_what_a_search_of_the_diagram_does) {
+  for (int round = 0; round < 100; ++round) {
+    const uint32_t keys = 1 + below(40);
+    Diagram chain{{}, {}, {{keys, round % 2 == 0 ? keys : kNever, {}}}, below(3)};
+    uint32_t last_required = kNever;
+    for (uint32_t key = 0; key < keys; ++key) {
+      chain.members.push_back({key, 0, 1 + below(30)});
+      chain.arcs.push_back({key, key + 1, key, 0});
+      if (below(3) != 0) {
+        chain.arcs.push_back({key, key + 1, key, 1});
+      } else if (const uint32_t before = std::exchange(last_required, key); before != kNever) {
+        chain.precedences.push_back({before, key});
+      }
+    }
+    chain.members.push_back({Diagram::kRepeatable, 0, 4});
+    Diagram searched = chain;
+    searched.endings.push_back(chain.endings[0]);  // The same sets, but no longer a chain.
+    TakenPtr quick = std::make_shared<const Taken>(chain);
+    TakenPtr general = std::make_shared<const Taken>(searched);
+    for (int tries = 0; tries < 60; ++tries) {
+      const uint32_t member = below(keys + 1);
+      const MemberRange range{member, member + 1 + below(4)};
+      CHECK(quick->allows(range) == general->allows(range) &&
+            quick->excess(chain, range) == general->excess(searched, range));
+      CHECK(quick->due_bytes() == general->due_bytes() &&
+            quick->most_due_bytes() == general->most_due_bytes());
+      CHECK(quick->hash() == general->hash());
+      if (!quick->allows({member, member + 1})) continue;
+      if (TakenPtr more = quick->with(chain, member)) quick = std::move(more);
+      if (TakenPtr more = general->with(searched, member)) general = std::move(more);
+    }
+  }
+  Diagram wide{{}, {}, {{1000, kNever, {}}}, 1};
+  for (uint32_t key = 0; key < 1000; ++key) {
+    wide.members.push_back({key, 0, 5});
+    wide.arcs.push_back({key, key + 1, key, 0});
+  }
+  const Taken none(wide);
+  CHECK(4 * work_of([&] { CHECK(none.with(wide, 7)); }) < work_of([&] { CHECK(!Taken(wide).is_whole()); }));
 }
 
 TEST(a_walk_that_skips_subtrees_finds_the_tokens_that_can_be_read) {

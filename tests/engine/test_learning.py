@@ -114,7 +114,7 @@ def test_a_memo_stays_within_its_size(case):
     assert small._core.learnt_bytes <= 50_000 < roomy._core.learnt_bytes
 
 
-@pytest.mark.parametrize("pattern", ["(?:[^,]+,?){1,5}", ".{1,50}.{1,50}"])
+@pytest.mark.parametrize("pattern", ["(?:[^,]{1,30},?){1,5}", ".{1,50}.{1,50}"])
 def test_a_memo_has_room_for_rules_that_can_end_anywhere(pattern):
     index = compile_index(pattern, families.vocabulary("tekken"))
     ample = with_memo(index, 10**9)
