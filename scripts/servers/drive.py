@@ -13,6 +13,7 @@ import replies
 from cases import ALONE, BATCH, Client
 from launch import DRAFTS, NGRAMS, running
 from soak import soak
+from tool_cases import try_parsers
 
 
 class Trial:
@@ -72,6 +73,7 @@ def run(trial):
         trial.check(restart_compiles_nothing, before, trial.batch(client, "restart"))
         reply(client, "tokendex")
         trial.check(replies.same_replies, texts["tokendex with drafts"], texts["tokendex"])
+    try_parsers(trial)
     with trial.client("stock", is_stock=True) as client:
         timings["XGrammar"] = replies.timings(client)
     with trial.client("ngrams", NGRAMS[trial.server], is_stock=True) as client:

@@ -25,12 +25,14 @@ from sglang.srt.entrypoints.openai import protocol
 from sglang.srt.entrypoints.openai.serving_chat import OpenAIServingChat
 from sglang.srt.entrypoints.openai.serving_responses import OpenAIServingResponses
 from sglang.srt.function_call.function_call_parser import FunctionCallParser
+from sglang.srt.function_call.muse_glimmer_format import MUSE_SPECIAL_TOKEN_IDS
 from sglang.srt.managers.tokenizer_manager import TokenizerManager
 from sglang.srt.parser.inkling_tokenizer import INKLING_SPECIAL_TOKEN_IDS
 from sglang.srt.parser.reasoning_parser import ReasoningParser
 from sglang.srt.parser.template_manager import TemplateManager
 from sglang.srt.server_args import prepare_server_args
 from sglang.srt.tokenizer.ergo_tokenizer import ErgoTokenizer
+from sglang.srt.tokenizer.tiktoken_tokenizer import TiktokenTokenizer
 
 from tests.processors.serving import NAME
 from tests.servers import support
@@ -56,15 +58,22 @@ OURS = "--tool-call-parser", "tokendex", "--chat-template", str(TEMPLATE_PATH)
 INKLING = "<|message_model|>", "<|content_text|>", "<|content_thinking|>", "<|end_message|>"
 MARKERS = (
     *(*INKLING, "<|content_invoke_tool_json|>", "<|open|>", "<|close|>", "<|sep|>"),
-    *("<|start|>", "<|channel|>", "<|message|>", "<|end|>"),
+    *("<|start|>", "<|channel|>", "<|message|>", "<|end|>", "<|eom|>"),
 )
 
 
 @functools.cache
-def context_of(*flags):
+def arguments_of(*flags):
     usual = f"--model-path {NAME} --device cpu --grammar-backend tokendex --context-length 256"
-    arguments = prepare_server_args([*usual.split(), *flags])
-    return runtime_context.create_context(arguments, role="scheduler", ranks=runtime_context.SpawnRanks(0))
+    return prepare_server_args([*usual.split(), *flags])
+
+
+def context_of(*flags, **settings):
+    """Each new list of flags takes seconds to resolve, and `settings` take none."""
+    ranks = runtime_context.SpawnRanks(0)
+    context = runtime_context.create_context(arguments_of(*flags), role="scheduler", ranks=ranks)
+    context.override("test", **settings)
+    return context
 
 
 @functools.cache
@@ -141,8 +150,8 @@ class Server:
 def start():
     with contextlib.ExitStack() as stack:
 
-        def server(*flags, tokenizer=None):
-            stack.enter_context(runtime_context.use_context(context_of(*flags)))
+        def server(*flags, tokenizer=None, **settings):
+            stack.enter_context(runtime_context.use_context(context_of(*flags, **settings)))
             return Server(tokenizer or tokenizer_of(*flags))
 
         yield server
@@ -231,7 +240,7 @@ def test_one_line_says_what_is_served_and_from_which_cache(start, monkeypatch, t
     assert "structured outputs, tool calls, thoughts" in line and str(tmp_path) in line
 
 
-def test_the_servers_collector_counts_cuts_and_each_refusal(start, monkeypatch, tmp_path):
+def test_the_servers_collector_counts_hits_cuts_and_each_refusal(start, monkeypatch, tmp_path):
     monkeypatch.setenv("PROMETHEUS_MULTIPROC_DIR", str(tmp_path))
     MultiProcessCollector(registry := CollectorRegistry())
     grammars, schema = start().grammars, {"json_schema": json.dumps(AMOUNT)}
@@ -240,6 +249,7 @@ def test_the_servers_collector_counts_cuts_and_each_refusal(start, monkeypatch, 
         admitted(grammars, {"regex": "("})
     names = "cut_answers", "refusals"
     assert [registry.get_sample_value(f"tokendex_{name}_total") for name in names] == [1, 2]
+    assert registry.get_sample_value("tokendex_cache_hits_total", {"tier": "server"}) == 1
 
 
 @pytest.fixture(scope="module")
@@ -251,27 +261,38 @@ def marked():
     inner.pre_tokenizer = tokenizers.pre_tokenizers.ByteLevel(add_prefix_space=False)
     inner.decoder = tokenizers.decoders.ByteLevel()
     inner.add_special_tokens(special)
-    return transformers.PreTrainedTokenizerFast(tokenizer_object=inner, eos_token="</s>")
+    return transformers.PreTrainedTokenizerFast(tokenizer_object=inner)  # As Inkling's, it names no EOS.
 
 
 @pytest.fixture
-def inkling(marked, monkeypatch):
-    for text in INKLING_SPECIAL_TOKEN_IDS:
-        monkeypatch.setitem(INKLING_SPECIAL_TOKEN_IDS, text, marked.encode(text)[0] if text in MARKERS else 0)
+def small_ids(marked, monkeypatch):
+    """Inkling's and Muse's markers have the small tokenizer's ids."""
+    for ids in INKLING_SPECIAL_TOKEN_IDS, MUSE_SPECIAL_TOKEN_IDS:
+        for text in ids:
+            monkeypatch.setitem(ids, text, marked.encode(text)[0] if text in MARKERS else 0)
 
 
-def with_both(start, marked, *flags):
-    return (start(*flags, "--grammar-backend", name, tokenizer=marked) for name in ("xgrammar", "tokendex"))
+def with_both(start, marked, **settings):
+    return (start(tokenizer=marked, grammar_backend=name, **settings) for name in ("xgrammar", "tokendex"))
 
 
-def test_inklings_answer_is_framed_as_under_xgrammar(start, marked, inkling):
+def test_inklings_answer_is_framed_as_under_xgrammar(start, marked, small_ids):
     model, text, thinking, end = INKLING
     answer = f'{model}{text}{{"city": "Oslo"}}{end}'
     turns = answer, f"{model}{thinking}Hm.{end}{answer}", '{"city": "Oslo"}', answer.replace("sl", end)
-    for server in with_both(start, marked, "--reasoning-parser", "inkling"):
+    for server in with_both(start, marked, reasoning_parser="inkling"):
         found = [server.allows(turn, {"json_schema": json.dumps(support.PLACE)}) for turn in turns]
         assert found == [True, True, False, False]
         assert server.allows(f"{model}{text}12{end}", {"regex": "[0-9]+"})
+
+
+def test_muses_answer_is_framed_as_under_xgrammar(start, marked, small_ids):
+    thought, answer = " to=self<|message|>Hm.<|eom|><|start|>assistant", " to=user<|message|>12"
+    for server in with_both(start, marked, reasoning_parser="muse"):
+        found = [
+            server.allows(turn, {"regex": "[0-9]+"}) for turn in (answer, thought + answer, thought + "12")
+        ]
+        assert found == [True, True, False]
 
 
 @pytest.mark.parametrize(
@@ -289,9 +310,10 @@ def test_inklings_answer_is_framed_as_under_xgrammar(start, marked, inkling):
             "<|open|>tools<|sep|>So.",
         ),
     ],
+    ids=["inkling", "kimi_k3"],
 )
-def test_a_call_that_is_not_strict_has_the_tag_that_xgrammar_has(start, marked, inkling, parser, good, bad):
-    for server in with_both(start, marked, "--tool-call-parser", parser):
+def test_a_call_that_is_not_strict_has_the_tag_that_xgrammar_has(start, marked, small_ids, parser, good, bad):
+    for server in with_both(start, marked, tool_call_parser=parser):
         serving = OpenAIServingChat(server, server.templates)
         request = protocol.ChatCompletionRequest(model="m", messages=MESSAGES, tools=TOOLS, input_ids=[1])
         _, tag = serving._process_messages(request, False).tool_call_constraint
@@ -301,7 +323,7 @@ def test_a_call_that_is_not_strict_has_the_tag_that_xgrammar_has(start, marked, 
 
 def test_each_of_beams_turns_has_the_grammar_that_xgrammar_has(start, marked):
     thought = "<|channel|>analysis<|message|>Hm.<|end|><|start|>assistant"
-    for server in with_both(start, marked, "--tool-call-parser", "beam", "--reasoning-parser", "beam"):
+    for server in with_both(start, marked, tool_call_parser="beam", reasoning_parser="beam"):
         server.chat("So.", input_ids=marked.encode("<|start|>assistant"))
         assert server.allows(f"{thought}<|channel|>final<|message|>So.") and not server.allows(
             f"{thought}So."
@@ -342,3 +364,13 @@ def test_ergos_own_tokenizer_is_read_and_its_calls_are_constrained(tmp_path):
         call = tokenizer.encode(f'{{"name":"{name}","arguments":{{}}}}')
         turn = [*tokenizer.encode("so"), ids.function_open_id, *call, ids.function_close_id, ids.close_id]
         assert grammar.copy().try_accept_tokens(turn) == (name == "pay")
+
+
+def test_sglangs_own_wrapper_of_tiktoken_is_read(tmp_path):
+    regular = [{"bytes": [byte], "token": byte} for byte in range(256)]
+    special = [{"bytes": [*b"<|eos|>"], "token": 256}]
+    file = {"regular_tokens": regular, "special_tokens": special, "word_split": "V1"}
+    (path := tmp_path / "tokenizer.json").write_text(json.dumps(file))
+    with runtime_context.use_context(context_of()):
+        grammar = create_backend(None, TiktokenTokenizer(str(path)), 257, None).dispatch_regex("ab")
+    assert grammar.copy().try_accept_tokens([*b"ab", 256]) and not grammar.try_accept_tokens([*b"a", 256])

@@ -120,11 +120,24 @@ def test_what_cannot_be_enforced_is_refused_by_name(planner, asked, message):
         planner.plan(Asked(TEMPLATE, {}, tools=TOOLS)._replace(**asked))
 
 
+def test_a_fault_in_a_schema_has_its_place_in_that_schema(planner):
+    bad = {"type": "object", "properties": {"a": {"$ref": "#/absent"}}}
+    for fields, tool in [
+        ({"tools": [*TOOLS, {"name": "f", "parameters": bad}]}, "In tool 3 of those that may be called: "),
+        ({"tools": TOOLS, "constraint": ("json", json.dumps(bad))}, ""),
+        ({"constraint": ("json", json.dumps(bad))}, ""),
+    ]:
+        with pytest.raises(UsageError, match=f"^tokendex: {tool}'.ref' at #/properties/a names"):
+            compiled("structural_tag", planner.plan(Asked(TEMPLATE, {}, **fields)).structure)
+
+
 def test_a_server_does_not_start_on_a_template_that_lacks_what_its_flag_needs(planner):
     planner.check(ONLY_THOUGHTS, {}, with_tools=False)
     with pytest.raises(TokenizerError, match=r"In --tool-call-parser tokendex: .* writes no tool call"):
         planner.check(ONLY_THOUGHTS, {}, with_tools=True)
     with pytest.raises(TokenizerError, match=r"In --reasoning-parser tokendex: .* shows no thought"):
         planner.check(tokenizer().chat_template, {}, with_tools=False)
+    with pytest.raises(TokenizerError, match=r"'team' is undefined.* --default-chat-template-kwargs"):
+        planner.check("{{ team.name }}" + TEMPLATE, {}, with_tools=True)
     with pytest.raises(UsageError, match="beside the parser 'qwen3'"):
         check_names("tokendex", "qwen3")

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from typing import Any, Literal, TypeAlias
 
 from tokendex.cache import default_cache
-from tokendex.errors import TokendexError, UsageError
+from tokendex.errors import TokendexError, UsageError, reworded
 from tokendex.frontends.tags import describe_structure
 from tokendex.generation import Constraint
 from tokendex.index import Index, engine_of
@@ -57,7 +57,8 @@ class Compiler:
             least = engine_of(index).least_tokens(index.initial_state) if closes else None
             return Compiled(Constraint(index), least)
         except TokendexError as error:
-            raise UsageError(for_client(error)) from None
+            is_turn = kind == "structural_tag" and _begins(spec, (ANSWER_TURN, CALLING_TURN))
+            raise UsageError(for_client(_in_its_schema(error) if is_turn else error)) from None
         finally:
             count_look_ups()
 
@@ -109,8 +110,16 @@ def marked(structure: dict[str, Any], mark: str) -> str:
     return mark + json.dumps(structure)[1:]
 
 
-def _begins(spec: object, mark: str) -> bool:
+def _begins(spec: object, mark: str | tuple[str, ...]) -> bool:
     return isinstance(spec, str) and spec.startswith(mark)
+
+
+def _in_its_schema(error: TokendexError) -> TokendexError:
+    """A client has not seen the structure that we put around its schemas."""
+    if not (found := re.fullmatch(r"#/format(?:/.*?/tags/(\d+))?/.*?json_schema(.*)", error.place or "")):
+        return error
+    outer = f"tool {int(found[1]) + 1} of those that may be called" if found[1] else ""
+    return reworded(error, place=f"#{found[2]}", outer=outer)
 
 
 def _any_of(choices: str) -> str:

@@ -54,6 +54,13 @@ def count_look_ups() -> None:
             _counters.write(metric.name, metric.documentation, sample.value, *sample.labels.items())
 
 
+def count_servers_hit() -> None:
+    """For a server that keeps grammars itself, so that a repeated request never reaches our cache."""
+    hits = next(PrometheusCollector().collect())
+    if not _counters.is_replica:
+        _counters.write(hits.name, hits.documentation, 1, ("tier", "server"), adds=True)
+
+
 def start_counting(is_replica: bool = False) -> None:
     """Show each counter from the start. A replica repeats another rank's requests, so it counts none."""
     _counters.is_replica = is_replica

@@ -32,7 +32,6 @@ from tokendex.structures import (
 )
 
 NAME = "tokendex"
-_OTHER_TEMPLATE = "Give the server a --chat-template that does, or choose another parser"
 _NOT_VARIABLES = {"messages", "tools", "add_generation_prompt", "chat_template", "tokenizer", "cls"}
 _END_TOKENS = 32  # Enough to hold a tag and the white space after it.
 _ID_CHARACTERS = string.ascii_letters + string.digits
@@ -81,7 +80,7 @@ class Planner:
         """As the server starts."""
         try:
             if self.format(template, variables, with_tools) is None:
-                raise TokenizerError("The chat template shows no thought", remedy=_OTHER_TEMPLATE)
+                raise TokenizerError("The chat template shows no thought", remedy="Leave out that flag")
         except TokendexError as error:
             flag = "--tool-call-parser" if with_tools else "--reasoning-parser"
             raise reworded(error, outer=f"{flag} tokendex") from None
@@ -193,8 +192,11 @@ def _words(template: str) -> frozenset[str]:
 
 
 def _remedy(error: TokendexError) -> str:
+    """The library's own names arguments, where an operator has flags."""
     if "call_id" in (error.remedy or ""):
         return """Give the ids' form: --default-chat-template-kwargs '{"call_id": "functions.NAME:INDEX"}'"""
+    if "variables" in (error.remedy or ""):
+        return "Give the variables that it needs in --default-chat-template-kwargs, or choose another parser"
     return "Give the server a --chat-template that writes tool calls, or choose another parser"
 
 
