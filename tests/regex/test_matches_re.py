@@ -9,6 +9,8 @@ import pytest
 
 from tests.oracles import BYTE_EOS, BYTES, accepts, random_pattern, walk
 from tokendex import PatternError, compile_index
+from tokendex.frontends.expression import charsets
+from tokendex.frontends.regex.unicode import category, every_code_point, ignoring_case
 
 
 def strings(alphabet, longest):
@@ -263,3 +265,16 @@ def test_known_hard_patterns_agree(pattern, texts):
 @pytest.mark.parametrize("text", [r"é k.\w", "(?s)k$\n^ .", "(?i)k #"])
 def test_a_compiled_pattern_keeps_its_flags(text, flags):
     assert_agrees(re.compile(text, flags), [*strings("éÉkK \n", 4), "é k\né", "É K é", "é k a", "k #"])
+
+
+@pytest.mark.parametrize("letter", "dsw")
+def test_a_category_has_every_code_point_that_re_gives_it(letter):
+    runs = re.finditer(rf"\{letter}+", every_code_point())
+    assert category(letter, False) == tuple(bound for run in runs for bound in run.span())
+
+
+@pytest.mark.parametrize("source", ["i", "I", "k", "S", "[a-z]", "[!-~]", r"[^\x80-\U0010ffff]", "[0-9]"])
+def test_a_set_of_ascii_gets_every_other_case_that_re_gives_it(source):
+    text = every_code_point(0x20000)
+    chars = charsets.of(re.findall(source, text))
+    assert ignoring_case(chars, source, False) == charsets.of(re.findall(source, text, re.IGNORECASE))

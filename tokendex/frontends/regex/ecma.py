@@ -1,10 +1,9 @@
 """The regexes of ECMA-262, with its Unicode flag."""
 
-import re
-
 from tokendex.frontends.expression import Builder, CharSet, Expr, charsets
 from tokendex.frontends.regex.folding import fold
 from tokendex.frontends.regex.foreign import foreign_class, foreign_escape
+from tokendex.frontends.regex.lazy import LazyRegex
 from tokendex.frontends.regex.parser import ASCII, DOTALL, FLAG_LETTERS, IGNORECASE, MULTILINE, RegexParser
 from tokendex.frontends.regex.properties import other_cases
 
@@ -12,12 +11,12 @@ _LINE_ENDS = charsets.of("\n\r\u2028\u2029")
 _SPACES = charsets.union(
     _LINE_ENDS, charsets.of("\t\v\f \xa0\u1680\u202f\u205f\u3000\ufeff"), charsets.between("\u2000", "\u200a")
 )
-_FLAGS_AFTER_CARET = re.compile(r"\^(\(\?[is]+\))")  # They mean the same before it.
-_OPEN_COUNT = re.compile(r"\\.|\[(?:[^\\\]]|\\.)*+\]?|(\{,[0-9]*\})", re.DOTALL)
-_SURROGATE_PAIR = re.compile(r"u([dD][89abAB][0-9a-fA-F]{2})\\u([dD][c-fC-F][0-9a-fA-F]{2})")
+_FLAGS_AFTER_CARET = LazyRegex(r"\^(\(\?[is]+\))", "^(?")  # They mean the same before it.
+_OPEN_COUNT = LazyRegex(r"\\.|\[(?:[^\\\]]|\\.)*+\]?|(\{,[0-9]*\})")
+_SURROGATE_PAIR = LazyRegex(r"u([dD][89abAB][0-9a-fA-F]{2})\\u([dD][c-fC-F][0-9a-fA-F]{2})", "ud", "uD")
 # `[]a]` and `[^]a]` are errors in ECMA-262 or match nothing, and elsewhere their first `]` is a member.
-_BRACKET_FIRST = re.compile(r"\](?:\[|(?:[^\\\[\]]|\\.)*+)\]", re.DOTALL)
-_NOT_IN_ECMA = re.compile("[aNU]")
+_BRACKET_FIRST = LazyRegex(r"\](?:\[|(?:[^\\\[\]]|\\.)*+)\]", "]")
+_NOT_IN_ECMA = tuple("aNU")
 
 
 def parse(builder: Builder, pattern: str, plane: int, flags: str) -> Expr:
@@ -36,7 +35,7 @@ class EcmaParser(RegexParser):
         if flags := _FLAGS_AFTER_CARET.match(pattern):
             pattern = f"{flags[1]}^{pattern[flags.end() :]}"
         super().__init__(builder, pattern, ASCII, plane)
-        for found in _OPEN_COUNT.finditer(pattern) if "{," in pattern else ():
+        for found in _OPEN_COUNT.compiled.finditer(pattern) if "{," in pattern else ():
             if found[1]:
                 self.fail("Engines differ on whether '{,n}' is a repeat", found.start(), "Write {0,n}")
 
@@ -76,7 +75,7 @@ class EcmaParser(RegexParser):
             return charsets.complement(self.word())
         if found := self.take(_SURROGATE_PAIR):
             return ord(bytes.fromhex(found[1] + found[2]).decode("utf-16-be"))
-        if self.take(_NOT_IN_ECMA):
+        if self.pattern.startswith(_NOT_IN_ECMA, self.position):
             self.fail("An escape is unknown", start, "The syntax is that of ECMA-262")
         return super().character(start, in_class=in_class)
 

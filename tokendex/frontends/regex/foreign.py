@@ -7,6 +7,8 @@ user's own validator rejects, so each of these is refused by name.
 import re
 from typing import NamedTuple
 
+from tokendex.frontends.regex.lazy import LazyRegex
+
 POSIX_CLASSES = {
     "alnum": "0-9A-Za-z",
     "alpha": "A-Za-z",
@@ -24,13 +26,13 @@ POSIX_CLASSES = {
     "xdigit": "0-9A-Fa-f",
 }
 _POSIX = rf"\[:\^?(?P<posix>(?i:{'|'.join(POSIX_CLASSES)})|[<>]):\]"
-_BARE_POSIX = re.compile(_POSIX)
+_BARE_POSIX = LazyRegex(_POSIX, "[:")
 # A doubled sign before other punctuation, as in [$&&*], is only a slip of the hand.
 _OPERATION = r"(?:&&|--|~~)(?=[^\W_]|[\[^]|\\[dDsSwWpPqxu])"
-_MEMBER = re.compile(
+_DOUBLED = "&&", "--", "~~"
+_MEMBER = LazyRegex(
     rf"{_POSIX}|(?P<collating>\[(?:=\w+=|\.[\w-]+\.)\])|(?P<operation>{_OPERATION})|(?P<end>\])"
-    r"|\\[dDsSwW]|\\[pP]\{[\w =&-]*+\}|(?:\\.|.)(?:-(?:\\.|[^\[\]]))?",
-    re.DOTALL,
+    r"|\\[dDsSwW]|\\[pP]\{[\w =&-]*+\}|(?:\\.|.)(?:-(?:\\.|[^\[\]]))?"
 )
 
 
@@ -39,23 +41,30 @@ def _nested_class(depth: int) -> str:
     return rf"\[\^?+\]?+(?:[^\\\[\]]|\\.{inner})*+\]"
 
 
-_AS_NESTED = re.compile(_nested_class(4), re.DOTALL)
-_ANY_CHARACTER = re.compile(r"\[\^\][*+?{](?:[^\\\[\]]|\\.)*+(?:\[(?!\])|\Z)", re.DOTALL)
-_ESCAPED_COUNT = re.compile(r"(?:(?<=[^\\]\])|(?<=[^\\]\\[dw])|(?<=^\\[dw]))\\\{[0-9]+(?:,[0-9]*)?\\\}")
-_SPACED_COUNT = re.compile(r"\{(?=[0-9,]*+ ) *+[0-9]++ *+(?:, *+[0-9]*+ *+)?\}")
-_NAMED_BOUNDARY = re.compile(r"\\[bB]\{(?:(?:start|end)(?:-half)?|g|gcb|lb|sb|wb)\}")
-_SURROGATES = re.compile(r"(?!(?i:\\udbff\\udc00-))\\u[dD][89abAB][0-9a-fA-F]{2}\]?\[?\\u[dD][c-fC-F]")
+_AS_NESTED = LazyRegex(_nested_class(4))
+_ANY_CHARACTER = LazyRegex(r"\[\^\][*+?{](?:[^\\\[\]]|\\.)*+(?:\[(?!\])|\Z)", "[^]")
+_ESCAPED_COUNT = LazyRegex(
+    r"(?:(?<=[^\\]\])|(?<=[^\\]\\[dw])|(?<=^\\[dw]))\\\{[0-9]+(?:,[0-9]*)?\\\}",
+    *(rf"\{{{digit}" for digit in range(10)),
+)
+_SPACED_COUNT = LazyRegex(r"\{(?=[0-9,]*+ ) *+[0-9]++ *+(?:, *+[0-9]*+ *+)?\}", "{")
+_NAMED_BOUNDARY = LazyRegex(r"\\[bB]\{(?:(?:start|end)(?:-half)?|g|gcb|lb|sb|wb)\}", r"\b{", r"\B{")
+_SURROGATES = LazyRegex(
+    r"(?!(?i:\\udbff\\udc00-))\\u[dD][89abAB][0-9a-fA-F]{2}\]?\[?\\u[dD][c-fC-F]", r"\ud", r"\uD"
+)
 # With no anchor and no flag, as in /[a-z]+/, it is as likely a path.
-_SLASHES = re.compile(
-    r"/\^.*/[a-z]*|/.*(?<!\\)\$/[a-z]*"
-    r"|/(?:[^\\/]|\\.)++/(?:ig|mg|igm|(?!\Z)g?i?m?s?u?x?y?)",
-    re.DOTALL,
+_SLASHES = LazyRegex(
+    r"(?:/\^.*/[a-z]*|/.*(?<!\\)\$/[a-z]*|/(?:[^\\/]|\\.)++/(?:ig|mg|igm|(?!\Z)g?i?m?s?u?x?y?))\Z", "/"
 )
-_SIGNS = re.compile(
-    rf"\[:|{_OPERATION}|\[\^\][*+?{{]|{_ESCAPED_COUNT.pattern}|{_SPACED_COUNT.pattern}"
-    rf"|{_NAMED_BOUNDARY.pattern}|{_SURROGATES.pattern}"
+_SIGNS = (
+    LazyRegex(_OPERATION, *_DOUBLED),
+    LazyRegex(r"\[\^\][*+?{]", "[^]"),
+    _ESCAPED_COUNT,
+    _SPACED_COUNT,
+    _NAMED_BOUNDARY,
+    _SURROGATES,
 )
-_ESCAPE, _TWO_OPENINGS = re.compile(r"\\.", re.DOTALL), re.compile(r"\[\^?\]?[^\[\]]*+\[")
+_ESCAPE, _TWO_OPENINGS = LazyRegex(r"\\."), LazyRegex(r"\[\^?\]?[^\[\]]*+\[")
 
 
 class Foreign(NamedTuple):
@@ -66,13 +75,13 @@ class Foreign(NamedTuple):
 
 def has_foreign_signs(pattern: str) -> bool:
     """True of each regex that is refused here, and of few others. It parses nothing, so a hit can ask."""
-    return bool(
-        _SIGNS.search(pattern) or _TWO_OPENINGS.search(_ESCAPE.sub("e", pattern)) or foreign_literal(pattern)
-    )
+    if "[:" in pattern or foreign_literal(pattern) or any(sign.search(pattern) for sign in _SIGNS):
+        return True
+    return pattern.count("[") > 1 and bool(_TWO_OPENINGS.search(_ESCAPE.compiled.sub("e", pattern)))
 
 
 def foreign_literal(pattern: str) -> Foreign | None:
-    if not _SLASHES.fullmatch(pattern):
+    if not _SLASHES.match(pattern):
         return None
     remedy = "Leave out both slashes and write a flag as (?i) at the start, or write [/] for the character"
     return Foreign("The regex is written as /.../flags, whose slashes would be matched as text", 0, remedy)
@@ -85,7 +94,10 @@ def foreign_class(pattern: str, start: int) -> Foreign | None:
     if _ANY_CHARACTER.match(pattern, start):
         return None  # ECMA-262's own, or one for `foreign_to_python`.
     first = start + 1 + pattern.startswith("^", start + 1)
-    for found in _MEMBER.finditer(pattern, first):
+    members = pattern[first : pattern.find("]", first + 1) + 1]
+    if members and not any(map(members.__contains__, ("[", "\\]", *_DOUBLED))):
+        return None
+    for found in _MEMBER.compiled.finditer(pattern, first):
         if found["posix"]:
             return _posix(found)
         if found["collating"]:

@@ -6,13 +6,13 @@ It keeps its own stack, so no nesting is too deep for it.
 import re
 import sys
 import unicodedata
-from dataclasses import dataclass, field
 from typing import NoReturn
 
 from tokendex.errors import PatternError
 from tokendex.frontends.expression import ANYTHING, EMPTY, QUOTED, Builder, CharSet, Expr, charsets
 from tokendex.frontends.regex import foreign
 from tokendex.frontends.regex.folding import as_class
+from tokendex.frontends.regex.lazy import LazyRegex
 from tokendex.frontends.regex.properties import DISPUTED, property_members
 from tokendex.frontends.regex.unicode import category, ignoring_case, with_case
 
@@ -20,25 +20,27 @@ ASCII, DOTALL, IGNORECASE, MULTILINE, VERBOSE = map(int, (re.A, re.S, re.I, re.M
 FLAG_LETTERS = {"a": ASCII, "i": IGNORECASE, "m": MULTILINE, "s": DOTALL, "u": 0, "x": VERBOSE}
 SCAN_WORK = 10_000  # To look through every code point for the members of a class.
 
+_SPECIAL = frozenset("\\.[{()*+?^$|")
 _PLAIN = re.compile(r"[^\\.\[{()*+?^$|]+")
-_WORDS = re.compile(rf"(?:{_PLAIN.pattern}+\|)++")  # Whole branches of plain text.
-_COMMENT = re.compile(r"\?#(?:[^\\)]|\\.)*+\)", re.DOTALL)
-_FLAGS = re.compile(r"\?([aiLmsux]*)(?:-([imsx]+))?([:)])")
-_GROUP_NAME = re.compile(r"\?P<([^>]*)>")
-_BORROWED_NAME = re.compile(r"\?<[^=!>][^>]*>|\?'\w+'")
-_QUOTATION = re.compile(r"Q(.*?)(?:\\E|\Z)", re.DOTALL)
-_BRACED = re.compile(r"[xuU]\{([0-9a-fA-F]{1,8})\}")
-_CONTROL = re.compile(r"c([A-Za-z])")
-_UNKNOWN_TO_RE = re.compile(r"\\(?:[pPce]|[xuU]\{)")
+_WORDS = LazyRegex(rf"(?:{_PLAIN.pattern}+\|)++")  # Whole branches of plain text.
+_COMMENT = LazyRegex(r"\?#(?:[^\\)]|\\.)*+\)", "?#")
+_FLAGS = LazyRegex(r"\?([aiLmsux]*)(?:-([imsx]+))?([:)])")
+_GROUP_NAME = LazyRegex(r"\?P<([^>]*)>", "?P<")
+_BORROWED_NAME = LazyRegex(r"\?<[^=!>][^>]*>|\?'\w+'", "?<", "?'")
+_QUOTATION = LazyRegex(r"Q(.*?)(?:\\E|\Z)", "Q")
+_BRACED = LazyRegex(r"[xuU]\{([0-9a-fA-F]{1,8})\}", "x{", "u{", "U{")
+_CONTROL = LazyRegex(r"c([A-Za-z])", "c")
+_UNKNOWN_TO_RE = LazyRegex(r"\\(?:[pPce]|[xuU]\{)", "\\")
 _HEX = {
-    "x": re.compile("[0-9a-fA-F]{2}"),
-    "u": re.compile("[0-9a-fA-F]{4}"),
-    "U": re.compile("[0-9a-fA-F]{8}"),
+    "x": LazyRegex("[0-9a-fA-F]{2}"),
+    "u": LazyRegex("[0-9a-fA-F]{4}"),
+    "U": LazyRegex("[0-9a-fA-F]{8}"),
 }
-_OCTAL = re.compile("0[0-7]{0,2}|[0-7]{3}")
-_OCTAL_IN_CLASS = re.compile("[0-7]{1,3}")
-_CHARACTER_NAME = re.compile(r"\{([^}]*)\}")
-_PROPERTY = re.compile(r"([pP])(?:([A-Z])|\{([^}]*)\})")
+_OCTAL = LazyRegex("0[0-7]{0,2}|[0-7]{3}", *"01234567")
+_OCTAL_IN_CLASS = LazyRegex("[0-7]{1,3}", *"01234567")
+_CHARACTER_NAME = LazyRegex(r"\{([^}]*)\}")
+_PROPERTY = LazyRegex(r"([pP])(?:([A-Z])|\{([^}]*)\})", "p", "P")
+_ASSERTIONS = tuple("AbBZz")
 _CONTROLS = {"a": 7, "b": 8, "t": 9, "n": 10, "v": 11, "f": 12, "r": 13, "e": 27}
 _REPEATS = {"*": (0, None), "+": (1, None), "?": (0, 1)}
 _MOST_COUNT = 2**32 - 2  # As in `re`.
@@ -71,12 +73,13 @@ _REFUSED_ESCAPES = {
 _ATOM, _ANCHOR, _REPEAT = range(3)
 
 
-@dataclass(slots=True)
 class _Group:
-    position: int
-    opening: str  # "?=", "?!", "?<=", "?<!", or "" for a group that only groups.
-    outer_flags: int
-    branches: list[list[Expr]] = field(default_factory=lambda: [[]])
+    __slots__ = ("branches", "opening", "outer_flags", "position")
+
+    def __init__(self, position: int, opening: str, outer_flags: int) -> None:
+        self.position, self.outer_flags = position, outer_flags
+        self.opening = opening  # "?=", "?!", "?<=", "?<!", or "" for a group that only groups.
+        self.branches: list[list[Expr]] = [[]]
 
 
 def parse(builder: Builder, pattern: str) -> Expr:
@@ -95,9 +98,9 @@ class RegexParser:
     """Another dialect overrides these attributes, and the methods that read its own constructs."""
 
     dialect = "Python's re"
-    plain_if_verbose = re.compile(r"[^\\.\[{()*+?^$|# \t\n\r\v\f]+")
-    ignored_if_verbose = re.compile(r"[ \t\n\r\v\f]+|#(?:[^\\\n]|\\.)*+", re.DOTALL)
-    counts = re.compile(r"([0-9]+)\}|([0-9]*),([0-9]*)\}")
+    plain_if_verbose = LazyRegex(r"[^\\.\[{()*+?^$|# \t\n\r\v\f]+")
+    ignored_if_verbose = LazyRegex(r"[ \t\n\r\v\f]+|#(?:[^\\\n]|\\.)*+")
+    counts = LazyRegex(r"([0-9]+)\}|([0-9]*),([0-9]*)\}")
     is_javascript = False
     repeats_anything = False  # Whether an anchor or a repeat can be repeated.
 
@@ -119,17 +122,17 @@ class RegexParser:
         while (start := self.position) < len(pattern):
             self.builder.spend(2)
             parts, verbose = stack[-1].branches[-1], self.flags & VERBOSE
-            if plain := self.take(self.plain_if_verbose if verbose else _PLAIN):
+            char = pattern[start]
+            if char not in _SPECIAL and (plain := self.take(self.plain_if_verbose if verbose else _PLAIN)):
                 parts += self._literals(plain[0])
                 last = _ATOM
                 continue
             if verbose and self.take(self.ignored_if_verbose):
                 continue
-            char = pattern[start]
             self.position += 1
             if char == "|":
                 if not verbose and (words := self.take(_WORDS)):
-                    stack[-1].branches += map(self._literals, words[0][:-1].split("|"))
+                    stack[-1].branches += self._words(words[0][:-1].split("|"))
                 stack[-1].branches.append([])
                 last = _ANCHOR
             elif char == "\\" and (quotation := self.take(_QUOTATION)):
@@ -158,7 +161,7 @@ class RegexParser:
                 parts[-1], last = self.builder.repeat(parts[-1], *counts), _REPEAT
             else:
                 parts.append(self._atom(char, start))
-                is_anchor = char in "^$" or (char == "\\" and pattern[start + 1] in "AbBZz")
+                is_anchor = char in "^$" or (char == "\\" and pattern[start + 1] in _ASSERTIONS)
                 last = _ANCHOR if is_anchor else _ATOM
         if len(stack) > 1:
             self.fail(
@@ -166,7 +169,7 @@ class RegexParser:
             )
         return stack[0].branches
 
-    def take(self, token: re.Pattern[str]) -> re.Match[str] | None:
+    def take(self, token: re.Pattern[str] | LazyRegex) -> re.Match[str] | None:
         if found := token.match(self.pattern, self.position):
             self.position = found.end()
         return found
@@ -203,6 +206,12 @@ class RegexParser:
             return list(map(known.__getitem__, text))
         except KeyError:
             return [known.get(char) or known.setdefault(char, self.literal(ord(char))) for char in text]
+
+    def _words(self, words: list[str]) -> list[list[Expr]]:
+        if self.flags & IGNORECASE:
+            return list(map(self._literals, words))
+        literal, quoted = self.builder.literal, bool(self.plane)
+        return [[literal(word, quoted)] for word in words]
 
     def _recall(self, start: int) -> Expr | None:
         known = self._known_atoms.get((self.flags, self.pattern[start : start + _FIRST_CHARACTERS]))
@@ -339,6 +348,13 @@ class RegexParser:
 
     def escape(self, start: int) -> Expr:
         """Read what follows a backslash outside a class."""
+        if self.pattern.startswith(_ASSERTIONS, self.position):
+            return self._assertion(start)
+        self.reject(foreign.foreign_escape(self.pattern, start))
+        found = self.character(start, in_class=False)
+        return self.literal(found) if isinstance(found, int) else self.chars(found)
+
+    def _assertion(self, start: int) -> Expr:
         if self.skip("A"):
             return self.builder.start()
         if self.skip("Z") or self.skip("z"):
@@ -346,13 +362,11 @@ class RegexParser:
         self.reject(foreign.foreign_escape(self.pattern, start))
         if self.skip("b"):
             return self.boundary(holds=True)
-        if self.skip("B"):
-            # Before Python 3.14, it does not match the empty text.
-            empty = self.builder.sequence([self.builder.start(), self.builder.end()])
-            other = ANYTHING if sys.version_info >= (3, 14) else self.builder.complement(empty)
-            return self.builder.concat(self.builder.ahead(other), self.boundary(holds=False))
-        found = self.character(start, in_class=False)
-        return self.literal(found) if isinstance(found, int) else self.chars(found)
+        self.position += 1
+        # Before Python 3.14, \B does not match the empty text.
+        empty = self.builder.sequence([self.builder.start(), self.builder.end()])
+        other = ANYTHING if sys.version_info >= (3, 14) else self.builder.complement(empty)
+        return self.builder.concat(self.builder.ahead(other), self.boundary(holds=False))
 
     def word(self) -> CharSet:
         return category("w", bool(self.flags & ASCII))
@@ -369,6 +383,13 @@ class RegexParser:
 
     def character(self, start: int, *, in_class: bool) -> int | CharSet:
         """Read the code point or the category that follows a backslash."""
+        char = self.pattern[self.position : self.position + 1]
+        if char and char in "dDsSwW":
+            self.position += 1
+            return category(char, bool(self.flags & ASCII))
+        if char and not char.isalnum():
+            self.position += 1
+            return ord(char)
         if octal := self.take(_OCTAL_IN_CLASS if in_class else _OCTAL):
             return self._code_point(int(octal[0], 8), 0x100, start)
         if found := self.take(_PROPERTY):
@@ -377,12 +398,9 @@ class RegexParser:
             return self._code_point(int(found[1], 16), QUOTED, start)
         if found := self.take(_CONTROL):
             return ord(found[1]) % 32
-        char = self.pattern[self.position : self.position + 1]
         self.position += 1
         if not char:
             self.fail("A backslash ends the pattern", start, "Write two for the character")
-        if char in "dDsSwW":
-            return category(char, bool(self.flags & ASCII))
         if char in _HEX and (digits := self.take(_HEX[char])):
             if char == "u" and not self.is_javascript:
                 self.reject(foreign.foreign_to_python(self.pattern, start))

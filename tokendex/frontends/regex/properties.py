@@ -5,9 +5,10 @@ from functools import cache, lru_cache
 
 from tokendex.frontends.expression import QUOTED, CharSet, charsets
 from tokendex.frontends.regex.folding import as_class
+from tokendex.frontends.regex.lazy import LazyRegex
 from tokendex.frontends.regex.unicode import every_code_point
 
-_NAME = re.compile(r"(?:([a-z]+)=)?([a-z][a-z0-9]*)")
+_NAME = LazyRegex(r"(?:([a-z]+)=)?([a-z][a-z0-9]*)")
 _PLAIN = {"any": (0, QUOTED), "ascii": (0, 128)}
 # These are ASCII in Java, and Unicode in Perl and Ruby. ECMA-262 has only `cntrl`, `digit`, `punct`, `space`.
 DISPUTED = frozenset({"Alnum", "Blank", "Cntrl", "Digit", "Graph", "Print", "Punct", "Space", "XDigit"})
@@ -17,7 +18,7 @@ _TURKISH = "\u0130\u0131"
 
 def property_members(name: str) -> CharSet | None:
     """The set of `\\p{name}`, or None if there is no such property."""
-    found = _NAME.fullmatch(re.sub("[ _-]", "", "LC" if name == "L&" else name).lower())
+    found = _NAME.compiled.fullmatch(re.sub("[ _-]", "", "LC" if name == "L&" else name).lower())
     if found is None:
         return None
     if found[1]:

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from tokendex.frontends.expression import ANYTHING, QUOTED, CharSet, Expr, charsets
 from tokendex.frontends.regex.folding import fold, fold_ascii
 from tokendex.frontends.regex.foreign import POSIX_CLASSES
+from tokendex.frontends.regex.lazy import LazyRegex
 from tokendex.frontends.regex.parser import (
     ASCII,
     DOTALL,
@@ -25,8 +26,8 @@ from tokendex.frontends.regex.unicode import category
 _CRLF = 1 << 16
 _FLAG_LETTERS = {"i": IGNORECASE, "m": MULTILINE, "s": DOTALL, "x": VERBOSE, "R": _CRLF, "U": 0, "u": 0}
 _SPACE = "\t-\r \x85\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000"
-_IGNORED = re.compile(f"(?:[{_SPACE}]|#[^\n]*)++")
-_COUNTS = re.compile(r"\s*([0-9]+)\s*\}|\s*([0-9]+)\s*,\s*([0-9]*)\s*\}")
+_IGNORED = LazyRegex(f"(?:[{_SPACE}]|#[^\n]*)++")
+_COUNTS = LazyRegex(r"\s*([0-9]+)\s*\}|\s*([0-9]+)\s*,\s*([0-9]*)\s*\}")
 _FLAGS = re.compile(r"\?([imsxRUu]*)(?:-([imsxRUu]+))?([:)])")
 _GROUP_NAME = re.compile(r"\?P?<[^=!>][^>]*>")
 _HEX = re.compile(r"[xuU]\{([0-9a-fA-F]+)\}|x([0-9a-fA-F]{2})|u([0-9a-fA-F]{4})|U([0-9a-fA-F]{8})")
@@ -54,7 +55,7 @@ class _Class:
 
 class RustParser(RegexParser):
     dialect = "Rust's regex crate, which Pydantic uses"
-    plain_if_verbose = re.compile(rf"[^\\.\[{{()*+?^$|#{_SPACE}]+")
+    plain_if_verbose = LazyRegex(rf"[^\\.\[{{()*+?^$|#{_SPACE}]+")
     ignored_if_verbose = _IGNORED
     counts = _COUNTS
     repeats_anything = True
