@@ -44,7 +44,7 @@ def _translate(
     builder: Builder, text: str, settings: Mapping[str, Any], make_writer: MakeWriter, is_part: bool
 ) -> tuple[Expr, tuple[str, ...]]:
     documents: Mapping[str, str] = settings["documents"]
-    builder.spend(sum(map(len, (text, *documents.values()))) // 64)
+    builder.spend(sum(map(len, documents.values()), len(text)) // 64)
     resolver = Resolver(text, documents, settings["ignore"])
     origins = Origins(resolver.formulas)
     formulas, notes = Formulas(builder.spend), Notes(origins)

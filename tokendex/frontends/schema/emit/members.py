@@ -6,14 +6,14 @@ dependency costs only as many copies of a member as there are distinct things to
 """
 
 from collections.abc import Iterator
-from itertools import pairwise
 from typing import NamedTuple
 
 from tokendex.frontends.expression import NOTHING, Expr
 from tokendex.frontends.schema.emit.additional_properties import NO_NEED, SOME_WAYS, Extras, Need
 from tokendex.frontends.schema.emit.any_order import MOST_SEARCHES, Diagram
 from tokendex.frontends.schema.emit.context import Context, Write
-from tokendex.frontends.schema.emit.key_order import required_order
+from tokendex.frontends.schema.emit.key_order import Precedences, has_several_orders, required_order
+from tokendex.frontends.schema.emit.plain_members import write_plain
 from tokendex.frontends.schema.logic import FALSE, TRUE, Demands, Formula, Kind, count_bounds, places_of
 from tokendex.frontends.schema.values import CONTAINERS, OBJECT
 
@@ -55,7 +55,6 @@ class Members:
         self._context, self._formulas, self._logic = context, context.formulas, context.logic
         self._write, self._demands = write, layout.demands
         self._keys, self._start = layout.keys, layout.rest
-        self._order = required_order(layout.demands) if context.syntax.key_order == "required" else []
         self._extras = Extras(
             context, layout.keys + layout.absent, layout.admitted, layout.demands.each, write
         )
@@ -75,31 +74,23 @@ class Members:
             return TRUE
         return atom
 
-    def _has_several_orders(self) -> bool:
-        return self._context.syntax.keys_move and (
-            self._order != list(pairwise(self._keys)) or (bool(self._keys) and self._extras.are_possible())
-        )
-
     def inside(self) -> Expr:
-        builder, any_order = self._context.builder, self._has_several_orders()
-        if self._start is TRUE:  # Most objects have one state between any two keys.
-            values = [self._logic.member(self._demands, key) for key in self._keys]
-            required = self._demands.required
-            if FALSE in values and any(self._logic.member(self._demands, key) is FALSE for key in required):
-                return NOTHING
-            builder.spend(4 * len(values))
-            return self._plain_in_any_order(values) if any_order else self._plain(values)
+        builder, syntax = self._context.builder, self._context.syntax
+        if self._start is TRUE:
+            return write_plain(self._context, self._demands, self._keys, self._extras, self._write)
+        order = required_order(syntax, self._demands)
+        any_order = has_several_orders(syntax, self._keys, order, self._extras)
         layers, states = self._layers()
         needs = {state: self._extras.needs(state) for state in states}
         searches = max((need.searches for each in needs.values() for need in each), default=0)
-        if any_order and not self._context.syntax.is_json and not _extras_are_free(needs):
+        if any_order and not syntax.is_json and not _extras_are_free(needs):
             text = (
                 "in this style it keeps the schema's order, as its unlisted keys are counted or conditional"
             )
             self._context.notes.add(f"{text}; list those keys in 'properties' to allow any")
             any_order = False
         if any_order and searches <= MOST_SEARCHES:
-            return self._in_any_order(layers, needs, searches)
+            return self._in_any_order(layers, needs, searches, order)
         if any_order:
             text = f"as it needs over {MOST_SEARCHES} kinds of unlisted keys, it keeps the schema's order"
             atoms = [atom for atom in self._formulas.atoms(self._start) if atom.kind == Kind.SOME]
@@ -109,29 +100,6 @@ class Members:
     def _last(self, needs: list[Need]) -> _Onward:
         ending = self._context.syntax.closer(OBJECT) if needs and needs[0] is NO_NEED else NOTHING
         return _Onward(NOTHING, self._context.builder.choice(map(self._extras.at_the_end, needs)), ending)
-
-    def _plain_in_any_order(self, values: list[Formula]) -> Expr:
-        texts = dict(zip(self._keys, map(self._write, values), strict=True))
-        if NOTHING in texts.values():
-            texts = {key: text for key, text in texts.items() if text != NOTHING}
-        if not texts.keys() >= self._demands.required.keys():
-            return NOTHING
-        extra = self._extras.needs(TRUE)[-1].member
-        return self._context.syntax.in_any_order(texts, self._demands.required, extra, self._order)
-
-    def _plain(self, values: list[Formula]) -> Expr:
-        builder, syntax, required = self._context.builder, self._context.syntax, self._demands.required
-        listed, extra, ending = self._last(self._extras.needs(TRUE))
-        for key, value in zip(reversed(self._keys), reversed(values), strict=True):
-            after = syntax.after_element(ending, builder.choice((listed, extra)) if extra else listed)
-            member = syntax.keyed(key, syntax.after_key(key, self._write(value), after))
-            if key in required:
-                if member == NOTHING:
-                    return NOTHING
-                listed, extra, ending = member, NOTHING, NOTHING
-            elif member != NOTHING:
-                listed = member if listed == NOTHING else builder.with_word(listed, member)
-        return builder.choice((listed, extra, ending))
 
     def _layers(self) -> tuple[_Layers, list[Formula]]:
         """And the states after the last key."""
@@ -148,7 +116,9 @@ class Members:
                 states = sorted(states, key=lambda state: len(formulas.atoms(state)))[:most]
         return layers, states
 
-    def _in_any_order(self, layers: _Layers, needs: dict[Formula, list[Need]], searches: int) -> Expr:
+    def _in_any_order(
+        self, layers: _Layers, needs: dict[Formula, list[Need]], searches: int, order: Precedences
+    ) -> Expr:
         diagram = Diagram(self._context.syntax, searches)
         later = {state: diagram.extras(each) for state, each in needs.items()}
         for key, layer in zip(reversed(self._keys), reversed(layers), strict=True):
@@ -161,7 +131,7 @@ class Members:
                 ]
                 current[state] = diagram.listed(key, later.get(without), texts)
             later = current
-        return diagram.inside(later.get(self._start), self._order)
+        return diagram.inside(later.get(self._start), order)
 
     def _in_order(self, layers: _Layers, needs: dict[Formula, list[Need]]) -> _Onward:
         builder, syntax, formulas = self._context.builder, self._context.syntax, self._formulas

@@ -8,8 +8,10 @@ from collections.abc import Iterable
 from itertools import chain, combinations
 
 from tokendex.frontends.expression import NOTHING, Expr
+from tokendex.frontends.schema.emit.additional_properties import Extras
 from tokendex.frontends.schema.emit.context import Context, Write
 from tokendex.frontends.schema.emit.members import Layout, Members
+from tokendex.frontends.schema.emit.plain_members import write_plain
 from tokendex.frontends.schema.logic import FALSE, TRUE, Demands, Formula, Kind
 from tokendex.frontends.schema.values import OBJECT
 
@@ -23,30 +25,30 @@ _MOST_UNORDERED_FOREIGN_KEYS = 200
 
 def write_object(context: Context, projection: Formula, write: Write) -> Expr:
     """The inside of the objects."""
-    if (layout := _plain_layout(context, projection)) is not None:
-        return Members(context, layout, write).inside()
+    if (inside := _without_logic(context, projection, write)) is not None:
+        return inside
     shapes = _split(context, projection)
     pairs = zip(shapes, _rivals(context, shapes), strict=True)
     return context.builder.choice([_write_shape(context, shape, rivals, write) for shape, rivals in pairs])
 
 
 def _write_shape(context: Context, shape: Formula, rivals: list[str], write: Write) -> Expr:
-    if not rivals and (layout := _plain_layout(context, shape)) is not None:
-        return Members(context, layout, write).inside()
-    return _Shape(context, shape, rivals).inside(write)
+    inside = None if rivals else _without_logic(context, shape, write)
+    return _Shape(context, shape, rivals).inside(write) if inside is None else inside
 
 
-def _plain_layout(context: Context, projection: Formula) -> Layout | None:
-    """That of most objects, which have no logic and at most one 'properties'."""
-    demands = context.logic.demands(projection)
+def _without_logic(context: Context, shape: Formula, write: Write) -> Expr | None:
+    """Most objects have none, and at most one 'properties'."""
+    demands = context.logic.demands(shape)
     if demands.rest:
         return None
     marks = _Marks(demands.marks)
-    keys = dict.fromkeys(chain(*marks.properties, *marks.mentions, demands.required))
-    if len(marks.properties) > 1 or not keys.keys() >= demands.members.keys():
+    listed = dict.fromkeys(chain(*marks.properties, *marks.mentions, demands.required))
+    if len(marks.properties) > 1 or not listed.keys() >= demands.members.keys():
         return None
-    context.formulas.spend(30 + len(keys))
-    return Layout(demands, list(keys), [], TRUE, marks.admitted(context))
+    keys, admitted = list(listed), marks.admitted(context)
+    extras = None if admitted is FALSE else Extras(context, keys, admitted, demands.each, write)
+    return write_plain(context, demands, keys, extras, write)
 
 
 class _Marks:

@@ -195,8 +195,9 @@ class Syntax:
     ) -> Expr:
         """The inside of the objects whose keys do not depend on each other. No value is NOTHING."""
         members: list[tuple[int | None, Expr, Expr]] = []
-        arcs, numbers = [], {key: number for number, key in enumerate(sorted(values))}
-        for key, number in numbers.items():
+        arcs, numbers = [], {}
+        for number, key in enumerate(sorted(values)):
+            numbers[key] = number
             members.append((number, self.word(key), self.after_key(key, values[key])))
             arcs.append((number, number + 1, number, False))
             if key not in required:
@@ -229,22 +230,22 @@ class Syntax:
         """What follows an item or a member: the ending, which is the closer or NOTHING, or the next one."""
         builder = self.builder
         more = builder.concat(self.comma, onward)
-        return builder.concat(self.gap, builder.choice((more, ending)) if ending else more)
+        return builder.concat(self.gap, more if ending == NOTHING else builder.choice((more, ending)))
 
     def run(self, run: Run, closer: Expr) -> Expr:
         """One element or more, and the closer."""
         if run.most == 0:
             return NOTHING
-        others = Run(
-            run.comma, run.element, max(run.least - 1, 0), None if run.most is None else run.most - 1
+        comma, element, least, most = run
+        return self.builder.concat(
+            element, self._again(comma, element, max(least - 1, 0), most and most - 1, closer)
         )
-        return self.builder.concat(run.element, self._again(others, closer))
 
-    def _again(self, run: Run, tail: Expr) -> Expr:
+    def _again(self, comma: Expr, element: Expr, least: int, most: int | None, tail: Expr) -> Expr:
         """What follows an element: so many more, and the tail. A comma alone tells that another comes."""
         builder = self.builder
-        more = builder.repeat(builder.sequence([run.comma, run.element, self.gap]), run.least, run.most)
-        return builder.sequence([self.gap, more, tail])
+        more = builder.repeat(builder.sequence((comma, element, self.gap)), least, most)
+        return builder.sequence((self.gap, more, tail))
 
     def elements(
         self,
@@ -271,13 +272,13 @@ class Syntax:
                         onward.setdefault(comma, []).append(builder.concat(element, after[target]))
                 ends = [builder.concat(comma, builder.choice(ways)) for comma, ways in onward.items()]
                 tail = builder.choice([*ends, closer if is_final(state) else NOTHING])
-                after[state] = self._again(Run(loops[0][0] if loops else NOTHING, loop, 0, None), tail)
+                after[state] = self._again(loops[0][0] if loops else NOTHING, loop, 0, None, tail)
                 if state == start:
                     first = builder.choice((builder.concat(loop, after[state]), *chain(*onward.values())))
             elif isinstance(found := moves(state), Run):
                 if state == start:
                     return self.run(found, closer)
-                after[state] = self._again(found, closer)
+                after[state] = self._again(*found, closer)
             else:
                 known[state] = found
                 builder.spend(8 + 2 * len(found))

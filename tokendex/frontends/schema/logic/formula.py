@@ -96,6 +96,9 @@ class Formula:
 TRUE = Formula(Kind.ALL, (), ANY_TYPE, ANY_TYPE, Kind.ALL)
 FALSE = Formula(Kind.ANY, (), ANY_TYPE, 0, Kind.ANY)
 
+# By mask. They have no places, so all compiles can share them.
+_OF_TYPES = (FALSE, *[Formula(Kind.TYPE, (n,), ANY_TYPE, n, Kind.TYPE) for n in range(1, ANY_TYPE)], TRUE)
+
 _ALL, _ANY, _NOT = Kind.ALL, Kind.ANY, Kind.NOT
 _VACUOUS_IF_TRUE = Kind.MEMBER | Kind.EACH | Kind.ITEM | Kind.REST
 
@@ -124,19 +127,17 @@ class Formulas:
             formula = self._known[key] = Formula(kind, args, domain, ANY_TYPE, kind)
         return formula
 
-    def keyed(self, kind: int, arguments: Iterable[tuple[Any, ...]]) -> list[Formula]:
-        """Many atoms on objects at once, each from its arguments. Those that always hold are left out."""
-        known = self._known.setdefault
-        atoms = [
-            known((kind, args, OBJECT), Formula(kind, args, OBJECT, ANY_TYPE, kind))
-            for args in arguments
-            if args[-1] is not TRUE
-        ]
+    def listing(self, mark: Formula, kind: int, arguments: Iterable[tuple[Any, ...]]) -> Formula:
+        """`all` of a LISTS and of a HAS or a MEMBER for each of these arguments, which all differ."""
+        known, atoms = self._known.setdefault, [mark]
+        for args in arguments:
+            if args[-1] is not TRUE:
+                atoms.append(known((kind, args, OBJECT), Formula(kind, args, OBJECT, ANY_TYPE, kind)))
         self.spend(2 * len(atoms))
-        return atoms
+        return self._add(_ALL, tuple(atoms), ANY_TYPE, mark.kind | kind) if len(atoms) > 1 else mark
 
     def of_type(self, types: int) -> Formula:
-        return TRUE if types == ANY_TYPE else self._add(Kind.TYPE, (types,), types) if types else FALSE
+        return _OF_TYPES[types]
 
     def enum(self, values: Collection[Any]) -> Formula:
         if not values:
@@ -159,38 +160,36 @@ class Formulas:
         return self._add(Kind.NOT, (formula,), ANY_TYPE)
 
     def all(self, operands: Iterable[Formula]) -> Formula:
-        flat: dict[Formula, None] = {}
+        flat: list[Formula] = []
         types, kinds = ANY_TYPE, 0
         for operand in operands:
             types &= operand.types
             kinds |= operand.kinds
             if operand.kind == _ALL:
-                for inner in operand.args:
-                    flat[inner] = None
+                flat += operand.args
             else:
-                flat[operand] = None
+                flat.append(operand)
         self.spend(2 + len(flat) // 3)
-        if len(args := tuple(flat)) < 2:
+        if len(args := tuple(dict.fromkeys(flat))) < 2:
             return args[0] if args else TRUE
-        if not types or (kinds & _NOT and _has_opposites(flat)):
+        if not types or (kinds & _NOT and _has_opposites(args)):
             return FALSE
         return self._add(_ALL, args, types, kinds)
 
     def any(self, operands: Iterable[Formula]) -> Formula:
-        flat: dict[Formula, None] = {}
+        flat: list[Formula] = []
         types = kinds = 0
         for operand in operands:
             types |= operand.types
             kinds |= operand.kinds
             if operand.kind == _ANY:
-                for inner in operand.args:
-                    flat[inner] = None
+                flat += operand.args
             else:
-                flat[operand] = None
+                flat.append(operand)
         self.spend(2 + len(flat) // 3)
-        if len(args := tuple(flat)) < 2:
+        if len(args := tuple(dict.fromkeys(flat))) < 2:
             return args[0] if args else FALSE
-        return TRUE if TRUE in flat else self._add(_ANY, args, types, kinds)
+        return TRUE if TRUE in args else self._add(_ANY, args, types, kinds)
 
     def restricted(self, formula: Formula, domain: int) -> Formula:
         """An ALL of types and plain atoms, for the values of one of its types."""
@@ -256,9 +255,9 @@ class Formulas:
         return terms, whole
 
 
-def _has_opposites(operands: Collection[Formula]) -> bool:
-    negated = [operand.args[0] for operand in operands if operand.kind == _NOT]
-    return any(all(part in operands for part in each.operands(_ALL)) for each in negated)
+def _has_opposites(operands: tuple[Formula, ...]) -> bool:
+    held = set(operands)
+    return any(held.issuperset(each.args[0].operands(_ALL)) for each in operands if each.kind == _NOT)
 
 
 def count_bounds(projection: Formula) -> tuple[int, int | None]:

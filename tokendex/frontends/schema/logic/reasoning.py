@@ -81,6 +81,11 @@ def _not(verdict: Verdict) -> Verdict:
     return None if verdict is None else not verdict
 
 
+def _is_all_but(formula: Formula) -> bool:
+    """Whether it only leaves out some values, as the keys of an `additionalProperties` do."""
+    return formula.kind == Kind.NOT and bool(formula.args[0].kind == Kind.ENUM)
+
+
 class Logic:
     def __init__(self, formulas: Formulas, text_matches: Callable[[Formula, str], Verdict]) -> None:
         self._formulas, self._text_matches = formulas, text_matches
@@ -94,8 +99,8 @@ class Logic:
         self._proof_depth = 0
 
     def holds(self, formula: Formula, value: object) -> Verdict:
-        if formula.kind == Kind.NOT and formula.args[0].kind == Kind.ENUM and isinstance(value, str):
-            return value not in formula.args[0].values  # As `additionalProperties` asks of every key.
+        if _is_all_but(formula) and isinstance(value, str):
+            return value not in formula.args[0].values
         return self.evaluate(self.project(formula, type_of(value)), value)
 
     def evaluate(self, projection: Formula, value: Any) -> Verdict:
@@ -191,6 +196,17 @@ class Logic:
             self._formulas.spend(3 + len(projection.args) // 2)
             demands = self._demands[projection] = Demands(projection)
         return demands
+
+    def members(self, demands: Demands, keys: Iterable[str]) -> list[Formula]:
+        """`member` of each key. Most have one subschema, which no `additionalProperties` adds to."""
+        own, values = demands.members, []
+        spared = [each.args[0].args[0].values if _is_all_but(each.args[0]) else () for each in demands.each]
+        for key in keys:
+            parts: Sequence[Formula] = own.get(key, ())
+            for others in spared:
+                parts = parts if key in others else ()
+            values.append(parts[0] if len(parts) == 1 else self.member(demands, key))
+        return values
 
     def member(self, demands: Demands, key: str, *, surely: bool = False) -> Formula:
         """What the value of a key must satisfy. Where in doubt it demands more or, with `surely`, less."""

@@ -74,14 +74,14 @@ class Reader:
         self._contradict = contradict
         self._resolver, self._formulas, self._notes, self._options = resolver, formulas, notes, options
         self._referrers: dict[Location, Place] = {}  # The latest reference to each schema.
-        self._types: dict[tuple[str, int], Formula] = {}  # By name and draft.
         self._location, self._keyword = resolver.root, ""  # What is being read.
 
     def read(self) -> Formula:
         """Read depth first, so that a schema that is begun and not finished marks a recursion."""
         root = self._resolver.root
         check_wrapper(root)
-        begun, pending = set[Location](), [root]
+        begun: set[Location] = set()
+        pending = [root]
         while pending:
             location = pending.pop()
             if location.formula is not None:
@@ -224,25 +224,19 @@ class Reader:
     # The rules. Each takes its keyword's argument.
 
     def _type(self, argument: Any) -> Formula:
-        is_nullable = self._options["nullable"] and self._location.keywords.get("nullable") is True
-        if is_nullable or not isinstance(argument, str):
-            names = argument if isinstance(argument, list) else [argument]
-            return self._any_type([*names, "null"] if is_nullable else names)
-        if (key := (argument, self._location.draft)) not in self._types:
-            self._types[key] = self._any_type([argument])
-        return self._types[key]
-
-    def _any_type(self, names: list[Any]) -> Formula:
-        mask = 0
+        mask, names = 0, argument if type(argument) is list else (argument,)
         for name in names:
-            self._require(isinstance(name, str) and name in TYPE_NAMES, _EXPECTED_TYPES)
+            if type(name) is not str or name not in TYPE_NAMES:
+                raise malformed(("type", self.pointer), _EXPECTED_TYPES, argument)
             mask |= TYPE_NAMES[name]
-        types = self._formulas.of_type(mask)
-        if "integer" in names and "number" not in names:
-            return self._formulas.all(
-                (types, self._formulas.atom(Kind.INTEGER, NUMBER, self._location.draft >= 6))
-            )
-        return types
+        if self._options["nullable"] and self._location.keywords.get("nullable") is True:
+            mask |= NULL
+        formulas = self._formulas
+        if "integer" not in names or "number" in names:
+            return formulas.of_type(mask)
+        return formulas.all(
+            (formulas.of_type(mask), formulas.atom(Kind.INTEGER, NUMBER, self._location.draft >= 6))
+        )
 
     def _enum(self, argument: Any) -> Formula:
         values = [argument] if self._keyword == "const" else argument
@@ -363,23 +357,22 @@ class Reader:
         self._require(isinstance(argument, dict), "an object of schemas")
         check_properties(self._location, self._notes)
         formulas, keys = self._formulas, tuple(argument)
-        parts = [self._atom(Kind.LISTS, OBJECT, keys, Listing.PROPERTIES)]
-        parts += formulas.keyed(Kind.MEMBER, zip(keys, self._schemas(), strict=True))
-        for key, each in argument.items():
-            if (
-                type(each) is dict
-                and each.get("required") is True
-                and "required" not in self._options["ignore"]
-            ):
-                parts.append(formulas.atom(Kind.HAS, OBJECT, key))
-        return formulas.all(parts)
+        mark = self._atom(Kind.LISTS, OBJECT, keys, Listing.PROPERTIES)
+        members = formulas.listing(mark, Kind.MEMBER, zip(keys, self._schemas(), strict=True))
+        flagged = [
+            key for key, each in argument.items() if type(each) is dict and each.get("required") is True
+        ]
+        if not flagged or "required" in self._options["ignore"]:
+            return members
+        return formulas.all((members, *[formulas.atom(Kind.HAS, OBJECT, key) for key in flagged]))
 
     def _required(self, argument: Any) -> Formula:
         if isinstance(argument, bool) and self._keyword == "required":  # A flag, which `_properties` reads.
             return TRUE
-        formulas, keys = self._formulas, self._names(argument)
-        mark = formulas.atom(Kind.LISTS, OBJECT, keys, Listing.MENTION) if keys else TRUE
-        return formulas.all((mark, *formulas.keyed(Kind.HAS, zip(keys))))
+        if not (keys := self._names(argument)):
+            return TRUE
+        mark = self._formulas.atom(Kind.LISTS, OBJECT, keys, Listing.MENTION)
+        return self._formulas.listing(mark, Kind.HAS, zip(dict.fromkeys(keys)))
 
     def _each(self, keys: Formula, value: Formula) -> Formula:
         formulas, each = self._formulas, self._atom(Kind.EACH, OBJECT, keys, value)
