@@ -317,13 +317,43 @@ TEST(a_diagram_allows_a_member_exactly_if_a_valid_set_has_it_and_those_taken) {
   }
 }
 
+TEST(a_small_vector_agrees_with_a_vector_as_it_grows_shrinks_and_moves) {
+  SmallVector<uint32_t, 2> items;
+  Words naive;
+  for (int round = 0; round < 2000; ++round) {
+    const uint32_t item = below(4);
+    const uint32_t change = below(7);
+    if (change < 2) {
+      items.push_back(item);
+      naive.push_back(item);
+    } else if (change == 2) {
+      items.append({item, 7, item});
+      naive.insert(naive.end(), {item, 7, item});
+    } else if (change == 3) {
+      items.erase(item);
+      std::erase(naive, item);
+    } else if (change == 4 && !naive.empty()) {
+      items.pop_back();
+      naive.pop_back();
+    } else if (change == 5) {
+      naive.resize(std::min<size_t>(naive.size(), item));
+      items = {naive.begin(), naive.end()};
+    } else {
+      auto moved = std::move(items);
+      items = moved;
+      moved.clear();
+    }
+    CHECK(std::ranges::equal(items, naive));
+  }
+}
+
 TEST(charsets_intersect_unite_and_partition_symbol_by_symbol) {
   constexpr Symbol kStop = 24;
   WorkLimit unlimited;
   Charsets sets(unlimited);
   for (int round = 0; round < 200; ++round) {
     std::vector<std::bitset<kStop + 1>> naive;
-    std::vector<SetId> ids;
+    SetIds ids;
     const auto id_of = [&](const auto& bits) {
       Bounds bounds;
       for (Symbol symbol = 0; symbol <= kStop; ++symbol) {

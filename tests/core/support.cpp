@@ -74,7 +74,7 @@ class PatternReader {
     if (skip('@')) return self_;
     if (!skip('[')) return expressions_.symbol(take());
     const bool is_negated = skip('^');
-    Bounds bounds;  // The members must ascend, and not touch.
+    Words bounds;  // The members must ascend, and not touch.
     while (!skip(']')) {
       bounds.push_back(take());
       bounds.push_back((skip('-') ? take() : bounds.back()) + 1);

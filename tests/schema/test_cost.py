@@ -42,16 +42,18 @@ def test_a_limit_names_a_costly_definition_inside_a_recursion():
 
 
 WORK = """
+import sys
 from tokendex.frontends.expression import Builder
 from tokendex.frontends.schema import translate_schema
 for _ in range(2):
     builder = Builder()
-    print(translate_schema(builder, '{"format": "iri", "not": {"format": "date"}}', {}), builder.work_done)
+    print(translate_schema(builder, sys.argv[1], {}), builder.work_done)
 """
 
 
-def test_a_format_costs_the_same_work_on_its_first_use_and_later():
-    first, second = subprocess.check_output([sys.executable, "-c", WORK], text=True).splitlines()
+def test_formats_and_numbers_cost_the_same_work_on_their_first_use_and_later():
+    schema = json.dumps({"format": "iri", "not": {"format": "date"}, "minimum": 1, "maximum": 99.5})
+    first, second = subprocess.check_output([sys.executable, "-c", WORK, schema], text=True).splitlines()
     assert first == second
 
 

@@ -172,3 +172,14 @@ def test_a_tag_tells_many_branches_apart():
         [{"k": 59, "v": 59}, {"k": 100, "v": 0}],
         [{"k": 59, "v": 58}, {"k": 100, "v": 1}],
     )
+
+
+def test_a_property_that_has_only_a_type_is_told_from_those_that_look_alike():
+    types = {"a": "integer", "b": ["integer"], "c": ["integer", "null"], "d": "integer"}
+    properties = {key: {"type": names} for key, names in types.items()} | {
+        "e": {"type": "integer", "maximum": 0}
+    }
+    check(
+        {"properties": properties}, [{"a": 1, "b": 2, "c": None, "d": 3}], [{"b": None}, {"d": "3"}, {"e": 1}]
+    )
+    refused({"properties": properties | {"f": {"type": ["integer", None]}}}, "#/properties/f")

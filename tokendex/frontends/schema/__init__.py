@@ -1,6 +1,7 @@
 """JSON Schema to expression. Describing a schema is light; the translator loads only for a compile."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import cache
 from typing import Any
 
 from tokendex.frontends.expression import Builder, Expr, SpecialTokens
@@ -33,13 +34,18 @@ STYLES = (
 )
 
 
+@cache
+def _translator() -> Callable[..., tuple[Expr, tuple[str, ...]]]:
+    from tokendex.frontends.schema.translate import translate
+
+    return translate
+
+
 def translate_schema(
     builder: Builder, text: str, options: Mapping[str, object]
 ) -> tuple[Expr, tuple[str, ...]]:
     """The expression of a described schema, and a note for each narrowing that is particular to it."""
-    from tokendex.frontends.schema.translate import translate
-
-    return translate(builder, text, options)
+    return _translator()(builder, text, options)
 
 
 def translate_arguments(
@@ -54,13 +60,11 @@ def translate_arguments(
 
     One result serves every structure that holds the schema, so its notes are templates for `placed_notes`.
     """
-    from tokendex.frontends.schema.translate import translate
-
     if style == "json" and not excludes:
-        return translate(builder, text, options, is_part=True)
+        return _translator()(builder, text, options, is_part=True)
     from tokendex.frontends.schema.styles import writer_of
 
-    return translate(builder, text, options, writer_of(style, excludes, specials), is_part=True)
+    return _translator()(builder, text, options, writer_of(style, excludes, specials), is_part=True)
 
 
 def delimiters_of(style: str | Mapping[str, Any]) -> dict[str, Any]:

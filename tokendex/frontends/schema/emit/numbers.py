@@ -44,7 +44,7 @@ def _is_common(atom: Formula) -> bool:
     return not (abs(numerator) | denominator) >> _MOST_SHARED_BITS
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=128)
 def _template(atoms: tuple[tuple[int, tuple[Any, ...]], ...], plane: int) -> Template:
     """The numerals that satisfy all of these common atoms, each a kind with its arguments."""
 

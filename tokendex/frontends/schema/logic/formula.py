@@ -99,7 +99,7 @@ FALSE = Formula(Kind.ANY, (), ANY_TYPE, 0, Kind.ANY)
 # By mask. They have no places, so all compiles can share them.
 _OF_TYPES = (FALSE, *[Formula(Kind.TYPE, (n,), ANY_TYPE, n, Kind.TYPE) for n in range(1, ANY_TYPE)], TRUE)
 
-_ALL, _ANY, _NOT = Kind.ALL, Kind.ANY, Kind.NOT
+_ALL, _ANY, _NOT, _TYPE = Kind.ALL, Kind.ANY, Kind.NOT, Kind.TYPE  # A global is quicker to look up.
 _VACUOUS_IF_TRUE = Kind.MEMBER | Kind.EACH | Kind.ITEM | Kind.REST
 
 
@@ -160,44 +160,45 @@ class Formulas:
         return self._add(Kind.NOT, (formula,), ANY_TYPE)
 
     def all(self, operands: Iterable[Formula]) -> Formula:
-        flat: list[Formula] = []
+        flat: dict[Formula, None] = {}
         types, kinds = ANY_TYPE, 0
         for operand in operands:
             types &= operand.types
             kinds |= operand.kinds
             if operand.kind == _ALL:
-                flat += operand.args
+                for inner in operand.args:
+                    flat[inner] = None
             else:
-                flat.append(operand)
+                flat[operand] = None
         self.spend(2 + len(flat) // 3)
-        if len(args := tuple(dict.fromkeys(flat))) < 2:
+        if len(args := tuple(flat)) < 2:
             return args[0] if args else TRUE
         if not types or (kinds & _NOT and _has_opposites(args)):
             return FALSE
         return self._add(_ALL, args, types, kinds)
 
     def any(self, operands: Iterable[Formula]) -> Formula:
-        flat: list[Formula] = []
+        flat: dict[Formula, None] = {}
         types = kinds = 0
         for operand in operands:
             types |= operand.types
             kinds |= operand.kinds
             if operand.kind == _ANY:
-                flat += operand.args
+                for inner in operand.args:
+                    flat[inner] = None
             else:
-                flat.append(operand)
+                flat[operand] = None
         self.spend(2 + len(flat) // 3)
-        if len(args := tuple(dict.fromkeys(flat))) < 2:
+        if len(args := tuple(flat)) < 2:
             return args[0] if args else FALSE
-        return TRUE if TRUE in args else self._add(_ANY, args, types, kinds)
+        return TRUE if TRUE in flat else self._add(_ANY, args, types, kinds)
 
     def restricted(self, formula: Formula, domain: int) -> Formula:
         """An ALL of types and plain atoms, for the values of one of its types."""
-        kinds = formula.kinds & ~Kind.TYPE
-        args = tuple([part for part in formula.args if part.domain & domain and part.kind & kinds])
+        args = tuple([part for part in formula.args if part.domain & domain and part.kind != _TYPE])
         if len(args) < 2:
             return args[0] if args else TRUE
-        return self._add(_ALL, args, ANY_TYPE, kinds)
+        return self._add(_ALL, args, ANY_TYPE, formula.kinds & ~_TYPE)
 
     def one(self, operands: Iterable[Formula]) -> Formula:
         possible = tuple(operand for operand in operands if operand is not FALSE)

@@ -93,17 +93,18 @@ class Location:
         return []
 
     def properties(self) -> list[Location]:
-        """Those that `held` gives. But most have only a type, and the first of each type stands for all."""
+        """As `held` does. But most have only a `type`, and the first of those stands for its equals."""
         if type(argument := self.value["properties"]) is not dict:
             return []
-        found, first_of_type = [], self.document.first_of_type[self.draft]
+        found, by_type = [], self.document.by_type[self.draft]
         for key, value in argument.items():
-            name = value.get("type") if type(value) is dict and len(value) == 1 else None
-            location = first_of_type.get(name) if (is_plain := type(name) is str) else None
-            if location is None:
+            names = value.get("type") if type(value) is dict and len(value) == 1 else None
+            if type(names) is not str:
+                names = tuple(map(str, names)) if type(names) is list else None
+            if (location := by_type.get(names)) is None:
                 location = self._below(value, f"{self.pointer}/properties/{_escaped(key)}")
-                if is_plain:
-                    first_of_type[name] = location
+                if names:
+                    by_type[names] = location
             found.append(location)
         return found
 
@@ -155,7 +156,7 @@ class Document:
         """
         self.name, self.draft, self._contested = name, draft, contested
         self.uri = name if name and is_absolute(name) else ""
-        self.first_of_type: defaultdict[int, dict[object, Location]] = defaultdict(dict)  # By draft and name.
+        self.by_type: defaultdict[int, dict[object, Location]] = defaultdict(dict)  # For each draft.
         self.locations: dict[str, Location] = {}  # By pointer, with no scope.
         self.scoped: dict[tuple[Location, Scope], Location] = {}
         self._scopes: dict[tuple[Location, Scope], Scope] = {}  # Within a resource, by that outside it.
