@@ -6,12 +6,11 @@ from tokendex.frontends.expression.builder import Builder, Expr
 
 
 class Template:
-    """It holds no rule. Every compile copies it, the first too, so none depends on those before it."""
+    """It holds no rule. A compile pays only for its copy, so none depends on those before it."""
 
     def __init__(self, build: Callable[[Builder], Expr]) -> None:
         scratch, self._builder = Builder(), Builder()
         self._root = self._builder.copy(scratch, build(scratch))
-        self.work = scratch.work_done  # A compile pays it too, if it could ask for many templates.
 
     def copy_into(self, builder: Builder) -> Expr:
         return builder.copy(self._builder, self._root)

@@ -76,6 +76,8 @@ def _each(schemas: Any) -> Any:
 
 def refers_to_annotations(text: str) -> bool:
     """Whether a reference in this compact JSON may read what `without_annotations` drops."""
+    if 'ef":' not in text:
+        return False
     references = {_read_string(text, found.end())[0] for found in _OTHER_REFERENCE.finditer(text)}
     return any(map(_may_read_annotations, references))
 

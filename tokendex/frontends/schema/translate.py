@@ -58,6 +58,8 @@ def _translate(
     except LimitError as error:
         pointer = _costly_part(origins, formulas.interrupted + notes.writing[::-1]) or reader.pointer
         raise about(error, subject="The schema", place=pointer) from None
+    finally:
+        resolver.close()
     is_closed = types & CONTAINERS and not settings["additional_properties"]
     opening = ", or {} if it needs keys that it does not list" if is_closed else ""
     raise SchemaError(

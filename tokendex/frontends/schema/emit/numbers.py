@@ -34,6 +34,7 @@ _MOST_MANTISSA_STATES = 3000  # Of the tests for multiples, over all powers of t
 _POWERS = range(LEAST_POWER, MOST_POWER + 1)
 _EXTREME_POWERS = range(LEAST_POWER, -99), range(100, MOST_POWER + 1)
 _MOST_SHARED_ATOMS, _MOST_SHARED_BITS = 3, 64
+_MOST_TEMPLATES = 12  # In one compile, which does not pay for them. Further numerals share their parts.
 
 
 def _is_common(atom: Formula) -> bool:
@@ -92,9 +93,9 @@ class Numbers:
     def numerals(self, projection: Formula) -> Expr:
         if (numerals := self._known.get(projection)) is None:
             atoms = projection.operands(Kind.ALL)
-            if len(atoms) <= _MOST_SHARED_ATOMS and self._max_digits is None and all(map(_is_common, atoms)):
+            is_usual = len(atoms) <= _MOST_SHARED_ATOMS and all(map(_is_common, atoms))
+            if is_usual and self._max_digits is None and len(self._known) < _MOST_TEMPLATES:
                 template = _template(tuple([(atom.kind, atom.args) for atom in atoms]), self._plane)
-                self._builder.spend(template.work)
                 numerals = template.copy_into(self._builder)
             else:
                 numerals = self._numerals(projection)

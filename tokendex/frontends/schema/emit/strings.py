@@ -61,6 +61,8 @@ class Strings:
     def _content(self, projection: Formula, within: Expr) -> Expr:
         """The core counts a length only at the top of an intersection, so choices of lengths move out."""
         self._builder.spend(10 + 2 * len(projection.args))
+        if not projection.kinds & Kind.ANY:
+            return self._term(projection, within, self._max_length)
         if projection.kind == Kind.ANY:
             options = self._not_too_long(projection.args, self._max_length)
             return self._builder.choice([self._content(option, within) for option in options])
@@ -89,6 +91,8 @@ class Strings:
         builder, parts = self._builder, term.operands(Kind.ALL)
         least, most = count_bounds(term)
         tests = [part for part in parts if part.kind not in _COUNTS]
+        if not tests and within == ANYTHING and max_length is None:
+            return builder.repeat(self._syntax.character, least, most)
         languages = list(map(self._language, tests))
         language = builder.intersection([within, *[each for each, _ in languages]])
         most = min([bound for _, bound in [*languages, (language, most)] if bound is not None], default=None)

@@ -166,7 +166,7 @@ class Writer:
             candidates += [value for value in points if self._logic.evaluate(projection, value)]
         if domain == STRING and len(candidates) > 1:
             return syntax.string(syntax.one_of(candidates))
-        return self._builder.choice(list(map(syntax.constant, candidates)))
+        return self._builder.choice(map(syntax.constant, candidates))
 
     def _resolved(self, projection: Formula, domain: int, depth: int | None) -> tuple[Container, list[Place]]:
         """And the recursive references that make it a call."""

@@ -382,12 +382,12 @@ class Reader:
         self._require(isinstance(argument, dict), "an object of schemas")
         return self._formulas.all(map(self._each, self._key_patterns(self._location), self._schemas()))
 
-    def _additional_properties(self, _: object) -> Formula:
+    def _additional_properties(self, argument: Any) -> Formula:
         formulas, listed = self._formulas, self._location.keywords.get("properties")
         known = formulas.enum(listed if isinstance(listed, dict) else ())
         if patterns := self._key_patterns(self._location):
             known = formulas.any((known, *patterns))
-        return self._each(formulas.negate(known), self._schema())
+        return self._each(formulas.negate(known), FALSE if argument is False else self._schema())
 
     def _property_names(self, _: object) -> Formula:
         return self._each(self._formulas.negate(self._schema()), FALSE)

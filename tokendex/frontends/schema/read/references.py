@@ -35,6 +35,8 @@ class Resolver:
         if (found := location.subschemas.get(keyword)) is None:
             if keyword == "properties":
                 found = location.properties()
+            elif keyword == "additionalProperties" and location.value[keyword] is False:
+                found = []  # It is common, and there is nothing to read in it.
             else:
                 found = [self._target(location, keyword)] if keyword in REFERENCES else location.held(keyword)
             location.subschemas[keyword] = found
@@ -48,6 +50,12 @@ class Resolver:
             for location in (*document.locations.values(), *document.scoped.values())
             if location.formula
         }
+
+    def close(self) -> None:
+        """Breaks the locations' cycles, so that they go at once and not at some later collection."""
+        for document in self._main, *self._documents.values():
+            for location in *document.locations.values(), *document.scoped.values():
+                del location.document, location.resource, location.subschemas
 
     def _target(self, location: Location, keyword: str) -> Location:
         reference = location.value[keyword]
