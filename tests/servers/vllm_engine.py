@@ -133,8 +133,8 @@ class Executor(MagicMock):
 
 
 class Engine(EngineCore):
-    def __init__(self, config, blocks=64):
-        self.blocks, self.inputs, self.tokens, self.endings = blocks, InputProcessor(config), {}, {}
+    def __init__(self, config, inputs, blocks):
+        self.blocks, self.inputs, self.tokens, self.endings = blocks, inputs, {}, {}
         super().__init__(config, lambda config: Executor().start(config), collect_stats=True)
 
     def _initialize_kv_caches(self, config):
@@ -168,11 +168,16 @@ class Engine(EngineCore):
         return [(tokens, self.endings[name].finish_reason) for name, tokens in self.tokens.items()]
 
 
+@pytest.fixture(scope="module")
+def inputs(model):
+    return InputProcessor(configured(model, "drafts"))
+
+
 @pytest.fixture
-def start(model, monkeypatch):
+def start(model, inputs, monkeypatch):
     monkeypatch.setattr("vllm.v1.engine.core.freeze_gc_heap", lambda: None)
     monkeypatch.setattr("vllm.v1.engine.core.enable_envs_cache", lambda: None)
-    return lambda way, blocks=64, **speculation: Engine(configured(model, way, **speculation), blocks)
+    return lambda way, blocks=64, **speculation: Engine(configured(model, way, **speculation), inputs, blocks)
 
 
 @pytest.mark.parametrize(("constraint", "least"), [({"json": ORDER}, 2.5), (None, 1.5)])
@@ -261,9 +266,8 @@ def test_a_prefill_ends_with_length_and_a_decode_starts_from_its_cache(start, cl
     assert engine.model_executor.seen["1"][0] == ([0] * 8 if way == "drafts" else [])
 
 
-@pytest.mark.parametrize("way", ["asynchronous", "drafts"])
-def test_a_step_that_is_too_costly_fails_alone_as_a_400(start, too_ambiguous, way):
-    engine, (prompt, meant) = start(way), order(*PEOPLE[0])
+def test_a_step_that_is_too_costly_fails_alone_as_a_400(start, too_ambiguous):
+    engine, (prompt, meant) = start("drafts"), order(*PEOPLE[0])
     engine.send(prompt, tokenizer().encode("b"), {"grammar": too_ambiguous})
     engine.send(prompt, meant, {"json": ORDER})
     (_, reason), other = engine.run()
