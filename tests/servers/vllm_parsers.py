@@ -6,6 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 from prometheus_client import REGISTRY
+from vllm.config import SpeculativeConfig
 from vllm.entrypoints.generate.beam_search.offline import BeamSearchOfflineMixin
 from vllm.entrypoints.openai.chat_completion.protocol import ChatCompletionRequest
 from vllm.entrypoints.openai.chat_completion.stream_processor import ChatStreamProcessor
@@ -166,9 +167,15 @@ def test_one_line_says_what_is_served_and_from_which_cache(inputs, monkeypatch, 
     lines = []
     monkeypatch.setenv("TOKENDEX_CACHE_DIR", str(tmp_path))
     monkeypatch.setattr("logging.Logger.info", lambda self, line, *more, **named: lines.append(line))
+    drafts = SpeculativeConfig(
+        method="tokendex",
+        target_model_config=inputs.model_config,
+        target_parallel_config=inputs.vllm_config.parallel_config,
+    )
+    monkeypatch.setattr(inputs.vllm_config, "speculative_config", drafts)
     started(inputs)
     (line,) = (line for line in lines if line.startswith("tokendex"))
-    assert "structured outputs, tool calls, thoughts" in line and str(tmp_path) in line
+    assert "structured outputs, drafts, tool calls, thoughts" in line and str(tmp_path) in line
 
 
 def test_the_registry_counts_misses_hits_cuts_and_refusals(inputs, renderer):

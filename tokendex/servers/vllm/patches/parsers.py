@@ -16,6 +16,7 @@ from tokendex.errors import TokendexError, UsageError
 from tokendex.servers.announce import announcement
 from tokendex.servers.patching import Function, Patches
 from tokendex.servers.turns import NAME, check_names
+from tokendex.servers.vllm.installed import has_our_drafts
 from tokendex.servers.vllm.parser import NamedReasoningParser, NamedToolParser, Templates, TurnParser
 
 patches = Patches()
@@ -62,7 +63,7 @@ def start(original: Function, self: Any, *more: Any, **named: Any) -> None:
         templates = TurnParser.templates = Templates(self)
         variables, with_tools = self.default_chat_template_kwargs, self.parser.tool_parser_cls is not None
         templates.planner.check(templates.of(None, variables, with_tools), variables, with_tools)
-    drafts = getattr(self.renderer.config.speculative_config, "method", None)
+    drafts = has_our_drafts(self.renderer.config) and NAME
     init_logger(f"vllm.{NAME}").info(announcement(drafts, named.get("tool_parser"), is_ours and NAME))
 
 
