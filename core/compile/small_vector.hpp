@@ -53,7 +53,7 @@ class SmallVector {
 
   void push_back(Item item) {
     if (size_ == capacity_) grow(size() + 1);
-    begin()[size_++] = item;
+    begin()[size_++] = std::move(item);
   }
   // They must not be its own.
   void append(const SmallVector& items) { append(items.begin(), items.end()); }

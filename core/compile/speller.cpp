@@ -16,7 +16,7 @@ constexpr std::array<Symbol, 6> kPlainAscii{0x20, '"', '"' + 1, '\\', '\\' + 1, 
 constexpr std::string_view kEscapeLetters = "\"\\/bfnrt";
 constexpr std::string_view kEscapedCharacters = "\"\\/\b\f\n\r\t";
 
-constexpr uint32_t kMostDigits = 64;
+constexpr uint32_t kGreatestRadix = 64;
 constexpr uint32_t kHighHalf = 0xD800;
 constexpr uint32_t kLowHalf = 0xDC00;
 
@@ -50,14 +50,14 @@ void add_digits(Speller::Ranges& ranges, uint32_t first, uint32_t stop, int bits
   }
   if (first < 10) ranges.push_back(bytes_from('0', first, std::min(stop, 10U), next));
   if (stop <= 10) return;
-  for (const uint32_t ten : {'A', 'a'})
+  for (const uint32_t ten : {uint32_t{'A'}, uint32_t{'a'}})
     ranges.push_back(bytes_from(ten - 10, std::max(first, 10U), stop, next));
 }
 
 // How many blocks of this size, from `first` on, lie before the next bound. At least one.
 uint32_t blocks_alike(WordSpan bounds, uint32_t first, uint32_t size) {
   const auto above = std::ranges::upper_bound(bounds, first);
-  return above == bounds.end() ? kMostDigits : std::max((*above - first) / size, 1U);
+  return above == bounds.end() ? kGreatestRadix : std::max((*above - first) / size, 1U);
 }
 
 }  // namespace
