@@ -100,6 +100,15 @@ def test_the_same_call_never_has_the_same_id(planner):
     assert len({call.id for _ in range(2) for call in Reader(plan).read(PAY * 2, True).calls}) == 4
 
 
+def test_an_id_that_holds_the_name_has_the_operators_form_and_is_kept(planner):
+    template = TEMPLATE.replace("call.id | length != 9", "false").replace("call.function.name", "call.id")
+    with pytest.raises(TokenizerError, match=r"--default-chat-template-kwargs .*call_id"):
+        planner.check(template, {}, with_tools=True)
+    plan = planner.plan(Asked(template, {"call_id": "functions.NAME:INDEX"}, tools=TOOLS))
+    (call,) = Reader(plan).read(PAY.replace("pay", "functions.pay:3"), True).calls
+    assert (call.name, call.id) == ("pay", "functions.pay:3")
+
+
 def test_only_a_variable_that_the_template_reads_has_it_learnt_again(planner):
     form = planner.format(TEMPLATE, {}, True)
     assert planner.format(TEMPLATE, {"user": "Ada", "tools": [1]}, True) is form
