@@ -80,10 +80,12 @@ Completions::Completions(const Program& program, const TokenTrie& vocabulary, si
       spells_all_(spells_bytes_ || (vocabulary.spells_characters() && !program.is_bytewise)),
       has_exact_bytes_(has_exact_bytes(program)),
       links_(memo_bytes / 2),
-      surveys_(memo_bytes / 2) {}
+      surveys_(memo_bytes / 32 * 15),
+      stretches_(memo_bytes / 32) {}
 
 bool Completions::fits(const Stack& state, uint32_t most_tokens) {
   if (spells_all_ && (most_tokens >= kFar || state.completion_bytes() <= most_tokens)) return true;
+  if (has_ample_room(state, state.completion_bytes(), 0, most_tokens)) return true;
   const uint32_t count = tokens(state);
   return count != kNever && count <= most_tokens;
 }
@@ -160,6 +162,27 @@ Stack Completions::nearest(Threads threads) const {
   return {program_, std::move(threads)};
 }
 
+Stack Completions::after(Stepper& stepper, const Moves& moves, uint32_t symbol) const {
+  return nearest(symbol < kFirstSpecial ? stepper.read(moves, static_cast<uint8_t>(symbol))
+                                        : stepper.take(moves, symbol - kFirstSpecial));
+}
+
+uint32_t Completions::first_tokens(Stack state, uint32_t bytes) const {
+  Stepper stepper(program_);
+  Words text;
+  while (text.size() < bytes) {
+    const Moves moves = stepper.expand(state.threads());
+    if (text.emplace_back(completion_symbol(moves)) == kNever) return kNever;
+    state = after(stepper, moves, text.back());
+  }
+  LinkPtr rest = std::make_shared<const Link>(0);
+  for (const uint32_t symbol : std::views::reverse(text)) {
+    charge(2);
+    rest = link(symbol, 0, std::move(rest));
+  }
+  return rest->tokens;
+}
+
 uint32_t Completions::text_tokens(const Stack& state) {
   if (state.accepts()) return 0;
   if (state.completion_bytes() > kLongestText) {
@@ -186,8 +209,7 @@ uint32_t Completions::text_tokens(const Stack& state) {
         {at.hash(), symbol,
          symbol < kFirstSpecial ? guard_weight(program_, moves, static_cast<uint8_t>(symbol)) : 0});
     const uint64_t before = at.completion_bytes();
-    at = nearest(symbol < kFirstSpecial ? stepper.read(moves, static_cast<uint8_t>(symbol))
-                                        : stepper.take(moves, symbol - kFirstSpecial));
+    at = after(stepper, moves, symbol);
     if (at.completion_bytes() >= before) return kNever;  // Only in a forged program.
     text.back().weight = std::min(text.back().weight, static_cast<uint32_t>(before - at.completion_bytes()));
     rest = at.accepts() ? std::make_shared<const Link>(0) : links_.find(at.hash());

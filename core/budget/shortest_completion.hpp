@@ -51,10 +51,15 @@ class Completions {
   // The first of the shortest completion: a byte, a higher number for a special token, or kNever.
   [[nodiscard]] uint32_t completion_symbol(const Moves& moves) const;
   bool fits(const Stack& state, uint32_t most_tokens);
+  // Whether, by a quick bound, so many tokens are enough after any token that leaves at most so many
+  // completion bytes.
+  bool fit_after_any_token(const Stack& state, uint64_t bytes, uint32_t most_tokens) {
+    return has_ample_room(state, bytes, vocabulary_.longest(), most_tokens);
+  }
   // Writes the tokens of the rest after which so many more can finish a match, by a walk of the whole state.
   void write(const Stack& state, const Rest& rest, uint32_t most_tokens, MaskWriter& mask);
 
-  [[nodiscard]] size_t bytes() const { return links_.bytes() + surveys_.bytes(); }
+  [[nodiscard]] size_t bytes() const { return links_.bytes() + surveys_.bytes() + stretches_.bytes(); }
 
  private:
   struct Link;
@@ -66,6 +71,21 @@ class Completions {
     std::vector<Words> arrays;
   };
 
+  // Some ticks of a counted rule's shortest completion.
+  struct Stretch {
+    uint32_t saving = 0;      // At least so many fewer tokens than bytes,
+    uint32_t last_ticks = 0;  // unless it lies within so many of the last that is due.
+  };
+
+  // These four are in savings.cpp. The text may first go on by `reach` bytes.
+  bool has_ample_room(const Stack& state, uint64_t bytes, uint32_t reach, uint32_t most_tokens);
+  uint64_t saving(const Stack& state, uint64_t most_bytes, uint64_t reach, uint32_t& visits);
+  uint64_t saving_of_ticks(const Frame& frame, uint64_t reach);
+  [[nodiscard]] Stretch measure_stretch(RuleId id) const;
+
+  // The tokens of the shortest completion's first bytes, or kNever.
+  [[nodiscard]] uint32_t first_tokens(Stack state, uint32_t bytes) const;
+  [[nodiscard]] Stack after(Stepper& stepper, const Moves& moves, uint32_t symbol) const;
   std::shared_ptr<const Survey> survey(const Stack& state, const Rest& rest, bool counts_tokens);
   [[nodiscard]] Stack nearest(Threads threads) const;
   [[nodiscard]] LinkPtr link(uint32_t symbol, uint32_t weight, LinkPtr next) const;
@@ -81,6 +101,7 @@ class Completions {
   bool has_exact_bytes_;
   Memo<Link> links_;
   Memo<Survey> surveys_;
+  Memo<Stretch> stretches_;
 };
 
 }  // namespace tokendex

@@ -83,11 +83,12 @@ void Index::fill(const StatePtr& state, const TokenBudget& budget, Mask mask) {
   writer.finish();
 }
 
-// The three ways give the same tokens. Each is slower than the one before, and holds more often.
+// The four ways give the same tokens. Each is slower than the one before, and holds more often.
 void Index::write_text(const Stack& state, uint32_t room, MaskWriter& mask) {
   if (completions_.spells_all()) {
     const std::optional completion = gatherer_.gather(state, mask);
     if (completion && (*completion <= room || room == kUnbounded)) return;
+    if (completion && completions_.fit_after_any_token(state, *completion, room)) return;
     mask.restart();
     if (write_around_block(state, room, mask)) return;
     mask.restart();
@@ -133,7 +134,7 @@ void Index::forbid_repeats(const State& state, uint32_t room, Mask mask) {
     walk.forbid_among(walk.at(state), tokens, room, mask);
     return;
   }
-  const auto& [all, after_quote, after_opener] = vocabulary().table().comma_tokens();
+  const auto& [all, after_quote, after_opener, quoted] = vocabulary().table().comma_tokens();
   const WordSpan commas = !state.checker ? after_opener : state.checker->is_in_string() ? after_quote : all;
   if (!state.is_in_doubt() &&
       std::ranges::none_of(commas, [&](TokenId token) { return has_bit(mask, token); }))

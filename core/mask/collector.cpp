@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/work_limit.hpp"
+#include "mask/idle_exits.hpp"
 #include "mask/pool.hpp"
 
 namespace tokendex {
@@ -33,6 +34,7 @@ MaskCollector::MaskCollector(const Program& program, const TokenTrie& vocabulary
                              bool by_characters)
     : program_(program),
       vocabulary_(vocabulary),
+      frame_(frame),
       follow_(program.rule_of(frame.node).follow),
       by_characters_(by_characters),
       tokens_(vocabulary.mask_words()) {}
@@ -73,7 +75,7 @@ MaskCollector::OpenGroup& MaskCollector::group(LengthsId lengths, uint32_t ticks
   return groups_[latest_group_];
 }
 
-OwnedMask MaskCollector::finish(uint64_t completion_bytes) {
+OwnedMask MaskCollector::finish(uint64_t completion_bytes, std::span<const TrieIndex> whole) {
   charge(exits_.size() + groups_.size() * (4 + vocabulary_.mask_words() / 256));
   if (groups_.size() > 1 && tokens_.view().empty()) {
     for (const OpenGroup& open : groups_) tokens_.add(open.tokens);
@@ -82,6 +84,8 @@ OwnedMask MaskCollector::finish(uint64_t completion_bytes) {
   partial.tokens = (groups_.size() == 1 ? groups_[0].tokens : tokens_).view();
   partial.completion_bytes = static_cast<uint32_t>(std::min<uint64_t>(completion_bytes, kFar));
   partial.by_characters = by_characters_;
+  if (!frame_.counts.is_tally())
+    drop_idle_exits(program_, frame_.node, vocabulary_, partial.tokens, whole, exits_);
   const Words exits = exits_.empty() ? Words() : Exits::pack(std::move(exits_));
   partial.exits = Exits(exits);
   std::vector<Group> groups;

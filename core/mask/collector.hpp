@@ -44,7 +44,8 @@ class MaskCollector {
   }
 
   [[nodiscard]] size_t exit_count() const { return exits_.size(); }
-  OwnedMask finish(uint64_t completion_bytes);
+  // All tokens of the subtrees at `whole` were added, which saves time in dropping idle exits.
+  OwnedMask finish(uint64_t completion_bytes, std::span<const TrieIndex> whole = {});
 
  private:
   struct OpenGroup {
@@ -58,6 +59,7 @@ class MaskCollector {
 
   const Program& program_;
   const TokenTrie& vocabulary_;
+  Frame frame_;
   const ByteSet& follow_;
   bool by_characters_;
   TokenCollector tokens_;

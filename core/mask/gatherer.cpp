@@ -6,7 +6,9 @@
 #include <optional>
 
 #include "base/work_limit.hpp"
+#include "mask/composition.hpp"
 #include "mask/general_walk.hpp"
+#include "mask/idle_exits.hpp"
 #include "mask/loop_difference.hpp"
 #include "mask/narrow_walk.hpp"
 
@@ -93,15 +95,6 @@ void add_members(const Program& program, const Thread& thread, Exits exits, cons
   });
 }
 
-// A broad rule has partial masks of its own, which then serve all its callers. Those of a counted one are
-// large, and worth it only for whole tokens.
-bool is_left_to_callees(const Program& program, const Frame& frame, const Rest& rest) {
-  const std::span edges = program.edges_of(frame.node);
-  if (frame.spelling != kSpelt || edges.empty() || edges[0].kind() != EdgeKind::kCall) return false;
-  const Call& call = program.calls[edges[0].label()];
-  return call.is_broad != 0 && (rest.is_whole() || call.counts == Counts{});
-}
-
 void add_calls(const Program& program, const Thread& thread, const Task& task, Tasks& tasks) {
   for (const Edge& edge : program.edges_of(thread.frame.node)) {
     StackPtr made = make_stack(program, {{edge.target, kSpelt, {}}, thread.below});
@@ -138,24 +131,32 @@ PartialMaskPtr MaskGatherer::find(Hash key) {
   return partial ? partial : stored_.find(key, mask_cache_.vocabulary());
 }
 
-PartialMaskPtr MaskGatherer::get(const Rest& rest, const Frame& frame, uint64_t& work) {
+PartialMaskPtr MaskGatherer::get(const Rest& rest, const Frame& frame, uint64_t& work, uint32_t depth) {
   const Hash key = key_of(rest, frame);
   PartialMaskPtr partial = find(key);
   if (partial) return partial;
   const Rule& rule = program_.rule_of(frame.node);
   const Counts counts = rule.stride != 0 || rule.is_unordered() ? Counts{0, kAnyBound} : Counts{};
-  partial = make(rest, {frame.node, frame.spelling, counts}, work);
+  partial = make(rest, {frame.node, frame.spelling, counts}, work, depth);
   memo_.insert(key, partial, partial->bytes());
   return partial;
 }
 
-PartialMaskPtr MaskGatherer::make(const Rest& rest, const Frame& frame, uint64_t& work) {
+PartialMaskPtr MaskGatherer::make(const Rest& rest, const Frame& frame, uint64_t& work, uint32_t depth) {
   const TokenTrie& vocabulary = mask_cache_.vocabulary();
+  const auto composed = [&]() -> PartialMaskPtr {
+    std::optional partial = compose(program_, vocabulary, *this, frame, rest, depth, work);
+    return partial ? std::make_shared<const OwnedMask>(std::move(*partial)) : nullptr;
+  };
+  if (PartialMaskPtr made = is_left_to_callees(program_, frame, rest) ? composed() : nullptr) return made;
   const bool may_be_shared = rest.is_whole() && !program_.rule_of(frame.node).is_unordered();
   const uint32_t most_work = may_be_shared ? kWorthLookingUp : kMostNarrowWork;
   if (std::optional narrow = walk_narrow(program_, vocabulary, frame, rest, work, most_work)) {
     return std::make_shared<const OwnedMask>(std::move(*narrow));
   }
+  // Other indexes are likely to share that of a prefix-free rule, but not a composed one.
+  if (PartialMaskPtr made = program_.rule_of(frame.node).follow != ByteSet::all() ? composed() : nullptr)
+    return made;
   charge(kStepsPerWalk);
   std::optional description = may_be_shared ? describe(program_, frame) : std::nullopt;
   if (PartialMaskPtr shared = description ? mask_cache_.find(*description) : nullptr) return shared;
@@ -166,8 +167,8 @@ PartialMaskPtr MaskGatherer::make(const Rest& rest, const Frame& frame, uint64_t
     std::optional difference =
         rest.is_whole() ? walk_beside_loop(program_, vocabulary, frame, walked) : std::nullopt;
     const PartialMaskPtr of_loop = difference ? loop_mask(difference->loop, work) : nullptr;
-    partial =
-        difference ? amended(of_loop, std::move(*difference), vocabulary) : walk_broad(rest, frame, walked);
+    partial = difference ? amended(program_, vocabulary, of_loop, std::move(*difference))
+                         : walk_broad(rest, frame, walked);
     // To share the loop's tokens once more would save little, and copy them.
     if (difference && walked < kWorthCopying) description.reset();
   }
@@ -177,7 +178,10 @@ PartialMaskPtr MaskGatherer::make(const Rest& rest, const Frame& frame, uint64_t
 
 OwnedMask MaskGatherer::walk_broad(const Rest& rest, const Frame& frame, uint64_t& work) {
   const TokenTrie& vocabulary = mask_cache_.vocabulary();
-  std::optional partial = rest.is_whole() ? walk_by_shapes(program_, vocabulary, frame, work) : std::nullopt;
+  // Where a word can follow a word, its many tokens that are not inside would each be read for their exits.
+  const bool has_few_exits = frame.counts.is_tally() || !AfterWord::matters(program_.rule_of(frame.node));
+  std::optional partial =
+      rest.is_whole() && has_few_exits ? walk_by_shapes(program_, vocabulary, frame, work) : std::nullopt;
   return partial ? std::move(*partial) : walk_general(program_, vocabulary, frame, rest, work);
 }
 
@@ -242,7 +246,7 @@ std::optional<uint64_t> MaskGatherer::gather(const Stack& state, MaskWriter* mas
       if (below && task.may_return && program_.can_return(frame)) {
         tasks.add({below.get(), task.rest});
       }
-      if (is_left_to_callees(program_, frame, task.rest)) {
+      if (is_left_to_callees(program_, frame, task.rest) && !is_worth_composing(program_, frame, task.rest)) {
         work += kWorkOfAnyMask;  // Forged calls need not come to an end.
         add_calls(program_, thread, task, tasks);
         continue;

@@ -33,8 +33,8 @@ class MaskGatherer {
   MaskGatherer(const Program& program, SharedMaskCache& mask_cache, StoredMasks stored, size_t memo_bytes)
       : program_(program), mask_cache_(mask_cache), stored_(std::move(stored)), memo_(memo_bytes) {}
 
-  // It adds to `work`, in nodes of the trie, if it has to walk.
-  PartialMaskPtr get(const Rest& rest, const Frame& frame, uint64_t& work);
+  // It adds to `work`, in nodes of the trie, if it has to walk. `depth` compositions wait for it.
+  PartialMaskPtr get(const Rest& rest, const Frame& frame, uint64_t& work, uint32_t depth = 0);
 
   // Writes the text tokens whose bytes the state can read. After any of them, the bytes that it returns
   // are enough to finish a match. It gives up, and returns nothing, once its threads have taken the work of a
@@ -55,7 +55,7 @@ class MaskGatherer {
  private:
   std::optional<uint64_t> gather(const Stack& state, MaskWriter* mask, GatheredMasks* gathered);
   PartialMaskPtr find(Hash key);
-  PartialMaskPtr make(const Rest& rest, const Frame& frame, uint64_t& work);
+  PartialMaskPtr make(const Rest& rest, const Frame& frame, uint64_t& work, uint32_t depth);
   OwnedMask walk_broad(const Rest& rest, const Frame& frame, uint64_t& work);
   PartialMaskPtr loop_mask(const Frame& loop, uint64_t& work);
   PartialMaskPtr share(OwnedMask made, std::optional<Words> description, uint64_t walked);

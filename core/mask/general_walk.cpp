@@ -6,6 +6,7 @@
 
 #include "base/work_limit.hpp"
 #include "mask/collector.hpp"
+#include "mask/looping_threads.hpp"
 #include "mask/shape_walk.hpp"
 #include "mask/subtree_skipper.hpp"
 
@@ -18,7 +19,7 @@ class GeneralWalk {
  public:
   GeneralWalk(const Program& program, const TokenTrie& vocabulary, const Frame& frame);
 
-  OwnedMask walk(const Rest& rest);
+  OwnedMask walk(const Rest& rest) { return frame_.counts.is_tally() ? walk_tally(rest) : walk_plain(rest); }
   [[nodiscard]] uint64_t work() const { return dfa_.work(); }
   std::optional<OwnedMask> walk_by_shapes();
 
@@ -30,6 +31,8 @@ class GeneralWalk {
     auto operator<=>(const Ending&) const = default;
   };
 
+  OwnedMask walk_plain(const Rest& rest);
+  OwnedMask walk_tally(const Rest& rest);
   bool ticks_by_character();
   const std::vector<Ending>& endings(Dfa::State state);
 
@@ -60,7 +63,30 @@ bool GeneralWalk::ticks_by_character() {
   return place.state != Dfa::kDead && place.ticks == 2;
 }
 
-OwnedMask GeneralWalk::walk(const Rest& rest) {
+// A token that stays inside is allowed whatever else may become of it, so a subtree of those needs no exits.
+OwnedMask GeneralWalk::walk_plain(const Rest& rest) {
+  MaskCollector collector(program_, vocabulary_, frame_, false);
+  SubtreeSkipper skipper(vocabulary_, dfa_, {}, 0);
+  LoopingThreads loops(program_, vocabulary_.table(), dfa_);
+  const Subtrees& subtrees = vocabulary_.table().subtrees();
+  const bool may_leave = follow_ != ByteSet{};
+  std::vector<TrieIndex> whole;
+  walk_rest(dfa_, trie_, rest, start_, [&](TrieIndex node, Dfa::Place place) {
+    collector.add_tokens(node);
+    if (!trie_.has_children(node)) return false;
+    if (loops.cover(place.state, node) || skipper.covered(place.state, node) != nullptr) {
+      collector.add_tokens(subtrees.tokens(subtrees[node]));
+      dfa_.spend(subtrees[node].token_count / kTokensPerNode);
+      if (may_leave) whole.push_back(node);
+      return false;
+    }
+    if (may_leave && dfa_[place.state].accepts()) collector.add_exits(node, 0);
+    return true;
+  });
+  return collector.finish(std::max(dfa_.most_completion_bytes(), loops.most_completion_bytes()), whole);
+}
+
+OwnedMask GeneralWalk::walk_tally(const Rest& rest) {
   const bool by_characters = program_.rule_of(frame_.node).stride != 0 && ticks_by_character();
   MaskCollector collector(program_, vocabulary_, frame_, by_characters);
   SubtreeSkipper skipper(vocabulary_, dfa_, follow_, uint32_t{by_characters});
@@ -68,22 +94,17 @@ OwnedMask GeneralWalk::walk(const Rest& rest) {
   walk_rest(dfa_, trie_, rest, start_, [&](TrieIndex node, Dfa::Place place) {
     collector.add_tokens(node);
     bool takes = false;
-    if (frame_.counts.is_tally()) {
-      for (auto [outcome, returns] : endings(place.state)) {
-        outcome.ticks += place.ticks;
-        collector.add_outcome(node, outcome);
-        if (returns && may_leave) collector.add_exits(node, outcome.ticks);
-        takes |= outcome.takes != kNever;
-      }
-    } else if (may_leave && dfa_[place.state].accepts()) {
-      collector.add_exits(node, 0);
+    for (auto [outcome, returns] : endings(place.state)) {
+      outcome.ticks += place.ticks;
+      collector.add_outcome(node, outcome);
+      if (returns && may_leave) collector.add_exits(node, outcome.ticks);
+      takes |= outcome.takes != kNever;
     }
     if (!trie_.has_children(node)) return false;
     const Subtree* covered = takes ? nullptr : skipper.covered(place.state, node);
     if (covered == nullptr) return true;
     collector.add_tokens(skipper.tokens(*covered));
     dfa_.spend(covered->token_count / kTokensPerNode);
-    if (!frame_.counts.is_tally()) return false;
     for (auto [outcome, returns] : endings(place.state)) {
       outcome.ticks += place.ticks - (by_characters ? covered->characters : 0);
       collector.add_outcome(skipper.tokens(*covered), covered->most_characters, outcome);

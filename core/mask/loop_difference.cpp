@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "mask/collector.hpp"
+#include "mask/idle_exits.hpp"
 #include "parse/lazy_dfa.hpp"
 
 namespace tokendex {
@@ -33,7 +34,7 @@ Dfa::State usual_successor(Dfa& dfa, Dfa::State state) {
   return leader;
 }
 
-std::optional<Frame> find_loop(const Program& program, Dfa& dfa, Dfa::State start, const ByteSet& follow) {
+std::optional<Frame> find_loop(const Program& program, Dfa& dfa, Dfa::State start, const Rule& own) {
   Dfa::State state = start;
   for (int step = 0; step < kMostStepsToLoop && state != Dfa::kDead; ++step) {
     if (const Dfa::State next = usual_successor(dfa, state); next != state) {
@@ -44,7 +45,8 @@ std::optional<Frame> find_loop(const Program& program, Dfa& dfa, Dfa::State star
     const Frame& loop = threads[0].frame;
     const Rule& rule = program.rule_of(loop.node);
     const bool is_alike = threads.size() == 1 && !threads[0].below && rule.stride == 0 &&
-                          !rule.is_unordered() && rule.follow == follow;
+                          !rule.is_unordered() && rule.follow == own.follow &&
+                          (&rule == &own || !AfterWord::matters(rule));
     return state != start && is_alike ? std::optional(loop) : std::nullopt;
   }
   return std::nullopt;
@@ -75,9 +77,10 @@ bool walk_both(Dfa& dfa, const TokenTable& table, Dfa::State start, const ByteSe
         if (table.subtrees()[node].token_count > kMostParents) return false;
         append(own.state == Dfa::kDead ? difference.removed : difference.added, trie.tokens(node));
       }
-      if (accepts(own) != accepts(other)) {
-        append_exits(trie, node, follow, 0, accepts(own) ? difference.added_exits : difference.removed_exits);
-      }
+      // The loop may have dropped an exit that the frame needs. A prefix-free rule drops none.
+      if (accepts(own) && (!accepts(other) || follow != ByteSet::all()))
+        append_exits(trie, node, follow, 0, difference.added_exits);
+      if (accepts(other) && !accepts(own)) append_exits(trie, node, follow, 0, difference.removed_exits);
       if (trie.has_children(node)) pending.push_back({node, own, other});
     }
   }
@@ -123,7 +126,7 @@ std::optional<LoopDifference> walk_beside_loop(const Program& program, const Tok
   Dfa dfa(program);
   const Dfa::State start = dfa.add({{frame, nullptr}});
   if (count_first_bytes(dfa, vocabulary.trie(), start) < kFewestFirstBytes) return std::nullopt;
-  const std::optional loop = find_loop(program, dfa, start, follow);
+  const std::optional loop = find_loop(program, dfa, start, program.rule_of(frame.node));
   if (!loop) return std::nullopt;
   LoopDifference difference{*loop};
   const bool is_small = walk_both(dfa, vocabulary.table(), start, follow, difference);
@@ -131,10 +134,12 @@ std::optional<LoopDifference> walk_beside_loop(const Program& program, const Tok
   return is_small ? std::optional(std::move(difference)) : std::nullopt;
 }
 
-OwnedMask amended(const PartialMaskPtr& of_loop, LoopDifference difference, const TokenTrie& vocabulary) {
+OwnedMask amended(const Program& program, const TokenTrie& vocabulary, const PartialMaskPtr& of_loop,
+                  LoopDifference difference) {
   OwnedMask partial;
   partial.tokens = amended_tokens(of_loop->tokens, std::move(difference.added), std::move(difference.removed),
                                   vocabulary.mask_words(), partial.arrays);
+  drop_idle_exits(program, difference.loop.node, vocabulary, partial.tokens, {}, difference.added_exits);
   partial.exits = amended_exits(of_loop->exits, std::move(difference.added_exits),
                                 std::move(difference.removed_exits), partial.arrays);
   partial.completion_bytes = std::max(of_loop->completion_bytes, difference.completion_bytes);

@@ -25,6 +25,7 @@ struct LoopDifference {
 std::optional<LoopDifference> walk_beside_loop(const Program& program, const TokenTrie& vocabulary,
                                                const Frame& frame, uint64_t& work);
 
-OwnedMask amended(const PartialMaskPtr& of_loop, LoopDifference difference, const TokenTrie& vocabulary);
+OwnedMask amended(const Program& program, const TokenTrie& vocabulary, const PartialMaskPtr& of_loop,
+                  LoopDifference difference);
 
 }  // namespace tokendex

@@ -5,6 +5,7 @@
 
 #include "base/hash.hpp"
 #include "base/threads.hpp"
+#include "mask/idle_exits.hpp"
 #include "mask/pool.hpp"
 
 namespace tokendex {
@@ -91,6 +92,11 @@ std::optional<Words> describe(const Program& program, const Frame& frame) {
       words.push_back(spelling(range.next));
     });
     words.push_back(kNever);
+  }
+  if (AfterWord::matters(program.rule_of(frame.node))) {
+    const auto [first_bytes, second_bytes] = AfterWord::of(program, frame.node);
+    append<uint32_t>(words, first_bytes.words);
+    append<uint32_t>(words, second_bytes.words);
   }
   return words;
 }

@@ -1,22 +1,12 @@
 #include "unique/checker.hpp"
 
-#include <array>
 #include <bit>
-#include <string_view>
+#include <string>
 #include <utility>
 
 #include "base/threads.hpp"
 
 namespace tokendex {
-namespace {
-
-constexpr uint8_t kEndOfString = 0xFF;  // UTF-8 has no such byte.
-constexpr std::string_view kEscapeLetters = "bfnrt";
-constexpr std::string_view kEscapedCharacters = "\b\f\n\r\t";
-
-uint32_t hex_value(uint8_t digit) { return (digit <= '9' ? digit : digit + 9U) & 15; }
-
-}  // namespace
 
 struct UniquenessChecker::Outer {
   Level level;
@@ -36,7 +26,7 @@ Hash UniquenessChecker::Level::hash() const {
 }
 
 Hash UniquenessChecker::hash() const {
-  return hash_with(mode_ == Mode::kNumber ? numeral_.hash() : hash_of(hex_, high_half_));
+  return hash_with(mode_ == Mode::kNumber ? numeral_.hash() : escape_.hash());
 }
 
 Hash UniquenessChecker::outline() const {
@@ -60,32 +50,49 @@ void UniquenessChecker::for_each_origin(Visit visit) const {
   }
 }
 
-SeenBlock UniquenessChecker::block_at_depth() const { return {hash_of(depth(), 3).with(blocks_), block_}; }
+Hash UniquenessChecker::origin_at_depth() const { return hash_of(depth(), 3).with(blocks_); }
+
+std::optional<UniquenessChecker::Rivals> UniquenessChecker::rivals() const {
+  if (!std::has_single_bit(doubts_) || level_.has_far_doubt || mode_ == Mode::kBetween || !escape_.is_idle())
+    return std::nullopt;
+  Block text = block_;
+  uint32_t digits = 0;
+  if (mode_ == Mode::kNumber) {
+    const std::optional plain = numeral_.plain_text();
+    if (!plain) return std::nullopt;
+    for (const char byte : *plain) text.bytes[text.size++] = static_cast<uint8_t>(byte);
+    digits = static_cast<uint32_t>(plain->size()) - uint32_t{plain->starts_with('-')};
+  }
+  const Rivals::Role role = doubts_ > 1        ? Rivals::Role::kPartOfItem
+                            : level_.is_object ? Rivals::Role::kKey
+                                               : Rivals::Role::kItem;
+  std::optional<Rivals> found;
+  for_each_origin([&](uint32_t distance, Hash origin) {
+    const SeenNode* node = doubts_ == 1U << distance ? seen_.settled(origin, text.text()) : nullptr;
+    if (node != nullptr) found = Rivals{node, seen_.count_recent(origin, text.text()), digits, role};
+  });
+  return found;
+}
 
 void UniquenessChecker::put(uint8_t byte) {
   block_.bytes[block_.size++] = byte;
   if (doubts_ != 0) {
     for_each_origin([&](uint32_t distance, Hash origin) {
-      if ((doubts_ >> distance & 1) != 0 && !seen_.begins({origin, block_})) doubts_ &= ~(1U << distance);
+      if ((doubts_ >> distance & 1) != 0 && !seen_.begins(origin, block_.text()))
+        doubts_ &= ~(1U << distance);
     });
   }
-  if (level_.has_far_doubt && !seen_.begins(block_at_depth())) {
+  if (level_.has_far_doubt && !seen_.begins(origin_at_depth(), block_.text())) {
     level_.has_far_doubt = false;
     sure_depth_ = depth();
   }
   if (block_.size == block_.bytes.size()) end_block();
 }
 
-void UniquenessChecker::put_character(uint32_t code) {
-  const int more = int{code >= 0x80} + int{code >= 0x800} + int{code >= 0x10000};
-  put(static_cast<uint8_t>(more == 0 ? code : 0xFF80U >> more | code >> (6 * more)));
-  for (int i = more; i-- > 0;) put(static_cast<uint8_t>(0x80 | (code >> (6 * i) & 0x3F)));
-}
-
 void UniquenessChecker::end_block() {
   if (block_.size == 0) return;
-  for_each_origin([&](uint32_t, Hash origin) { seen_.add({origin, block_}); });
-  if (depth() > kNearLevels) seen_.add(block_at_depth());
+  for_each_origin([&](uint32_t, Hash origin) { seen_.add(origin, block_); });
+  if (depth() > kNearLevels) seen_.add(origin_at_depth(), block_);
   blocks_ = blocks_.with(std::exchange(block_, {}).hash());
 }
 
@@ -97,15 +104,12 @@ Hash UniquenessChecker::end_scalar() {
 
 void UniquenessChecker::end_value(Hash value) {
   level_.content = level_.is_object ? level_.content + level_.step.with(value) : level_.content.with(value);
-  if (!level_.is_watched) return;
-  const SeenBlock item{level_.path.with(value).with(level_.depth), {}};
-  if ((doubts_ & 1) != 0 && !seen_.begins(item)) doubts_ &= ~1U;
-  seen_.add(item);
 }
 
-void UniquenessChecker::end_number() {
-  for (const uint8_t byte : std::bit_cast<std::array<uint8_t, 8>>(std::exchange(numeral_, {}).value()))
-    put(byte);
+void UniquenessChecker::end_number_before(uint8_t byte) {
+  if (mode_ != Mode::kNumber || Numeral::may_hold(byte)) return;
+  for (const char each : std::exchange(numeral_, {}).canonical_text()) put(static_cast<uint8_t>(each));
+  put(kEndOfScalar);
   end_value(end_scalar());
 }
 
@@ -142,21 +146,23 @@ void UniquenessChecker::close() {
   level_.has_far_doubt &= !is_sure;
   sure_depth_ -= uint32_t{is_sure};
   end_value(value);
+  if (!level_.is_watched) return;
+  // Each of its scalars may be some earlier item's, and the whole still new.
+  const Hash item = level_.path.with(value).with(level_.depth);
+  if ((doubts_ & 1) != 0 && !seen_.begins(item, {})) doubts_ &= ~1U;
+  seen_.add(item, {});
 }
 
 UniquenessChecker::Repeat UniquenessChecker::read(uint8_t byte) {
   if (depth() == 0) return Repeat::kNone;
-  if (mode_ == Mode::kNumber) {
-    if (numeral_.read(byte)) return Repeat::kNone;
-    end_number();
-  }
+  end_number_before(byte);
   if (mode_ == Mode::kBetween) return read_between(byte);
-  if (mode_ != Mode::kString) {
-    read_escape(byte);
+  if (mode_ == Mode::kNumber) {
+    numeral_.read(byte);
+  } else if (escape_.is_open() || byte == '\\') {
+    for (const char each : escape_.read(byte)) put(static_cast<uint8_t>(each));
   } else if (byte == '"') {
     return end_string();
-  } else if (byte == '\\') {
-    mode_ = Mode::kEscape;
   } else {
     put(byte);
   }
@@ -190,7 +196,7 @@ UniquenessChecker::Repeat UniquenessChecker::read_between(uint8_t byte) {
 }
 
 UniquenessChecker::Repeat UniquenessChecker::end_string() {
-  put(kEndOfString);
+  put(kEndOfScalar);
   const Hash text = end_scalar();
   if (!level_.is_object || !level_.is_watched) {
     end_value(text);
@@ -199,31 +205,6 @@ UniquenessChecker::Repeat UniquenessChecker::end_string() {
   level_.is_watched = false;
   level_.step = text.with(level_.depth);
   return (doubts_ & 1) != 0 ? Repeat::kKey : Repeat::kNone;
-}
-
-void UniquenessChecker::read_escape(uint8_t byte) {
-  if (mode_ == Mode::kEscape && byte == 'u') {
-    mode_ = Mode::kHexDigits;
-    hex_ = 1;
-    return;
-  }
-  if (mode_ == Mode::kEscape) {
-    const size_t letter = kEscapeLetters.find(static_cast<char>(byte));
-    mode_ = Mode::kString;
-    put(letter == std::string_view::npos ? byte : static_cast<uint8_t>(kEscapedCharacters[letter]));
-    return;
-  }
-  hex_ = hex_ << 4 | hex_value(byte);
-  if (hex_ < 0x10000) return;
-  mode_ = Mode::kString;
-  const uint32_t unit = std::exchange(hex_, 0) & 0xFFFF;
-  if (unit >= 0xD800 && unit < 0xDC00) {
-    high_half_ = unit;
-  } else if (const uint32_t high = std::exchange(high_half_, 0); high != 0) {
-    put_character(0x10000 + ((high & 0x3FF) << 10 | (unit & 0x3FF)));
-  } else {
-    put_character(unit);
-  }
 }
 
 }  // namespace tokendex

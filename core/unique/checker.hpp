@@ -10,8 +10,10 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 
 #include "base/hash.hpp"
+#include "unique/escape.hpp"
 #include "unique/numeral.hpp"
 #include "unique/seen_blocks.hpp"
 
@@ -28,22 +30,40 @@ class UniquenessChecker {
     kKey,   // The byte is its closing quote.
   };
 
+  // The earlier strings or integers that begin as the present one does, and that keep it in doubt.
+  struct Rivals {
+    enum class Role : uint8_t { kItem, kKey, kPartOfItem };
+
+    const SeenNode* node;  // It lasts while the checker is unchanged.
+    uint32_t recent;       // At most so many more are not yet below the node.
+    uint32_t digits;       // Of the integer so far. 0 in a string.
+    Role role;
+  };
+
   // How many containers are open. With none, it is idle.
   [[nodiscard]] uint32_t depth() const { return level_.depth; }
   [[nodiscard]] bool is_in_doubt() const { return doubts_ != 0 || level_.has_far_doubt; }
   [[nodiscard]] bool has_far_doubt() const { return level_.has_far_doubt; }
-  [[nodiscard]] bool is_in_string() const { return mode_ >= Mode::kString; }
+  [[nodiscard]] bool is_in_string() const { return mode_ == Mode::kString; }
   [[nodiscard]] Hash hash() const;
   // For a search, which need not try each of the endless spellings of one double.
   [[nodiscard]] Hash outline() const;
 
+  // Nothing unless just one container is in doubt, and the text stands in a string or after an integer's
+  // digit.
+  [[nodiscard]] std::optional<Rivals> rivals() const;
+
+  // For a checker that is kept, and not only tried on a token.
+  void settle() { seen_.settle(); }
+  // Ends a number that the byte is no part of, as reading the byte would.
+  void end_number_before(uint8_t byte);
   // Reads an opening bracket outside a string. An array's items are compared only if that is by a guard.
   void open(uint8_t bracket, bool is_guard);
   // Reads any other byte.
   Repeat read(uint8_t byte);
 
  private:
-  enum class Mode : uint8_t { kBetween, kNumber, kString, kEscape, kHexDigits };
+  enum class Mode : uint8_t { kBetween, kNumber, kString };
   // A value tells on the items of so many containers around it. Those further out stay in doubt,
   // until it has a beginning that no value has had at its depth.
   static constexpr uint32_t kNearLevels = 16;
@@ -65,28 +85,24 @@ class UniquenessChecker {
   template <class Visit>
   void for_each_origin(Visit visit) const;
   [[nodiscard]] Hash hash_with(Hash rest) const;
-  [[nodiscard]] SeenBlock block_at_depth() const;
+  [[nodiscard]] Hash origin_at_depth() const;
   void put(uint8_t byte);
-  void put_character(uint32_t code);
   void end_block();
   Hash end_scalar();
   void end_value(Hash value);
-  void end_number();
   void begin_element();
   void close();
   Repeat read_between(uint8_t byte);
   Repeat end_string();
-  void read_escape(uint8_t byte);
 
   Level level_;
   SeenBlocks seen_;
   Block block_;  // The end of the present scalar,
   Hash blocks_;  // and what came before that.
   Numeral numeral_;
+  Escape escape_;
   uint32_t doubts_ = 0;      // A bit for each near level, from the innermost out.
   uint32_t sure_depth_ = 0;  // The far doubts that levels up to this depth hold have ended.
-  uint32_t hex_ = 0;         // The digits of an escape, after a 1.
-  uint32_t high_half_ = 0;
   Mode mode_ = Mode::kBetween;
 };
 

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/work_limit.hpp"
+#include "unique/scarce_tokens.hpp"
 
 namespace tokendex {
 namespace {
@@ -16,12 +17,38 @@ constexpr uint64_t kStepsPerRead = 4;
 constexpr uint32_t kUnknown = kNever - 1;
 
 void forbid_subtree(const Trie& trie, TrieIndex root, Mask mask) {
-  std::vector<TrieIndex> pending{root};
-  for (size_t next = 0; next < pending.size(); ++next) {
-    for (const TokenId token : trie.tokens(pending[next])) clear_bit(mask, token);
-    for (const TrieIndex child : trie.children(pending[next])) pending.push_back(child);
+  uint32_t count = 0;
+  trie.all_tokens_from(root, [&](TokenId token) {
+    clear_bit(mask, token);
+    return ++count > 0;
+  });
+  charge(1 + count / 32);
+}
+
+// A search need not go on from a place that it has met with as many tokens and ticks left. So it does not try
+// each length of an indent.
+class MetPlaces {
+ public:
+  bool add(const Stack& stack, const UniquenessChecker& checker, uint32_t room) {
+    Hash place = stack.hash();
+    uint32_t ticks = 0;
+    if (stack.threads().size() == 1) {
+      Frame frame = stack.threads()[0].frame;
+      ticks = std::exchange(frame.counts.most, 0);
+      place = with_frame(hash_below(stack.threads()[0]), frame);
+    }
+    const auto [left, is_new] = left_.insert(place.with(checker.outline()));
+    if (!is_new && left->first >= room && left->second >= ticks) return false;
+    *left = {room, ticks};
+    return true;
   }
-  charge(pending.size() / 8);
+
+ private:
+  HashTable<std::pair<uint32_t, uint32_t>> left_;
+};
+
+void forbid_at(const Trie& trie, TrieIndex node, Mask mask) {
+  for (const TokenId token : trie.tokens(node)) clear_bit(mask, token);
 }
 
 }  // namespace
@@ -31,8 +58,10 @@ GuardedWalk::Cursor GuardedWalk::at(const State& state) {
 }
 
 State GuardedWalk::state(const Cursor& cursor) const {
-  return {stack(cursor),
-          cursor.checker.depth() > 0 ? std::make_shared<const UniquenessChecker>(cursor.checker) : nullptr};
+  if (cursor.checker.depth() == 0) return {stack(cursor)};
+  const auto checker = std::make_shared<UniquenessChecker>(cursor.checker);
+  checker->settle();
+  return {stack(cursor), checker};
 }
 
 bool GuardedWalk::reads_by_guard(Dfa::State state, uint8_t byte) {
@@ -108,17 +137,25 @@ bool GuardedWalk::is_safe(const Cursor& cursor) {
   Cursor ahead{cursor.state, cursor.checker};
   for (const uint64_t stop = steps_ + kMostSteps; ahead.checker.is_in_doubt();) {
     const uint32_t byte = completion_byte(ahead);
-    if (byte == kNever || steps_ > stop || !read(ahead, static_cast<uint8_t>(byte)) || ahead.has_repeated) {
-      return false;
-    }
+    if (byte == kNever || steps_ > stop) return false;
+    // The comma after a new number would begin the next item's doubt at once.
+    ahead.checker.end_number_before(static_cast<uint8_t>(byte));
+    if (!ahead.checker.is_in_doubt()) break;
+    if (!read(ahead, static_cast<uint8_t>(byte)) || ahead.has_repeated) return false;
   }
   return true;
 }
 
+GuardedWalk::Verdict GuardedWalk::judge(const Cursor& cursor, uint32_t most_tokens) {
+  const std::optional found = unused_.at(cursor.state, cursor.checker);
+  if (found && found->unused->is_used_up()) return Verdict::kUsedUp;
+  return found && completions_.spells_all() && found->fits(most_tokens) ? Verdict::kFits : Verdict::kUnknown;
+}
+
 // Calls `visit(node, cursor)` where the program can read on. The cursor is null if the checker cannot.
 template <class Visit>
-void GuardedWalk::walk(const Trie& trie, const Cursor& from, Visit visit) {
-  std::vector<std::pair<TrieIndex, Cursor>> pending{{Trie::kRoot, from}};
+void GuardedWalk::walk(const Trie& trie, TrieIndex root, const Cursor& from, Visit visit) {
+  std::vector<std::pair<TrieIndex, Cursor>> pending{{root, from}};
   while (!pending.empty()) {
     const auto [parent, before] = std::move(pending.back());
     pending.pop_back();
@@ -135,10 +172,10 @@ void GuardedWalk::walk(const Trie& trie, const Cursor& from, Visit visit) {
 
 // Depth first, an atom at a time. Where it goes first varies with the text, so that it seldom has to pass all
 // the earlier items.
-std::optional<GuardedWalk::Cursor> GuardedWalk::search(const Cursor& start, uint32_t most_tokens) {
+std::optional<GuardedWalk::Cursor> GuardedWalk::search(const Cursor& start, uint32_t most_tokens, Goal goal) {
   const Trie& atoms = vocabulary_.atoms();
   std::vector<std::pair<Cursor, uint32_t>> pending{{start, most_tokens}};
-  HashTable<uint32_t> most_room;
+  MetPlaces met;
   std::optional<Cursor> found;
   for (const uint64_t stop = steps_ + kMostSteps; !found && !pending.empty() && steps_ < stop;) {
     std::pair<Cursor, uint32_t> from = std::move(pending.back());
@@ -150,14 +187,13 @@ std::optional<GuardedWalk::Cursor> GuardedWalk::search(const Cursor& start, uint
     if (from.second == 0) continue;
     const uint32_t room = from.second - uint32_t{from.second < kFar};
     const size_t waiting = pending.size();
-    walk(atoms, from.first, [&](TrieIndex node, const Cursor* cursor) {
+    walk(atoms, Trie::kRoot, from.first, [&](TrieIndex node, const Cursor* cursor) {
       if (cursor == nullptr) return Next::kPass;
       if (atoms.tokens(node).empty() || !completions_.fits(stack(*cursor), room)) return Next::kDescend;
-      const auto [known, is_new] =
-          most_room.insert(stack(*cursor).hash().with(cursor->checker.outline()), room);
-      if (!is_new && *known >= room) return Next::kDescend;
-      *known = room;
-      if (is_safe(*cursor)) {
+      const Verdict verdict = judge(*cursor, room);
+      if (verdict == Verdict::kUsedUp) return Next::kPass;
+      if (!met.add(stack(*cursor), cursor->checker, room)) return Next::kDescend;
+      if ((verdict == Verdict::kFits && goal == Goal::kProof) || is_safe(*cursor)) {
         found = *cursor;
         return Next::kStop;
       }
@@ -173,33 +209,63 @@ std::optional<GuardedWalk::Cursor> GuardedWalk::search(const Cursor& start, uint
 
 std::optional<GuardedWalk::Cursor> GuardedWalk::find_safe(const Cursor& cursor, uint32_t most_tokens) {
   if (!completions_.fits(stack(cursor), most_tokens)) return std::nullopt;
-  return is_safe(cursor) ? cursor : search(cursor, most_tokens);
+  return is_safe(cursor) ? cursor : search(cursor, most_tokens, Goal::kSafePlace);
 }
 
 bool GuardedWalk::fits(const Cursor& cursor, uint32_t most_tokens) {
-  return completions_.fits(stack(cursor), most_tokens) && (is_safe(cursor) || search(cursor, most_tokens));
+  if (!completions_.fits(stack(cursor), most_tokens)) return false;
+  if (const Verdict verdict = judge(cursor, most_tokens); verdict != Verdict::kUnknown)
+    return verdict == Verdict::kFits;
+  return is_safe(cursor) || search(cursor, most_tokens, Goal::kProof);
 }
 
-void GuardedWalk::forbid_in_doubt(const Cursor& cursor, uint32_t room, Mask mask) {
-  const Trie& trie = vocabulary_.trie();
-  walk(trie, cursor, [&](TrieIndex node, const Cursor* after) {
+void GuardedWalk::forbid_below(const Trie& trie, TrieIndex root, const Cursor& cursor, uint32_t room,
+                               Mask mask) {
+  walk(trie, root, cursor, [&](TrieIndex node, const Cursor* after) {
     if (after == nullptr) {
       forbid_subtree(trie, node, mask);
       return Next::kPass;
     }
     if (!after->checker.is_in_doubt() && !after->has_repeated) return Next::kPass;
-    if (vocabulary_.text_token(trie, node) != kNever && !fits(*after, room)) {
-      for (const TokenId token : trie.tokens(node)) clear_bit(mask, token);
-    }
+    const TokenId token = vocabulary_.text_token(trie, node);
+    if (token != kNever && has_bit(mask, token) && !fits(*after, room)) forbid_at(trie, node, mask);
     return Next::kDescend;
   });
+}
+
+void GuardedWalk::forbid_in_doubt(const Cursor& cursor, uint32_t room, Mask mask) {
+  const std::optional found =
+      cursor.checker.is_in_string() ? unused_.at(cursor.state, cursor.checker) : std::nullopt;
+  if (!found || found->recent > 0 || !found->fits(room)) {
+    forbid_below(vocabulary_.trie(), Trie::kRoot, cursor, room, mask);
+    return;
+  }
+  const Trie& trie = vocabulary_.trie();
+  const ScarceTokens scarce(trie, *found->unused);
+  for (const TokenId token : scarce.forbidden) clear_bit(mask, token);
+  for (const auto& [node, text] : scarce.open) {
+    Cursor after = cursor;
+    for (const uint8_t byte : text) read(after, byte);
+    if (!trie.tokens(node).empty() && !fits(after, room)) forbid_at(trie, node, mask);
+    forbid_below(trie, node, after, room, mask);
+  }
+  forbid_below(vocabulary_.table().comma_tokens().quoted, Trie::kRoot, cursor, room, mask);
 }
 
 void GuardedWalk::forbid_among(const Cursor& cursor, WordSpan tokens, uint32_t room, Mask mask) {
   for (const TokenId token : tokens) {
     if (!has_bit(mask, token)) continue;
     const auto can_finish = [&](const Cursor& after) { return fits(after, room); };
-    if (std::ranges::none_of(read_all(cursor, vocabulary_.text(token)), can_finish)) clear_bit(mask, token);
+    const ByteSpan text = vocabulary_.text(token);
+    bool is_allowed = false;
+    if (std::ranges::none_of(text, is_opener)) {  // It has one reading.
+      Cursor after = cursor;
+      is_allowed =
+          std::ranges::all_of(text, [&](uint8_t byte) { return read(after, byte); }) && can_finish(after);
+    } else {
+      is_allowed = std::ranges::any_of(read_all(cursor, text), can_finish);
+    }
+    if (!is_allowed) clear_bit(mask, token);
   }
 }
 

@@ -13,6 +13,7 @@
 #include "budget/shortest_completion.hpp"
 #include "parse/lazy_dfa.hpp"
 #include "unique/state.hpp"
+#include "unique/unused_values.hpp"
 
 namespace tokendex {
 
@@ -25,7 +26,11 @@ class GuardedWalk {
   };
 
   GuardedWalk(const Program& program, const TokenTrie& vocabulary, Completions& completions)
-      : program_(program), vocabulary_(vocabulary), completions_(completions), dfa_(program) {}
+      : program_(program),
+        vocabulary_(vocabulary),
+        completions_(completions),
+        dfa_(program),
+        unused_(program, dfa_) {}
 
   Cursor at(const State& state);  // It has one reading.
   [[nodiscard]] State state(const Cursor& cursor) const;
@@ -50,17 +55,22 @@ class GuardedWalk {
 
  private:
   enum class Next : uint8_t { kDescend, kPass, kStop };
+  enum class Verdict : uint8_t { kUnknown, kFits, kUsedUp };
+  enum class Goal : uint8_t { kSafePlace, kProof };  // A proof may be a place that has unused values.
 
   template <class Visit>
-  void walk(const Trie& trie, const Cursor& from, Visit visit);
+  void walk(const Trie& trie, TrieIndex root, const Cursor& from, Visit visit);
+  Verdict judge(const Cursor& cursor, uint32_t most_tokens);
+  void forbid_below(const Trie& trie, TrieIndex root, const Cursor& cursor, uint32_t room, Mask mask);
   bool reads_by_guard(Dfa::State state, uint8_t byte);
   Dfa::State read_only(Dfa::State state, uint8_t byte, bool by_guards);
-  std::optional<Cursor> search(const Cursor& start, uint32_t most_tokens);
+  std::optional<Cursor> search(const Cursor& start, uint32_t most_tokens, Goal goal);
 
   const Program& program_;
   const TokenTrie& vocabulary_;
   Completions& completions_;
   Dfa dfa_;
+  UnusedValues unused_;
   Words completion_bytes_;  // [state]
   uint64_t steps_ = 0;
 };

@@ -1,12 +1,19 @@
 #include "unique/numeral.hpp"
 
 #include <algorithm>
+#include <array>
 #include <bit>
+#include <cmath>
 #include <cstdlib>
 
 #include "base/work_limit.hpp"
 
 namespace tokendex {
+
+bool Numeral::may_hold(uint8_t byte) {
+  return (byte >= '0' && byte <= '9') || byte == '-' || byte == '+' || byte == '.' || byte == 'e' ||
+         byte == 'E';
+}
 
 bool Numeral::read(uint8_t byte) {
   constexpr int64_t kBeyondDoubles = 400;  // In powers of 10.
@@ -37,6 +44,19 @@ double Numeral::value() const {
   return is_negative_ && size != 0 ? -size : size;
 }
 
+std::optional<std::string> Numeral::plain_text() const {
+  if (part_ != Part::kWhole || digits_.empty() || digits_.size() > kDigitsOfDouble) return std::nullopt;
+  return is_negative_ ? '-' + digits_ : digits_;
+}
+
+std::string Numeral::canonical_text() const {
+  if (std::optional plain = plain_text()) return std::move(*plain);
+  const double own = value();
+  if (std::abs(own) < 1e15 && own == std::trunc(own)) return std::to_string(static_cast<int64_t>(own));
+  const auto bits = std::bit_cast<std::array<char, sizeof(double)>>(own);
+  return 'e' + std::string(bits.begin(), bits.end());
+}
+
 Hash Numeral::hash() const {
   charge(digits_.size() / 16);
   Hash hash =
@@ -46,7 +66,6 @@ Hash Numeral::hash() const {
 }
 
 Hash Numeral::outline() const {
-  constexpr size_t kDigitsOfDouble = 15;
   if (part_ != Part::kFraction || digits_.size() <= kDigitsOfDouble) return hash();
   Numeral highest = *this;
   for (size_t i = 0; i < kDigitsOfDouble; ++i) highest.read('9');

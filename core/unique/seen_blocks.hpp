@@ -1,47 +1,65 @@
-// What a checker remembers of a text: short blocks of bytes, each with where it stood.
+// What a checker remembers of a text: blocks of bytes, in a trie for each place where they stood.
 // Once it has  abc  at some origin,  ab  begins a block there and  ax  does not.
 #pragma once
 
 #include <array>
-#include <compare>
 #include <cstdint>
 #include <memory>
+#include <utility>
+#include <vector>
 
 #include "base/hash.hpp"
+#include "base/words.hpp"
 
 namespace tokendex {
 
+inline constexpr uint8_t kEndOfScalar = 0xFF;  // UTF-8 has no such byte.
+
 struct Block {
-  std::array<uint8_t, 15> bytes{};
+  std::array<uint8_t, 127> bytes{};
   uint8_t size = 0;
 
-  auto operator<=>(const Block&) const = default;
+  [[nodiscard]] ByteSpan text() const { return ByteSpan(bytes).first(size); }
   [[nodiscard]] Hash hash() const;
 };
 
-struct SeenBlock {
-  Hash origin;
-  Block block;
+struct Unused;
 
-  auto operator<=>(const SeenBlock&) const = default;
+// Immutable, but for what was worked out from it. A new block replaces the nodes on its path.
+struct SeenNode {
+  std::vector<std::pair<uint8_t, std::shared_ptr<const SeenNode>>> children;  // By their bytes.
+  mutable std::shared_ptr<const Unused> unused;                               // `lock_tables` guards it.
+
+  [[nodiscard]] const SeenNode* child(uint8_t byte) const;  // Or null.
 };
 
-// A sorted set, as a treap. A copy costs nothing, and shares all that neither has added since.
+// A copy costs nothing, and shares all that neither has added since. Most copies only try a token, so a new
+// block waits in a short list.
 class SeenBlocks {
  public:
-  // Whether one has this origin, and a block that begins so.
-  [[nodiscard]] bool begins(const SeenBlock& start) const;
-  void add(const SeenBlock& seen);
+  // Whether one has this origin, and begins so.
+  [[nodiscard]] bool begins(Hash origin, ByteSpan start) const {
+    return count_recent(origin, start) > 0 || settled(origin, start) != nullptr;
+  }
+  // Those that do and are in the list, and the node of the others or null.
+  [[nodiscard]] uint32_t count_recent(Hash origin, ByteSpan start) const;
+  [[nodiscard]] const SeenNode* settled(Hash origin, ByteSpan start) const;
   [[nodiscard]] Hash hash() const { return hash_; }
 
+  // No block begins another of the same origin.
+  void add(Hash origin, const Block& block);
+  // Moves the list into the tries.
+  void settle();
+
  private:
-  struct Node;
-  using NodePtr = std::shared_ptr<const Node>;
+  struct Recent;
+  struct Origin;  // They form a treap.
+  using OriginPtr = std::shared_ptr<const Origin>;
 
-  // Null if all are less.
-  [[nodiscard]] const SeenBlock* at_least(const SeenBlock& seen) const;
+  void insert(Hash origin, ByteSpan text);
 
-  NodePtr root_;
+  OriginPtr root_;
+  std::shared_ptr<const Recent> recent_;
   Hash hash_;
 };
 

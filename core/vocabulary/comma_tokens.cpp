@@ -17,9 +17,20 @@ bool opens_an_element(std::string_view text) {
   return false;
 }
 
+Words with_quote_or_backslash(const TokenTexts& texts) {
+  Words tokens;
+  for (size_t at = texts.offsets[0]; at < texts.offsets.back(); ++at) {
+    if (texts.data[at] != '"' && texts.data[at] != '\\') continue;
+    const auto end = std::ranges::upper_bound(texts.offsets, at);
+    tokens.push_back(static_cast<TokenId>(end - texts.offsets.begin() - 1));
+    at = *end - 1;
+  }
+  return tokens;
+}
+
 }  // namespace
 
-CommaTokens::CommaTokens(const TokenTexts& texts) {
+CommaTokens::CommaTokens(const TokenTexts& texts) : quoted(texts, with_quote_or_backslash(texts)) {
   const std::string_view data(reinterpret_cast<const char*>(texts.data.data()), texts.data.size());
   for (size_t at = texts.offsets[0]; (at = data.find(',', at)) != kNowhere;) {
     const auto end = std::ranges::upper_bound(texts.offsets, at);

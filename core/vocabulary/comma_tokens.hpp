@@ -1,4 +1,4 @@
-// The tokens that can put a uniqueness checker in doubt. Only a comma between two items or members does that.
+// The tokens that a uniqueness checker must see. Only a comma between two items or members puts it in doubt.
 #pragma once
 
 #include "vocabulary/trie.hpp"
@@ -11,6 +11,7 @@ struct CommaTokens {
   Words all;
   Words after_quote;   // Only these can from inside a string,
   Words after_opener;  // and these while the checker is idle: a bracket and the start of a value come first.
+  Trie quoted;         // Those with a quote or a backslash. Inside a string, any other only makes it longer.
 };
 
 }  // namespace tokendex

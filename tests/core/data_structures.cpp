@@ -424,10 +424,10 @@ TEST(a_deep_stack_is_freed_without_recursion) {
         text.size());
 }
 
-SeenBlock seen_block(uint32_t origin, std::string_view text) {
-  SeenBlock seen{hash_of(origin), {{}, static_cast<uint8_t>(text.size())}};
-  std::ranges::copy(text, seen.block.bytes.begin());
-  return seen;
+Block block_of(std::string_view text) {
+  Block block{{}, static_cast<uint8_t>(text.size())};
+  std::ranges::copy(text, block.bytes.begin());
+  return block;
 }
 
 TEST(seen_blocks_agree_with_a_set_and_a_copy_keeps_what_it_had) {
@@ -435,20 +435,21 @@ TEST(seen_blocks_agree_with_a_set_and_a_copy_keeps_what_it_had) {
   std::vector<std::pair<SeenBlocks, Naive>> versions(1);
   for (int round = 0; round < 200; ++round) {
     auto [blocks, naive] = versions[versions.size() - 1 - below(std::min<size_t>(versions.size(), 3))];
-    const auto& [origin, text] = *naive.emplace(below(3), random_text({"a", "b", "c"}, 4)).first;
-    blocks.add(seen_block(origin, text));
+    const auto& [origin, text] = *naive.emplace(below(12), random_text({"a", "b", "c"}, 3) + '.').first;
+    blocks.add(hash_of(origin), block_of(text));
+    if (below(10) == 0) blocks.settle();
     versions.emplace_back(blocks, naive);
   }
   for (const auto& [blocks, naive] : versions) {
     SeenBlocks in_order;
-    for (const auto& [origin, text] : naive) in_order.add(seen_block(origin, text));
+    for (const auto& [origin, text] : naive) in_order.add(hash_of(origin), block_of(text));
     CHECK(in_order.hash() == blocks.hash());
     for (int round = 0; round < 10; ++round) {
-      const std::pair start(below(3), random_text({"a", "b", "c"}, 4));
+      const std::pair start(below(12), random_text({"a", "b", "c", "."}, 3));
       const auto begins = [&](const auto& each) {
         return each.first == start.first && each.second.starts_with(start.second);
       };
-      CHECK(blocks.begins(seen_block(start.first, start.second)) == std::ranges::any_of(naive, begins));
+      CHECK(blocks.begins(hash_of(start.first), bytes(start.second)) == std::ranges::any_of(naive, begins));
     }
   }
 }
@@ -493,8 +494,12 @@ TEST(the_checker_finds_a_repeated_value_however_it_is_spelt) {
       {"[[1],2]"},
       {R"({"a":1,"b":[2]})", R"({"b":[2.0], "a":1})"},
       {R"({"a":[2],"b":1})"},
-      {R"("a text of more than one block")"},
-      {R"("a text of more than one block, ]")"},
+      {"1e15", "1000000000000000"},
+      {"-12", "-1.2e1"},
+      {R"("\ud83d\ude00\n")", "\"\xf0\x9f\x98\x80\\u000A\""},
+      {'"' + std::string(125, 'a') + '"'},
+      {'"' + std::string(126, 'a') + '"'},  // More than one block.
+      {'"' + std::string(126, 'a') + ", ]\""},
   };
   for (int round = 0; round < 300; ++round) {
     UniquenessChecker checker;

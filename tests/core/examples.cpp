@@ -3,12 +3,14 @@
 #include "engine/forced_bytes.hpp"
 #include "engine/state_numbers.hpp"
 #include "mask/general_walk.hpp"
+#include "mask/idle_exits.hpp"
 #include "mask/loop_difference.hpp"
 #include "mask/narrow_walk.hpp"
 #include "parse/one_pass.hpp"
 #include "program/dump.hpp"
 #include "support.hpp"
 #include "unique/guarded_walk.hpp"
+#include "unique/separators.hpp"
 
 namespace tokendex::tests {
 namespace {
@@ -146,6 +148,18 @@ TEST(example_of_partial_mask_and_gatherer) {
   CHECK(toy.named(ids_in(mask)) == Texts{"ab", "c\"", "\","});
 }
 
+TEST(example_of_idle_exits) {
+  const Program program = Toy({}).compile("<[a-z]+>or[(]");
+  for (const auto& [token, is_needed] : {std::pair("for", false), {"for(", true}, {"for;", false}}) {
+    const Toy toy({token}, false);
+    uint64_t work = 0;
+    const OwnedMask name = walk_general(program, toy.vocabulary(), first_frame(program), {}, work);
+    std::vector<Exit> exits(50, {2, 0, 'o'});  // Few are all kept.
+    drop_idle_exits(program, first_frame(program).node, toy.vocabulary(), name.tokens, {}, exits);
+    CHECK(exits.empty() != is_needed);
+  }
+}
+
 TEST(example_of_pool) {
   PoolWriter pool;
   CHECK(Words{pool.add(Words{7, 8}), pool.add(Words{9}), pool.add(Words{7, 8})} == Words{1, 4, 1});
@@ -159,6 +173,30 @@ TEST(example_of_shortest_completion) {
   const Stack start = start_of(program);
   CHECK(start.completion_bytes() == 4 && completions.fits(start, 4) && completions.bytes() == 0);
   CHECK(completions.fits(start, 2) && !completions.fits(start, 1) && completions.bytes() > 0);
+}
+
+TEST(example_of_savings) {
+  const Toy toy({std::string(64, ' ')});
+  const Program program = toy.compile("[^!]{2000,2000}");
+  Completions completions(program, toy.vocabulary(), 1 << 20);
+  CHECK(completions.fit_after_any_token(start_of(program), 2000, 200) && completions.bytes() < 2000);
+}
+
+TEST(example_of_unused_values_separators_and_escape) {
+  const Toy toy({});
+  Index index(toy.cache, distinct_items(toy, R"("ab"|"ac"|"x")", 3), {toy.eos()});
+  const State state = *index.read(*index.start(), bytes(R"(["ab","ac",")"));
+  Dfa dfa(index.program());
+  const auto unused =
+      UnusedValues(index.program(), dfa).at(dfa.add(state.stack.threads()), *state.checker)->unused;
+  CHECK(unused->count == 1 && unused->scarce.size() == 1);
+  CHECK(unused->scarce[0].first == 'a' && unused->scarce[0].second->is_used_up());
+  CHECK(has_only_guards(index.program(), state_after(index.program(), R"(["x","x")"), false));
+  const Program free = toy.compile(R"("x"(,"x")*])");
+  CHECK(!has_only_guards(free, state_after(free, R"("x")"), true));
+  Escape escape;
+  for (const uint8_t byte : bytes("\\u00e")) CHECK(escape.read(byte).empty());
+  CHECK(escape.read('9') == "\xc3\xa9" && escape.is_idle());
 }
 
 TEST(example_of_checker_guarded_walk_and_due_items) {

@@ -3,7 +3,9 @@
 #include <cstdio>
 
 #include "engine/work_ahead.hpp"
+#include "mask/composition.hpp"
 #include "mask/general_walk.hpp"
+#include "mask/idle_exits.hpp"
 #include "mask/loop_difference.hpp"
 #include "mask/narrow_walk.hpp"
 #include "mask/subtree_skipper.hpp"
@@ -14,6 +16,8 @@
 namespace tokendex::tests {
 namespace {
 
+// Names in three levels of rules, with keywords between them.
+const std::string kOperators = R"(<<<[a-z]+|[0-1]>(on<[a-z]+>|")*>(a!<[a-z]+>)*>(no,@|0 )?)";
 const Texts kPatterns{
     R"("no","[^"]*",(ab|[ac]d)+)",
     "(<ab?>|<[0-1]+>,)*!",
@@ -26,6 +30,8 @@ const Texts kPatterns{
     "(&\")+",
     "<[a-z]+>( <[a-z]+>)*,",
     "(<ab*>0|<a[a-c]*>1|a[a-d]*,|<ab*>!)+",
+    kOperators,
+    R"(<no!|[a-mo-z][a-z]*>(a[^a-z]|0"|e)[a-c]*)",
 };
 
 // As the gatherer asks for it: whatever its counts or members.
@@ -35,9 +41,19 @@ Frame without_counts(const Program& program, const Frame& frame) {
           rule.stride != 0 || rule.is_unordered() ? Counts{0, kAnyBound} : Counts{}};
 }
 
+// A walk may keep some that are idle.
+Words needed_exits(const Program& program, const Frame& frame, const PartialMask& partial, const Toy& toy) {
+  std::vector<Exit> exits;
+  partial.exits.for_each(
+      [&](const Exit& exit) { exits.insert(exits.end(), 50, exit); });  // Few are all kept.
+  if (!frame.counts.is_tally())
+    drop_idle_exits(program, frame.node, toy.vocabulary(), partial.tokens, {}, exits);
+  return Exits::pack(exits);
+}
+
 // Under these counts, or these members if there are any.
-bool are_alike(const PartialMask& first, const PartialMask& second, Counts counts, const Toy& toy,
-               const Taken* members = nullptr) {
+bool are_alike(const Program& program, const Frame& frame, const PartialMask& first,
+               const PartialMask& second, Counts counts, const Toy& toy, const Taken* members = nullptr) {
   const auto written = [&](const PartialMask& partial) {
     Words mask(toy.vocabulary().mask_words());
     MaskWriter writer(mask);
@@ -45,7 +61,8 @@ bool are_alike(const PartialMask& first, const PartialMask& second, Counts count
     writer.finish();
     return mask;
   };
-  return written(first) == written(second) && std::ranges::equal(first.exits.words(), second.exits.words());
+  return written(first) == written(second) &&
+         needed_exits(program, frame, first, toy) == needed_exits(program, frame, second, toy);
 }
 
 // Its text tokens.
@@ -108,7 +125,7 @@ TEST(the_narrow_walk_gives_the_general_walks_partial_mask) {
         if (!narrow) continue;
         const Taken* members = program.has_members(own) ? &program.taken_in(own) : nullptr;
         const OwnedMask general = walk_general(program, toy.vocabulary(), frame, rest, work);
-        CHECK(are_alike(*narrow, general, own.counts, toy, members));
+        CHECK(are_alike(program, frame, *narrow, general, own.counts, toy, members));
         taken += int{!narrow->tokens.empty()};
         counted += int{!narrow->groups.empty()};
       }
@@ -120,7 +137,8 @@ TEST(the_narrow_walk_gives_the_general_walks_partial_mask) {
 TEST(a_loops_partial_mask_and_its_difference_give_the_general_walks) {
   const Toy toy = large_toy();
   // Tokens are added, tokens are removed, and exits are added and removed.
-  for (const char* pattern : {"no!|[a-z]*", "([a-mo-z]|n[a-np-z])[a-z]*", "<(no!|[a-mo-z][a-z]*)>,"}) {
+  for (const char* pattern : {"no!|[a-z]*", "([a-mo-z]|n[a-np-z])[a-z]*", "<(no!|[a-mo-z][a-z]*)>,",
+                              "<(no|[a-mo-z][a-z]*)>[a-z]+!"}) {
     const Program program = toy.compile(pattern);
     const Frame frame = start_of(program).threads()[0].frame;
     uint64_t work = 0;
@@ -129,24 +147,11 @@ TEST(a_loops_partial_mask_and_its_difference_give_the_general_walks) {
     const auto of_loop = std::make_shared<const OwnedMask>(
         walk_general(program, toy.vocabulary(), difference->loop, {}, work));
     const OwnedMask general = walk_general(program, toy.vocabulary(), frame, {}, work);
-    CHECK(are_alike(amended(of_loop, *difference, toy.vocabulary()), general, {}, toy));
-    CHECK(!are_alike(*of_loop, general, {}, toy));
+    CHECK(are_alike(program, frame, amended(program, toy.vocabulary(), of_loop, *difference), general, {},
+                    toy));
+    CHECK(!are_alike(program, frame, *of_loop, general, {}, toy));
     CHECK(toy.index(pattern)->gatherer().get({}, frame, work)->lender);  // An index takes that way too.
   }
-}
-
-// What the frame and its caller make of a partial mask: a caller needs no exit of a token that stays inside.
-std::set<std::pair<TokenId, uint32_t>> tokens_that_leave(const PartialMask& partial, const Trie& trie,
-                                                         bool is_tally) {
-  const Ids inside = is_tally ? Ids() : ids_in(partial.tokens);
-  std::set<std::pair<TokenId, uint32_t>> found;
-  partial.exits.for_each([&](const Exit& exit) {
-    trie.all_tokens_from(exit.node, [&](TokenId token) {
-      if (!inside.contains(token)) found.emplace(token, exit.node << 8 | exit.ticks);
-      return true;
-    });
-  });
-  return found;
 }
 
 TEST(a_walk_by_shapes_gives_the_general_walks_partial_mask) {
@@ -156,7 +161,6 @@ TEST(a_walk_by_shapes_gives_the_general_walks_partial_mask) {
   while (tokens.size() < 1500)
     tokens.push_back(below(20) == 0 ? random_text(rare, 4) : random_text(usual, 5));
   const Toy toy(tokens);
-  const Trie& trie = toy.vocabulary().trie();
   int taken = 0;
   int with_exits = 0;
   int declined = 0;
@@ -172,12 +176,9 @@ TEST(a_walk_by_shapes_gives_the_general_walks_partial_mask) {
         declined += int{!by_shapes};
         if (!by_shapes) continue;
         const OwnedMask general = walk_general(program, toy.vocabulary(), frame, {}, work);
-        const bool is_tally = frame.counts.is_tally();
-        CHECK(tokens_that_leave(*by_shapes, trie, is_tally) == tokens_that_leave(general, trie, is_tally));
         with_exits += int{!by_shapes->exits.empty()};
-        by_shapes->exits = general.exits;
         for (const Counts counts : {thread.frame.counts, Counts{}, Counts{0, 1}, Counts{2, 3}, Counts{4, 4}})
-          CHECK(are_alike(*by_shapes, general, counts, toy));
+          CHECK(are_alike(program, frame, *by_shapes, general, counts, toy));
         ++taken;
       }
     }
@@ -246,6 +247,39 @@ TEST(a_walk_that_skips_subtrees_finds_the_tokens_that_can_be_read) {
   }
 }
 
+TEST(a_looping_thread_covers_subtrees_in_which_the_state_changes) {
+  const Toy toy = large_toy();
+  const Program program = toy.compile("[a-z]+(no[a-z]+|a[a-z]+!|e[a-c]*,)*");
+  const Stack start = start_of(program);
+  uint64_t work = 0;
+  const OwnedMask partial = walk_general(program, toy.vocabulary(), start.threads()[0].frame, {}, work);
+  CHECK(ids_in(partial.tokens) == readable(program, toy, start.threads()));
+  CHECK(2 * work < toy.vocabulary().trie().size());
+}
+
+TEST(a_composed_partial_mask_gives_the_general_walks) {
+  const Toy toy = large_toy();
+  const auto index = toy.index(kOperators);
+  const Program& program = index->program();
+  uint64_t work = 0;
+  const Program string = toy.compile(R"("[^"]*",)");
+  const OwnedMask of_string =
+      walk_general(string, toy.vocabulary(), state_after(string, "\"").threads()[0].frame, {}, work);
+  for (const Rest& rest : {Rest{}, Rest::after(of_string.exits, {})}) {
+    int taken = 0;
+    for (NodeId node = 0; node < program.node_count(); ++node) {
+      const Frame frame{node, kSpelt, {}};
+      const std::optional composed =
+          compose(program, toy.vocabulary(), index->gatherer(), frame, rest, 0, work);
+      if (!composed) continue;
+      CHECK(are_alike(program, frame, *composed, walk_general(program, toy.vocabulary(), frame, rest, work),
+                      {}, toy));
+      taken += int{!composed->tokens.empty()};
+    }
+    CHECK(taken > 1);
+  }
+}
+
 TEST(a_mask_of_partial_masks_has_the_tokens_that_can_be_read) {
   const Toy toy = large_toy();
   for (const std::string& pattern : kPatterns) {
@@ -292,7 +326,11 @@ TEST(a_shared_partial_mask_serves_another_index_and_another_process) {
   CHECK(inside(toy, R"(bb"[^"]*"c)", "bb\"") == first && toy.cache->learnt() == 1);
   CHECK(inside(toy, R"(a"[^"x]*")", "a\"") != first);
   loaded.cache->load(bytes_of(toy.cache->store()));
-  CHECK(are_alike(*inside(loaded, R"("[^"]*",)", "\""), *first, {}, toy) && loaded.cache->learnt() == 0);
+  const PartialMaskPtr again = inside(loaded, R"("[^"]*",)", "\"");
+  CHECK(ids_in(again->tokens) == ids_in(first->tokens) && loaded.cache->learnt() == 0);
+  CHECK(std::ranges::equal(again->exits.words(), first->exits.words()));
+  // These differ only in what can come after a word that follows the rule, and so in which exits are idle.
+  CHECK(inside(toy, "0<[a-z]+>[a-z]+!", "0a") != inside(toy, "0<[a-z]+>[a-z]+,", "0a"));
 }
 
 // The tokens after which the shortest completion has so many tokens at most, by tokenising each.
@@ -331,6 +369,34 @@ TEST(a_budget_gives_the_same_mask_by_bytes_around_a_block_and_by_a_whole_walk) {
   }
 }
 
+TEST(a_bound_by_savings_is_never_below_the_tokens_of_a_shortest_completion) {
+  Texts tokens{"aaaaaaa", "bbb", "abab", "ababab", ",no,", "no,no", "a0,a0,", "!!!!!"};
+  while (tokens.size() < 60) tokens.push_back(random_text({"a", "b", "c", "no", ",", "!", "\"", "0"}, 4));
+  const Toy toy(tokens);
+  const std::string tail(90, '!');
+  for (const std::string& pattern : Texts{
+           R"("[^"]{300,400}",)", "(ab|c0c){150,150}", "(no,|<[a-c]+>0,){100,120}x", "(<[a-c]+> ?){200,300}",
+           "<(a|b,){40,50}[a-c]{10,30}>" + tail, "<(a|ab)(no|n|c){21,22}>" + tail + "|abn(ab){150,150}"}) {
+    const Program program = toy.compile(pattern);
+    Completions completions(program, toy.vocabulary(), 1 << 20);
+    int saved = 0;
+    for (const Stack& state : random_states(program, 12)) {
+      uint64_t bytes = 0;
+      uint32_t most = 0;
+      for (const TokenId token : readable(program, toy, state.threads())) {
+        const Stack next(program, after(program, state.threads(), toy.tokens[token]));
+        bytes = std::max(bytes, next.completion_bytes());
+        most = std::max(most, completions.tokens(next));
+      }
+      const uint32_t own = completions.tokens(state);
+      CHECK(completions.fits(state, own) && (own == 0 || !completions.fits(state, own - 1)));
+      CHECK(most == 0 || !completions.fit_after_any_token(state, bytes, most - 1));
+      saved += int{bytes > 40 && completions.fit_after_any_token(state, bytes, bytes - 40)};
+    }
+    CHECK(saved > 0);
+  }
+}
+
 TEST(to_try_only_the_tokens_in_doubt_or_with_a_comma_finds_every_repeat) {
   Texts tokens;
   while (tokens.size() < 1500)
@@ -350,6 +416,34 @@ TEST(to_try_only_the_tokens_in_doubt_or_with_a_comma_finds_every_repeat) {
     const Words all(by_program.begin(), by_program.end());
     CHECK(work < work_of([&] { walk.forbid_among(walk.at(*state), all, kUnbounded, each_tried); }));
     CHECK(mask == each_tried && ids_in(mask).size() < all.size());
+  }
+}
+
+TEST(a_step_among_many_distinct_items_takes_no_more_work_than_among_few) {
+  const Toy toy = large_toy();
+  const Texts letters{"a", "b", "c", "d", "e"};
+  const Texts digits{"1", "2", "3", "4", "5"};
+  for (const auto& [pattern, parts] :
+       {std::pair(R"("[a-e]{4,4}")", letters), {R"("[^"\]*")", letters}, {"[1-5]{4,4}", digits}}) {
+    const std::string quote = parts == letters ? "\"" : "";
+    Index index(toy.cache, distinct_items(toy, pattern, 625), {toy.eos()});
+    Words mask(toy.vocabulary().mask_words());
+    StatePtr state = index.after_bytes(*index.start(), bytes("["));
+    std::vector<uint64_t> works;
+    for (uint32_t item = 0; item < 624; ++item) {
+      std::string text = quote;
+      for (uint32_t rest = item * 7 % 625; text.size() < quote.size() + 4; rest /= 5) text += parts[rest % 5];
+      text += quote + ',';
+      works.push_back(work_of([&] {
+        for (const uint8_t byte : bytes(text)) {
+          index.fill(state, {}, mask);
+          state = index.after_bytes(*state, {&byte, 1});
+          CHECK(state);
+        }
+      }));
+    }
+    CHECK(std::ranges::max(std::span(works).last(300)) <
+          4 * std::ranges::max(std::span(works).subspan(10, 20)));
   }
 }
 
