@@ -32,11 +32,14 @@ std::vector<TokenId> Matcher::tokens() const {
 bool Matcher::advance(int64_t token) {
   bool is_quick = true;
   std::optional after = index_->next(state_, budget(), token, is_quick);
-  if (!after) return false;
-  state_ = std::move(*after);
-  recent_.ids[recent_.size++] = static_cast<TokenId>(token);
+  if (after) move_to(std::move(*after), static_cast<TokenId>(token), is_quick);
+  return after.has_value();
+}
+
+void Matcher::move_to(StatePtr after, TokenId token, bool is_quick) {
+  state_ = std::move(after);
+  recent_.ids[recent_.size++] = token;
   if (!is_quick || recent_.size == recent_.ids.size()) add_checkpoint();
-  return true;
 }
 
 void Matcher::add_checkpoint() {

@@ -26,10 +26,14 @@ class Matcher {
   [[nodiscard]] uint64_t count() const { return checkpoint_->count + recent_.size; }
   [[nodiscard]] std::vector<TokenId> tokens() const;
 
+  [[nodiscard]] TokenBudget budget() const { return checkpoint_->budget.after(recent_.size); }
+
   void fill(Mask mask) const { index_->fill(state_, budget(), mask); }
   void fill_without_budget(Mask mask) const { index_->fill(state_, {}, mask); }
   // False, and nothing changes, if the token is not allowed.
   bool advance(int64_t token);
+  // The same, once `Index::next` has said where it leads.
+  void move_to(StatePtr after, TokenId token, bool is_quick);
   // At most `count` tokens.
   [[nodiscard]] Matcher before(uint64_t tokens) const;
   // Whether, on the way here, the budget forbade a token that the index allows.
@@ -60,7 +64,6 @@ class Matcher {
   Matcher(Index& index, const CheckpointPtr& checkpoint)
       : index_(&index), checkpoint_(checkpoint), state_(checkpoint->state) {}
 
-  [[nodiscard]] TokenBudget budget() const { return checkpoint_->budget.after(recent_.size); }
   void add_checkpoint();
   [[nodiscard]] bool is_cut_along(const CheckpointPtr& from, const Stretch& stretch) const;
 

@@ -31,27 +31,32 @@ struct Task {
   const Stack* stack = nullptr;
   Rest rest;
   bool may_return = true;  // Not if its rule was called here, and has read nothing.
-  PartialMaskPtr owner{};  // Of the rest, unless that is stored or an earlier task's.
-  StackPtr made{};         // The stack, unless the state holds it.
 
   [[nodiscard]] Hash hash() const { return stack->hash().with(rest.hash()).with(uint64_t{may_return}); }
 };
 
-// Each task is done once, and lasts until all are.
+// Each task is done once.
 class Tasks {
  public:
-  void add(Task task) {
-    for (const Task& known : std::span(few_).first(std::min(added_, few_.size()))) {
-      if (known.stack->hash() == task.stack->hash() && known.hash() == task.hash()) return;
-    }
+  void add(const Task& task) {
+    const auto is_same = [&](const Task& known) {
+      return known.stack->hash() == task.stack->hash() && known.hash() == task.hash();
+    };
+    if (std::ranges::any_of(std::span(few_).first(std::min(added_, few_.size())), is_same)) return;
     if (added_ < few_.size()) {
-      few_[added_++] = std::move(task);
-      return;
+      few_[added_++] = task;
+    } else {
+      add_another(task);
     }
-    if (!more_) more_ = std::make_unique<More>();
-    if (!more_->seen.insert(task.hash())) return;
-    more_->tasks.push_back(std::move(task));
-    ++added_;
+  }
+
+  // It lasts as long as the tasks.
+  template <class Value>
+  const Value* keep(std::shared_ptr<const Value> value) {
+    const Value* kept = value.get();
+    if (kept_.empty()) kept_.reserve(few_.size());
+    kept_.push_back(std::move(value));
+    return kept;
   }
 
   // Null once all are done.
@@ -67,10 +72,18 @@ class Tasks {
     HashSet seen;
   };
 
-  std::array<Task, 8> few_;  // Most states need no more.
+  void add_another(const Task& task) {
+    if (!more_) more_ = std::make_unique<More>();
+    if (!more_->seen.insert(task.hash())) return;
+    more_->tasks.push_back(task);
+    ++added_;
+  }
+
+  std::array<Task, 6> few_;  // Most states need no more.
   size_t added_ = 0;
   size_t done_ = 0;
   std::unique_ptr<More> more_;
+  std::vector<std::shared_ptr<const void>> kept_;
 };
 
 StackPtr make_stack(const Program& program, Thread thread) {
@@ -80,18 +93,19 @@ StackPtr make_stack(const Program& program, Thread thread) {
 }
 
 // What goes on after each key that a token passes.
-void add_members(const Program& program, const Thread& thread, Exits exits, const PartialMaskPtr& owner,
-                 Tasks& tasks) {
-  Words met;
+void add_members(const Program& program, const Thread& thread, Exits exits, Tasks& tasks) {
+  uint32_t latest = 0;  // Mostly there is no other.
+  Words others;
   exits.for_each([&](const Exit& exit) {
-    if (exit.ticks == 0 || std::ranges::find(met, exit.ticks) != met.end()) return;
-    met.push_back(exit.ticks);
-    charge(met.size() / 64);
+    if (exit.ticks == 0 || exit.ticks == latest || std::ranges::find(others, exit.ticks) != others.end())
+      return;
+    if (latest != 0) others.push_back(latest);
+    latest = exit.ticks;
+    charge(others.size() / 64);
     Thread after = thread;
     after.frame.spelling = kSpelt;
     if (!program.take(after.frame, exit.ticks - 1)) return;
-    const StackPtr made = make_stack(program, std::move(after));
-    tasks.add({made.get(), {exits, {exit.ticks, exit.ticks}}, true, owner, made});
+    tasks.add({tasks.keep(make_stack(program, std::move(after))), {exits, {exit.ticks, exit.ticks}}});
   });
 }
 
@@ -102,8 +116,21 @@ void add_calls(const Program& program, const Thread& thread, const Task& task, T
       const Call& call = program.calls[edge.label()];
       made = make_stack(program, {{call.start, kSpelt, call.counts}, made});
     }
-    tasks.add({made.get(), task.rest, false, nullptr, made});
+    tasks.add({tasks.keep(std::move(made)), task.rest, false});
   }
+}
+
+inline uint64_t write_frame(const Program& program, const TokenTrie& vocabulary, const PartialMask& partial,
+                            const Frame& frame, MaskWriter& mask) {
+  if (program.has_members(frame)) {
+    const Taken& taken = program.taken_in(frame);
+    partial.write(mask, taken);
+    return uint64_t{partial.completion_bytes} + taken.most_due_bytes();
+  }
+  partial.write(mask, frame.counts, vocabulary);
+  if (frame.counts.least == 0) return partial.completion_bytes;
+  const Rule& rule = program.rule_of(frame.node);
+  return partial.completion_bytes + (uint64_t{frame.counts.least} + rule.slack) * rule.stride;
 }
 
 }  // namespace
@@ -220,15 +247,7 @@ inline PartialMask MaskGatherer::look_up(const Rest& rest, const Frame& frame, P
 }
 
 uint64_t MaskGatherer::write(const PartialMask& partial, const Frame& frame, MaskWriter& mask) const {
-  if (program_.has_members(frame)) {
-    const Taken& taken = program_.taken_in(frame);
-    partial.write(mask, taken);
-    return uint64_t{partial.completion_bytes} + taken.most_due_bytes();
-  }
-  partial.write(mask, frame.counts, mask_cache_.vocabulary());
-  if (frame.counts.least == 0) return partial.completion_bytes;
-  const Rule& rule = program_.rule_of(frame.node);
-  return partial.completion_bytes + (uint64_t{frame.counts.least} + rule.slack) * rule.stride;
+  return write_frame(program_, mask_cache_.vocabulary(), partial, frame, mask);
 }
 
 std::optional<uint64_t> MaskGatherer::gather(const Stack& state, MaskWriter* mask, GatheredMasks* gathered) {
@@ -255,18 +274,20 @@ std::optional<uint64_t> MaskGatherer::gather(const Stack& state, MaskWriter* mas
       const PartialMask partial = look_up(task.rest, frame, owner, work, gathered);
       if (mask != nullptr && !partial.tokens.empty()) {
         completion =
-            std::max(completion, write(partial, frame, *mask) + (below ? below->completion_bytes() : 0));
+            std::max(completion, write_frame(program_, mask_cache_.vocabulary(), partial, frame, *mask) +
+                                     (below ? below->completion_bytes() : 0));
       }
       if (partial.exits.empty()) continue;
+      if (owner) tasks.keep(std::move(owner));
       if (program_.has_members(frame)) {
         ++work;  // Forged exits need not move on in the trie.
-        if (partial.exits.most_ticks() > 0) add_members(program_, thread, partial.exits, owner, tasks);
+        if (partial.exits.most_ticks() > 0) add_members(program_, thread, partial.exits, tasks);
         if (below && program_.taken_in(frame).is_whole()) {
-          tasks.add({below.get(), {partial.exits, {0, 0}}, true, std::move(owner)});
+          tasks.add({below.get(), {partial.exits, {0, 0}}});
         }
       } else if (below && frame.counts.least <= partial.exits.most_ticks()) {
         const Rest rest = Rest::after(partial.exits, frame.counts);
-        tasks.add({below.get(), rest, true, std::move(owner)});
+        tasks.add({below.get(), rest});
       }
     }
   }

@@ -102,13 +102,9 @@ size_t OwnedMask::bytes() const {
   return total;
 }
 
-void PartialMask::write(MaskWriter& mask, Counts counts, const TokenTrie& vocabulary) const {
-  if (groups.empty() || (counts.least == 0 && counts.most >= reach)) {
-    mask.add(tokens);
-    return;
-  }
-  charge(groups.size() / 16 * 32);
-  groups.for_each([&](const Group& group) {
+void Groups::write(MaskWriter& mask, Counts counts, bool by_characters, const TokenTrie& vocabulary) const {
+  charge(size() / 16 * 32);
+  for_each([&](const Group& group) {
     if (by_characters) {
       write_by_characters(mask, group, counts, vocabulary);
     } else if (Lengths(group.lengths).fit_after(counts, group.ticks)) {
@@ -117,8 +113,8 @@ void PartialMask::write(MaskWriter& mask, Counts counts, const TokenTrie& vocabu
   });
 }
 
-void PartialMask::write(MaskWriter& mask, const Taken& taken) const {
-  groups.for_each([&](const Group& group) {
+void Groups::write(MaskWriter& mask, const Taken& taken) const {
+  for_each([&](const Group& group) {
     if (!MemberRange::is_row(group.lengths) || taken.allows(MemberRange::of(group.lengths)))
       mask.add(group.tokens);
   });

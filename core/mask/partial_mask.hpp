@@ -119,6 +119,10 @@ struct Groups {
     for (WordSpan rest = records; !rest.empty(); rest = rest.subspan(kRecordWords))
       visit(Group{tokens_at(pool, rest), array_at(pool, rest[3]), rest[4], rest[5]});
   }
+
+  // Those that the counts or the members allow.
+  void write(MaskWriter& mask, Counts counts, bool by_characters, const TokenTrie& vocabulary) const;
+  void write(MaskWriter& mask, const Taken& taken) const;
 };
 
 // It views words that others own.
@@ -130,8 +134,14 @@ struct PartialMask {
   uint32_t completion_bytes = 0;  // So many finish the frame after any of the tokens, what is due aside.
   bool by_characters = false;
 
-  void write(MaskWriter& mask, Counts counts, const TokenTrie& vocabulary) const;
-  void write(MaskWriter& mask, const Taken& taken) const;
+  void write(MaskWriter& mask, Counts counts, const TokenTrie& vocabulary) const {
+    if (groups.empty() || (counts.least == 0 && counts.most >= reach)) {
+      mask.add(tokens);
+    } else {
+      groups.write(mask, counts, by_characters, vocabulary);
+    }
+  }
+  void write(MaskWriter& mask, const Taken& taken) const { groups.write(mask, taken); }
 };
 
 // A partial mask with the owners of what it views. A move keeps the views valid.

@@ -7,8 +7,6 @@
 namespace tokendex {
 namespace {
 
-// A partial mask is its tokens, exits, reach, completion bytes and `by_characters`, and then its groups.
-constexpr size_t kMaskWords = 7;
 constexpr size_t kGroupWords = Groups::kRecordWords;
 
 size_t pooled_words(const TokenSet& tokens) {
@@ -83,16 +81,6 @@ bool is_sound_mask(WordSpan pool, uint32_t position, const TokenTrie& vocabulary
   }
   return has_sound_tokens(pool, record, vocabulary) &&
          Exits::is_sound(array_at(pool, record[3]), vocabulary.trie());
-}
-
-PartialMask mask_at(WordSpan pool, uint32_t position) {
-  const WordSpan record = array_at(pool, position);
-  return {tokens_at(pool, record),
-          {pool, record.subspan(kMaskWords)},
-          Exits(array_at(pool, record[3])),
-          record[4],
-          record[5],
-          record[6] != 0};
 }
 
 OwnedMask packed(const PartialMask& partial, std::span<const Group> groups) {

@@ -12,6 +12,9 @@
 
 namespace tokendex {
 
+// A partial mask is its tokens, exits, reach, completion bytes and `by_characters`, and then its groups.
+inline constexpr size_t kMaskWords = 7;
+
 class PoolWriter {
  public:
   // These give a position in the pool. A partial mask must outlive the writer.
@@ -34,7 +37,15 @@ bool is_sound_array(WordSpan pool, uint32_t position);
 bool is_sound_mask(WordSpan pool, uint32_t position, const TokenTrie& vocabulary);
 
 // It takes only what is sound.
-PartialMask mask_at(WordSpan pool, uint32_t position);
+inline PartialMask mask_at(WordSpan pool, uint32_t position) {
+  const WordSpan record = array_at(pool, position);
+  return {tokens_at(pool, record),
+          {pool, record.subspan(kMaskWords)},
+          Exits(array_at(pool, record[3])),
+          record[4],
+          record[5],
+          record[6] != 0};
+}
 
 // A copy in a pool of its own, with these groups in place of the partial mask's.
 OwnedMask packed(const PartialMask& partial, std::span<const Group> groups);

@@ -92,6 +92,7 @@ bool ShapeWalk::take_shapes() {
   const Shapes& shapes = table_.shapes();
   std::array<Prefix, UINT8_MAX + 1> prefixes{{{{start_}}}};  // [length]
   size_t taken = 0;
+  found_.inside.reserve(shapes.size());
   for (ShapeIndex at = 0; at < shapes.size(); ++nodes_) {
     if (dfa_.work() > kMostWork || 2 * to_read_ > table_.size()) return false;
     const Shape& shape = shapes[at];
@@ -129,11 +130,10 @@ bool ShapeWalk::read_the_rest() {
   texts.reserve(to_read_);
   for (const std::span<const TokenId> tokens : unsettled_) {
     for (const TokenId& token : tokens) {
-      const ByteSpan text = table_.texts()[token];
+      const ByteSpan text = table_.bytes(token);
       texts.push_back({token, text, text[0]});
     }
   }
-  found_.inside.reserve(found_.inside.size() + texts.size());
   const Trie& trie = table_.trie();
   std::vector<std::pair<size_t, Dfa::Place>> returns;  // Each before a byte of the token.
   for (const auto& [token, text, first] : texts) {
@@ -145,7 +145,7 @@ bool ShapeWalk::read_the_rest() {
       place = dfa_.next(place, text[at]);
     }
     if (place.state != Dfa::kDead) {
-      found_.inside.push_back({{&token, 1}, table_.characters(token), place});
+      found_.inside.push_back({{&token, 1}, characters_in(text), place});
       if (exits_of_ == ExitsOf::kOthers) continue;
     }
     TrieIndex node = Trie::kRoot;

@@ -3,12 +3,6 @@
 #include "base/errors.hpp"
 
 namespace tokendex {
-namespace {
-
-size_t first_slot(Hash key, size_t slots) { return (key.low >> 32) * slots >> 32; }
-size_t next_slot(size_t slot, size_t slots) { return slot + 1 < slots ? slot + 1 : 0; }
-
-}  // namespace
 
 StoredMasks::StoredMasks(ByteSpan data) {
   if (data.empty()) return;
@@ -33,18 +27,10 @@ Words StoredMasks::store(const std::vector<std::pair<Hash, PartialMaskPtr>>& par
   return words;
 }
 
-uint32_t StoredMasks::position_of(Hash key, const TokenTrie& vocabulary) const {
-  size_t slot = first_slot(key, slots_.size());
-  for (size_t left = slots_.size(); left > 0; --left, slot = next_slot(slot, slots_.size())) {
-    const auto [high, low, position] = slots_[slot];
-    if (position == 0) break;
-    if ((uint64_t{high} << 32 | low) != key.low) continue;
-    if (is_checked_[slot].load(std::memory_order_relaxed)) return position;
-    if (!is_sound_mask(*pool_, position, vocabulary)) break;
-    is_checked_[slot].store(true, std::memory_order_relaxed);
-    return position;
-  }
-  return 0;
+bool StoredMasks::check(size_t slot, const TokenTrie& vocabulary) const {
+  const bool is_sound = is_sound_mask(*pool_, slots_[slot].position, vocabulary);
+  is_checked_[slot].store(is_sound, std::memory_order_relaxed);
+  return is_sound;
 }
 
 PartialMaskPtr StoredMasks::find(Hash key, const TokenTrie& vocabulary) const {

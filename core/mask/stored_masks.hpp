@@ -23,7 +23,16 @@ class StoredMasks {
   // Null if it is missing.
   [[nodiscard]] PartialMaskPtr find(Hash key, const TokenTrie& vocabulary) const;
   // 0 if it is missing. These two take no lock and allocate nothing.
-  [[nodiscard]] uint32_t position_of(Hash key, const TokenTrie& vocabulary) const;
+  [[nodiscard]] uint32_t position_of(Hash key, const TokenTrie& vocabulary) const {
+    size_t slot = first_slot(key, slots_.size());
+    for (size_t left = slots_.size(); left > 0 && slots_[slot].position != 0; --left) {
+      const auto [high, low, position] = slots_[slot];
+      if ((uint64_t{high} << 32 | low) == key.low)
+        return is_checked_[slot].load(std::memory_order_relaxed) || check(slot, vocabulary) ? position : 0;
+      slot = next_slot(slot, slots_.size());
+    }
+    return 0;
+  }
   [[nodiscard]] PartialMask at(uint32_t position) const { return mask_at(*pool_, position); }
   [[nodiscard]] size_t bytes() const;
 
@@ -33,6 +42,10 @@ class StoredMasks {
     uint32_t low = 0;
     uint32_t position = 0;  // 0 if it is free.
   };
+
+  static size_t first_slot(Hash key, size_t slots) { return (key.low >> 32) * slots >> 32; }
+  static size_t next_slot(size_t slot, size_t slots) { return slot + 1 < slots ? slot + 1 : 0; }
+  bool check(size_t slot, const TokenTrie& vocabulary) const;
 
   std::vector<Slot> slots_;  // A hash table with linear probing.
   mutable std::vector<std::atomic<bool>> is_checked_;

@@ -119,8 +119,7 @@ bool read_at_once(const Program& program, Frame& frame, uint8_t byte) {
 }
 
 // False changes nothing.
-bool read_one_pass(const Program& program, Threads& threads, uint8_t byte) {
-  if (threads.size() == 1 && read_at_once(program, threads[0].frame, byte)) return true;
+bool read_by_search(const Program& program, Threads& threads, uint8_t byte) {
   FewWays ways(program, byte);
   if (threads.size() > kMostWays || !ways.search_threads(threads)) return false;
   ways.move_to(threads);
@@ -167,7 +166,9 @@ bool settle_one_pass(const Program& program, Thread& thread) {
 }  // namespace
 
 Settled advance_one_pass(const Program& program, Threads& threads, ByteSpan& bytes) {
-  while (!bytes.empty() && !threads.empty() && read_one_pass(program, threads, bytes[0])) {
+  while (!bytes.empty() && !threads.empty()) {
+    const bool is_read = threads.size() == 1 && read_at_once(program, threads[0].frame, bytes[0]);
+    if (!is_read && !read_by_search(program, threads, bytes[0])) break;
     bytes = bytes.subspan(1);
     if (!(threads.size() == 1 ? settle_one_pass(program, threads[0]) : settle_several(program, threads)))
       return Settled::kNo;

@@ -187,15 +187,6 @@ void Taken::apply_precedences(const Diagram& diagram) {
   hash_ = hash_of(repeated_, repeats_).with_all(members());
 }
 
-bool Taken::allows(MemberRange range) const {
-  const WordSpan through = this->through();
-  charge(std::min<size_t>(range.stop - range.first, through.size()) / 256);
-  for (size_t member = range.first; member < std::min<size_t>(range.stop, through.size()); ++member) {
-    if (through[member] != kNever) return true;
-  }
-  return false;
-}
-
 uint32_t Taken::excess(const Diagram& diagram, MemberRange range) const {
   const WordSpan through = this->through();
   charge(std::min<size_t>(range.stop - range.first, through.size()) / 64);

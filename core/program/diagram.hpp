@@ -4,12 +4,14 @@
 // b  is taken, one path agrees with it, and that needs  a . So only  a  can come, and its bytes are due.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <memory>
 #include <vector>
 
 #include "base/hash.hpp"
 #include "base/words.hpp"
+#include "base/work_limit.hpp"
 #include "program/counts.hpp"
 
 namespace tokendex {
@@ -89,7 +91,13 @@ class Taken {
   [[nodiscard]] uint32_t most_due_bytes() const { return most_due_bytes_; }
 
   // Whether one of them can come next.
-  [[nodiscard]] bool allows(MemberRange range) const;
+  [[nodiscard]] bool allows(MemberRange range) const {
+    const uint32_t stop = std::min(range.stop, member_count_);
+    const uint32_t first = std::min(range.first, stop);
+    charge((stop - first) / 256);
+    return std::ranges::any_of(through().subspan(first, stop - first),
+                               [](uint32_t bytes) { return bytes != kNever; });
+  }
   // By how much the fewest bytes that make it whole by way of one of them exceed the shortest of them.
   [[nodiscard]] uint32_t excess(const Diagram& diagram, MemberRange range) const;
 

@@ -48,8 +48,8 @@ struct NumberedIndex {
   StepLimit limit;
 };
 
-// Each method works on a copy of `matcher`, and changes it only under the GIL. So threads that share one by
-// mistake can do no harm.
+// Each method works on a copy of `matcher` or of its state, and changes it only under the GIL. So threads
+// that share one by mistake can do no harm.
 struct Generation {
   nb::object owner;  // The tokendex.Index.
   std::shared_ptr<Index> index;

@@ -26,19 +26,23 @@ std::optional<Generation> begin(nb::object owner, NumberedIndex& core, int64_t n
                     number,           max_tokens, {*core.index, state, *budget}};
 }
 
-template <auto kFill>
+template <bool kHasBudget>
 void fill_row(const Generation& self, nb::handle out) {
   const Bitmask bitmask(out, self.mask_words());
-  const Matcher matcher = self.matcher;
-  self.limit.step([&] { bitmask.fill(0, self.mask_words(), [&](Mask mask) { (matcher.*kFill)(mask); }); });
+  const StatePtr state = self.matcher.state();
+  const TokenBudget budget = kHasBudget ? self.matcher.budget() : TokenBudget();
+  self.limit.step(
+      [&] { bitmask.fill(0, self.mask_words(), [&](Mask mask) { self.index->fill(state, budget, mask); }); });
 }
 
 bool advance(Generation& self, nb::handle token_id) {
   const int64_t token = integer_of(token_id).value_or(-1);
-  Matcher matcher = self.matcher;
-  if (!self.limit.step([&] { return matcher.advance(token); })) return false;
-  self.matcher = std::move(matcher);
-  return true;
+  const StatePtr state = self.matcher.state();
+  const TokenBudget budget = self.matcher.budget();
+  bool is_quick = true;
+  std::optional after = self.limit.step([&] { return self.index->next(state, budget, token, is_quick); });
+  if (after) self.matcher.move_to(std::move(*after), static_cast<TokenId>(token), is_quick);
+  return after.has_value();
 }
 
 size_t validate(const Generation& self, const nb::typed<nb::iterable, nb::object>& token_ids) {
@@ -127,7 +131,7 @@ void bind_matcher(nb::module_& module) {
   const auto copy = [](const Generation& self) { return self; };
   nb::class_<Generation>(module, "Matcher", nb::is_weak_referenceable(),
                          "One generation on an index. Get one from `Index.matcher`.")
-      .def("fill_bitmask", fill_row<&Matcher::fill>, "out"_a.none(),
+      .def("fill_bitmask", fill_row<true>, "out"_a.none(),
            "Set bit `t & 31` of `out[t >> 5]` for each allowed token `t`, and clear every other bit.")
       .def("fill_bitmasks", fill_along, "draft"_a, "out"_a.none(),
            "Fill a row of `out` before each token of the draft, and one after the last. Nothing changes.\n\n"
@@ -162,7 +166,7 @@ void bind_matcher(nb::module_& module) {
       });
   module.def("begin", begin, "owner"_a, "index"_a, "state"_a, "budget"_a.none(),
              "A matcher in the state, or None if no match fits the budget.");
-  module.def("fill_without_budget", fill_row<&Matcher::fill_without_budget>, "matcher"_a, "out"_a,
+  module.def("fill_without_budget", fill_row<false>, "matcher"_a, "out"_a,
              "The bitmask that the matcher would give if it had no budget.");
   module.def(
       "fill_bitmasks", fill_bitmasks, "matchers"_a, "out"_a.none(),

@@ -37,6 +37,7 @@ Shapes::Shapes(const Trie& trie, const CharacterKinds& kinds) {
   MetShapes met;
   Words shape_at(trie.size());
   std::vector<std::pair<uint32_t, TokenId>> owners;
+  owners.reserve(trie.size());
   for (TrieIndex parent = Trie::kRoot; parent < trie.size(); ++parent) {
     for (const TrieIndex node : trie.children(parent)) {
       shape_at[node] = met.longer(shape_at[parent], kinds.kind_at(node));

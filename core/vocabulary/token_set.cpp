@@ -1,7 +1,6 @@
 #include "vocabulary/token_set.hpp"
 
 #include <algorithm>
-#include <cstring>
 #include <utility>
 
 #if defined(__x86_64__) && defined(__GNUC__)
@@ -25,20 +24,27 @@ inline void merge_words(Mask mask, uint32_t keep, WordSpan first, WordSpan secon
 
 constexpr size_t kLineWords = 16;
 
-// By whole cache lines, which takes two thirds of the time of `memset`. The mask is a line or longer.
-[[gnu::target("avx512f")]] void clear_wide(Mask mask) {
-  // NOLINTBEGIN(portability-simd-intrinsics, portability-no-assembler)
-  __m512i zeros = _mm512_setzero_si512();
-  asm("" : "+v"(zeros));  // Or the compiler turns the loop back into `memset`.
-  uint32_t* const last = mask.last(kLineWords).data();
-  _mm512_storeu_si512(mask.data(), zeros);
-  _mm512_storeu_si512(last, zeros);
-  const size_t skew = reinterpret_cast<uintptr_t>(mask.data()) / sizeof(uint32_t) % kLineWords;
-  for (uint32_t* line = mask.data() + (kLineWords - skew); line < last; line += kLineWords) {
-    _mm512_storeu_si512(line, zeros);
-  }
-  // NOLINTEND(portability-simd-intrinsics, portability-no-assembler)
+// By whole cache lines, which takes two thirds of the time of `memset` or `memcpy`. The mask is a line or
+// longer. NOLINTBEGIN(portability-simd-intrinsics, portability-no-assembler)
+template <bool kCopies>
+[[gnu::target("avx512f")]] inline void write_line(uint32_t* mask, const uint32_t* source, size_t at) {
+  __m512i line = kCopies ? _mm512_loadu_si512(source + at) : _mm512_setzero_si512();
+  asm("" : "+v"(line));  // Or the compiler turns the loop back into one of those.
+  _mm512_storeu_si512(mask + at, line);
 }
+
+template <bool kCopies>
+[[gnu::target("avx512f")]] void write_wide(Mask mask, const uint32_t* source) {
+  const size_t last = mask.size() - kLineWords;
+  write_line<kCopies>(mask.data(), source, 0);
+  size_t at = kLineWords - reinterpret_cast<uintptr_t>(mask.data()) / sizeof(uint32_t) % kLineWords;
+  for (; at + 3 * kLineWords < last; at += 4 * kLineWords) {
+    for (size_t line = 0; line < 4; ++line) write_line<kCopies>(mask.data(), source, at + line * kLineWords);
+  }
+  for (; at < last; at += kLineWords) write_line<kCopies>(mask.data(), source, at);
+  write_line<kCopies>(mask.data(), source, last);
+}
+// NOLINTEND(portability-simd-intrinsics, portability-no-assembler)
 #endif
 
 void merge(Mask mask, uint32_t keep, WordSpan first, WordSpan second) {
@@ -50,10 +56,11 @@ void merge(Mask mask, uint32_t keep, WordSpan first, WordSpan second) {
 }  // namespace
 
 #if defined(__x86_64__) && defined(__GNUC__)
-bool clear_by_vectors(Mask mask) {
+bool copy_by_vectors(Mask mask, WordSpan source) {
   // Processors older than this extension slow their clock for such stores.
   if (mask.size() < kLineWords || !__builtin_cpu_supports("avx512vbmi2")) return false;
-  clear_wide(mask);
+  source.empty() ? write_wide<false>(mask, nullptr)
+                 : write_wide<true>(mask, source.first(mask.size()).data());
   return true;
 }
 
@@ -63,7 +70,7 @@ bool merge_by_vectors(Mask mask, uint32_t keep, WordSpan first, WordSpan second)
   return true;
 }
 #else
-bool clear_by_vectors(Mask /*mask*/) { return false; }
+bool copy_by_vectors(Mask /*mask*/, WordSpan /*source*/) { return false; }
 bool merge_by_vectors(Mask /*mask*/, uint32_t /*keep*/, WordSpan /*first*/, WordSpan /*second*/) {
   return false;
 }
@@ -92,24 +99,22 @@ TokenSet TokenCollector::finish(std::vector<Words>& owner) {
 
 void MaskWriter::clear() {
   is_stale_ = false;
-  if (!clear_by_vectors(mask_)) std::ranges::fill(mask_, 0U);
+  if (!copy_by_vectors(mask_, {})) std::ranges::fill(mask_, 0U);
 }
 
-void MaskWriter::add(const TokenSet& tokens) {
-  if (!tokens.dense.empty() && std::exchange(is_stale_, false)) {
-    std::memcpy(mask_.data(), tokens.dense.first(mask_.size()).data(), mask_.size_bytes());
+void MaskWriter::add_dense(const TokenSet& tokens) {
+  if (std::exchange(is_stale_, false)) {
+    if (!copy_by_vectors(mask_, tokens.dense))
+      std::ranges::copy(tokens.dense.first(mask_.size()), mask_.begin());
     for (const TokenId token : tokens.removed) clear_bit(mask_, token);
-  } else if (!tokens.dense.empty()) {
-    Words absent;
-    for (const TokenId token : tokens.removed) {
-      if (!has_bit(mask_, token)) absent.push_back(token);
-    }
-    merge(mask_, UINT32_MAX, tokens.dense, tokens.dense);
-    for (const TokenId token : absent) clear_bit(mask_, token);
+    return;
   }
-  if (tokens.added.empty()) return;
-  const Mask mask = cleared();
-  for (const TokenId token : tokens.added) set_bit(mask, token);
+  Words absent;
+  for (const TokenId token : tokens.removed) {
+    if (!has_bit(mask_, token)) absent.push_back(token);
+  }
+  merge(mask_, UINT32_MAX, tokens.dense, tokens.dense);
+  for (const TokenId token : absent) clear_bit(mask_, token);
 }
 
 void MaskWriter::add_range(TokenId first, TokenId stop) {

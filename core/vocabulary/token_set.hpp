@@ -64,7 +64,7 @@ class TokenCollector {
 };
 
 // False, and the mask is as it was, unless this processor has the instructions.
-bool clear_by_vectors(Mask mask);
+bool copy_by_vectors(Mask mask, WordSpan source);  // With no source, it writes zeros.
 bool merge_by_vectors(Mask mask, uint32_t keep, WordSpan first, WordSpan second);
 
 // Writes a union of sets. The first takes the place of what the mask held, so most masks take one pass.
@@ -73,7 +73,12 @@ class MaskWriter {
   explicit MaskWriter(Mask mask) : mask_(mask) {}
 
   void add(TokenId token) { set_bit(cleared(), token); }
-  void add(const TokenSet& tokens);
+  void add(const TokenSet& tokens) {
+    if (!tokens.dense.empty()) add_dense(tokens);
+    if (tokens.added.empty()) return;
+    const Mask mask = cleared();
+    for (const TokenId token : tokens.added) set_bit(mask, token);
+  }
   void add_range(TokenId first, TokenId stop);
   void add_common(WordSpan first, WordSpan second);
   void restart() { is_stale_ = true; }
@@ -85,6 +90,7 @@ class MaskWriter {
     return mask_;
   }
   void clear();
+  void add_dense(const TokenSet& tokens);
 
   Mask mask_;
   bool is_stale_ = true;

@@ -41,12 +41,8 @@ TokenTable::TokenTable(TokenTexts texts)
       std::ranges::copy(bytes, text.bytes.begin());
       text.size = static_cast<uint8_t>(bytes.size());
     }
-    uint32_t begun = 0;
-    for (const uint8_t byte : bytes) {
-      ++byte_counts_[byte];
-      begun += uint32_t{(byte & 0xC0) != 0x80};
-    }
-    characters_[token] = static_cast<uint8_t>(std::min<uint32_t>(begun, UINT8_MAX));
+    for (const uint8_t byte : bytes) ++byte_counts_[byte];
+    characters_[token] = static_cast<uint8_t>(characters_in(bytes));
     most_characters_ = std::max(most_characters_, characters(token));
   }
   const size_t words = mask_words();

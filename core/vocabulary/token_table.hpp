@@ -3,6 +3,7 @@
 // All are made at once, since no step of a batch should wait for one.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <vector>
@@ -13,6 +14,13 @@
 #include "vocabulary/trie.hpp"
 
 namespace tokendex {
+
+// How many characters begin in the text, up to 255.
+inline uint32_t characters_in(ByteSpan text) {
+  uint32_t begun = 0;
+  for (const uint8_t byte : text) begun += uint32_t{(byte & 0xC0) != 0x80};
+  return std::min<uint32_t>(begun, UINT8_MAX);
+}
 
 class TokenTable {
  public:
@@ -36,7 +44,6 @@ class TokenTable {
   // [byte] -> how often it stands in the tokens
   [[nodiscard]] const std::array<uint32_t, 256>& byte_counts() const { return byte_counts_; }
 
-  // How many characters begin in the token, up to 255.
   [[nodiscard]] uint32_t characters(TokenId token) const { return characters_[token]; }
   [[nodiscard]] uint32_t most_characters() const { return most_characters_; }
   // The mask of the tokens in which at most so many characters begin.

@@ -38,7 +38,10 @@ TokenTrie::TokenTrie(std::shared_ptr<const TokenTable> table, WordSpan special)
   for (const TokenId token : special) {
     if (token >= size()) throw std::invalid_argument("A special token is not among the tokens.");
     for (const uint8_t byte : text(token)) --counts[byte];
-    if (!text(token).empty()) set_bit(special_, token);
+    if (text(token).empty()) continue;
+    set_bit(special_, token);
+    first_special_ = std::min(first_special_, token);
+    last_special_ = std::max(last_special_, token);
   }
   for (uint32_t word = 0; word < special_.size(); ++word) {
     if (word > 0 && (special_[word - 1] & special_[word]) == UINT32_MAX) {

@@ -30,7 +30,8 @@ class TokenTrie {
 
   // Empty for a special token.
   [[nodiscard]] ByteSpan text(TokenId token) const {
-    return has_bit(special_, token) ? ByteSpan() : table_->bytes(token);
+    const bool is_special = token >= first_special_ && token <= last_special_ && has_bit(special_, token);
+    return is_special ? ByteSpan() : table_->bytes(token);
   }
   // The first text token that ends at a node of the trie or of the atoms, or kNever.
   [[nodiscard]] TokenId text_token(const Trie& trie, TrieIndex node) const {
@@ -80,6 +81,8 @@ class TokenTrie {
   std::shared_ptr<const TokenTable> table_;
   Words special_;                      // A mask of those that are in the trie,
   std::vector<WordRun> special_runs_;  // and its words that are not 0.
+  TokenId first_special_ = kNever;     // Most lie together, which spares a step a fetch from memory.
+  TokenId last_special_ = 0;
   uint32_t longest_ = 1;
   ByteSet held_;
   ByteSet single_;

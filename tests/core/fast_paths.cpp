@@ -450,9 +450,9 @@ TEST(a_step_among_many_distinct_items_takes_no_more_work_than_among_few) {
 TEST(vector_instructions_write_what_a_loop_does_at_every_size_and_alignment) {
   bool has_cleared = false;
   bool has_merged = false;
-  for (size_t size = 1; size < 70; ++size) {
+  for (size_t size = 1; size < 170; ++size) {
     for (size_t skew = 0; skew < 16; ++skew) {
-      Words words(100);
+      Words words(200);
       Words first(size);
       Words second(size);
       for (Words* each : {&words, &first, &second})
@@ -464,7 +464,9 @@ TEST(vector_instructions_write_what_a_loop_does_at_every_size_and_alignment) {
       for (size_t i = 0; has_merged && i < size; ++i)
         naive[skew + i] = (naive[skew + i] & keep) | (first[i] & second[i]);
       CHECK(words == naive);
-      has_cleared = clear_by_vectors(mask);
+      if (copy_by_vectors(mask, first)) std::ranges::copy(first, Mask(naive).subspan(skew).begin());
+      CHECK(words == naive);
+      has_cleared = copy_by_vectors(mask, {});
       if (has_cleared) std::ranges::fill(Mask(naive).subspan(skew, size), 0U);
       CHECK(words == naive);
     }
@@ -474,7 +476,7 @@ TEST(vector_instructions_write_what_a_loop_does_at_every_size_and_alignment) {
   CHECK(has_cleared == (__builtin_cpu_supports("avx512vbmi2") != 0));
 #endif
   if (!has_merged) std::puts("Not tested, as this processor lacks AVX2: merge_by_vectors");
-  if (!has_cleared) std::puts("Not tested, as this processor lacks AVX-512: clear_by_vectors");
+  if (!has_cleared) std::puts("Not tested, as this processor lacks AVX-512: copy_by_vectors");
 }
 
 }  // namespace

@@ -186,3 +186,16 @@ def test_threads_that_share_one_matcher_by_mistake_do_no_harm():
 
     with ThreadPoolExecutor(4) as pool:
         assert len(np.unique(list(pool.map(use, range(4))), axis=0)) == 1
+
+
+def test_a_warmed_index_walks_for_no_key_however_many_must_come_before_it():
+    properties = {key: {"type": "integer"} for key in ["first", "other", "second", "third", "last"]}
+    schema = {"properties": properties, "required": ["first", "second", "third", "last"]}
+    index = warmed(compile_json_index(schema, vocabulary := fresh_vocabulary()), vocabulary)
+    matcher, row = index.matcher(), row_for(vocabulary)
+    for token in families.tokenizer("gpt2").encode(
+        '{"first": 1, "second": 2, "third": 3, "other": 4, "last": 5}'
+    ):
+        matcher.fill_bitmask(row)
+        assert matcher.advance(token)
+    assert index._core.learnt_bytes == 0
