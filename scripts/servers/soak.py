@@ -10,7 +10,7 @@ from cases import schema_format
 from launch import MODEL
 
 REQUESTS, WARM_UP, CLIENTS = 500, 150, 16
-MOST_GROWTH = 24  # MiB after the warm-up. A leak of one index or vocabulary for each request is more.
+MOST_GROWTH = 24  # MiB over all its processes after the warm-up, or 70 KiB a request.
 BAD_SCHEMAS = [
     {"$ref": "#/$defs/absent"},
     {"type": "string", "pattern": "("},
