@@ -11,7 +11,7 @@ namespace tokendex {
 namespace {
 
 constexpr uint64_t kMostWork = 50'000;      // On states, all of which it keeps.
-constexpr uint32_t kTokensPerNode = 16;     // So many are taken unread in the time that one node is read.
+constexpr uint32_t kTakenPerNode = 16;      // So many are taken unread in the time that one node is read.
 constexpr uint32_t kTokensPerOneRead = 32;  // So few may be read, however few are taken unread.
 
 // Whether the spelling comes to the same state with each character, and ends inside none.
@@ -115,7 +115,7 @@ bool ShapeWalk::take_shapes() {
     }
   }
   if (to_read_ > taken + table_.size() / kTokensPerOneRead) return false;
-  nodes_ += to_read_ + taken / kTokensPerNode;
+  nodes_ += to_read_ + taken / kTakenPerNode;
   return true;
 }
 
