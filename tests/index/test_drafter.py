@@ -12,7 +12,8 @@ from tokendex import (
     compile_json_index,
     compile_structure_index,
 )
-from tokendex.generation import Constraint, Generation, draft_generations
+from tokendex.generation import Constraint, Generation
+from tokendex.index import draft_batch
 from tokendex.structures import tool_calls
 
 TEXT = {"type": "string"}
@@ -45,7 +46,9 @@ def tokens_a_pass(constraint, prompt, answer):
     answer = [*answer, constraint.eos_token_ids[0]]
     generation, done, passes = Generation(constraint), 0, 0
     while done < len(answer):
-        [(draft, _)] = draft_generations([(generation, prompt + answer[:done], 8)])
+        [(draft, _)] = draft_batch(
+            constraint.index.vocabulary, [(generation.matcher, prompt + answer[:done], 8)]
+        )
         assert generation.validate(draft) == len(draft)
         kept = next((i for i, token in enumerate(draft) if token != answer[done + i]), len(draft))
         assert generation.advance_all(answer[done : done + kept + 1])

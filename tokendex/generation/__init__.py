@@ -15,7 +15,7 @@ from tokendex.generation.constraint import Constraint
 from tokendex.generation.masking import masked
 from tokendex.generation.masks import Mask, allows_any, first_allowed, only_eos, to_flags
 from tokendex.generation.sampling import Sampling
-from tokendex.generation.state import Generation, draft_generations
+from tokendex.generation.state import Generation
 
 __all__ = [
     "Constraint",
@@ -28,7 +28,6 @@ __all__ = [
     "check_logits",
     "checked_marker",
     "checked_switch",
-    "draft_generations",
     "first_allowed",
     "generator",
     "is_tensor",

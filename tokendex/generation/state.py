@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 
 from tokendex.errors import LimitError
 from tokendex.generation.masks import Mask, only_eos
-from tokendex.index import LEAST_CHANCE, Context, Draft, draft_batch
 
 if TYPE_CHECKING:
     from tokendex.generation.arguments import Tokens
@@ -187,24 +186,6 @@ class Generation:
         self.matcher = other.matcher and other.matcher.copy()
         self.taken, self.terminated = other.taken, other.terminated
         self._place, self._begun, self._earlier = other._place, other._begun, other._earlier
-
-
-def draft_generations(
-    rows: Sequence[tuple[Generation, Context, int]], least_chance: float = LEAST_CHANCE
-) -> list[Draft]:
-    """A draft that `validate` takes whole, for each row of a generation, its context and the most tokens.
-
-    The generations have one vocabulary. A thought is drafted as free text.
-    """
-    if not rows:
-        return []
-    asked = [(each.matcher, context, 0 if each.terminated else most) for each, context, most in rows]
-    drafts = draft_batch(rows[0][0].constraint.index.vocabulary, asked, least_chance)
-    for (generation, _, _), (tokens, chances) in zip(rows, drafts, strict=True):
-        if generation._place < 0:
-            allowed = Generation.copy(generation).validate(tokens)
-            del tokens[allowed:], chances[allowed:]
-    return drafts
 
 
 def _write(mask: Mask, row: NDArray[np.int32]) -> None:
