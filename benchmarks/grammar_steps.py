@@ -1,15 +1,17 @@
 """Steps on large grammars, beside llguidance's on the same grammar and text.
 
 Exits with 1 if our slowest step or our mean is the slower.
-Each round compiles afresh on a vocabulary that has served no grammar, so every step is a first visit.
+Each round is a new process with an empty cache, so each text is its grammar's first.
 A step's time is its least over the rounds.
 """
 
 import argparse
+import multiprocessing
 import re
 import sys
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 from importlib.resources import files
 from pathlib import Path
 
@@ -64,29 +66,39 @@ def lines():
     yield Line("python.lark", "grammar", python_grammar(), [PYTHON], "lark")
 
 
-def steps_ms(engine, line):
+def steps_ms(engine, line, tokens):
     fill, arguments, advance = engine.start(engine.compile(line), 0)
     times = []
-    for token in encode(line.texts[0]):
+    for token in tokens:
         start = time.thread_time()
         fill(*arguments)
         is_allowed = advance(token)
         times.append(1e3 * (time.thread_time() - start))
         if not is_allowed:
-            sys.exit(f"{type(engine).__name__} refused token {len(times)} of {line.name}.")
+            raise RuntimeError(f"{type(engine).__name__} refused token {len(times)} of {line.name}.")
     return times
 
 
-def measure(name, rounds):
-    """A line's name -> the ms of each step."""
-    tokens, times = Tokens.of_tekken(), {}
-    for _ in range(rounds):
-        with tempfile.TemporaryDirectory() as folder:
-            engine = ENGINES[name](tokens, Path(folder))
-            steps_ms(engine, Line("warm-up", "regex", WARM_UP, ["a b, 1"]))
-            for line in lines():
-                times.setdefault(line.name, []).append(steps_ms(engine, line))
-    return {line: np.min(each, axis=0) for line, each in times.items()}
+def serve(name, vocabulary, requests):
+    with tempfile.TemporaryDirectory() as folder:
+        engine = ENGINES[name](vocabulary, Path(folder))
+        times = {line.name: steps_ms(engine, line, tokens) for line, tokens in requests}
+        del engine  # Its cache writes as it goes.
+    return times
+
+
+def measure(names, rounds):
+    """An engine's name -> a line's name -> the ms of each step. The engines take turns."""
+    warm_up = Line("warm-up", "regex", WARM_UP, ["a b, 1"])
+    requests = [(line, encode(line.texts[0])) for line in (warm_up, *lines())]
+    vocabulary, runs = Tokens.of_tekken(), {name: [] for name in names}
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as pool:
+        for name in names * rounds:
+            runs[name].append(pool.submit(serve, name, vocabulary, requests).result())
+    return {
+        name: {line.name: np.min([run[line.name] for run in own], axis=0) for line, _ in requests[1:]}
+        for name, own in runs.items()
+    }
 
 
 def main(arguments=None):
@@ -94,8 +106,8 @@ def main(arguments=None):
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--peers", nargs="*", default=["llguidance"], choices=list(ENGINES)[1:])
     options = parser.parse_args(arguments)
-    ours = measure("tokendex", options.rounds)
-    peers = {name: measure(name, options.rounds) for name in options.peers}
+    peers = measure(["tokendex", *options.peers], options.rounds)
+    ours = peers.pop("tokendex")
     rows = [
         {"grammar": line, "engine": name, "steps": len(times[line])}
         | {"median ms": number(np.median(times[line])), "mean": number(times[line].mean())}
