@@ -133,11 +133,13 @@ class Cases:
             return json.dumps(dict.fromkeys(self.rng.sample(self.words, 150), "yes"))
 
         long, person = STRING | {"minLength": 2000}, record(name=STRING, occupation=STRING)
+        tags = array(STRING, uniqueItems=True, minItems=3)
         many_keys = {"type": "object", "additionalProperties": STRING, "minProperties": 150}
         for name, target, pattern, make_text in [
             ("minLength 2,000", 3, long, text),
             ("the same with a pattern", 3, long | {"pattern": "^[a-z][a-z ]*$"}, text),
             ("two of them", 3, record(a=long, b=long), lambda: '{"a": ' + text()),
+            ("one beside distinct items", 3, record(a=long, b=tags), lambda: '{"a": ' + text()),
             ("minItems 60 of objects", 3, array(person, minItems=60), people),
             ("minProperties 150", 3, many_keys, members),
             ("[^\\n]{2000,3000}", 3, "[^\\n]{2000,3000}", lambda: self.prose(330)),

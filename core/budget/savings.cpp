@@ -21,10 +21,21 @@ constexpr uint32_t kMostVisits = 48;      // Of threads, for one bound.
 
 uint32_t ticks_of_stretch(const Rule& rule) { return (kStretchBytes + rule.stride - 1) / rule.stride; }
 
+bool only_reads_exactly(const Program& program, NodeId node) {
+  return std::ranges::all_of(program.edges_of(node), [&](const Edge& edge) {
+    return edge.kind() == EdgeKind::kRead &&
+           (!edge.ticks() || program.spellings.shortest(edge.label()) == program.rule_of(node).stride);
+  });
+}
+
 }  // namespace
 
 bool Completions::has_ample_room(const Stack& state, uint64_t bytes, uint32_t reach, uint32_t most_tokens) {
-  if (!spells_all_ || !has_exact_bytes_ || bytes > kLongestText) return false;
+  if (!spells_all_ || bytes > kLongestText) return false;
+  if (!has_exact_bytes_) {  // Other threads might then catch up.
+    const Threads& threads = state.threads();
+    return threads.size() == 1 && bytes <= most_tokens + saving_of_ticks(threads[0].frame, reach);
+  }
   uint32_t visits = 0;
   return bytes <= most_tokens + saving(state, bytes + reach, reach, visits);
 }
@@ -73,6 +84,7 @@ Completions::Stretch Completions::measure_stretch(RuleId id) const {
   uint64_t period = 1;
   for (NodeId node = 0; node < program_.node_count(); ++node) {
     if (program_.nodes[node].rule() != id) continue;
+    if (!has_exact_bytes_ && !only_reads_exactly(program_, node)) return {};
     const WordSpan row = program_.lengths[program_.nodes[node].lengths].row();
     nodes.push_back(node);
     stretch.last_ticks = std::max(stretch.last_ticks, row[0]);

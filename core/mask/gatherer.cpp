@@ -26,6 +26,11 @@ constexpr uint64_t kStepsPerWalk = 100;  // To describe the frame, and to set up
 
 Hash key_of(const Rest& rest, const Frame& frame) { return rest.hash().with(frame.node, frame.spelling); }
 
+uint32_t narrow_work_for(const Rest& rest) {
+  return static_cast<uint32_t>(
+      std::min<size_t>(kMostNarrowWork, 2 * kWorthLookingUp + rest.exits.words().size()));
+}
+
 // A stack whose threads are to read a rest.
 struct Task {
   const Stack* stack = nullptr;
@@ -177,13 +182,17 @@ PartialMaskPtr MaskGatherer::make(const Rest& rest, const Frame& frame, uint64_t
   };
   if (PartialMaskPtr made = is_left_to_callees(program_, frame, rest) ? composed() : nullptr) return made;
   const bool may_be_shared = rest.is_whole() && !program_.rule_of(frame.node).is_unordered();
-  const uint32_t most_work = may_be_shared ? kWorthLookingUp : kMostNarrowWork;
+  const Rule& rule = program_.rule_of(frame.node);
+  const bool is_prefix_free = rule.follow == ByteSet::all();
+  // A grammar's frame can have so many ways to begin that to backtrack over them costs more than an
+  // automaton.
+  const uint32_t of_rest = is_prefix_free || rule.is_unordered() ? kMostNarrowWork : narrow_work_for(rest);
+  const uint32_t most_work = may_be_shared ? kWorthLookingUp : of_rest;
   if (std::optional narrow = walk_narrow(program_, vocabulary, frame, rest, work, most_work)) {
     return std::make_shared<const OwnedMask>(std::move(*narrow));
   }
   // Other indexes are likely to share that of a prefix-free rule, but not a composed one.
-  if (PartialMaskPtr made = program_.rule_of(frame.node).follow != ByteSet::all() ? composed() : nullptr)
-    return made;
+  if (PartialMaskPtr made = is_prefix_free ? nullptr : composed()) return made;
   charge(kStepsPerWalk);
   std::optional description = may_be_shared ? describe(program_, frame) : std::nullopt;
   if (PartialMaskPtr shared = description ? mask_cache_.find(*description) : nullptr) return shared;

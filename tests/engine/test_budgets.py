@@ -109,6 +109,34 @@ def test_a_long_shortest_completion_is_tokenised(length):
     assert all(allowed(matcher, vocabulary) == [1] and matcher.advance(1) for _ in range(300))
 
 
+LONG = {"type": "string", "minLength": 400}
+DISTINCT = {"type": "array", "items": {"type": "string"}, "uniqueItems": True, "minItems": 3}
+DUE = {
+    "characters": LONG,
+    "characters of a pattern": LONG | {"pattern": "^(?:ab|c)*$"},
+    "characters before distinct items": {"type": "array", "prefixItems": [LONG, DISTINCT], "minItems": 2},
+    "items": {"type": "array", "items": {"enum": ["a", "bc"]}, "minItems": 100},
+}
+
+
+@pytest.mark.parametrize("name", DUE)
+def test_a_budget_below_the_bytes_that_are_due_allows_the_tokens_that_fit(name):
+    vocabulary, rng = toy(*'[],"abc', "a" * 9, "c" * 7, "abab", '"a","a",', '","', "bca"), random.Random(0)
+    index, cut = compile_json_index(DUE[name], vocabulary, whitespace=""), 0
+    least = engine_of(index).least_tokens
+    for spare in 0, 10, 60, 130:
+        state, left = index.initial_state, least(index.initial_state) + spare
+        matcher = index.matcher(left)
+        assert left < 400
+        while not index.is_accepting(state):
+            free = index.allowed_tokens(state).tolist()
+            fitting = [token for token in free if least(index.next_state(state, token)) < left]
+            assert allowed(matcher, vocabulary) == fitting == [t for t in free if matcher.validate([t])]
+            assert matcher.advance(token := rng.choice(fitting))
+            state, left, cut = index.next_state(state, token), left - 1, cut + (fitting != free)
+    assert cut > 0
+
+
 def test_the_best_filler_need_not_repeat_one_byte():
     index = compile_index(".{1500,2000}", families.vocabulary("gpt2"))
     assert (
