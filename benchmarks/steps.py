@@ -153,6 +153,7 @@ class Cases:
         cyrillic = str.maketrans(string.ascii_letters, "".join(map(chr, range(0x410, 0x410 + 52))))
         prefix = "https://example.com/catalogue/products/by-name/"
         few = self.rng.sample(range(10 * size), size)
+        unique = array(STRING, uniqueItems=True)
         keyed = {"type": "object", "additionalProperties": INTEGER, "minProperties": 2}
         for name, target, measure in [
             ("distinct strings", 2, lambda: items(STRING, words())),
@@ -161,6 +162,7 @@ class Cases:
             ("distinct integers", 2, lambda: items(INTEGER, few)),
             ("distinct objects", 2, lambda: items(record(name=STRING), words(lambda word: {"name": word}))),
             ("distinct arrays", 2, lambda: items(array(STRING), words(lambda word: [word, "a"]))),
+            ("of distinct items", 2, lambda: items(unique, words(lambda word: ["1", word]))),
             ("distinct keys", 2, lambda: self.members(keyed, words())),
             ("an enum, until it is used up", 5, lambda: self.used_up(words())),
             ("one in Cyrillic", 5, lambda: self.used_up(words(lambda word: word.translate(cyrillic)))),

@@ -11,7 +11,7 @@ def rows(capsys):
 
 def test_each_case_has_a_row(capsys):
     steps.main(["--size", "100"])
-    assert len(rows(capsys)) == 24
+    assert len(rows(capsys)) == 25
 
 
 def test_an_unknown_case_is_refused():

@@ -25,6 +25,7 @@ bool only_calls(const Program& program, const Frame& frame, const Rest& rest) {
          });
 }
 
+// NOLINTBEGIN(misc-no-recursion): kMostWaiting bounds it.
 class Composition {
  public:
   Composition(const Program& program, const TokenTrie& vocabulary, MaskGatherer& gatherer, uint32_t depth,
@@ -105,8 +106,9 @@ class Composition {
     writer_.finish();
     size_t count = 0;
     for (const uint32_t word : mask_) {
-      if (word != 0 && (count += std::popcount(word)) > mask_.size() / 4)
-        return {owner.emplace_back(std::move(mask_)), {}, {}};
+      if (word == 0) continue;
+      count += std::popcount(word);
+      if (count > mask_.size() / 4) return {owner.emplace_back(std::move(mask_)), {}, {}};
     }
     Words& list = owner.emplace_back();
     list.reserve(count);
@@ -143,5 +145,6 @@ std::optional<OwnedMask> compose(const Program& program, const TokenTrie& vocabu
     return std::nullopt;
   return Composition(program, vocabulary, gatherer, depth, work).of(frame.node, rest);
 }
+// NOLINTEND(misc-no-recursion)
 
 }  // namespace tokendex

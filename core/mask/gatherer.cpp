@@ -28,7 +28,7 @@ Hash key_of(const Rest& rest, const Frame& frame) { return rest.hash().with(fram
 
 uint32_t narrow_work_for(const Rest& rest) {
   return static_cast<uint32_t>(
-      std::min<size_t>(kMostNarrowWork, 2 * kWorthLookingUp + rest.exits.words().size()));
+      std::min<size_t>(kMostNarrowWork, size_t{2} * kWorthLookingUp + rest.exits.words().size()));
 }
 
 // A stack whose threads are to read a rest.
@@ -163,6 +163,7 @@ PartialMaskPtr MaskGatherer::find(Hash key) {
   return partial ? partial : stored_.find(key, mask_cache_.vocabulary());
 }
 
+// NOLINTBEGIN(misc-no-recursion): `compose` bounds it.
 PartialMaskPtr MaskGatherer::get(const Rest& rest, const Frame& frame, uint64_t& work, uint32_t depth) {
   const Hash key = key_of(rest, frame);
   PartialMaskPtr partial = find(key);
@@ -211,6 +212,7 @@ PartialMaskPtr MaskGatherer::make(const Rest& rest, const Frame& frame, uint64_t
   work += walked;
   return share(std::move(*partial), std::move(description), walked);
 }
+// NOLINTEND(misc-no-recursion)
 
 OwnedMask MaskGatherer::walk_broad(const Rest& rest, const Frame& frame, uint64_t& work) {
   const TokenTrie& vocabulary = mask_cache_.vocabulary();

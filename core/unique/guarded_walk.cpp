@@ -47,10 +47,6 @@ class MetPlaces {
   HashTable<std::pair<uint32_t, uint32_t>> left_;
 };
 
-void forbid_at(const Trie& trie, TrieIndex node, Mask mask) {
-  for (const TokenId token : trie.tokens(node)) clear_bit(mask, token);
-}
-
 }  // namespace
 
 GuardedWalk::Cursor GuardedWalk::at(const State& state) {
@@ -187,13 +183,18 @@ std::optional<GuardedWalk::Cursor> GuardedWalk::search(const Cursor& start, uint
     if (from.second == 0) continue;
     const uint32_t room = from.second - uint32_t{from.second < kFar};
     const size_t waiting = pending.size();
+    // The place is not safe, and so neither is the next one of its shortest completion.
+    const bool is_in_string = completions_.spells_bytes() && from.first.checker.is_in_string();
+    const uint32_t unsafe_byte = is_in_string ? completion_byte(from.first) : kNever;
     walk(atoms, Trie::kRoot, from.first, [&](TrieIndex node, const Cursor* cursor) {
       if (cursor == nullptr) return Next::kPass;
       if (atoms.tokens(node).empty() || !completions_.fits(stack(*cursor), room)) return Next::kDescend;
       const Verdict verdict = judge(*cursor, room);
       if (verdict == Verdict::kUsedUp) return Next::kPass;
       if (!met.add(stack(*cursor), cursor->checker, room)) return Next::kDescend;
-      if ((verdict == Verdict::kFits && goal == Goal::kProof) || is_safe(*cursor)) {
+      const bool may_be_safe =
+          unsafe_byte == kNever || node != atoms.child(Trie::kRoot, static_cast<uint8_t>(unsafe_byte));
+      if ((verdict == Verdict::kFits && goal == Goal::kProof) || (may_be_safe && is_safe(*cursor))) {
         found = *cursor;
         return Next::kStop;
       }
@@ -219,35 +220,54 @@ bool GuardedWalk::fits(const Cursor& cursor, uint32_t most_tokens) {
   return is_safe(cursor) || search(cursor, most_tokens, Goal::kProof);
 }
 
-void GuardedWalk::forbid_below(const Trie& trie, TrieIndex root, const Cursor& cursor, uint32_t room,
-                               Mask mask) {
-  walk(trie, root, cursor, [&](TrieIndex node, const Cursor* after) {
-    if (after == nullptr) {
-      forbid_subtree(trie, node, mask);
-      return Next::kPass;
-    }
-    if (!after->checker.is_in_doubt() && !after->has_repeated) return Next::kPass;
-    const TokenId token = vocabulary_.text_token(trie, node);
-    if (token != kNever && has_bit(mask, token) && !fits(*after, room)) forbid_at(trie, node, mask);
-    return Next::kDescend;
-  });
+GuardedWalk::Next GuardedWalk::forbid_at(const Trie& trie, TrieIndex node, const Cursor* cursor,
+                                         uint32_t room, Mask mask) {
+  if (cursor == nullptr) {
+    forbid_subtree(trie, node, mask);
+    return Next::kPass;
+  }
+  if (!cursor->checker.is_in_doubt() && !cursor->has_repeated) return Next::kPass;
+  const TokenId first = vocabulary_.text_token(trie, node);
+  if (first != kNever && has_bit(mask, first) && !fits(*cursor, room)) {
+    for (const TokenId token : trie.tokens(node)) clear_bit(mask, token);
+  }
+  return Next::kDescend;
 }
 
-void GuardedWalk::forbid_in_doubt(const Cursor& cursor, uint32_t room, Mask mask) {
+void GuardedWalk::forbid_below(const Trie& trie, TrieIndex root, const Cursor& cursor, uint32_t room,
+                               Mask mask) {
+  walk(trie, root, cursor,
+       [&](TrieIndex node, const Cursor* after) { return forbid_at(trie, node, after, room, mask); });
+}
+
+bool GuardedWalk::forbid_scarce(TrieIndex root, const Cursor& cursor, uint32_t room, Mask mask) {
   const std::optional found =
       cursor.checker.is_in_string() ? unused_.at(cursor.state, cursor.checker) : std::nullopt;
-  if (!found || found->recent > 0 || !found->fits(room)) {
-    forbid_below(vocabulary_.trie(), Trie::kRoot, cursor, room, mask);
-    return;
-  }
+  if (!found || found->recent > 0 || !found->fits(room)) return false;
   const Trie& trie = vocabulary_.trie();
-  const ScarceTokens scarce(trie, *found->unused);
+  const ScarceTokens scarce(trie, root, *found->unused);
   for (const TokenId token : scarce.forbidden) clear_bit(mask, token);
   for (const auto& [node, text] : scarce.open) {
     Cursor after = cursor;
     for (const uint8_t byte : text) read(after, byte);
-    if (!trie.tokens(node).empty() && !fits(after, room)) forbid_at(trie, node, mask);
-    forbid_below(trie, node, after, room, mask);
+    if (forbid_at(trie, node, &after, room, mask) == Next::kDescend)
+      forbid_below(trie, node, after, room, mask);
+  }
+  return true;
+}
+
+void GuardedWalk::forbid_in_doubt(const Cursor& cursor, uint32_t room, Mask mask) {
+  const Trie& trie = vocabulary_.trie();
+  if (!cursor.checker.is_in_string()) {
+    forbid_below(trie, Trie::kRoot, cursor, room, mask);
+    return;
+  }
+  // Where several containers are in doubt, a byte or two mostly leave one.
+  if (!forbid_scarce(Trie::kRoot, cursor, room, mask)) {
+    walk(trie, Trie::kRoot, cursor, [&](TrieIndex node, const Cursor* after) {
+      const Next next = forbid_at(trie, node, after, room, mask);
+      return next == Next::kDescend && forbid_scarce(node, *after, room, mask) ? Next::kPass : next;
+    });
   }
   forbid_below(vocabulary_.table().comma_tokens().quoted, Trie::kRoot, cursor, room, mask);
 }

@@ -62,6 +62,9 @@ class GuardedWalk {
   void walk(const Trie& trie, TrieIndex root, const Cursor& from, Visit visit);
   Verdict judge(const Cursor& cursor, uint32_t most_tokens);
   void forbid_below(const Trie& trie, TrieIndex root, const Cursor& cursor, uint32_t room, Mask mask);
+  Next forbid_at(const Trie& trie, TrieIndex node, const Cursor* cursor, uint32_t room, Mask mask);
+  // Below the node, for the tokens with no quote or backslash. False unless a value is known to be unused.
+  bool forbid_scarce(TrieIndex root, const Cursor& cursor, uint32_t room, Mask mask);
   bool reads_by_guard(Dfa::State state, uint8_t byte);
   Dfa::State read_only(Dfa::State state, uint8_t byte, bool by_guards);
   std::optional<Cursor> search(const Cursor& start, uint32_t most_tokens, Goal goal);

@@ -14,11 +14,11 @@ namespace tokendex {
 
 class ScarceTokens {
  public:
-  // Some value is unused.
-  ScarceTokens(const Trie& trie, const Unused& unused) : trie_(trie) { add(unused, Trie::kRoot); }
+  // Some value is unused after the bytes up to the node.
+  ScarceTokens(const Trie& trie, TrieIndex node, const Unused& unused) : trie_(trie) { add(unused, node); }
 
   Words forbidden;
-  // The subtrees that only a search can decide, each with the bytes up to its root.
+  // The subtrees that only a search can decide, each with the bytes from that node to its root.
   std::vector<std::pair<TrieIndex, std::vector<uint8_t>>> open;
 
  private:

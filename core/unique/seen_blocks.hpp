@@ -16,7 +16,7 @@ namespace tokendex {
 inline constexpr uint8_t kEndOfScalar = 0xFF;  // UTF-8 has no such byte.
 
 struct Block {
-  std::array<uint8_t, 127> bytes{};
+  std::array<uint8_t, UINT8_MAX> bytes{};
   uint8_t size = 0;
 
   [[nodiscard]] ByteSpan text() const { return ByteSpan(bytes).first(size); }

@@ -497,9 +497,9 @@ TEST(the_checker_finds_a_repeated_value_however_it_is_spelt) {
       {"1e15", "1000000000000000"},
       {"-12", "-1.2e1"},
       {R"("\ud83d\ude00\n")", "\"\xf0\x9f\x98\x80\\u000A\""},
-      {'"' + std::string(125, 'a') + '"'},
-      {'"' + std::string(126, 'a') + '"'},  // More than one block.
-      {'"' + std::string(126, 'a') + ", ]\""},
+      {'"' + std::string(253, 'a') + '"'},
+      {'"' + std::string(254, 'a') + '"'},  // More than one block.
+      {'"' + std::string(254, 'a') + ", ]\""},
   };
   for (int round = 0; round < 300; ++round) {
     UniquenessChecker checker;

@@ -132,7 +132,8 @@ def test_a_budget_below_the_bytes_that_are_due_allows_the_tokens_that_fit(name):
             free = index.allowed_tokens(state).tolist()
             fitting = [token for token in free if least(index.next_state(state, token)) < left]
             assert allowed(matcher, vocabulary) == fitting == [t for t in free if matcher.validate([t])]
-            assert matcher.advance(token := rng.choice(fitting))
+            token = rng.choice(fitting)
+            assert matcher.advance(token)
             state, left, cut = index.next_state(state, token), left - 1, cut + (fitting != free)
     assert cut > 0
 

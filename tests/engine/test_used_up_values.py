@@ -12,7 +12,7 @@ from tokendex import compile_json_index
 
 WORDS = ["".join(row) for size in range(4) for row in itertools.product('xyé\n"', repeat=size)]
 WORDS = random.Random(0).sample(WORDS, 40)
-LONG = [f"{'x' * 123}{word}" for word in WORDS[:16]]  # They cross the end of a checker's block.
+LONG = [f"{'x' * 251}{word}" for word in WORDS[:16]]  # They cross the end of a checker's block.
 INTEGERS = random.Random(0).sample(range(-30, 130), 60)
 
 
@@ -82,6 +82,19 @@ def test_a_token_is_allowed_exactly_if_it_leads_to_a_value_that_is_left(name):
             assert all(matcher.advance(ids[text[place : place + 1]]) for matcher in matchers)
         del left[number]
     assert all(matcher.is_accepting() for matcher in matchers)
+
+
+def test_a_value_is_refused_only_where_it_repeats_in_both_of_two_nested_arrays():
+    words = [first + second for first in "abcde" for second in "abcde"]
+    vocabulary = toy(*'[],"abcde', *words, 'b"', 'b"]', 'b"]]')
+    ids = {text.decode(): token for token, text in text_tokens(vocabulary).items()}
+    pairs = distinct({"enum": words}, minItems=2, maxItems=2)
+    matcher = compile_json_index(distinct(pairs), vocabulary, whitespace="").matcher()
+    used = [word for word in words if word[0] in "bc" or word == "db"]
+    text = "[" + "".join(f'["aa","{word}"],' for word in used) + '["aa","'
+    assert all(matcher.advance(ids[character]) for character in text)
+    left = {*words, "a", "d", "e"} - {*used, "aa"}
+    assert allowed(matcher, vocabulary) == sorted(ids[word] for word in left)
 
 
 def test_a_used_value_stays_allowed_where_another_branch_lets_it_repeat():
