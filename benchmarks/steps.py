@@ -21,7 +21,7 @@ from inputs import WARM_UP, encode, tekken
 from tokendex import Vocabulary, compile_grammar_index, compile_index, compile_json_index
 
 STRING, INTEGER = {"type": "string"}, {"type": "integer"}
-ITEMS_TIMED = 50
+ITEMS_TIMED = 100
 
 
 class Case(NamedTuple):
@@ -83,10 +83,12 @@ class Cases:
         return [make(word) for word in self.rng.sample(self.words, self.size)]
 
     def under_budget(self, pattern, budget, make_text):
-        """The index has served another text with and without the budget."""
+        """The index has served another text with and without the budget. Each run has a text of its own."""
         index = self.compile(pattern)
-        texts = [encode(make_text())[: budget // 3] for _ in range(4)]
-        times = [[mean_step(index.matcher(each), text) for each in (None, budget)] for text in texts]
+        times = [
+            [mean_step(index.matcher(each), encode(make_text())[: budget // 3]) for each in (None, budget)]
+            for _ in range(4)
+        ]
         return tuple(np.min(times[1:], axis=0))
 
     def along(self, index, opener, parts, separator=", ", also=None):
