@@ -10,8 +10,8 @@ text. A step fills a row of a batch's bitmask, and advances. benchmarks/inputs.p
 Each run is a fresh process with its vocabulary ready. It serves the lines in turn, so it may reuse its
 work on earlier ones. All runs walk the same texts, and no process or cache has met a text before.
 
-  miss       tokendex with an empty cache. The entry's write is included. Its partial masks follow
-             as the index leaves memory, in a later request, or at exit, which only the CPU time counts.
+  miss       tokendex with an empty cache. The entry's write is included. Its first partial masks follow
+             as the process exits, which only the CPU time counts.
   hit        tokendex on the cache of a process that served each line's last text, if it has two.
   warmed     tokendex on a cache that only `tokendex warm` has filled.
   compiling  a peer.

@@ -52,9 +52,6 @@ class Index:
     def work_ahead(self, work: int) -> bytes:
         """The partial masks that `load` takes."""
 
-    def learnt_masks(self, most_bytes: int) -> bytes:
-        """The same for those that its steps have worked out so far."""
-
     def limited(self, max_step_work: int) -> Index:
         """The same index, with the same memos, whose steps have this limit."""
 

@@ -74,13 +74,6 @@ class HashTable {
     return {&slot.value, true};
   }
 
-  template <class Visit>
-  void for_each(Visit visit) const {
-    for (const Slot& slot : slots_) {
-      if (slot.key) visit(slot.key, slot.value);
-    }
-  }
-
   void clear() {
     if (slots_.size() > kFewSlots) slots_ = std::vector<Slot>();
     if (size_ != 0) std::fill(slots_.begin(), slots_.end(), Slot{});

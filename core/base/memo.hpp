@@ -5,7 +5,6 @@
 #include <cstddef>
 #include <memory>
 #include <utility>
-#include <vector>
 
 #include "base/hash.hpp"
 #include "base/threads.hpp"
@@ -34,14 +33,6 @@ class Memo {
       bytes_ = 0;
     }
     if (table_.insert(key, value).second) bytes_ += bytes + kOverhead;
-  }
-
-  [[nodiscard]] std::vector<std::pair<Hash, Pointer>> contents() const {
-    std::vector<std::pair<Hash, Pointer>> all;
-    const auto lock = lock_tables();
-    all.reserve(table_.size());
-    table_.for_each([&](Hash key, const Pointer& value) { all.emplace_back(key, value); });
-    return all;
   }
 
   [[nodiscard]] size_t bytes() const {

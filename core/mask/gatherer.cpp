@@ -147,17 +147,6 @@ void GatheredMasks::add(Hash key, const PartialMaskPtr& partial, uint64_t walked
   work += kWorkOfAnyMask;
 }
 
-Words MaskGatherer::store_learnt(size_t most_bytes) const {
-  std::vector partials = memo_.contents();
-  std::erase_if(partials, [&](const auto& each) {
-    const size_t bytes = each.second->bytes();
-    if (bytes > most_bytes) return true;
-    most_bytes -= bytes;
-    return false;
-  });
-  return partials.empty() ? Words{} : StoredMasks::store(partials);
-}
-
 PartialMaskPtr MaskGatherer::find(Hash key) {
   const PartialMaskPtr partial = memo_.find(key);
   return partial ? partial : stored_.find(key, mask_cache_.vocabulary());

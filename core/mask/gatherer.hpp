@@ -48,9 +48,6 @@ class MaskGatherer {
   void gather_ahead(const Stack& state, GatheredMasks& gathered) { gather(state, nullptr, &gathered); }
 
   [[nodiscard]] size_t learnt_bytes() const { return memo_.bytes(); }
-  // What it remembers, as `StoredMasks` takes it: nothing, or as many partial masks as have about these
-  // bytes.
-  [[nodiscard]] Words store_learnt(size_t most_bytes) const;
 
  private:
   std::optional<uint64_t> gather(const Stack& state, MaskWriter* mask, GatheredMasks* gathered);

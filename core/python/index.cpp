@@ -176,12 +176,6 @@ void bind_index(nb::module_& module) {
           },
           "work"_a, "The partial masks that `load` takes.")
       .def(
-          "learnt_masks",
-          [](NumberedIndex& self, size_t most_bytes) {
-            return to_python(self.index->gatherer().store_learnt(most_bytes));
-          },
-          "most_bytes"_a, "The same for those that its steps have worked out so far.")
-      .def(
           "limited",
           [](NumberedIndex self, uint64_t max_step_work) {
             self.limit = {max_step_work};

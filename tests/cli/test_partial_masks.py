@@ -21,7 +21,7 @@ from tokendex import IndexCache, Vocabulary, compile_json_index
 from tokendex.cache.entry import pack_entry, read_entry
 from tokendex.tokenizers import vocabulary_from_bytes, vocabulary_to_bytes
 
-# It has more places than a few generations come to.
+# It has more places than a process works out as it exits.
 FORM = {
     "type": "object",
     "properties": {f"field {n}": {"type": "string", "maxLength": 9} for n in range(150)},
@@ -88,7 +88,7 @@ def test_a_read_only_warm_leaves_an_entry_as_it_is(monkeypatch):
 
 
 def test_where_the_warmed_entry_does_not_fit_the_other_stays_with_a_warning(monkeypatch, caplog):
-    IndexCache().get_json_index(FORM, fresh())
+    serve_and_exit("cache", fresh())
     sizes = [path.stat().st_size for path in Path("cache").glob("*/*.*")]
     monkeypatch.setenv("TOKENDEX_MAX_SIZE", str(sum(sizes) + 4096))
     assert (tokendex(*WARM).status, only_entry().is_warmed) == (0, False)

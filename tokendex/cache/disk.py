@@ -11,13 +11,11 @@ from typing import NamedTuple
 import numpy as np
 
 from tokendex.cache.checksum import checked, with_checksum
-from tokendex.cache.entry import pack_masks
 from tokendex.cache.faults import reason, warn_once
 from tokendex.cache.filenames import ALIAS, EOS, eos_base, eos_name, family, is_stored_name, vocabulary_name
 from tokendex.cache.stores.files import FileStore
 from tokendex.cache.stores.locks import Claim
 from tokendex.errors import FormatError, TokenizerError
-from tokendex.index import Index, engine_of
 from tokendex.tokenizers import (
     Vocabulary,
     digest_parts,
@@ -31,7 +29,6 @@ from tokendex.tokenizers import (
 _ALIAS_MAGIC, _EOS_MAGIC = b"TDXALIA1", b"TDXEOSS1"
 # The fingerprint and the number of EOS ids. The special ids follow those.
 _EOS_HEADER = struct.Struct("<32sI")
-_MOST_MASK_BYTES = 1 << 20  # Each hit reads them all.
 
 
 class _Whole(NamedTuple):
@@ -54,12 +51,6 @@ class Disk:
         self.store.put(name, data, claim)
         # Until its first entry is there, a vocabulary looks unused to another process's sweep.
         self.write_vocabulary(vocabulary)
-
-    def add_masks(self, name: str, size: int, index: Index) -> None:
-        """Append the partial masks that the index has learnt to its entry, which had none at this size."""
-        with contextlib.suppress(OSError, MemoryError):  # The entry serves without them.
-            if masks := engine_of(index).learnt_masks(_MOST_MASK_BYTES):
-                self.store.extend(name, size, pack_masks(masks))
 
     def write_vocabulary(self, vocabulary: Vocabulary, spare_bytes: int = 0) -> None:
         """Where another with its tokens is there, only its EOS ids and special ids are written."""

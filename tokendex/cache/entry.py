@@ -109,8 +109,8 @@ def pack_masks(partial_masks: bytes) -> bytes:
 
 
 def lacks_masks(data: bytes) -> bool:
-    """Whether `pack_masks` may be appended to this sound entry."""
-    return data.startswith(_MAGIC) and _HEADER.unpack_from(data)[5] == len(data)
+    """Whether `pack_masks` may be appended to this entry."""
+    return data.startswith(_MAGIC) and len(data) >= _HEADER.size and _HEADER.unpack_from(data)[5] == len(data)
 
 
 def load_entry(name: str, data: bytes, vocabulary: Vocabulary, *, foreign: bool = False) -> tuple[Index, int]:

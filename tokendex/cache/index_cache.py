@@ -15,6 +15,7 @@ from tokendex.cache.disk import Disk
 from tokendex.cache.entry import KeyParts, lacks_masks, load_entry, pack_entry
 from tokendex.cache.faults import causes, reason, warn_once
 from tokendex.cache.filenames import INDEX
+from tokendex.cache.first_masks import add_first_masks
 from tokendex.cache.log import log_look_up
 from tokendex.cache.parts import PartStore
 from tokendex.cache.settings import DIRECTORY_VARIABLE, Settings, default_directory, read_settings
@@ -50,10 +51,12 @@ if TYPE_CHECKING:
     from tokendex.frontends.schema import SchemaOptions
 
 Compiler = Callable[[Source, Vocabulary, Limits | None], tuple[Index, int]]
+_Bare = Memory[tuple[str, weakref.ref[Vocabulary]]]  # The names of entries that have no partial masks.
 _BYTES_PER_EOS = 64  # An index keeps its vocabulary, and a client may name every token as an EOS.
 # These tell of the caller's stack, the machine or what is installed, and not of the source.
 _PASSING_CAUSES = RecursionError, MemoryError, ImportError, OSError, Warning
 _REFUSALS_SHARE_OF_MEMORY, _BYTES_PER_REFUSAL = 16, 1024
+_MOST_BARE_ENTRIES = 1024
 
 
 class Found(NamedTuple):
@@ -64,7 +67,6 @@ class Found(NamedTuple):
     compile_ns: int = 0
     entry: bytes = b""  # Unless memory gave it, or the cache writes nothing.
     store_error: Exception | None = None
-    bare_size: int = 0  # Of its entry, if that has no partial masks and we may add them.
 
 
 class Tiers:
@@ -96,7 +98,8 @@ class Tiers:
             None if store is None or store.read_only else store.claim,
         )
         self._may_write = not (settings.disable or settings.read_only)
-        counters.at_exit = weakref.finalize(self, _leave, counters, self.memory, self.disk, self.masks)
+        self._bare: _Bare = Memory(_MOST_BARE_ENTRIES)
+        counters.at_exit = weakref.finalize(self, _leave, counters, store, self._bare, self.masks)
 
     def look_up(
         self,
@@ -182,12 +185,11 @@ class Tiers:
         return Found(index, key, key.digest + INDEX, MISS, compile_ns, entry)
 
     def _hold(self, found: Found) -> None:
-        index, key, name, _, _, entry, _, _ = found
+        index, key, name = found[:3]
         size = most_bytes(index) + len(key.source.text) + _BYTES_PER_EOS * len(index.vocabulary.eos_token_ids)
-        bare_size = len(entry) if self._may_write and lacks_masks(entry) else 0
-        held = Found(index, key, name, MEMORY, 0, b"", None, bare_size)
-        if dropped := self.memory.put((key.source, key.fingerprint), held, size):
-            _store_masks(dropped, self.disk)
+        self.memory.put((key.source, key.fingerprint), Found(index, key, name, MEMORY), size)
+        if self._may_write and lacks_masks(found.entry):
+            self._bare.put(name, (name, weakref.ref(index.vocabulary)), 1)
 
     def _write(self, found: Found, claim: Claim | None) -> Found:
         """To the disk and, after a compile, to the shared store. The index serves without this step."""
@@ -220,17 +222,10 @@ class Tiers:
                 warn_once((directory, "clear"), f"Cannot clear the cache at {directory}: {reason(error)}.")
 
 
-def _store_masks(leaving: list[Found], disk: Disk | None) -> None:
-    """A miss works out no mask ahead. As an index leaves memory, its entry gets those that it has needed."""
-    for found in leaving:
-        if found.bare_size and disk is not None:
-            disk.add_masks(found.name, found.bare_size, found.index)
-
-
-def _leave(counters: Counters, memory: Memory[Found], disk: Disk | None, masks: SharedMasks | None) -> None:
-    counters.mark_used()  # These writes may evict.
-    _store_masks(memory.values(), disk)
-    if masks is not None:
+def _leave(counters: Counters, store: FileStore | None, bare: _Bare, masks: SharedMasks | None) -> None:
+    if store is not None and masks is not None:
+        counters.mark_used()  # These writes may evict.
+        add_first_masks(store, bare.values())
         masks.save()
     counters.flush()
 

@@ -1,4 +1,4 @@
-"""What `tokendex warm` adds to an entry: nearly all its partial masks, and not only those that were used."""
+"""What `tokendex warm` adds to an entry: nearly all its partial masks, and not only the first."""
 
 from __future__ import annotations
 

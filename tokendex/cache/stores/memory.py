@@ -29,21 +29,20 @@ class Memory(PerProcess, Generic[T]):
             self._held.move_to_end(key)
             return held[0]
 
-    def put(self, key: Hashable, value: T, size: int) -> list[T]:
-        """What had to go to make room."""
-        held, dropped = (value, size), []
+    def put(self, key: Hashable, value: T, size: int) -> None:
+        if size > self._max_bytes:
+            return
+        held = value, size
         with self._lock:
-            if size <= self._max_bytes and self._held.setdefault(key, held) is held:
+            if self._held.setdefault(key, held) is held:
                 self._bytes += size
             while self._bytes > self._max_bytes:
-                value, size = self._held.popitem(last=False)[1]
-                self._bytes -= size
-                dropped.append(value)
-        return dropped
+                self._bytes -= self._held.popitem(last=False)[1][1]
 
     def values(self) -> list[T]:
+        """The most recently used first."""
         with self._lock:
-            return [value for value, _ in self._held.values()]
+            return [value for value, _ in reversed(self._held.values())]
 
     def clear(self) -> None:
         with self._lock:

@@ -1,7 +1,7 @@
 """The builder of expressions that every front end uses, and what a compile or a step may spend."""
 
 from tokendex.frontends.expression import charsets
-from tokendex.frontends.expression.builder import ANYTHING, EMPTY, NOTHING, Builder, Expr
+from tokendex.frontends.expression.builder import ANYTHING, EMPTY, NOTHING, Builder, Expr, Template
 from tokendex.frontends.expression.charsets import CHARACTERS, QUOTED, CharSet
 from tokendex.frontends.expression.free_text import text_before, text_without
 from tokendex.frontends.expression.limits import (
@@ -14,7 +14,6 @@ from tokendex.frontends.expression.limits import (
     too_long,
 )
 from tokendex.frontends.expression.special_tokens import SpecialTokens
-from tokendex.frontends.expression.template import Template
 
 __all__ = [
     "ANYTHING",

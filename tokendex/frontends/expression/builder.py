@@ -1,6 +1,6 @@
 """Hash-consed expressions over symbols, which the core holds. Equal expressions are equal integers."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 
 from tokendex import _core
 from tokendex.frontends.expression.charsets import CHARACTERS, quoted
@@ -33,3 +33,17 @@ class Builder(_core.Builder):
 
     def any_text(self, plane: int = 0) -> Expr:
         return self.repeat(self.any_character(plane), 0, None)
+
+
+class Template:
+    """An expression with no rule that is worked out once, and then copied into each compile that needs it.
+
+    A compile pays only for its copy, so none depends on those before it.
+    """
+
+    def __init__(self, build: Callable[[Builder], Expr]) -> None:
+        scratch, self._builder = Builder(), Builder()
+        self._root = self._builder.copy(scratch, build(scratch))
+
+    def copy_into(self, builder: Builder) -> Expr:
+        return builder.copy(self._builder, self._root)

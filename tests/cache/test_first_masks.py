@@ -1,5 +1,6 @@
-"""A miss stores its entry at once, and the partial masks that its generations needed later."""
+"""A miss stores its entry at once, and its first partial masks as the process exits."""
 
+import numpy as np
 import pytest
 
 from tests.cache.support import (
@@ -18,10 +19,10 @@ from tests.cache.support import (
     wide,
 )
 from tests.cli.support import tokendex
-from tokendex import IndexCache, compile_index, compile_json_index
+from tokendex import IndexCache, compile_json_index
 from tokendex.cache.entry import read_entry
 from tokendex.cache.stores.eviction import footprint
-from tokendex.index import engine_of, most_bytes, regex_source
+from tokendex.index import engine_of, regex_source
 
 
 def with_masks(folder):
@@ -32,18 +33,28 @@ def with_masks(folder):
 def test_a_miss_walks_nothing_and_its_entry_is_there_when_it_returns(folder):
     cache = IndexCache(folder)
     index = cache.get_index(PHONE, TOY)
-    assert (engine_of(index).learnt_masks(1 << 20), len(entry_files(folder))) == (b"", 1)
+    assert (engine_of(index).learnt_bytes, len(entry_files(folder))) == (0, 1)
     assert run("(cache := IndexCache()).get_index(PHONE, TOY); report(cache.stats.disk_hits)") == (1, [])
 
 
-def test_a_hit_walks_nothing_that_the_miss_has_walked(folder):
-    cache = IndexCache(folder)
-    serve(cache, NOTE, vocabulary := wide())
-    del cache
+def test_a_hit_takes_its_partial_masks_from_its_entry(folder):
+    IndexCache(folder).get_json_index(NOTE, wide())
     masks_files(folder)[0].unlink()
     cold = compile_json_index(NOTE, wide())
     assert serve(IndexCache(folder), NOTE, vocabulary := wide()) == masks_on_walks(cold)
     assert learnt(vocabulary) == 0 < learnt(cold.vocabulary)
+
+
+def test_they_do_not_tell_what_was_generated(tmp_path):
+    stored = []
+    for text in b"", b"approved", b"denied":
+        cache = IndexCache(folder := tmp_path / str(len(stored)))
+        matcher = cache.get_index("approved|denied", wide()).matcher()
+        assert matcher.fill_bitmasks(list(text), np.empty((len(text) + 1, 128), np.int32)) == len(text)
+        del cache
+        (path,) = entry_files(folder)
+        stored.append(bytes(read_entry(path.name, path.read_bytes()).partial_masks))
+    assert stored[0] and stored[0] == stored[1] == stored[2]
 
 
 @pytest.mark.parametrize("method", ["fork", "spawn"])
@@ -58,24 +69,26 @@ def test_a_worker_that_exits_has_stored_them(folder, method):
     assert (run(script), with_masks(folder)) == ((None, []), [PHONE])
 
 
-def test_an_index_that_leaves_memory_stores_them_and_that_is_no_use_of_its_entry(folder):
-    cache = IndexCache(folder, max_memory=most_bytes(compile_index(PHONE, TOY)) * 3 // 2)
-    serve(cache, PHONE, TOY)
+def test_an_index_that_has_left_memory_gets_them_and_that_is_no_use_of_its_entry(folder):
+    cache = IndexCache(folder, max_memory=0)
+    cache.get_index(PHONE, TOY)
     (path,) = entry_files(folder)
     age(path, 5000)
     used = path.stat().st_mtime_ns
     assert with_masks(folder) == []
-    serve(cache, "yes|no", TOY)
+    del cache
     assert (with_masks(folder), path.stat().st_mtime_ns) == ([PHONE], used)
 
 
-def test_the_first_process_that_needs_any_adds_them_and_no_other(folder):
-    caches = [IndexCache(folder) for _ in range(3)]
-    caches[0].get_index(PHONE, TOY), serve(caches[1], PHONE, TOY), serve(caches[2], PHONE, TOY)
-    sizes = []
+def test_the_first_process_to_exit_adds_them_though_it_only_hit(folder):
+    caches = [IndexCache(folder) for _ in range(2)]
+    for cache in caches:
+        cache.get_index(PHONE, TOY)
+    sizes = [(path := entry_files(folder)[0]).stat().st_size]
+    del cache
     while caches:
-        del caches[0]
-        sizes.append(entry_files(folder)[0].stat().st_size)
+        caches.pop()
+        sizes.append(path.stat().st_size)
     assert sizes[0] < sizes[1] == sizes[2]
     assert tokendex("verify", "--rebuild").status == 0
 
@@ -91,11 +104,11 @@ def test_they_neither_bring_an_entry_back_nor_change_a_warmed_one(folder, comman
 
 
 def test_a_read_only_cache_adds_none(folder):
-    IndexCache(folder).get_index(PHONE, TOY)
+    (writer := IndexCache(folder)).get_index(PHONE, TOY)
     before, cache = snapshot(folder), IndexCache(folder, read_only=True)
     serve(cache, PHONE, TOY)
     del cache
-    assert snapshot(folder) == before
+    assert (snapshot(folder), writer.stats.misses) == (before, 1)
 
 
 def test_they_count_against_the_bound(folder):
