@@ -1,5 +1,6 @@
 """Many ask for one cold key: one compiles, and the others wait, but never for ever."""
 
+import errno
 import json
 import os
 import signal
@@ -175,3 +176,43 @@ def test_a_lock_file_that_was_there_before_never_becomes_the_entry(folder, tmp_p
     cache.get_index(PHONE, TOY)
     assert (other.read_bytes(), list(folder.glob("*/work/*"))) == (b"x" * 100_000, [])
     assert is_right((later := IndexCache(folder)).get_index(PHONE, TOY), PHONE) and later.stats.disk_hits == 1
+
+
+def test_where_an_open_file_cannot_be_renamed_the_entry_is_still_stored(folder, monkeypatch):
+    def replace(source, target, replace=os.replace):
+        if source.endswith(".lock"):
+            raise PermissionError(errno.EACCES, "It is open")
+        replace(source, target)
+
+    (cache := IndexCache(folder)).get_index("yes|no", TOY)
+    monkeypatch.setattr(os, "replace", replace)
+    cache.get_index(PHONE, TOY)
+    (later := IndexCache(folder)).get_index(PHONE, TOY)
+    assert (cache.stats.store_faults, later.stats.disk_hits, list(folder.glob("*/work/*"))) == (0, 1, [])
+
+
+@pytest.mark.parametrize("can_rename", [True, False])
+def test_a_write_that_fails_only_as_its_file_closes_fails_no_request(folder, monkeypatch, can_rename):
+    """As one over a quota does on NFS."""
+
+    def close(descriptor, close=os.close):
+        is_entry = descriptor in written
+        close(descriptor)
+        written.discard(descriptor)
+        if is_entry:
+            raise OSError(errno.EDQUOT, "Over the quota")
+
+    def write(descriptor, data, write=os.write):
+        if bytes(data).startswith(b"TDXENTR"):
+            written.add(descriptor)
+        return write(descriptor, data)
+
+    cache, written = IndexCache(folder), set()
+    cache.get_index("yes|no", TOY)
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "close", close)
+        patch.setattr(os, "write", write)
+        if not can_rename:
+            patch.setattr(os, "replace", lambda source, target: os.rename(source, f"{source}/{target}"))
+        index = cache.get_index(PHONE, TOY)
+    assert is_right(index, PHONE) and (cache.stats.store_faults, list(folder.glob("*/work/*"))) == (1, [])

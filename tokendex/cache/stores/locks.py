@@ -99,15 +99,20 @@ class Claim:
             return False
         self._is_blank = False
         self._file.write(data)
-        os.replace(self._path, path)
+        try:
+            os.replace(self._path, path)
+        except OSError:  # Some mounts rename no open file either, or the cache has been removed.
+            return False
         self._must_remove = False
+        self._file.close()  # NFS may report a failed write only now.
         return True
 
     def close(self) -> None:
         if self._must_remove:
             remove_quietly(self._path)
         if self._file is not None:
-            self._file.close()
+            with contextlib.suppress(OSError):
+                self._file.close()
 
 
 class Descriptor:
