@@ -3,7 +3,7 @@
 import copy
 import operator
 from collections.abc import Iterator, Mapping
-from typing import SupportsIndex, TypedDict, TypeVar, Unpack
+from typing import Literal, SupportsIndex, TypedDict, TypeVar, Unpack
 
 LIKELY_MISTAKE = "Likely mistake: "  # How each note begins that is also a warning.
 _EXCERPT_LENGTH = 80
@@ -18,6 +18,7 @@ class Parts(TypedDict, total=False):
     detail: str
     remedy: str
     client_remedy: str  # For a server's client, where the remedy names what only a program can pass.
+    lacks: Literal["call_id", "variables"]  # For a caller that takes these another way than the remedy says.
 
 
 class TokendexError(Exception):
@@ -141,6 +142,11 @@ def client_message(error: TokendexError) -> str:
     """The message with a remedy that a server's client can take."""
     remedy = error._parts.get("client_remedy")
     return error._message(remedy) if remedy else str(error)
+
+
+def lacking(error: TokendexError) -> str | None:
+    """The argument that would mend it, where the error says."""
+    return error._parts.get("lacks")
 
 
 def limit_error_of_core(subject: str, cause: str, remedy: str, option: str) -> LimitError:

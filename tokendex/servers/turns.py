@@ -19,7 +19,7 @@ from typing import Any, NamedTuple
 from tokendex.errors import TokendexError, TokenizerError, UsageError, reworded
 from tokendex.servers.compiler import ANSWER_TURN, CALLING_TURN, Kind, as_format, marked
 from tokendex.servers.metrics import counting_refusals
-from tokendex.servers.remedies import for_client
+from tokendex.servers.remedies import for_client, for_operator
 from tokendex.servers.settings import read_settings
 from tokendex.structures import (
     ChatFormat,
@@ -108,7 +108,7 @@ class Planner:
             return form if with_tools or form.end_of_thought or frames_answers(form) else None
         except TokendexError as error:
             if with_tools:
-                return reworded(error, remedy=_remedy(error))
+                return reworded(error, remedy=for_operator(error))
         with contextlib.suppress(TokendexError):
             return thought_format(source, variables)
         return None
@@ -189,15 +189,6 @@ class Planner:
 def _words(template: str) -> frozenset[str]:
     """A variable that is none of these changes no rendering, so it need not have the format learnt again."""
     return frozenset(re.findall(r"\w+", template))
-
-
-def _remedy(error: TokendexError) -> str:
-    """The library's own names arguments, where an operator has flags."""
-    if "call_id" in (error.remedy or ""):
-        return """Give the ids' form: --default-chat-template-kwargs '{"call_id": "functions.NAME:INDEX"}'"""
-    if "variables" in (error.remedy or ""):
-        return "Give the variables that it needs in --default-chat-template-kwargs, or choose another parser"
-    return "Give the server a --chat-template that writes tool calls, or choose another parser"
 
 
 class Call(NamedTuple):

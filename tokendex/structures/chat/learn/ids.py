@@ -16,7 +16,8 @@ def given_id_form(call_id: object) -> str:
     if call_id is None:
         return ""
     if not isinstance(call_id, str) or call_id.count("NAME") != 1:
-        raise UsageError(f"call_id must hold NAME once; got {excerpt(call_id)}", remedy=GIVE_THE_FORM)
+        cause = f"call_id must hold NAME once; got {excerpt(call_id)}"
+        raise UsageError(cause, remedy=GIVE_THE_FORM, lacks="call_id")
     return call_id.replace("NAME", NAME).replace("INDEX", NUMBER)
 
 

@@ -131,7 +131,7 @@ def _message_forms(template: Template, usual: MessageForm, declared: Declared) -
         return _message_forms(template, usual._replace(id_form=shown), declared)
     if nameless:
         remedy = f"{GIVE_THE_FORM}. Or else: {NAME_A_FORMAT}"
-        raise TokenizerError("The chat template writes a call with no name", remedy=remedy)
+        raise TokenizerError("The chat template writes a call with no name", remedy=remedy, lacks="call_id")
     if declared.call:
         return [usual._replace(call_text=declared.call)]
     if not has_rendered:

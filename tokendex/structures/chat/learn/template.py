@@ -52,7 +52,10 @@ class Template:
                 return
         remedy = f"Pass the variables that it needs as keywords. Or else: {NAME_A_FORMAT}"
         raise TokenizerError(
-            "The chat template fails to render", detail=str(errors[0]).removesuffix("."), remedy=remedy
+            "The chat template fails to render",
+            detail=str(errors[0]).removesuffix("."),
+            remedy=remedy,
+            lacks="variables",
         ) from errors[0].__cause__
 
     def _drop_footer(self) -> None:
