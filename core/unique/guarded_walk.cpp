@@ -4,16 +4,19 @@
 #include <utility>
 
 #include "base/work_limit.hpp"
+#include "unique/member_order.hpp"
 #include "unique/scarce_tokens.hpp"
 
 namespace tokendex {
 namespace {
 
-// A search that takes more counts as failed. It passes each beginning of an earlier item at most.
-constexpr uint64_t kMostSteps = 1U << 19;
 // In tokens. A far doubt may end only on the way out, and a search with room to spare could go ever deeper.
-constexpr uint32_t kFarDetour = 64;
+// So it first allows this detour, and a longer one only if that was in its way.
+constexpr uint64_t kFirstFarDetour = 64;
+// A budget may have room for only some orders of an object's members. With so few, each is then tried.
+constexpr size_t kFewMembers = 8;
 constexpr uint64_t kStepsPerRead = 4;
+constexpr uint64_t kStepsPerWaitingPlace = 100;  // For its memory.
 constexpr uint32_t kUnknown = kNever - 1;
 
 void forbid_subtree(const Trie& trie, TrieIndex root, Mask mask) {
@@ -47,6 +50,30 @@ class MetPlaces {
   HashTable<std::pair<uint32_t, uint32_t>> left_;
 };
 
+// Whether the shortest completion ends the doubt. A search stops at the first that does, so a place that
+// another has `passed` is no good.
+bool ends_doubt(GuardedWalk& walk, const GuardedWalk::Cursor& cursor, HashSet* passed) {
+  if (!cursor.checker.is_in_doubt()) return true;
+  GuardedWalk::Cursor ahead{cursor.state, cursor.checker};
+  while (ahead.checker.is_in_doubt()) {
+    const uint32_t byte = walk.completion_byte(ahead);
+    if (byte == kNever) return false;
+    if (passed != nullptr && ahead.checker.is_in_string()) {
+      charge(kStepsPerRead);
+      if (!passed->insert(ahead.checker.hash().with(ahead.state))) return false;
+    }
+    // The comma after a new number would begin the next item's doubt at once.
+    ahead.checker.end_number_before(static_cast<uint8_t>(byte));
+    if (!ahead.checker.is_in_doubt()) break;
+    if (!walk.read(ahead, static_cast<uint8_t>(byte)) || ahead.has_repeated) return false;
+  }
+  return true;
+}
+
+bool can_be_spelt(Completions& completions, const Stack& stack) {
+  return completions.spells_all() || completions.text_tokens(stack) != kNever;
+}
+
 }  // namespace
 
 GuardedWalk::Cursor GuardedWalk::at(const State& state) {
@@ -73,7 +100,6 @@ Dfa::State GuardedWalk::read_only(Dfa::State state, uint8_t byte, bool by_guards
 }
 
 bool GuardedWalk::read(Cursor& cursor, uint8_t byte) {
-  ++steps_;
   charge(kStepsPerRead);
   dfa_.keep_small();
   const Dfa::State before = std::exchange(cursor.state, dfa_.next({cursor.state}, byte).state);
@@ -128,18 +154,7 @@ uint32_t GuardedWalk::completion_byte(const Cursor& cursor) {
 }
 
 bool GuardedWalk::is_safe(const Cursor& cursor) {
-  if (!completions_.spells_all() && completions_.text_tokens(stack(cursor)) == kNever) return false;
-  if (!cursor.checker.is_in_doubt()) return true;
-  Cursor ahead{cursor.state, cursor.checker};
-  for (const uint64_t stop = steps_ + kMostSteps; ahead.checker.is_in_doubt();) {
-    const uint32_t byte = completion_byte(ahead);
-    if (byte == kNever || steps_ > stop) return false;
-    // The comma after a new number would begin the next item's doubt at once.
-    ahead.checker.end_number_before(static_cast<uint8_t>(byte));
-    if (!ahead.checker.is_in_doubt()) break;
-    if (!read(ahead, static_cast<uint8_t>(byte)) || ahead.has_repeated) return false;
-  }
-  return true;
+  return can_be_spelt(completions_, stack(cursor)) && ends_doubt(*this, cursor, nullptr);
 }
 
 GuardedWalk::Verdict GuardedWalk::judge(const Cursor& cursor, uint32_t most_tokens) {
@@ -166,44 +181,75 @@ void GuardedWalk::walk(const Trie& trie, TrieIndex root, const Cursor& from, Vis
   }
 }
 
+// It never gives up, as that would forbid a valid text. Only the work limit cuts it short.
+std::optional<GuardedWalk::Cursor> GuardedWalk::search(const Cursor& start, uint32_t most_tokens, Goal goal) {
+  for (Round round{kFirstFarDetour, goal == Goal::kProof ? 0 : kFewMembers};;) {
+    if (std::optional found = search_once(start, most_tokens, goal, round)) return found;
+    const bool needs_orders = round.lacked_room && round.skipped_order && round.few_members < kFewMembers;
+    if (!needs_orders && !round.lacked_detour) return std::nullopt;
+    round = {round.far_detour * (round.lacked_detour ? 4 : 1),
+             needs_orders ? kFewMembers : round.few_members};
+  }
+}
+
 // Depth first, an atom at a time. Where it goes first varies with the text, so that it seldom has to pass all
 // the earlier items.
-std::optional<GuardedWalk::Cursor> GuardedWalk::search(const Cursor& start, uint32_t most_tokens, Goal goal) {
+std::optional<GuardedWalk::Cursor> GuardedWalk::search_once(const Cursor& start, uint32_t most_tokens,
+                                                            Goal goal, Round& round) {
+  struct Place {
+    Cursor cursor;
+    uint32_t tokens;  // That are left,
+    uint32_t held;    // and that a far doubt has held back.
+    bool may_choose;  // Not in the string in which the search began, as that may be a key.
+  };
   const Trie& atoms = vocabulary_.atoms();
-  std::vector<std::pair<Cursor, uint32_t>> pending{{start, most_tokens}};
+  std::vector<Place> pending{{start, most_tokens, 0, false}};
   MetPlaces met;
+  HashSet passed;
   std::optional<Cursor> found;
-  for (const uint64_t stop = steps_ + kMostSteps; !found && !pending.empty() && steps_ < stop;) {
-    std::pair<Cursor, uint32_t> from = std::move(pending.back());
+  for (size_t most_pending = 1; !found && !pending.empty();) {
+    Place from = std::move(pending.back());
     pending.pop_back();
-    if (from.first.checker.has_far_doubt()) {
-      from.second =
-          std::min(from.second, std::min(completions_.tokens(stack(from.first)), kFar) + kFarDetour);
+    if (from.cursor.checker.has_far_doubt()) {
+      const uint64_t most = completions_.tokens(stack(from.cursor)) + round.far_detour;
+      const auto excess = static_cast<uint32_t>(from.tokens - std::min<uint64_t>(from.tokens, most));
+      from.tokens -= excess;
+      from.held += excess;
     }
-    if (from.second == 0) continue;
-    const uint32_t room = from.second - uint32_t{from.second < kFar};
+    if (from.tokens == 0) {
+      (from.held > 0 ? round.lacked_detour : round.lacked_room) = true;
+      continue;
+    }
+    const uint32_t room = from.tokens - uint32_t{from.tokens < kFar};
+    const bool may_choose = from.may_choose || !from.cursor.checker.is_in_string();
     const size_t waiting = pending.size();
-    // The place is not safe, and so neither is the next one of its shortest completion.
-    const bool is_in_string = completions_.spells_bytes() && from.first.checker.is_in_string();
-    const uint32_t unsafe_byte = is_in_string ? completion_byte(from.first) : kNever;
-    walk(atoms, Trie::kRoot, from.first, [&](TrieIndex node, const Cursor* cursor) {
+    walk(atoms, Trie::kRoot, from.cursor, [&](TrieIndex node, const Cursor* cursor) {
       if (cursor == nullptr) return Next::kPass;
-      if (atoms.tokens(node).empty() || !completions_.fits(stack(*cursor), room)) return Next::kDescend;
+      if (may_choose && is_out_of_order(program_, stack(*cursor), round.few_members)) {
+        round.skipped_order = true;
+        return Next::kPass;
+      }
+      if (atoms.tokens(node).empty()) return Next::kDescend;
+      if (!completions_.fits(stack(*cursor), room)) {
+        const bool would_fit = from.held > 0 && completions_.fits(stack(*cursor), room + from.held);
+        (would_fit ? round.lacked_detour : round.lacked_room) = true;
+        return Next::kDescend;
+      }
       const Verdict verdict = judge(*cursor, room);
       if (verdict == Verdict::kUsedUp) return Next::kPass;
-      if (!met.add(stack(*cursor), cursor->checker, room)) return Next::kDescend;
-      const bool may_be_safe =
-          unsafe_byte == kNever || node != atoms.child(Trie::kRoot, static_cast<uint8_t>(unsafe_byte));
-      if ((verdict == Verdict::kFits && goal == Goal::kProof) || (may_be_safe && is_safe(*cursor))) {
+      if (!met.add(stack(*cursor), cursor->checker, room + from.held)) return Next::kDescend;
+      if ((verdict == Verdict::kFits && goal == Goal::kProof) ||
+          (can_be_spelt(completions_, stack(*cursor)) && ends_doubt(*this, *cursor, &passed))) {
         found = *cursor;
         return Next::kStop;
       }
-      pending.emplace_back(*cursor, room);
+      pending.push_back({*cursor, room, from.held, may_choose});
       return Next::kDescend;
     });
     if (const size_t added = pending.size() - waiting; added > 1) {
-      std::swap(pending[waiting + from.first.checker.hash().low % added], pending.back());
+      std::swap(pending[waiting + from.cursor.checker.hash().low % added], pending.back());
     }
+    for (; most_pending < pending.size(); ++most_pending) charge(kStepsPerWaitingPlace);
   }
   return found;
 }

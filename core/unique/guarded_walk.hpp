@@ -58,6 +58,15 @@ class GuardedWalk {
   enum class Verdict : uint8_t { kUnknown, kFits, kUsedUp };
   enum class Goal : uint8_t { kSafePlace, kProof };  // A proof may be a place that has unused values.
 
+  // What one round of a search leaves out, and what it finds that to have cost.
+  struct Round {
+    uint64_t far_detour = 0;
+    size_t few_members = 0;  // An object with more is tried in one order.
+    bool lacked_detour = false;
+    bool lacked_room = false;
+    bool skipped_order = false;
+  };
+
   template <class Visit>
   void walk(const Trie& trie, TrieIndex root, const Cursor& from, Visit visit);
   Verdict judge(const Cursor& cursor, uint32_t most_tokens);
@@ -68,6 +77,7 @@ class GuardedWalk {
   bool reads_by_guard(Dfa::State state, uint8_t byte);
   Dfa::State read_only(Dfa::State state, uint8_t byte, bool by_guards);
   std::optional<Cursor> search(const Cursor& start, uint32_t most_tokens, Goal goal);
+  std::optional<Cursor> search_once(const Cursor& start, uint32_t most_tokens, Goal goal, Round& round);
 
   const Program& program_;
   const TokenTrie& vocabulary_;
@@ -75,7 +85,6 @@ class GuardedWalk {
   Dfa dfa_;
   UnusedValues unused_;
   Words completion_bytes_;  // [state]
-  uint64_t steps_ = 0;
 };
 
 }  // namespace tokendex

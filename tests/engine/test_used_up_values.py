@@ -7,8 +7,9 @@ import random
 import pytest
 
 from tests.engine.support import allowed
-from tests.oracles import text_tokens, toy
-from tokendex import compile_json_index
+from tests.oracles import BYTES, text_tokens, toy
+from tokendex import LimitError, Limits, compile_json_index
+from tokendex.index import engine_of
 
 WORDS = ["".join(row) for size in range(4) for row in itertools.product('xyé\n"', repeat=size)]
 WORDS = random.Random(0).sample(WORDS, 40)
@@ -107,3 +108,47 @@ def test_a_used_value_stays_allowed_where_another_branch_lets_it_repeat():
         matcher = index.matcher()
         assert all(matcher.advance(ids[character]) for character in text)
         assert allowed(matcher, vocabulary) == [ids[digit] for digit in digits]
+
+
+def allowed_after(schema, text, limits=None):
+    index = compile_json_index(schema, BYTES, whitespace="", limits=limits)
+    return bytes(index.allowed_tokens(engine_of(index).after_bytes(text.encode())).tolist())
+
+
+def test_a_search_among_long_strings_finds_the_last_value_or_names_its_limit():
+    first, second = ("é" * 1500 + last for last in "ab")
+    schema, start = distinct({"enum": [first, second, *range(10)]}), f'[0,1,2,3,4,5,6,7,8,9,"{first}"'
+    assert allowed_after(schema, start) == b",]"
+    assert allowed_after(schema, f'{start},"{second}"') == b"]"
+    with pytest.raises(LimitError, match="max_step_work=10000 "):
+        allowed_after(schema, start, Limits(max_step_work=10_000))
+
+
+def test_large_objects_are_used_up_in_any_order_of_their_members():
+    rng, keys = random.Random("orders"), [f"k{number}" for number in range(20)]
+    left = [dict.fromkeys(keys, 0) | {key: 1} for key in keys[8:]]
+    index = compile_json_index(distinct({"enum": left}), BYTES, whitespace="")
+    matcher = index.matcher(10**4)
+    assert matcher.advance(ord("["))
+    for value in rng.sample(left, len(left)):
+        members = rng.sample(list(value.items()), len(value))
+        for count, (key, digit) in enumerate(members):
+            assert all(map(matcher.advance, f'{"," if count else "{"}"{key}":'.encode()))
+            digits = {each[key] for each in left if each.items() >= set(members[:count])}
+            assert allowed(matcher, BYTES) == sorted(ord(str(each)) for each in digits)
+            assert matcher.advance(ord(str(digit)))
+        left.remove(value)
+        assert matcher.advance(ord("}")) and bytes(allowed(matcher, BYTES)) == (b",]" if left else b"]")
+        assert matcher.advance(ord("," if left else "]"))
+
+
+def test_a_value_that_is_much_longer_than_the_used_one_is_found_far_down():
+    item, short, long = {"enum": ["a", "b" * 300]}, '"a"', f'"{"b" * 300}"'
+    for _ in range(17):
+        item, short, long = (
+            {"type": "array", "items": item, "minItems": 1, "maxItems": 1},
+            f"[{short}]",
+            f"[{long}]",
+        )
+    assert allowed_after(distinct(item), f"[{short}") == b",]"
+    assert allowed_after(distinct(item), f"[{short},{long}") == b"]"
