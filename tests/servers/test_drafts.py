@@ -2,10 +2,13 @@
 
 import itertools
 import random
+import sys
+import threading
 
 from tests.servers.support import ORDER, PEOPLE, order, tokenizer
 from tokendex import Drafter, get_json_index
 from tokendex.generation import Constraint, Generation
+from tokendex.index import draft_batch
 from tokendex.servers.drafts import _worthwhile, draft_requests
 
 
@@ -29,3 +32,19 @@ def test_each_row_gets_the_draft_that_it_would_alone_and_less_of_it_in_a_dear_ba
     assert draft_requests(index.vocabulary, rows) == alone
     dear = draft_requests(index.vocabulary, rows, 0.03)
     assert 0 < sum(map(len, dear)) < sum(map(len, alone))
+
+
+def test_other_threads_run_while_a_batch_is_drafted():
+    """With so long a switch interval, the other thread gets the GIL only if the call gives it up."""
+    index, (prompt, _) = get_json_index(ORDER, tokenizer()), order(*PEOPLE[0])
+    rows, go, has_run = [(index.matcher(), prompt, 8)] * 64, threading.Event(), []
+    draft_batch(index.vocabulary, rows, 0.1)
+    other, interval = threading.Thread(target=lambda: has_run.append(go.wait())), sys.getswitchinterval()
+    sys.setswitchinterval(1000)
+    try:
+        other.start(), go.set()
+        assert not has_run
+        assert any(draft_batch(index.vocabulary, rows, 0.1) and has_run for _ in range(2000))
+    finally:
+        sys.setswitchinterval(interval)
+        other.join()
