@@ -4,7 +4,7 @@
 
 It needs tokendex, torch and Triton. If XGrammar is installed, the
 baseline is its fill, copy and apply, filling on one thread or several, whichever is faster. The script
-then exits 0 when we are 3 times faster at batch 256, and also times both whole transformers processors.
+then exits 0 when we are level at batch 1 and 5 times as fast at 256. It also times both whole processors.
 Without XGrammar, the baseline only copies ready masks and applies them with our kernel.
 
 `TRITON_INTERPRET=1 python benchmarks/gpu_masks.py --smoke` checks the script on a CPU; ignore its times.
@@ -30,7 +30,7 @@ from tokendex.processors import RegexLogitsProcessor
 REGEX = r'\{"name":"[a-z ]*","age":[0-9]+,"note":"[^"\\]*"\}'
 TEXT = b'{"name":"test user","age":34,"note":"Paid in full."}'
 EOS = 0
-TARGET = 3
+TARGETS = {1: 1, 256: 5}  # The least speed-up, by the size of the batch.
 PROMPT_LENGTHS = 20, 2000
 
 
@@ -165,13 +165,15 @@ def main():
     batches = [torch.randn(size, width, device=device) for size in sizes]
     print("CPU" if smoke else torch.cuda.get_device_name(), f"{width:,} tokens, float32, median µs", sep=", ")
     print(f"{'batch':>6}{'kernel':>10}{'torch':>10}{'XGrammar' if grammar else 'host':>10}{'speed-up':>10}")
+    is_short = False
     for logits in batches:
         kernel, plain, baseline = compare_masks(index, grammar, logits, repeats)
         print(f"{len(logits):6}{kernel:10.0f}{plain:10.0f}{baseline:10.0f}{baseline / kernel:10.2f}")
+        is_short |= baseline < TARGETS.get(len(logits), 0) * kernel
     if grammar is None:
         return 0
     compare_calls(index.vocabulary, grammar, batches)
-    return 0 if smoke or baseline >= TARGET * kernel else 1
+    return int(is_short and not smoke)
 
 
 if __name__ == "__main__":
