@@ -81,7 +81,7 @@ def test_a_refusal_does_not_depend_on_the_parts_that_are_kept(folder):
     cache, numbers = IndexCache(folder), range(1000, 1030)
     for _ in range(2):
         with pytest.raises(LimitError):
-            cache.get_structure_index(turn(*numbers), TOY, limits=Limits(max_work=3000))
+            cache.get_structure_index(turn(*numbers), TOY, limits=Limits(max_work=1500))
         cache.get_structure_index(turn(*reversed(numbers)), TOY)
 
 

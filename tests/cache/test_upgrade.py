@@ -52,6 +52,7 @@ def test_both_versions_serve_from_one_directory_and_one_redis(folder, tmp_path, 
     stats, cache, function = pickle.loads(bytes.fromhex(release(REQUESTS)))
     assert (tiers(stats), stats.failed_compiles, function) == ((0, 0, 0, 2), 0, get_index)
     assert ask_everything(cache) == (0, 1, 0, 4)
+    cache._tiers.counters.at_exit()
     files = {path: path.read_bytes() for path in folder.glob("*/*-*.*")}
     values = {key: server.ask("GET", key) for key in server.ask("KEYS", "*")}
 
