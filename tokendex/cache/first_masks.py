@@ -16,7 +16,7 @@ from tokendex.errors import TokendexError
 from tokendex.index import engine_of
 from tokendex.tokenizers import Vocabulary
 
-_WORK = 10_000  # For each entry, in nodes of the trie.
+_WORK = 40_000  # For each entry, in nodes of the trie: about 2 ms.
 _MOST_SECONDS = 0.5  # For them all.
 
 
