@@ -124,6 +124,16 @@ def test_they_count_against_the_bound(folder):
     assert with_masks(folder) and footprint(store.scan()) <= bound
 
 
+def test_they_are_left_out_where_the_entry_fits_only_without_them(folder, tmp_path):
+    (roomy := IndexCache(tmp_path / "roomy")).get_json_index(NOTE, wide())
+    bound = footprint(roomy._tiers.disk.store.scan())
+    for _ in range(2):
+        (cache := IndexCache(folder, max_size=bound)).get_json_index(NOTE, wide())
+        hits = cache.stats.disk_hits
+        del cache
+    assert (hits, with_masks(folder)) == (1, [])
+
+
 def test_while_they_are_appended_the_entry_hits_and_afterwards_no_bit_can_flip_unnoticed(folder):
     cache = IndexCache(folder)
     expected, (path,) = serve(cache, "yes|no", TOY), entry_files(folder)

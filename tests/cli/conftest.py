@@ -1,4 +1,5 @@
 from pathlib import Path
+from weakref import WeakValueDictionary
 
 import pytest
 
@@ -12,6 +13,8 @@ def project(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("TOKENDEX_CACHE_DIR", str(tmp_path / "cache"))
     monkeypatch.setenv("TOKENDEX_SECRET", "for the tests")
+    # Equal tokenizers share what they learn, and another test's would add a file of masks.
+    monkeypatch.setattr("tokendex.tokenizers.vocabulary._alive", WeakValueDictionary())
     save_tokenizer("one", "yes")
     save_tokenizer("two", "no", "12")
     Path("tokendex.toml").write_text(MANIFEST)

@@ -88,11 +88,12 @@ def test_a_read_only_warm_leaves_an_entry_as_it_is(monkeypatch):
 
 
 def test_where_the_warmed_entry_does_not_fit_the_other_stays_with_a_warning(monkeypatch, caplog):
-    serve_and_exit("cache", fresh())
+    (cache := IndexCache()).get_json_index(FORM, fresh())  # While it lives, the entry has no masks.
     sizes = [path.stat().st_size for path in Path("cache").glob("*/*.*")]
     monkeypatch.setenv("TOKENDEX_MAX_SIZE", str(sum(sizes) + 4096))
     assert (tokendex(*WARM).status, only_entry().is_warmed) == (0, False)
     assert ["max_size" in message for message in caplog.messages] == [True]
+    del cache
 
 
 def test_the_shared_partial_masks_that_warm_writes_travel_in_a_bundle():

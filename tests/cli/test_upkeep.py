@@ -138,14 +138,13 @@ def test_prune_refuses_what_it_cannot_read_and_removes_nothing(warmed, option):
 )
 def test_verify_finds_damage_and_fix_removes_it(warmed, ending, failures):
     cache()(abs)(-1)
-    files = 9 + endings(warmed).count(".pieces")  # An earlier test may have taught these tokenizers a mask.
     assert tokendex("verify").status == 0
     flip_a_bit(damaged := next(warmed.glob(f"*/*.{ending}")))
     done = tokendex("verify", "--json")
     assert (done.status, len(done.json["failed"])) == (1, failures)
     assert tokendex("verify", "--fix").status == 0
     assert not damaged.exists()
-    assert tokendex("verify").out == f"Checked {files - failures} files: all are sound.\n"
+    assert tokendex("verify").out == f"Checked {9 - failures} files: all are sound.\n"
 
 
 def test_only_a_rebuild_finds_a_wrong_index_with_right_checksums(warmed):

@@ -11,6 +11,7 @@ from collections.abc import Iterable
 from weakref import ref
 
 from tokendex.cache.entry import lacks_masks, load_entry, pack_masks
+from tokendex.cache.filenames import vocabulary_name
 from tokendex.cache.stores.files import FileStore
 from tokendex.errors import TokendexError
 from tokendex.index import engine_of
@@ -29,4 +30,7 @@ def add_first_masks(store: FileStore, entries: Iterable[tuple[str, ref[Vocabular
             vocabulary, data = reference(), store.get(name, touch=False)
             if vocabulary is not None and data is not None and lacks_masks(data):
                 index, _ = load_entry(name, data, vocabulary)
-                store.extend(name, len(data), pack_masks(engine_of(index).work_ahead(_WORK)))
+                masks = pack_masks(engine_of(index).work_ahead(_WORK))
+                beside = store.size_of(vocabulary_name(vocabulary.fingerprint)) or 0
+                store.require_room(beside, len(data) + len(masks))  # Or they would evict their own entry.
+                store.extend(name, len(data), masks)

@@ -102,7 +102,6 @@ class FileStore:
 
     def extend(self, name: str, size: int, data: bytes) -> None:
         """Append to a file, if it still has this size and nobody else is at it. That is no use of it."""
-        self.require_room(size + len(data))
         with Descriptor(self.root + name, os.O_WRONLY | os.O_APPEND) as file:
             if not try_lock(file.number) or (status := os.fstat(file.number)).st_size != size:
                 return
@@ -110,7 +109,7 @@ class FileStore:
                 return os.ftruncate(file.number, size)
         with contextlib.suppress(PermissionError):  # It is another user's.
             os.utime(self.root + name, ns=(status.st_atime_ns, status.st_mtime_ns))
-        self._charge("", _blocks(size + len(data)) - _blocks(size))
+        self._charge(name, _blocks(size + len(data)) - _blocks(size))
 
     def require_room(self, *sizes: int) -> None:
         """Raise OSError unless files of these sizes may be written, and fit together."""
