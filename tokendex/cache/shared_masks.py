@@ -19,6 +19,7 @@ from tokendex.tokenizers import SharedTokens, TokenTable, Vocabulary, token_tabl
 _MAGIC = b"TDXPIEC2"
 _HEADER = struct.Struct("<32sI")  # The digest of the tokens, and the compiler's revision.
 _SAVE_SECONDS = 60
+_FEWEST_TOKENS = 1000  # To walk fewer is quicker than to read a file.
 _DAMAGED = -1  # Less than any count, so the next save replaces the file.
 _LARGEST_SHARE = 8  # Of max_size, so that the file never crowds the entries out.
 
@@ -42,10 +43,11 @@ class SharedMasks:
         self.next_save = 0.0  # A miss after this time of `time.monotonic` should `save`.
 
     def load(self, vocabulary: Vocabulary) -> None:
-        tokens, new = token_table(vocabulary).shared, _Use(vocabulary.fingerprint)
-        if (use := self._uses.setdefault(tokens, new)) is new and not self._merge(tokens):
-            use.saved = _DAMAGED
-        use.fingerprint = vocabulary.fingerprint
+        if len(vocabulary) >= _FEWEST_TOKENS:
+            tokens, new = token_table(vocabulary).shared, _Use(vocabulary.fingerprint)
+            if (use := self._uses.setdefault(tokens, new)) is new and not self._merge(tokens):
+                use.saved = _DAMAGED
+            use.fingerprint = vocabulary.fingerprint
         self.served.add(token_table(vocabulary))
 
     def save(self) -> None:
