@@ -47,6 +47,12 @@ def test_a_miss_spares_another_process_the_walk_for_another_schema(folder, tmp_p
     assert learnt_by_another_process() == 0 < learnt_by_another_process(TOKENDEX_CACHE_DIR=tmp_path / "cold")
 
 
+def test_a_vocabulary_of_few_tokens_gets_no_file(folder, monkeypatch):
+    monkeypatch.setattr(shared_masks, "_FEWEST_TOKENS", len(wide()) + 1)
+    serve_and_exit(folder, NOTE)
+    assert (len(entry_files(folder)), masks_files(folder)) == (1, [])
+
+
 def test_no_partial_mask_serves_another_compiler_though_its_entry_does(folder, monkeypatch, caplog):
     with monkeypatch.context() as patch:
         patch.setattr("tokendex.index.source.COMPILER_REVISION", 3)
